@@ -1,0 +1,103 @@
+{ The table of descriptors, which all cores share. Each slot is claimed by itself, so cores that use different
+  descriptors never meet. }
+unit Kernel.Fs.Descriptors;
+
+{$include kernel.inc}
+
+interface
+
+uses
+  Kernel.Fs.Outcomes, Kernel.Fs.OpenFiles;
+
+const
+  MaxDescriptors = 4096;
+
+{ Gives the file the lowest free descriptor from Lowest on. Takes over the caller's reference, even if it fails. }
+function AddDescriptor(OpenFile: POpenFile; Lowest: LongInt = 0): TOutcome;
+{ The descriptor's file with a reference that the caller releases, or nil. }
+function AcquireFile(Descriptor: LongInt): POpenFile;
+{ Closes what the descriptor stood for, if anything, and takes over the caller's reference. }
+function ReplaceDescriptor(Descriptor: LongInt; OpenFile: POpenFile): TOutcome;
+function CloseDescriptor(Descriptor: LongInt): TOutcome;
+
+implementation
+
+uses
+  Kernel.Arch.Cpu;
+
+const
+  { Stands in a slot for a few instructions, so that no core frees a file that another is about to retain. }
+  Claimed = POpenFile(1);
+
+var
+  Slots: array[0..MaxDescriptors - 1] of POpenFile;
+
+{ What the slot held. The caller gives the slot up by storing into it. }
+function Claim(Descriptor: LongInt): POpenFile;
+begin
+  repeat
+    Result := InterlockedExchange(Pointer(Slots[Descriptor]), Claimed);
+    if Result <> Claimed then
+      Exit;
+    Pause;
+  until False;
+end;
+
+function InTable(Descriptor: LongInt): Boolean; inline;
+begin
+  Result := (Descriptor >= 0) and (Descriptor < MaxDescriptors);
+end;
+
+function AddDescriptor(OpenFile: POpenFile; Lowest: LongInt): TOutcome;
+var
+  Descriptor: LongInt;
+begin
+  for Descriptor := Lowest to MaxDescriptors - 1 do
+    if (Slots[Descriptor] = nil) and (InterlockedCompareExchange(Pointer(Slots[Descriptor]), OpenFile, nil) = nil) then
+      Exit(Descriptor);
+  OpenFile^.Release;
+  Result := TooManyOpenFiles;
+end;
+
+function AcquireFile(Descriptor: LongInt): POpenFile;
+begin
+  if not InTable(Descriptor) then
+    Exit(nil);
+  Result := Claim(Descriptor);
+  if Result <> nil then
+    Result^.Retain;
+  Slots[Descriptor] := Result;
+end;
+
+{ Whether the slot held a file. }
+function Exchange(Descriptor: LongInt; OpenFile: POpenFile): Boolean;
+var
+  Former: POpenFile;
+begin
+  Former := Claim(Descriptor);
+  Slots[Descriptor] := OpenFile;
+  Result := Former <> nil;
+  if Result then
+    Former^.Release;
+end;
+
+function ReplaceDescriptor(Descriptor: LongInt; OpenFile: POpenFile): TOutcome;
+begin
+  if not InTable(Descriptor) then
+  begin
+    OpenFile^.Release;
+    Exit(BadDescriptor);
+  end;
+  Exchange(Descriptor, OpenFile);
+  Result := Descriptor;
+end;
+
+function CloseDescriptor(Descriptor: LongInt): TOutcome;
+begin
+  if InTable(Descriptor) and Exchange(Descriptor, nil) then
+    Result := Done
+  else
+    Result := BadDescriptor;
+end;
+
+end.
