@@ -1,0 +1,234 @@
+{ Packet buffers. Each is one page of its core's pool, with its description at the front; a frame too long
+  for one is a chain of them. Any core may free a packet. }
+unit Kernel.Net.Packets;
+
+{$include kernel.inc}
+
+interface
+
+const
+  { The bytes of a page that follow the description. }
+  PacketCapacity = 4096 - 64;
+  { Every frame handed to a device has this much room before its data, for the device's own header. }
+  DeviceHeadroom = 16;
+
+type
+  { About the TCP or UDP checksum of a frame. }
+  TChecksumState = (
+    { It is in the frame, and whoever receives the frame must check it. }
+    ChecksumPresent,
+    { Received: the device vouches for the data, whatever the field holds. }
+    ChecksumTrusted,
+    { To send: the field holds the pseudo-header's sum, and the device finishes it. }
+    ChecksumPartial);
+
+  PPacket = ^TPacket;
+  TPacket = record
+    { The next frame of a list. }
+    Next: PPacket;
+    { The next piece of this frame. The first piece holds all the headers. }
+    More: PPacket;
+    { This piece's bytes, which lie within Storage. }
+    Data: PByte;
+    Length: SizeInt;
+    Checksum: TChecksumState;
+    { If not zero, the device cuts this TCP frame into segments of so many bytes after HeaderLength of headers. }
+    SegmentSize, HeaderLength: Word;
+    { For ChecksumPartial: where summing starts in the frame, and how far from there the field lies. }
+    ChecksumStart, ChecksumOffset: Word;
+    { For whoever holds the packet. }
+    Tag: PtrUInt;
+    function Storage: PByte; inline;
+    function Tailroom: SizeInt; inline;
+    { Grows this piece at the front, and returns its new start. }
+    function Prepend(Count: SizeInt): Pointer; inline;
+    { Drops bytes from the front of this piece. }
+    procedure Skip(Count: SizeInt); inline;
+    { Of the whole chain. }
+    function TotalLength: SizeInt;
+    { Cuts the chain to at most Count bytes. }
+    procedure Truncate(Count: SizeInt);
+    { Copies Count bytes, which the chain must hold, from Offset onwards. }
+    procedure CopyOut(Offset: SizeInt; Target: PByte; Count: SizeInt);
+    { Adds to the end of the chain; false if memory ran out on the way. }
+    function Extend(Source: PByte; Count: SizeInt): Boolean;
+  end;
+
+  { Frames, first in, first out. All zeroes is an empty list. }
+  TPacketList = record
+    First, Last: PPacket;
+    Count: SizeInt;
+    procedure Add(Packet: PPacket); inline;
+    { The list must not be empty. }
+    function Take: PPacket; inline;
+    { Frees every frame. }
+    procedure Clear;
+  end;
+
+{ An empty packet whose data starts Headroom bytes into its storage; nil if there is no memory. }
+function NewPacket(Headroom: SizeInt): PPacket;
+{ Frees every piece of the chain, which may be nil. }
+procedure FreePacket(Packet: PPacket);
+{ Whether the last pages must be left for the frames that drain the queues, and so free memory. }
+function PacketsAreScarce: Boolean; inline;
+
+implementation
+
+uses
+  Kernel.Mem.Pages;
+
+function TPacket.Storage: PByte;
+begin
+  Result := PByte(@Self) + (4096 - PacketCapacity);
+end;
+
+function TPacket.Tailroom: SizeInt;
+begin
+  Result := Storage + PacketCapacity - (Data + Length);
+end;
+
+function TPacket.Prepend(Count: SizeInt): Pointer;
+begin
+  Dec(Data, Count);
+  Inc(Length, Count);
+  Result := Data;
+end;
+
+procedure TPacket.Skip(Count: SizeInt);
+begin
+  Inc(Data, Count);
+  Dec(Length, Count);
+end;
+
+function TPacket.TotalLength: SizeInt;
+var
+  Piece: PPacket;
+begin
+  Result := 0;
+  Piece := @Self;
+  repeat
+    Inc(Result, Piece^.Length);
+    Piece := Piece^.More;
+  until Piece = nil;
+end;
+
+procedure TPacket.Truncate(Count: SizeInt);
+var
+  Piece: PPacket;
+begin
+  Piece := @Self;
+  while (Piece^.Length < Count) and (Piece^.More <> nil) do
+  begin
+    Dec(Count, Piece^.Length);
+    Piece := Piece^.More;
+  end;
+  if Piece^.Length > Count then
+    Piece^.Length := Count;
+  FreePacket(Piece^.More);
+  Piece^.More := nil;
+end;
+
+procedure TPacket.CopyOut(Offset: SizeInt; Target: PByte; Count: SizeInt);
+var
+  Piece: PPacket;
+  Step: SizeInt;
+begin
+  Piece := @Self;
+  while Count > 0 do
+  begin
+    Step := Piece^.Length - Offset;
+    if Step > 0 then
+    begin
+      if Step > Count then
+        Step := Count;
+      Move(Piece^.Data[Offset], Target^, Step);
+      Inc(Target, Step);
+      Dec(Count, Step);
+      Offset := 0;
+    end
+    else
+      Offset := -Step;
+    Piece := Piece^.More;
+  end;
+end;
+
+function TPacket.Extend(Source: PByte; Count: SizeInt): Boolean;
+var
+  Piece: PPacket;
+  Step: SizeInt;
+begin
+  Piece := @Self;
+  while Piece^.More <> nil do
+    Piece := Piece^.More;
+  repeat
+    Step := Piece^.Tailroom;
+    if Step > Count then
+      Step := Count;
+    Move(Source^, Piece^.Data[Piece^.Length], Step);
+    Inc(Piece^.Length, Step);
+    Inc(Source, Step);
+    Dec(Count, Step);
+    if Count = 0 then
+      Exit(True);
+    Piece^.More := NewPacket(0);
+    Piece := Piece^.More;
+  until Piece = nil;
+  Result := False;
+end;
+
+procedure TPacketList.Add(Packet: PPacket);
+begin
+  Packet^.Next := nil;
+  if First = nil then
+    First := Packet
+  else
+    Last^.Next := Packet;
+  Last := Packet;
+  Inc(Count);
+end;
+
+function TPacketList.Take: PPacket;
+begin
+  Result := First;
+  First := Result^.Next;
+  Dec(Count);
+end;
+
+procedure TPacketList.Clear;
+begin
+  while First <> nil do
+    FreePacket(Take);
+end;
+
+function NewPacket(Headroom: SizeInt): PPacket;
+begin
+  Result := AllocatePage;
+  if Result = nil then
+    Exit;
+  Result^.More := nil;
+  Result^.Data := Result^.Storage + Headroom;
+  Result^.Length := 0;
+  Result^.Checksum := ChecksumPresent;
+  Result^.SegmentSize := 0;
+end;
+
+procedure FreePacket(Packet: PPacket);
+var
+  Rest: PPacket;
+begin
+  while Packet <> nil do
+  begin
+    Rest := Packet^.More;
+    FreePage(Packet);
+    Packet := Rest;
+  end;
+end;
+
+function PacketsAreScarce: Boolean;
+const
+  ReservedPages = 48;
+begin
+  Result := MemoryIsShort and (FreePageTotal < ReservedPages);
+end;
+
+end.

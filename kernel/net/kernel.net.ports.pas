@@ -1,0 +1,186 @@
+{ Which cores use which port. All cores read these tables without a lock to steer what they receive;
+  a stale answer costs a detour or a packet. Changes are rare, and take turns. }
+unit Kernel.Net.Ports;
+
+{$include kernel.inc}
+
+interface
+
+uses
+  Kernel.Net.Addresses;
+
+const
+  FirstEphemeralPort = 32768;
+  MaxReservedPorts = 1024;
+  NoCore = -1;
+
+type
+  { Bit N stands for core N. }
+  TCoreMask = QWord;
+
+  TPortTable = record
+  private type
+    PReservation = ^TReservation;
+    TReservation = record
+      { None means that the slot is free. }
+      Cores: TCoreMask;
+      Port: Word;
+      { The cores that do not serve the port yet. }
+      Awaited: Byte;
+      Announced: Boolean;
+    end;
+  private
+    FSlots: array[0..MaxReservedPorts - 1] of TReservation;
+    FSlotsUsed: Integer;
+    function Find(Port: Word): PReservation;
+    procedure AnnounceReadyPorts;
+  public
+    { Once for a port, from any core. Port 0 is replaced by a free one. }
+    function Reserve(var Port: Word; Cores: TCoreMask): TNetError;
+    { Says that one more of the port's cores serves it. The host hears of the port when all do. }
+    procedure Serve(Port: Word);
+    { The port is free again when all of its cores have been released. }
+    procedure Release(Port: Word; Cores: TCoreMask);
+    { Spreads flows over the port's cores; NoCore if it is not reserved. }
+    function CoreFor(Port: Word; FlowHash: DWord): Integer;
+  end;
+
+var
+  { TCP and vsock share the stream ports. }
+  StreamPorts, DatagramPorts: TPortTable;
+
+function CoreMask(Core: Integer): TCoreMask; inline;
+{ A transport calls this once the outside can reach it; until then no port is announced. }
+procedure DeclareReachable;
+
+implementation
+
+uses
+  Kernel.Arch.Cpu, Kernel.Console, Kernel.Random;
+
+var
+  Changing: LongInt;
+  Reachable: Boolean;
+
+procedure BeginChange;
+begin
+  while InterlockedExchange(Changing, 1) <> 0 do
+    Pause;
+end;
+
+procedure EndChange;
+begin
+  InterlockedExchange(Changing, 0);
+end;
+
+function CoreMask(Core: Integer): TCoreMask;
+begin
+  Result := TCoreMask(1) shl Core;
+end;
+
+function TPortTable.Find(Port: Word): PReservation;
+var
+  Slot: Integer;
+begin
+  for Slot := 0 to FSlotsUsed - 1 do
+    if (FSlots[Slot].Port = Port) and (FSlots[Slot].Cores <> 0) then
+      Exit(@FSlots[Slot]);
+  Result := nil;
+end;
+
+function TPortTable.Reserve(var Port: Word; Cores: TCoreMask): TNetError;
+var
+  Slot: Integer;
+begin
+  BeginChange;
+  Slot := 0;
+  while (Slot < FSlotsUsed) and (FSlots[Slot].Cores <> 0) do
+    Inc(Slot);
+  if Slot = MaxReservedPorts then
+    Result := NoFreePort
+  else if Find(Port) <> nil then
+    Result := PortInUse
+  else
+  begin
+    if Port = 0 then
+      repeat
+        Port := FirstEphemeralPort + RandomQWord mod (65536 - FirstEphemeralPort);
+      until Find(Port) = nil;
+    FSlots[Slot].Port := Port;
+    FSlots[Slot].Awaited := PopCnt(Cores);
+    FSlots[Slot].Announced := False;
+    FSlots[Slot].Cores := Cores;
+    if Slot = FSlotsUsed then
+      Inc(FSlotsUsed);
+    Result := NoNetError;
+  end;
+  EndChange;
+end;
+
+procedure TPortTable.AnnounceReadyPorts;
+var
+  Slot: Integer;
+begin
+  for Slot := 0 to FSlotsUsed - 1 do
+    if Reachable and (FSlots[Slot].Cores <> 0) and (FSlots[Slot].Awaited = 0) and not FSlots[Slot].Announced then
+    begin
+      FSlots[Slot].Announced := True;
+      if @Self = @StreamPorts then
+        NotifyHost(['listening tcp ', FSlots[Slot].Port])
+      else
+        NotifyHost(['listening udp ', FSlots[Slot].Port]);
+    end;
+end;
+
+procedure TPortTable.Serve(Port: Word);
+var
+  Reservation: PReservation;
+begin
+  BeginChange;
+  Reservation := Find(Port);
+  if (Reservation <> nil) and (Reservation^.Awaited > 0) then
+    Dec(Reservation^.Awaited);
+  AnnounceReadyPorts;
+  EndChange;
+end;
+
+procedure TPortTable.Release(Port: Word; Cores: TCoreMask);
+var
+  Reservation: PReservation;
+begin
+  BeginChange;
+  Reservation := Find(Port);
+  if Reservation <> nil then
+    Reservation^.Cores := Reservation^.Cores and not Cores;
+  while (FSlotsUsed > 0) and (FSlots[FSlotsUsed - 1].Cores = 0) do
+    Dec(FSlotsUsed);
+  EndChange;
+end;
+
+function TPortTable.CoreFor(Port: Word; FlowHash: DWord): Integer;
+var
+  Reservation: PReservation;
+  Cores: TCoreMask;
+  Skipped: DWord;
+begin
+  Reservation := Find(Port);
+  if Reservation = nil then
+    Exit(NoCore);
+  Cores := Reservation^.Cores;
+  if Cores = 0 then
+    Exit(NoCore);
+  for Skipped := 1 to FlowHash mod DWord(PopCnt(Cores)) do
+    Cores := Cores and (Cores - 1);
+  Result := BsfQWord(Cores);
+end;
+
+procedure DeclareReachable;
+begin
+  BeginChange;
+  Reachable := True;
+  StreamPorts.AnnounceReadyPorts;
+  DatagramPorts.AnnounceReadyPorts;
+  EndChange;
+end;
+
+end.

@@ -1,0 +1,217 @@
+{ A reliable byte stream, as TCP and vsock both offer it. A stream lives on one core, and no call waits.
+
+  Its user only changes queues and flags, which puts the stream on its transport's agenda. The transport's
+  poller works through that after the threads have run, so the acknowledgement of a request, the reply and
+  the close leave together. A transport's connection is an object derived from TStream. }
+unit Kernel.Net.Streams;
+
+{$include kernel.inc}
+
+interface
+
+uses
+  Kernel.Net.Addresses, Kernel.Net.ByteQueues;
+
+type
+  { Called in the core's loop: it must not wait, but may call any method of the stream or listener. }
+  TNetObserver = procedure(Context: Pointer);
+
+  TStreamFlag = (
+    { Set by the transport. }
+    StreamConnected, PeerFinished,
+    { Set by the user's calls. }
+    FinishRequested, StreamReleased, AbortRequested, KeepAliveRequested,
+    OnAgenda, Lingering);
+  TStreamFlags = set of TStreamFlag;
+
+  PStream = ^TStream;
+
+  { The streams that their transport has to look at. All zeroes is an empty agenda. }
+  PAgenda = ^TAgenda;
+  TAgenda = record
+    First, Last: PStream;
+    { Streams that were closed, but whose last bytes or end the peer does not have yet. }
+    LingeringCount: SizeInt;
+    { The agenda must not be empty. }
+    function Take: PStream; inline;
+  end;
+
+  { Starts as all zeroes, but for Agenda and the endpoints. }
+  TStream = object
+  public
+    { For the user, who only reads Flags and Failure. The observer hears of the connection being made, new
+      bytes, the peer's finish, a failure, and what NotifyWhenPendingBelow asked for. What happened before
+      it was set is not repeated. }
+    Observer: TNetObserver;
+    Context: Pointer;
+    Local, Remote: TEndpoint;
+    Flags: TStreamFlags;
+    { Once set, nothing more is sent or received, but what has arrived can still be read. }
+    Failure: TNetError;
+    function Available: SizeInt; inline;
+    { The first received bytes that lie in one piece. They stay in place until consumed. }
+    function Peek(out Data: PByte): SizeInt; inline;
+    { Bytes that are not consumed close the peer's window. Count must not exceed Available. }
+    procedure Consume(Count: SizeInt); inline;
+    { Copies and consumes up to Limit bytes. }
+    function Read(Target: PByte; Limit: SizeInt): SizeInt;
+    { Queues bytes without limit, and returns how many: fewer only when memory is scarce. After a failure
+      or Finish they are discarded. }
+    function Send(Source: PByte; Count: SizeInt): SizeInt;
+    { Bytes that the transport still holds for the peer. }
+    function Pending: SizeInt; inline;
+    { Calls the observer once, when Pending next falls and is then below Level. }
+    procedure NotifyWhenPendingBelow(Level: SizeInt); inline;
+    { Half close: the peer sees the end after the pending bytes. }
+    procedure Finish;
+    procedure SetKeepAlive(Enabled: Boolean);
+    { Every stream is given up by one call of Close or Abort, also after a failure, and must not be touched
+      afterwards. Close still delivers the pending bytes, and discards unread ones; Abort resets the connection. }
+    procedure Close;
+    procedure Abort;
+  public
+    { For the transport. It frees the stream once that has StreamReleased and is not on the agenda. }
+    Incoming, Outgoing: TByteQueue;
+    Agenda: PAgenda;
+    NextOnAgenda, NextAccepted: PStream;
+    PendingLevel: SizeInt;
+    procedure Schedule; inline;
+    procedure Notify; inline;
+    { Drops delivered bytes from Outgoing. }
+    procedure Delivered(Count: SizeInt); inline;
+    procedure Fail(Reason: TNetError);
+    { Says that nothing remains to be delivered; at the latest before the stream is freed. }
+    procedure Settle; inline;
+  end;
+
+implementation
+
+function TAgenda.Take: PStream;
+begin
+  Result := First;
+  First := Result^.NextOnAgenda;
+  Exclude(Result^.Flags, OnAgenda);
+end;
+
+procedure TStream.Schedule;
+begin
+  if not (OnAgenda in Flags) then
+  begin
+    Include(Flags, OnAgenda);
+    NextOnAgenda := nil;
+    if Agenda^.First = nil then
+      Agenda^.First := @Self
+    else
+      Agenda^.Last^.NextOnAgenda := @Self;
+    Agenda^.Last := @Self;
+  end;
+end;
+
+procedure TStream.Notify;
+begin
+  if Assigned(Observer) then
+    Observer(Context);
+end;
+
+procedure TStream.Delivered(Count: SizeInt);
+begin
+  Outgoing.Drop(Count);
+  if Outgoing.Count < PendingLevel then
+  begin
+    PendingLevel := 0;
+    Notify;
+  end;
+end;
+
+procedure TStream.Fail(Reason: TNetError);
+begin
+  Failure := Reason;
+  Outgoing.Clear;
+  Notify;
+end;
+
+procedure TStream.Settle;
+begin
+  if Lingering in Flags then
+  begin
+    Exclude(Flags, Lingering);
+    Dec(Agenda^.LingeringCount);
+  end;
+end;
+
+function TStream.Available: SizeInt;
+begin
+  Result := Incoming.Count;
+end;
+
+function TStream.Peek(out Data: PByte): SizeInt;
+begin
+  Result := Incoming.Peek(Data);
+end;
+
+procedure TStream.Consume(Count: SizeInt);
+begin
+  Incoming.Drop(Count);
+  Schedule;
+end;
+
+function TStream.Read(Target: PByte; Limit: SizeInt): SizeInt;
+begin
+  Result := Incoming.Count;
+  if Result > Limit then
+    Result := Limit;
+  if Result > 0 then
+  begin
+    Incoming.First^.CopyOut(0, Target, Result);
+    Consume(Result);
+  end;
+end;
+
+function TStream.Send(Source: PByte; Count: SizeInt): SizeInt;
+begin
+  if (Failure <> NoNetError) or (FinishRequested in Flags) then
+    Exit(Count);
+  Result := Outgoing.Append(Source, Count);
+  Schedule;
+end;
+
+function TStream.Pending: SizeInt;
+begin
+  Result := Outgoing.Count;
+end;
+
+procedure TStream.NotifyWhenPendingBelow(Level: SizeInt);
+begin
+  PendingLevel := Level;
+end;
+
+procedure TStream.Finish;
+begin
+  Include(Flags, FinishRequested);
+  Schedule;
+end;
+
+procedure TStream.SetKeepAlive(Enabled: Boolean);
+begin
+  if Enabled then
+    Include(Flags, KeepAliveRequested)
+  else
+    Exclude(Flags, KeepAliveRequested);
+  Schedule;
+end;
+
+procedure TStream.Close;
+begin
+  Observer := nil;
+  Flags := Flags + [FinishRequested, StreamReleased, Lingering];
+  Inc(Agenda^.LingeringCount);
+  Schedule;
+end;
+
+procedure TStream.Abort;
+begin
+  Include(Flags, AbortRequested);
+  Close;
+end;
+
+end.
