@@ -1,0 +1,44 @@
+{ virtio-rng (Virtio 1.2, 5.4): seeds the kernel's random numbers from the host, once. }
+{%link-when always}
+unit Drivers.Virtio.Entropy;
+
+{$include kernel.inc}
+
+interface
+
+implementation
+
+uses
+  Kernel.Arch.Layout, Kernel.Mem.Objects, Kernel.Random, Drivers.Virtio.Bus, Drivers.Virtio.Device,
+  Drivers.Virtio.Queue;
+
+const
+  RequestQueue = 0;
+  SeedBytes = 32;
+
+procedure Seed(Device: PVirtioDevice);
+var
+  Requests: TVirtQueue;
+  Buffer: PByte;
+  Filled, Written: DWord;
+begin
+  if Device = nil then
+    Exit;
+  Device^.Negotiate([]);
+  Device^.OpenQueue(Requests, RequestQueue, 2);
+  Device^.Start;
+  Buffer := ReserveObject(SeedBytes);
+  Filled := 0;
+  repeat
+    Requests.Add(PhysicalAddress(Buffer + Filled), SeedBytes - Filled, DeviceWrites, Buffer);
+    Requests.Await(Written);
+    Inc(Filled, Written);
+  until Filled >= SeedBytes;
+  AddEntropy(Buffer^, SeedBytes);
+  FillChar(Buffer^, SeedBytes, 0);
+  FreeObject(Buffer);
+end;
+
+initialization
+  Seed(FindVirtioDevice(EntropySource));
+end.
