@@ -1,0 +1,103 @@
+"""Adds routine, file and line to the bare addresses of a guest's backtraces."""
+
+import bisect
+import functools
+import os
+import re
+import subprocess
+from collections.abc import Callable
+from pathlib import Path
+
+from . import elf, tools
+from .child import start_child
+
+_FRAME = re.compile(rb"^  \$([0-9A-Fa-f]{16})(?=\r?\n)", re.MULTILINE)
+_START_OF_FRAME = re.compile(rb"(?:  ?|  \$[0-9A-Fa-f]{0,16}\r?)")
+
+
+def routine_name(symbol: str, spelling: str = "") -> str:
+    """Turn UNIT$_$TCLASS_$__$$_METHOD$PARAMETERS into Unit.TClass.Method, in the letter case found in `spelling`."""
+    owner, separator, routine = symbol.removeprefix("P$").partition("_$$_")
+    if not separator:
+        return "main program" if symbol in ("main", "PASCALMAIN") else symbol
+    unit, _, scopes = owner.partition("$_$")
+    # Classes and enclosing routines; what follows a dollar sign in each is a parameter or a generic's checksum.
+    names = [unit, *(scope.partition("$")[0] for scope in scopes.split("_$_")), routine.lstrip("$").partition("$")[0]]
+
+    def spelled(name: str) -> str:
+        found = re.findall(rf"(?<!\w){re.escape(name)}(?!\w)", spelling, re.IGNORECASE)
+        return next((word for word in found if not word.islower() and not word.isupper()), name)
+
+    return ".".join(spelled(name.strip("_")) for name in names if name.strip("_"))
+
+
+class Symbols:
+    """Looks addresses up in an unstripped image. It holds the file open, since the next build replaces it."""
+
+    def __init__(self, image: Path) -> None:
+        self._file = image.open("rb")
+        self._addr2line: subprocess.Popen[bytes] | None = None
+
+    @functools.cached_property
+    def _routines(self) -> list[elf.Symbol]:
+        routines = (symbol for symbol in elf.symbols(self._file.read()) if symbol.is_routine and symbol.is_defined)
+        # Of several names for one address, the last is taken: the one that says most.
+        return sorted(routines, key=lambda symbol: (symbol.address, "_$$_" in symbol.name))
+
+    def describe(self, address: int) -> str:
+        index = bisect.bisect_right(self._routines, address, key=lambda symbol: symbol.address)
+        if not 0 < index < len(self._routines):
+            return ""
+        symbol = self._routines[index - 1].name
+        file, _, line = self._line_of(address).rpartition(":")
+        if line.isdigit() and line != "0" and os.path.isfile(file):
+            name = routine_name(symbol, Path(file).read_text(errors="replace"))
+            return f"{name} at {os.path.normpath(file)}:{line}"
+        return routine_name(symbol)
+
+    def _line_of(self, address: int) -> str:
+        if not self._addr2line:
+            descriptor = self._file.fileno()
+            command = [tools.require("addr2line"), "-e", f"/proc/self/fd/{descriptor}"]
+            pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
+            self._addr2line = start_child(command, pass_fds=[descriptor], **pipes)
+        assert self._addr2line.stdin and self._addr2line.stdout
+        self._addr2line.stdin.write(b"%x\n" % address)
+        self._addr2line.stdin.flush()
+        return os.fsdecode(self._addr2line.stdout.readline()).strip()
+
+    def close(self) -> None:
+        self._file.close()
+        if self._addr2line:
+            self._addr2line.communicate()
+
+
+class BacktraceFilter:
+    """Passes a stream on at once, holding back only what may become a frame's line."""
+
+    def __init__(self, describe: Callable[[int], str], write: Callable[[bytes], None]) -> None:
+        self._describe = describe
+        self._write = write
+        self._held = b""
+        self._is_mid_line = False
+
+    def feed(self, data: bytes) -> None:
+        rest_of_line = b""
+        if self._is_mid_line:
+            line, newline, data = data.partition(b"\n")
+            rest_of_line = line + newline
+            self._is_mid_line = not newline
+        lines, newline, self._held = (self._held + data).rpartition(b"\n")
+        ready = rest_of_line + _FRAME.sub(self._annotated, lines + newline)
+        if self._held and not _START_OF_FRAME.fullmatch(self._held):
+            ready, self._held, self._is_mid_line = ready + self._held, b"", True
+        if ready:
+            self._write(ready)
+
+    def flush(self) -> None:
+        if self._held:
+            self._write(self._held)
+            self._held = b""
+
+    def _annotated(self, frame: re.Match[bytes]) -> bytes:
+        return (frame[0] + b"  " + os.fsencode(self._describe(int(frame[1], 16)))).rstrip()

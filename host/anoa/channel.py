@@ -1,0 +1,34 @@
+"""The host channel, on which a guest sends its output, its errors and events.
+
+A frame is a kind byte, a 16-bit little-endian length and the payload.
+"""
+
+import struct
+from collections.abc import Iterator
+from enum import IntEnum
+
+_HEADER = struct.Struct("<BH")
+
+
+class Frame(IntEnum):
+    OUTPUT = 1
+    ERROR = 2
+    EVENT = 3
+
+
+class FrameReader:
+    def __init__(self) -> None:
+        self._pending = b""
+
+    def feed(self, data: bytes) -> Iterator[tuple[int, bytes]]:
+        """The frames that this data completes."""
+        data = self._pending + data
+        position = 0
+        while position + _HEADER.size <= len(data):
+            kind, length = _HEADER.unpack_from(data, position)
+            end = position + _HEADER.size + length
+            if end > len(data):
+                break
+            yield kind, data[end - length : end]
+            position = end
+        self._pending = data[position:]

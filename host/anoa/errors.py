@@ -1,0 +1,13 @@
+"""How the builder speaks to its user."""
+
+import sys
+
+
+class BuilderError(Exception):
+    """Something the user can mend. It is printed as a plain message, without a traceback."""
+
+
+def say(message: str) -> None:
+    """Print one of the builder's own messages; standard output belongs to the guest."""
+    sys.stderr.write(f"anoa: {message}\n")
+    sys.stderr.flush()

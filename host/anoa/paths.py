@@ -1,0 +1,120 @@
+"""Where Anoa's Pascal sources, the user's program and the build cache are."""
+
+import contextlib
+import fcntl
+import hashlib
+import os
+import re
+import shutil
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+from .errors import BuilderError
+
+PACKAGE = Path(__file__).resolve().parent
+# A wheel carries the sources inside the package; in a checkout they lie beside host/.
+ROOT = PACKAGE / "sources" if (PACKAGE / "sources").is_dir() else PACKAGE.parent.parent
+LAYERS = ("kernel", "drivers", "rtl", "services")
+PASCAL_SUFFIXES = (".pas", ".pp", ".lpr", ".dpr")
+
+_CACHE_FORMAT = "v1"
+_CACHE_SECONDS = 14 * 24 * 3600
+_COMMENT_OR_STRING = re.compile(r"\{.*?\}|\(\*.*?\*\)|//[^\n]*|'[^'\n]*'", re.DOTALL)
+
+
+def library_folders() -> list[Path]:
+    """Every folder that holds units or include files of Anoa's."""
+    return sorted(Path(folder) for layer in LAYERS for folder, _, _ in os.walk(ROOT / layer))
+
+
+def pascal_code(source: Path) -> str:
+    """The file's text without comments, directives and string literals."""
+    return _COMMENT_OR_STRING.sub(" ", source.read_bytes().decode("utf-8-sig", "replace"))
+
+
+def is_program(source: Path) -> bool:
+    return not re.match(r"\s*(unit|library|package)\b", pascal_code(source), re.IGNORECASE)
+
+
+def _programs_in(folder: Path) -> list[Path]:
+    sources = (path for path in sorted(folder.iterdir()) if path.suffix.lower() in PASCAL_SUFFIXES)
+    return [source for source in sources if source.is_file() and is_program(source)]
+
+
+def _program_of(folder: Path) -> Path:
+    programs = _programs_in(folder)
+    namesakes = [program for program in programs if program.stem.lower() == folder.name.lower()]
+    if len(programs) == 1 or len(namesakes) == 1:
+        return (namesakes or programs)[0]
+    if not programs:
+        raise BuilderError(f"there is no Pascal program in {folder}")
+    raise BuilderError(f"{folder} holds several programs; name one of {', '.join(path.name for path in programs)}")
+
+
+def find_program(name: str) -> Path:
+    """The main source file for NAME: a file, a folder, or an example by its folder's or its program's name."""
+    path = Path(os.path.abspath(name))
+    if path.is_dir() and _programs_in(path):
+        return _program_of(path)
+    if path.is_file() and path.suffix.lower() in PASCAL_SUFFIXES:
+        if not is_program(path):
+            raise BuilderError(f"{name} is a unit, not a program; name the program that uses it")
+        return path
+    for suffix in PASCAL_SUFFIXES:
+        if (source := Path(f"{path}{suffix}")).is_file():
+            return find_program(str(source))
+    examples = [program for folder in sorted(ROOT.glob("examples/*/")) for program in _programs_in(folder)]
+    for example in examples:
+        if name.lower() == example.stem.lower():
+            return example
+        if name.lower() == example.parent.name.lower():
+            return _program_of(example.parent)
+    if path.is_dir():
+        return _program_of(path)
+    if path.exists():
+        raise BuilderError(f"{name} is not a Pascal source file ({', '.join(PASCAL_SUFFIXES)})")
+    known = ", ".join(example.stem for example in examples)
+    raise BuilderError(f"there is no file, folder or example called '{name}'; the examples are {known}")
+
+
+def digest(*parts: object) -> str:
+    """A short name for the parts, which are bytes or have a stable repr."""
+    summary = hashlib.blake2b(digest_size=8)
+    for part in parts:
+        summary.update(part if isinstance(part, bytes) else repr(part).encode())
+    return summary.hexdigest()
+
+
+def cache_root() -> Path:
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache").absolute() / "anoa"
+
+
+@contextlib.contextmanager
+def cache_folder(name: str, *identity: object) -> Iterator[Path]:
+    """A folder of the cache, which no other builder uses until the block ends."""
+    label = re.sub(r"[^\w.]", "_", name, flags=re.ASCII)[:40]
+    folder = cache_root() / _CACHE_FORMAT / f"{label}-{digest(ROOT, *identity)}"
+    is_new = not folder.is_dir()
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        os.utime(folder)
+    except OSError as error:
+        raise BuilderError(f"cannot write the build cache {folder}: {error.strerror}; set XDG_CACHE_HOME") from None
+    if is_new:
+        _remove_unused(folder.parent)
+    lock = os.open(folder, os.O_RDONLY)
+    try:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        yield folder
+    finally:
+        # A child that another thread is starting shares the descriptor for a moment, so closing is not enough.
+        fcntl.flock(lock, fcntl.LOCK_UN)
+        os.close(lock)
+
+
+def _remove_unused(cache: Path) -> None:
+    for folder in cache.iterdir():
+        with contextlib.suppress(OSError):
+            if folder.stat().st_mtime < time.time() - _CACHE_SECONDS:
+                shutil.rmtree(folder)

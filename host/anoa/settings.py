@@ -1,0 +1,49 @@
+"""How a guest is to be run: plain values, the same for the foreground, deployments and tests."""
+
+from typing import NamedTuple
+
+MEBIBYTE = 1 << 20
+
+
+class Port(NamedTuple):
+    address: str
+    host: int  # 0 takes any free port
+    guest: int
+    protocol: str = "tcp"
+
+
+class Volume(NamedTuple):
+    host: str
+    guest: str
+    read_only: bool = False
+
+
+class Settings(NamedTuple):
+    cores: int = 1
+    memory: int = 128 * MEBIBYTE
+    machine: str = "microvm"
+    accel: str = "auto"
+    net: str = "user"  # or isolated, tap:NAME, vsock, none
+    ip: str | None = None  # ADDRESS/PREFIX
+    ports: tuple[Port, ...] = ()
+    dns: tuple[str, ...] = ()
+    hosts: tuple[str, ...] = ()  # NAME:ADDRESS
+    vsock_cid: int | None = None
+    volumes: tuple[Volume, ...] = ()
+    environment: tuple[str, ...] = ()  # KEY=VALUE
+    arguments: tuple[str, ...] = ()
+    kernel_options: tuple[str, ...] = ()  # KEY=VALUE; these replace the builder's own of the same key
+    qemu_arguments: tuple[str, ...] = ()
+
+    @property
+    def has_user_network(self) -> bool:
+        return self.net in ("user", "isolated")
+
+    @property
+    def tap(self) -> str | None:
+        return self.net.removeprefix("tap:") if self.net.startswith("tap:") else None
+
+    def published_ports(self, image_has_network: bool) -> tuple[Port, ...]:
+        if self.ports or not image_has_network or not (self.has_user_network or self.net == "vsock"):
+            return self.ports
+        return (Port("127.0.0.1", 8080, 80),)
