@@ -4,11 +4,12 @@ import bisect
 import functools
 import os
 import re
+import shutil
 import subprocess
 from collections.abc import Callable
 from pathlib import Path
 
-from . import elf, tools
+from . import elf
 from .child import start_child
 
 _FRAME = re.compile(rb"^  \$([0-9A-Fa-f]{16})(?=\r?\n)", re.MULTILINE)
@@ -57,8 +58,11 @@ class Symbols:
 
     def _line_of(self, address: int) -> str:
         if not self._addr2line:
+            # A host that builds with --docker may lack it, and then gets the routines alone.
+            if not shutil.which("addr2line"):
+                return ""
             descriptor = self._file.fileno()
-            command = [tools.require("addr2line"), "-e", f"/proc/self/fd/{descriptor}"]
+            command = ["addr2line", "-e", f"/proc/self/fd/{descriptor}"]
             pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
             self._addr2line = start_child(command, pass_fds=[descriptor], **pipes)
         assert self._addr2line.stdin and self._addr2line.stdout

@@ -94,7 +94,7 @@ def _explain_libraries(libraries: Sequence[str], objects: Iterable[Path]) -> str
     units = {path.stem: ppu.read_unit(unit) for path in objects if (unit := path.with_suffix(".ppu")).exists()}
     needy = {name for name, unit in units.items() if unit.shared_libraries and not name.startswith("si_")}
     users = {name for name, unit in units.items() if unit.uses & needy} - needy
-    culprit = f"the unit {', '.join(sorted(needy))}" if needy else "the program"
+    culprit = f"the unit {', '.join(sorted(needy))}" if needy else "the program, or a unit that it uses,"
     if users:
         culprit += f" (used by {', '.join(sorted(users))})"
     names = ", ".join(sorted({f"lib{library}" for library in libraries}))

@@ -25,6 +25,30 @@ BUILD_TOOLS = ("fpc", "as", "ld", "objcopy")
 RUN_TOOLS = (QEMU, "addr2line", "setpriv")
 
 
+class Toolchain:
+    """Runs the build tools that are installed on this host."""
+
+    def identity(self) -> object:
+        """Changes when the tools do."""
+        return os.stat(require("fpc")).st_mtime_ns
+
+    def run(self, command: Sequence[str], folder: Path) -> tuple[int, bytes]:
+        """The command's exit code, and both of its streams."""
+        result = subprocess.run(
+            [require(command[0]), *command[1:]],
+            cwd=folder,
+            env={**os.environ, "LC_ALL": "C"},
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            check=False,
+        )
+        return result.returncode, result.stdout
+
+
+toolchain = Toolchain()  # --docker replaces it
+
+
 def require(tool: str) -> str:
     """The tool's path, or an error that says how to get it."""
     if path := shutil.which(tool):
@@ -33,27 +57,18 @@ def require(tool: str) -> str:
     raise BuilderError(f"{tool} is not installed; add --setup, or run: {command}")
 
 
-def run(tool: str, *arguments: str | Path, folder: Path | None = None) -> subprocess.CompletedProcess[str]:
-    """Run a tool to its end. Both of its streams are in the result's `stdout`."""
-    return subprocess.run(
-        [require(tool), *arguments],
-        cwd=folder,
-        env={**os.environ, "LC_ALL": "C"},
-        stdin=subprocess.DEVNULL,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.STDOUT,
-        encoding="utf-8",
-        errors="surrogateescape",
-        check=False,
-    )
+def run(tool: str, *arguments: str | Path, folder: Path) -> subprocess.CompletedProcess[str]:
+    """Run a build tool to its end. Both of its streams are in the result's `stdout`."""
+    command = [tool, *map(str, arguments)]
+    code, output = toolchain.run(command, folder)
+    return subprocess.CompletedProcess(command, code, os.fsdecode(output))
 
 
-def check(tool: str, *arguments: str | Path, folder: Path | None = None) -> str:
-    """Run a tool that is expected to succeed, and return what it printed."""
+def check(tool: str, *arguments: str | Path, folder: Path) -> None:
+    """Run a build tool that is expected to succeed."""
     result = run(tool, *arguments, folder=folder)
     if result.returncode != 0:
         raise BuilderError(f"{tool} failed:\n{result.stdout.rstrip()}")
-    return result.stdout
 
 
 def install_missing(tools: Sequence[str]) -> None:

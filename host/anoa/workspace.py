@@ -11,7 +11,7 @@ import time
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from . import ppu
+from . import ppu, tools
 from .paths import PASCAL_SUFFIXES, cache_folder, digest, library_folders
 
 # A file's times come from a clock that lags by up to a scheduler tick.
@@ -28,8 +28,8 @@ class Library:
         self.sources = {path: path.read_bytes() for path in map(Path, files)}
         self.units = {path.stem for path in self.sources if path.suffix == ".pas"}
         self._flags = flags
-        times = [os.stat(file).st_mtime_ns for file in (*files, shutil.which("fpc") or __file__)]
-        self.version = digest(files, times, flags, *self.sources.values())
+        times = [os.stat(file).st_mtime_ns for file in files]
+        self.version = digest(files, times, flags, tools.toolchain.identity(), *self.sources.values())
 
     def exchange(self, workspace: Path) -> None:
         """Give the workspace the compiled units that it lacks, and keep those that are new."""

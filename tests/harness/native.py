@@ -4,17 +4,10 @@ import functools
 import subprocess
 
 from anoa import compiler
-from anoa.paths import cache_folder, library_folders
+from anoa.paths import cache_folder
 
-from .programs import TESTS, locate
-
-FAKES = TESTS / "native" / "fakes"
-
-
-def native_search_paths(source):
-    # Anoa's stand-ins for cthreads, cmem and cwstring must not hide the real ones from a Linux program.
-    folders = [folder for folder in library_folders() if not (folder / "cthreads.pas").exists()]
-    return compiler.search_paths([source.parent / "fakes", FAKES, TESTS / "native", *folders])
+from .programs import locate
+from .search_paths import native_folders
 
 
 @functools.cache
@@ -24,7 +17,7 @@ def compile_native(name, *flags):
     with cache_folder(f"native.{source.stem}", source, flags) as folder:
         for unit in folder.glob("*.ppu"):
             unit.unlink()
-        options = ["-O1", "-gl", *compiler.CHECKS, *native_search_paths(source), *flags, "-opartial"]
+        options = ["-O1", "-gl", *compiler.CHECKS, *compiler.search_paths(native_folders(source)), *flags, "-opartial"]
         compiler.run_compiler(source, folder, options)
         return (folder / "partial").replace(folder / source.stem)
 
