@@ -2,6 +2,7 @@
 
 import bisect
 import functools
+import glob
 import os
 import re
 import shutil
@@ -9,7 +10,7 @@ import subprocess
 from collections.abc import Callable
 from pathlib import Path
 
-from . import elf
+from . import elf, tools
 from .child import start_child
 
 _FRAME = re.compile(rb"^  \$([0-9A-Fa-f]{16})(?=\r?\n)", re.MULTILINE)
@@ -26,10 +27,19 @@ def routine_name(symbol: str, spelling: str = "") -> str:
     names = [unit, *(scope.partition("$")[0] for scope in scopes.split("_$_")), routine.lstrip("$").partition("$")[0]]
 
     def spelled(name: str) -> str:
-        found = re.findall(rf"(?<!\w){re.escape(name)}(?!\w)", spelling, re.IGNORECASE)
-        return next((word for word in found if not word.islower() and not word.isupper()), name)
+        # A whole word of a source file, or a counted string of a compiled unit.
+        pattern = rf"(?<!\w){re.escape(name)}(?!\w)|(?<={re.escape(chr(len(name)))}){re.escape(name)}"
+        found = re.findall(pattern, spelling, re.IGNORECASE)
+        return min(found, key=lambda word: (word.isupper(), word.islower()), default=name)
 
     return ".".join(spelled(name.strip("_")) for name in names if name.strip("_"))
+
+
+@functools.cache
+def _stock_unit(name: str) -> str:
+    """Stock units come without line numbers, but their .ppu files know how the routines are spelled."""
+    found = glob.glob(f"{tools.DEBIAN_COMPILER}/units/*/*/{glob.escape(name)}.ppu")
+    return Path(found[0]).read_text("latin-1") if found else ""
 
 
 class Symbols:
@@ -54,7 +64,7 @@ class Symbols:
         if line.isdigit() and line != "0" and os.path.isfile(file):
             name = routine_name(symbol, Path(file).read_text(errors="replace"))
             return f"{name} at {os.path.normpath(file)}:{line}"
-        return routine_name(symbol)
+        return routine_name(symbol, _stock_unit(symbol.partition("$")[0].rstrip("_").lower()))
 
     def _line_of(self, address: int) -> str:
         if not self._addr2line:

@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import NamedTuple
 
 from . import compiler, elf, selection, tools
-from .errors import BuilderError
 from .paths import ROOT, cache_folder, pascal_code
 from .selection import GENERATED_UNIT, Evidence
 from .workspace import Library, Workspace
@@ -30,6 +29,7 @@ class Image(NamedTuple):
     symbols: Path  # the same with symbols and DWARF
     sources: tuple[Path, ...] = ()  # the user's files that went into it
     has_network: bool = False
+    serves_http: bool = False
 
 
 def build(program: Program) -> Image:
@@ -38,21 +38,29 @@ def build(program: Program) -> Image:
     with cache_folder(name, program) as folder:
         library = Library(flags)
         workspace = Workspace(folder / "units", library, [program.source.parent, *program.include_folders])
+        job = _Build(program, library, workspace, flags)
         try:
-            units = _Build(program, library, workspace, flags).link_what_is_needed()
+            units = job.link_what_is_needed()
         except compiler.CompileError as error:
             workspace.note_sources(error.sources)
             workspace.save()
-            raise compiler.CompileError(str(error), workspace.sources) from None
+            raise compiler.CompileError(str(error), [*workspace.sources, *job.embedded_paths]) from None
         library.exchange(workspace.folder)
         workspace.save()
         has_network = any(unit.startswith("kernel.net.") for unit in units)
-        image = Image(name, folder / f"{name}.elf", folder / f"{name}.debug", tuple(workspace.sources), has_network)
+        sources = (*workspace.sources, *job.embedded_paths)
+        serves_http = not units.isdisjoint(("anoa.http", "fphttpserver"))
+        image = Image(name, folder / f"{name}.elf", folder / f"{name}.debug", sources, has_network, serves_http)
         # Renaming leaves the earlier files intact for a guest that still runs them.
         tools.check("objcopy", "--strip-all", _LINKED, "stripped.elf", folder=workspace.folder)
         (workspace.folder / _LINKED).replace(image.symbols)
         (workspace.folder / "stripped.elf").replace(image.path)
         return image
+
+
+def _object_of(assembly: Path) -> Path:
+    """The linker script knows assembled objects by this prefix."""
+    return Path(f"arch-{assembly.stem}.o")
 
 
 class _Build:
@@ -68,7 +76,10 @@ class _Build:
             *(["-B"] if workspace.has_foreign_units else []),
             f"-Fa{GENERATED_UNIT}",
         ]
-        self._assembled = self._assemble()
+        self._assembled = self._assemble_architecture()
+        self.embedded_paths: list[Path] = []
+        if program.embeds:
+            self._embed_folders()
 
     def link_what_is_needed(self) -> set[str]:
         """Link the least choice of optional units that satisfies all rules, and return the names of all units."""
@@ -116,14 +127,24 @@ class _Build:
         clauses = (clause for source in sources for clause in _USES_CLAUSE.findall(pascal_code(source)))
         return {f"uses {unit.strip().lower()}" for clause in clauses for unit in clause.split(",")}
 
-    def _assemble(self) -> list[Path]:
-        objects = []
-        for source in self._library.sources:
-            if source.suffix == ".s":
-                objects.append(Path(f"arch-{source.stem}.o"))
-                if not (self._folder / objects[-1]).exists():
-                    tools.check("as", "--64", "-g", "-I", source.parent, "-o", objects[-1], source, folder=self._folder)
-        return objects
+    def _assemble_architecture(self) -> list[Path]:
+        objects = {source: _object_of(source) for source in self._library.sources if source.suffix == ".s"}
+        for source, path in objects.items():
+            if not (self._folder / path).exists():
+                self._assemble(source)
+        return list(objects.values())
+
+    def _embed_folders(self) -> None:
+        from . import embed
+
+        embeds = [embed.Embed.parse(text) for text in self._program.embeds]
+        self.embedded_paths = embed.embedded_paths(embeds)
+        table = embed.write_embedded(embeds, self._folder)
+        self._assemble(table)
+        self._assembled.append(_object_of(table))
+
+    def _assemble(self, source: Path) -> None:
+        tools.check("as", "--64", "-g", "-I", source.parent, "-o", _object_of(source), source, folder=self._folder)
 
     def _link(self, objects: Sequence[Path]) -> list[elf.Symbol]:
         # The first definition of a symbol wins, which is how the glue replaces routines of the stock units.
@@ -138,5 +159,5 @@ class _Build:
             folder=self._folder,
         )
         if result.returncode != 0:
-            raise BuilderError(f"{self._program.source.name} does not link\n{result.stdout.rstrip()}")
+            raise compiler.CompileError(f"{self._program.source.name} does not link\n{result.stdout.rstrip()}", ())
         return elf.symbols((self._folder / _LINKED).read_bytes())

@@ -1,21 +1,31 @@
 """The `anoa` command. Each action imports its own modules, because start-up time counts in every redeployment."""
 
 import argparse
+import io
+import os
 import signal
 import sys
+from pathlib import Path
 
 from . import __version__, tools
-from .build import Image, build
+from .build import Image, Program, build
 from .errors import BuilderError, say
 from .options import HELP, UsageError, parse, program_of, settings_of
+from .settings import Settings
 
 
 def main() -> int:
+    # A path that is not UTF-8 is printed as the bytes it was.
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="surrogateescape")
     try:
         return _act(parse(sys.argv[1:]))
     except BuilderError as error:
         say(str(error))
         return 2 if isinstance(error, UsageError) else 1
+    except BrokenPipeError:
+        return 128 + signal.SIGPIPE
     except OSError as error:
         say(f"{error.filename}: {error.strerror}" if error.filename else str(error))
         return 1
@@ -28,23 +38,63 @@ def _act(options: argparse.Namespace) -> int:
         print(HELP.rstrip() if options.help else f"anoa {__version__}")
         return 0
     if options.setup:
-        tools.install_missing([*tools.BUILD_TOOLS, *tools.RUN_TOOLS])
-    if not options.program:
-        if options.setup:
-            return 0
-        raise UsageError("name a program, as in: anoa -r HelloWorld (see --help)")
-    settings = settings_of(options)
-    image = _build(options)
-    if options.run:
-        from .foreground import Foreground
+        _set_up(options)
+    if options.status or options.logs or options.stop:
+        _manage(options)
+    elif not options.program:
+        if options.new or not options.setup:
+            raise UsageError(f"name a program, as in: anoa {'--new Shop' if options.new else '-r HelloWorld'}")
+    elif options.new:
+        from .scaffold import create_project
 
-        return Foreground(image, settings).run()
-    print(options.output or image.path)
+        create_project(options.program)
+    else:
+        return _build_and_run(options, program_of(options), settings_of(options))
     return 0
 
 
-def _build(options: argparse.Namespace) -> Image:
-    image = build(program_of(options))
-    if options.output:
-        options.output.write_bytes(image.path.read_bytes())
-    return image
+def _set_up(options: argparse.Namespace) -> None:
+    needed = [*([] if options.docker else tools.BUILD_TOOLS), *tools.RUN_TOOLS, *(["gdb"] if options.gdb else [])]
+    tools.install_missing(needed)
+
+
+def _manage(options: argparse.Namespace) -> None:
+    pass
+
+
+def _build_and_run(options: argparse.Namespace, program: Program, settings: Settings) -> int:
+    name = options.name or program.source.stem
+    if options.docker:
+        from .docker import ContainerToolchain
+
+        tools.toolchain = ContainerToolchain([program.source.parent, *program.include_folders])
+
+    def build_and_write() -> Image:
+        image = build(program)
+        if options.output:
+            _write(options.output, image.path.read_bytes(), image)
+        if options.oci:
+            from .oci import oci_archive
+
+            _write(options.oci, oci_archive(image, settings, name), image)
+        return image
+
+    if options.gdb:
+        from .debugger import debug
+
+        return debug(build_and_write(), settings)
+    if options.run:
+        from .foreground import Foreground
+
+        return Foreground(build_and_write(), settings).run()
+    image = build_and_write()
+    print(options.oci or options.output or image.path)
+    return 0
+
+
+def _write(path: Path, content: bytes, image: Image) -> None:
+    if os.path.realpath(path) in map(os.path.realpath, image.sources):
+        raise BuilderError(f"{path} is one of the program's sources, and will not be overwritten")
+    if not path.parent.exists():
+        path.parent.mkdir(parents=True)
+    path.write_bytes(content)

@@ -12,8 +12,6 @@ from .guest import Guest
 from .launch import addresses
 from .settings import Settings
 
-_HTTP_PORTS = (80, 3000, 5000, 8000, 8080)
-
 
 class Foreground:
     def __init__(self, image: Image, settings: Settings) -> None:
@@ -21,15 +19,18 @@ class Foreground:
         self._settings = settings
         self._signals = 0
         self._is_output_closed = False
-        self._http_ports = set(_HTTP_PORTS)
         self._guest: Guest | None = None
         self._started = threading.Event()
+
+    def start(self) -> Guest:
+        self._guest = Guest(self._image, self._settings, self._writer(1), self._writer(2), self._take_event)
+        self._started.set()
+        return self._guest
 
     def run(self) -> int:
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, lambda *_: self._take_signal())
-        guest = self._guest = Guest(self._image, self._settings, self._writer(1), self._writer(2), self._take_event)
-        self._started.set()
+        guest = self.start()
         self._obey_signals()
         # The timeout lets handlers run for a signal that was delivered to another thread.
         while (code := guest.wait(0.2)) is None:
@@ -64,15 +65,13 @@ class Foreground:
 
     def _take_event(self, event: str) -> None:
         match event.split():
-            case ["healthz", port]:
-                self._http_ports.add(int(port))
             case ["listening", protocol, port]:
                 self._announce(protocol, int(port))
 
     def _announce(self, protocol: str, number: int) -> None:
         self._started.wait()
         assert self._guest
-        scheme = "http" if protocol == "tcp" and number in self._http_ports else protocol
+        scheme = "http" if protocol == "tcp" and self._image.serves_http else protocol
         published = [port for port in self._guest.ports if (port.protocol, port.guest) == (protocol, number)]
         places = [f"{port.address}:{port.host}" for port in published]
         if self._settings.tap and (place := addresses(self._settings)):

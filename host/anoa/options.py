@@ -16,24 +16,25 @@ from .settings import Settings
 HELP = """\
 usage: anoa [OPTIONS] NAME [-- ARGUMENTS]
 Builds NAME (a Pascal file, a folder or an example) and prints the image's path.
-  -r, --run           run it; Ctrl-C stops     -o, --output FILE    image's path
-  -I, --include DIR   more units               --embed DIR:GUEST    pack a folder
-  --debug, --gdb      run-time checks; gdb     --docker             build in Docker
-  --new NAME          start a project          --oci FILE           image for urunc
-  --setup             install what is missing  --version, -h, --help
+  -r, --run          run it; Ctrl-C stops     -o, --output FILE  write the image
+  -I, --include DIR  more units               --embed DIR:GUEST  pack a folder
+  --debug            run-time checks          --gdb              run under gdb
+  --docker           build in a container     --oci FILE         write for urunc
+  --new NAME         start a project          --setup            install tools
+  -h, --help         this text                --version
 Guest
-  -c, --cores N  (1)  -m, --memory SIZE (128M) -v, --volume HOST:GUEST[:ro]
-  -e, --env KEY[=VALUE]    --env-file FILE
-  --machine microvm|pc     --accel auto|kvm|tcg
+  -c, --cores N (1)  -m, --memory SIZE (128M) -v, --volume HOST:GUEST[:ro]
+  -e, --env KEY[=VALUE]                       --env-file FILE
+  --machine microvm|pc                        --accel auto|kvm|tcg
 Network
-  -p, --publish [ADDRESS:]HOST:GUEST[/udp]     (127.0.0.1:8080:80)
-  --net user|isolated|tap:NAME|vsock|none      --vsock-cid CID
-  --ip ADDRESS/PREFIX      --dns ADDRESS       --add-host NAME:ADDRESS
+  -p, --publish [ADDRESS:]HOST:GUEST[/udp] (127.0.0.1:8080:80)
+  --net user|isolated|tap:NAME|vsock|none     --vsock-cid CID
+  --ip ADDRESS/PREFIX    --dns ADDRESS        --add-host NAME:ADDRESS
 Deployment
-  --deploy            run in the background, or replace without losing a request
-  -w, --watch         deploy again whenever a source file is saved
-  --name NAME         tell deployments apart   --stop-first         never run two
-  --status [NAME] [--json]     --logs NAME [-f, --follow]     --stop NAME
+  --deploy           run in the background, or replace without losing a request
+  -w, --watch        deploy again whenever a source file is saved
+  --name NAME        tell deployments apart   --stop-first       never run two
+  --status [NAME] [--json]     --logs NAME [-f, --follow]        --stop NAME
 """
 _MAX_VOLUMES = 16
 _MAX_USER_NETWORK_PREFIX = 29

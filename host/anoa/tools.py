@@ -10,9 +10,10 @@ from pathlib import Path
 from .errors import BuilderError, say
 
 QEMU = "qemu-system-x86_64"
-UNIT_PACKAGES = {"fp-units-rtl": "rtl", "fp-units-base": "regexpr", "fp-units-fcl": "fcl-json"}
+DEBIAN_COMPILER = "/usr/lib/*/fpc/*"
+_UNIT_PACKAGES = {"fp-units-rtl": "rtl", "fp-units-base": "regexpr", "fp-units-fcl": "fcl-json"}
 _PACKAGES = {
-    "fpc": ("fp-compiler", *UNIT_PACKAGES),
+    "fpc": ("fp-compiler", *_UNIT_PACKAGES),
     "as": ("binutils",),
     "ld": ("binutils",),
     "objcopy": ("binutils",),
@@ -73,10 +74,10 @@ def check(tool: str, *arguments: str | Path, folder: Path) -> None:
 
 def install_missing(tools: Sequence[str]) -> None:
     packages = [package for tool in tools if not shutil.which(tool) for package in _PACKAGES[tool]]
-    if "fpc" in tools and glob.glob("/usr/lib/*/fpc/*/ppcx64"):
+    if "fpc" in tools and glob.glob(f"{DEBIAN_COMPILER}/ppcx64"):
         # Debian packages the compiler apart from its units.
         packages += [
-            name for name, units in UNIT_PACKAGES.items() if not glob.glob(f"/usr/lib/*/fpc/*/units/*/{units}")
+            name for name, units in _UNIT_PACKAGES.items() if not glob.glob(f"{DEBIAN_COMPILER}/units/*/{units}")
         ]
     if packages:
         install_packages(list(dict.fromkeys(packages)))

@@ -91,4 +91,7 @@ def volume(text: str) -> Volume:
     found = re.fullmatch(r"(.+):(/[^:]*)(?::(ro|rw))?", text, re.DOTALL)
     if not found:
         raise ValueError("expected HOST:GUEST[:ro] with an absolute path in the guest, such as ./data:/data")
-    return Volume(str(folder(found[1])), "/" + os.path.normpath(found[2]).lstrip("/"), found[3] == "ro")
+    mount_point = "/" + os.path.normpath(found[2]).lstrip("/")
+    if mount_point == "/":
+        raise ValueError("the guest's root cannot be a shared folder; choose a path such as /data")
+    return Volume(str(folder(found[1])), mount_point, found[3] == "ro")

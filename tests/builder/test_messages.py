@@ -1,0 +1,119 @@
+"""Every mistake gets a plain message that names its cause. `run_builder` itself rejects a Python traceback."""
+
+import os
+import shutil
+import socket
+
+import pytest
+
+from anoa import __version__
+from anoa.options import UsageError, parse
+from harness import Namespace, run_builder
+
+
+def refusal(*words, **options):
+    result = run_builder(*words, **options)
+    assert result.returncode != 0
+    assert result.stdout == ""
+    return result.stderr
+
+
+def test_help_fits_a_screen():
+    lines = run_builder("--help").stdout.splitlines()
+    assert 10 < len(lines) < 24
+    assert max(map(len, lines)) <= 80
+    assert run_builder("--version").stdout == f"anoa {__version__}\n"
+
+
+@pytest.mark.parametrize(
+    ("flags", "cause"),
+    [
+        ("-c 65", "from 1 to 64"),
+        ("-m lots", "a size such as 64M"),
+        ("-p 80", "HOST:GUEST"),
+        ("-p 70000:80", "from 0 to 65535"),
+        ("-p nowhere:1:2", "an IPv4 address"),
+        ("--net wifi", "user, isolated"),
+        ("--net none -p 1:2", "cannot publish"),
+        ("--ip 10.0.0.2", "ADDRESS/PREFIX"),
+        ("--ip 10.0.0.1/30", "at most 29"),
+        ("--add-host db", "NAME:ADDRESS"),
+        ("-e =x", "KEY=VALUE"),
+        ("-v /no/such:/data", "there is no folder /no/such"),
+        ("-v /tmp:data", "absolute path"),
+        ("-v /tmp:/", "root cannot"),
+        ("-v /tmp:/a -v /usr:/a/", "the same path"),
+        ("-I /no/such", "there is no folder"),
+        ("--json", "goes with --status"),
+        ("--run --deploy", "exclude each other"),
+        ("--frobnicate", "unrecognized"),
+    ],
+)
+def test_bad_flags(flags, cause):
+    with pytest.raises(UsageError, match=cause):
+        parse(["HelloWorld", *flags.split()])
+
+
+def test_an_unknown_example_lists_the_known():
+    message = refusal("HelloWrold")
+    assert "'HelloWrold'" in message
+    assert "HelloWorld" in message
+
+
+def test_a_compile_error_has_file_line_and_column(write):
+    unit = write("lib é/cart.pas", "unit Cart;\ninterface\nimplementation\nbegin\n  Missing := 1;\nend.\n")
+    message = refusal(write("shop.pas", "uses Cart; begin end."), "-I", unit.parent)
+    assert message.splitlines() == [
+        "anoa: shop.pas does not compile",
+        f'{unit}(5,3) Error: Identifier not found "Missing"',
+    ]
+
+
+def test_a_unit_that_needs_libc_is_named(write):
+    write(
+        "clock.pas", "unit Clock; interface function time(P: Pointer): Int64; cdecl; external 'c'; implementation end."
+    )
+    assert "the unit clock needs libc" in refusal(write("p.pas", "uses Clock; begin time(nil) end."))
+    assert "the unit dl (used by dynlibs) needs" in refusal(write("p.pas", "uses DynLibs; begin end."))
+
+
+@pytest.mark.parametrize(("tool", "package"), [("fpc", "fp-compiler"), ("qemu-system-x86_64", "qemu-system-x86")])
+def test_a_missing_tool_comes_with_its_install_command(tmp_path, tool, package):
+    for present in {"fpc", "ppcx64", "as", "ld", "objcopy", "setpriv", "qemu-system-x86_64"} - {tool}:
+        if path := shutil.which(present):
+            (tmp_path / present).symlink_to(path)
+    message = refusal("-r", "HelloWorld", "--net", "none", env={**os.environ, "PATH": str(tmp_path)})
+    assert f"{tool} is not installed" in message
+    assert f"apt-get install {package}" in message
+
+
+def test_a_port_in_use():
+    with socket.create_server(("127.0.0.1", 0)) as other:
+        port = other.getsockname()[1]
+        message = refusal("-r", "HelloWorld", "--net", "isolated", "-p", f"{port}:80")
+    assert f"port {port} of 127.0.0.1 is already in use" in message
+
+
+@pytest.mark.parametrize("flags", ["-m 1M", "-m 4M -c 64"])
+def test_too_little_memory(flags):
+    assert "too little memory" in refusal("-r", "HelloWorld", "--net", "none", *flags.split())
+
+
+def test_a_guest_that_dies(write):
+    # With no interrupt table, the next fault resets the machine.
+    source = "var Table: array[0..9] of Byte; begin asm lidt Table(%rip); ud2 end end."
+    result = run_builder("-r", write("dies.pas", source))
+    assert result.returncode == 125
+    assert "the machine was reset" in result.stderr
+
+
+def test_a_missing_tap():
+    with Namespace() as namespace, namespace.entered():
+        assert "ip tuntap add tap9" in refusal("-r", "HelloWorld", "--net", "tap:tap9")
+        assert "not a tap" in refusal("-r", "HelloWorld", "--net", "tap:lo")
+
+
+def test_a_source_is_never_overwritten(write):
+    program = write("p.pas", "begin end.")
+    assert "will not be overwritten" in refusal(program, "-o", program)
+    assert program.read_text() == "begin end."

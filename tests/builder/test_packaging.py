@@ -1,0 +1,133 @@
+"""Anoa as an installed package, and its images as containers."""
+
+import base64
+import json
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+from urllib.request import urlopen
+from xml.etree import ElementTree
+
+import pytest
+
+from harness import GUEST_ADDRESS, ROOT, Namespace, build_image, run_builder, wait_until
+
+NOBODY = 65534
+OFFLINE = ["--quiet", "--no-index", "--no-build-isolation", "--no-deps", "--disable-pip-version-check"]
+# Stands in for Docker where none runs: it notes its arguments, and runs the container's shell on the host.
+ENGINE = '#!/bin/sh\nprintf "%s\\n" "$@" >> "$0.log"\n[ "$1" != run ] || exec sh\n'
+
+
+def run(*command, **options):
+    result = subprocess.run(list(map(str, command)), capture_output=True, text=True, check=False, **options)
+    assert result.returncode == 0, result.stdout + result.stderr
+    return result.stdout
+
+
+def install(requirement, folder):
+    """Install into the folder, and return an environment in which Debian's Python finds the package."""
+    run(sys.executable, "-m", "pip", "install", *OFFLINE, "--target", folder, requirement)
+    return {"PATH": os.environ["PATH"], "PYTHONPATH": str(folder), "HOME": str(folder.parent / "home")}
+
+
+def unprivileged():
+    """In a user namespace there is no other user to become, but the tests have no real privilege there anyway."""
+    is_real_root = os.geteuid() == 0 and "4294967295" in Path("/proc/self/uid_map").read_text()
+    return {"user": NOBODY, "group": NOBODY, "extra_groups": []} if is_real_root else {}
+
+
+@pytest.fixture(scope="module")
+def installed():
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        folder.chmod(0o777)
+        run(sys.executable, "-m", "pip", "wheel", *OFFLINE, "--wheel-dir", folder, ROOT)
+        environment = install(next(folder.glob("anoa-*.whl")), folder / "site")
+        yield folder, environment
+
+
+def test_a_wheel_serves_hello_world_without_root(installed):
+    folder, environment = installed
+    command = ["/usr/bin/python3", folder / "site/bin/anoa", "-r", "HelloWorld", "--net", "isolated", "-p", "0:80"]
+    options = {"env": environment, "cwd": folder, "stderr": subprocess.PIPE, "text": True, **unprivileged()}
+    with subprocess.Popen(command, **options) as anoa:
+        try:
+            assert urlopen(anoa.stderr.readline().split()[-1]).read() == b"Hello World"
+        finally:
+            anoa.terminate()
+    assert anoa.returncode == 0
+
+
+def test_an_install_from_git_builds_the_same_image(tmp_path):
+    repository = tmp_path / "repository"
+    shutil.copytree(ROOT, repository, ignore=shutil.ignore_patterns(".git", ".venv", "build", ".*_cache"))
+    for words in ("init", "add .", "-c user.name=Test -c user.email=test@localhost commit -m Test"):
+        run("git", *words.split(), cwd=repository)
+    environment = install(f"git+file://{repository}", tmp_path / "site")
+    shutil.rmtree(repository)
+    run(tmp_path / "site/bin/anoa", "HelloWorld", "-o", "hello.elf", env=environment, cwd=tmp_path)
+    assert (tmp_path / "hello.elf").read_bytes() == build_image("HelloWorld").path.read_bytes()
+
+
+def test_a_new_project_passes_its_test_and_resolves_in_lazarus(installed, tmp_path):
+    folder, environment = installed
+    environment = {**environment, "HOME": str(tmp_path)}
+    run(folder / "site/bin/anoa", "--new", "my-shop", env=environment, cwd=tmp_path)
+    project = tmp_path / "my-shop"
+    assert "1 passed" in run(sys.executable, "-m", "pytest", env=environment, cwd=project)
+    lazarus = ElementTree.parse(project / "MyShop.lpi")
+    units, includes, main = (
+        lazarus.find(f".//{tag}").get("Value") for tag in ("OtherUnitFiles", "IncludeFiles", "Unit/Filename")
+    )
+    run("fpc", "-Cn", f"-FE{tmp_path}", f"-Fu{units}", f"-Fi{includes}", main, cwd=project)
+    again = run_builder("--new", project)
+    assert (again.returncode, "exists already" in again.stderr) == (1, True)
+
+
+def test_docker_mounts_the_sources_read_only_and_builds_the_same_image(write, tmp_path):
+    engine = write("bin/docker", ENGINE)
+    engine.chmod(0o755)
+    program = write('a,"b"/HelloWorld.pas', (ROOT / "examples/HelloWorldMicroservice/HelloWorld.pas").read_text())
+    environment = {**os.environ, "PATH": f"{engine.parent}:{os.environ['PATH']}", "XDG_CACHE_HOME": str(tmp_path)}
+    result = run_builder("--docker", program, "-o", tmp_path / "out.elf", env=environment)
+    assert result.returncode == 0, result.stderr
+    assert (tmp_path / "out.elf").read_bytes() == build_image("HelloWorld").path.read_bytes()
+    quoted = f'{tmp_path}/a,""b""'
+    assert f'type=bind,"source={quoted}","target={quoted}",readonly' in engine.with_suffix(".log").read_text().split(
+        "\n"
+    )
+
+
+def test_an_oci_archive_unpacks_and_boots_as_under_urunc(tmp_path):
+    archive, again = tmp_path / "hello.tar", tmp_path / "again.tar"
+    for path in (archive, again):
+        assert run_builder("HelloWorld", "--oci", path, "-e", "MODE=test", "--", "first").stdout == f"{path}\n"
+    assert archive.read_bytes() == again.read_bytes()
+    run("skopeo", "--insecure-policy", "copy", f"oci-archive:{archive}", "oci:layout:hello", cwd=tmp_path)
+    run("umoci", "unpack", "--rootless", "--image", "layout:hello", "bundle", cwd=tmp_path)
+    process = json.loads((tmp_path / "bundle/config.json").read_text())["process"]
+    assert process["args"] == ["/helloworld", "first"]
+    assert "MODE=test" in process["env"]
+    encoded = json.loads((tmp_path / "bundle/rootfs/urunc.json").read_text())
+    urunc = {key.removeprefix("com.urunc.unikernel."): base64.b64decode(text).decode() for key, text in encoded.items()}
+    assert (urunc["unikernelType"], urunc["hypervisor"]) == ("linux", "qemu")
+
+    # As in a pod: QEMU's default machine and firmware, and a gateway outside the subnet.
+    words = ["panic=-1 console=ttyS0", f"ip={GUEST_ADDRESS}::10.0.0.1:255.255.255.255:urunc:eth0:off", *process["env"]]
+    command = [
+        *("qemu-system-x86_64", "-m", "256M", "-cpu", "max", "-display", "none", "-nodefaults", "-no-reboot"),
+        *("-serial", "stdio", "-kernel", f"{tmp_path}/bundle/rootfs{urunc['binary']}"),
+        *("-netdev", "tap,id=net0,script=no,downscript=no,ifname=tap0", "-device", "virtio-net-pci,netdev=net0"),
+        *("-append", " ".join([*words, "init=/helloworld -- first"])),
+    ]
+    with Namespace() as namespace, namespace.entered():
+        namespace.add_tap()
+        with subprocess.Popen(command, stdin=subprocess.DEVNULL) as qemu:
+            try:
+                curl = ("curl", "--silent", "--max-time", 1, f"http://{GUEST_ADDRESS}/")
+                assert wait_until(lambda: namespace.run(*curl, check=False).stdout, 60) == "Hello World"
+            finally:
+                qemu.kill()

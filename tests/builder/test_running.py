@@ -1,0 +1,145 @@
+"""A foreground run behaves like a process: streams, exit code, signals, and ports that take a crowd."""
+
+import contextlib
+import os
+import re
+import signal
+import socket
+import subprocess
+from pathlib import Path
+from urllib.request import urlopen
+
+import pytest
+
+from harness import GUEST_ADDRESS, Namespace, run_builder, start_builder, wait_until
+
+REPORTER = """uses SysUtils; var I: Integer;
+begin
+  for I := 1 to ParamCount do Write(ParamStr(I), '|');
+  for I := 1 to GetEnvironmentVariableCount do Write(GetEnvironmentString(I), '|');
+  Write(StdErr, 'to the error stream');
+  Halt(StrToInt(ParamStr(1)));
+end."""
+STUBBORN = """uses SysUtils, Anoa.Service;
+type TStubborn = class(TMicroservice) procedure OnStop; override; end;
+procedure TStubborn.OnStop; begin WriteLn('asked'); Flush(Output); Sleep(600000); end;
+begin StartService(TStubborn, 80); WaitForShutdown; end."""
+FAULTY = """program Faulty; uses SysUtils;
+procedure ParseAge(const Text: string);
+begin
+  WriteLn(StrToInt(Text));
+end;
+begin
+  ParseAge('old');
+end."""
+FETCHER = """uses fphttpclient; var Client: TFPHTTPClient;
+begin Client := TFPHTTPClient.Create(nil); WriteLn(Client.Get(ParamStr(1))) end."""
+ANY_PORT = ("--net", "isolated", "-p", "0:80")
+
+
+def announced_url(builder):
+    line = builder.stderr.readline()
+    assert " is listening at " in line, line + builder.stderr.read()
+    return line.split()[-1]
+
+
+def children_of(pid):
+    return [child for path in Path(f"/proc/{pid}/task").glob("*/children") for child in path.read_text().split()]
+
+
+def is_alive(pid):
+    with contextlib.suppress(FileNotFoundError, ProcessLookupError):
+        return ") Z " not in Path(f"/proc/{pid}/stat").read_text()
+    return False
+
+
+@pytest.mark.parametrize(("code", "machine"), [(0, "microvm"), (255, "microvm"), (128, "pc")])
+def test_streams_arguments_environment_and_exit_code(write, code, machine):
+    arguments = [str(code), "", "two words", "--", "-r", "é中\"'\n,", os.fsdecode(b"\xff")]
+    variables = ['A.B=x y="z"', "ip=mine", "EMPTY=", "LONG=" + "x" * 100_000]
+    flags = [word for variable in variables for word in ("-e", variable)]
+    result = run_builder("-r", write("a b, é/p q.pas", REPORTER), "--machine", machine, *flags, "--", *arguments)
+    assert (result.returncode, result.stderr) == (code, "to the error stream")
+    assert result.stdout == "|".join([*arguments, *variables, ""])
+
+
+def test_folders_with_awkward_names_are_shared_and_embedded(write):
+    source = """var F: Text; S: string; I: Integer;
+      begin for I := 1 to 2 do begin Assign(F, ParamStr(I)); Reset(F); ReadLn(F, S); WriteLn(S) end end."""
+    folder = write("a,readonly=off é/note", "greetings").parent
+    flags = ["-v", f"{folder}:/my share:ro", "--embed", f"{folder}:/packed"]
+    result = run_builder("-r", write("p.pas", source), *flags, "--", "/my share/note", "/packed/note")
+    assert result.stdout == "greetings\ngreetings\n", result.stderr
+
+
+def test_a_reader_that_leaves_ends_the_run(write):
+    with start_builder("-r", write("p.pas", "begin while True do WriteLn('y') end.")) as builder:
+        assert builder.stdout.readline() == "y\n"
+        builder.stdout.close()
+        assert builder.wait(60) == 128 + signal.SIGPIPE
+
+
+def test_a_backtrace_names_routine_file_and_line(write):
+    program = write("faulty.pas", FAULTY)
+    result = run_builder("-r", program)
+    frames = re.findall(r"^  \$\w{16}  (.*)$", result.stderr, re.MULTILINE)
+    expected = ["sysutils.StrToInt", f"Faulty.ParseAge at {program}:4", f"main program at {program}:7"]
+    assert [frame for frame in frames if frame in expected] == expected, result.stderr
+    assert result.returncode != 0
+
+
+def test_debug_turns_the_checks_on(write):
+    source = "uses SysUtils; var B: Byte; begin B := 255; B := B + ParamCount + 1; WriteLn(B) end."
+    assert run_builder("-r", write("p.pas", source)).stdout == "0\n"
+    assert "ERangeError" in run_builder("-r", "--debug", write("p.pas", source)).stderr
+
+
+def test_the_default_port_takes_a_crowd_and_ctrl_c_ends_the_run():
+    with Namespace() as namespace, namespace.entered(), start_builder("-r", "HelloWorld") as builder:
+        assert announced_url(builder) == "http://127.0.0.1:8080"
+        assert urlopen("http://127.0.0.1:8080/").read() == b"Hello World"
+        for flags in (["-c", "1000"], ["-c", "200", "-k"]):
+            report = namespace.run("ab", "-n", "2000", *flags, "http://127.0.0.1:8080/").stdout
+            assert re.search(r"Complete requests: +2000\nFailed requests: +0\n", report)
+        builder.send_signal(signal.SIGINT)
+        assert builder.wait(60) == 0
+
+
+def test_a_second_signal_kills(write):
+    with start_builder("-r", write("p.pas", STUBBORN), *ANY_PORT) as builder:
+        announced_url(builder)
+        builder.terminate()
+        assert builder.stdout.readline() == "asked\n"
+        builder.terminate()
+        assert builder.wait(60) == 137
+
+
+def test_nothing_outlives_a_killed_builder():
+    with start_builder("-r", "HelloWorld", *ANY_PORT) as builder:
+        port = int(announced_url(builder).rpartition(":")[2])
+        children = children_of(builder.pid)
+        assert children
+    wait_until(lambda: not any(map(is_alive, children)))
+    with pytest.raises(ConnectionRefusedError):
+        socket.create_connection(("127.0.0.1", port))
+
+
+def test_the_user_network_knows_the_host_and_the_isolated_one_has_no_way_out(write):
+    fetcher = write("fetcher.pas", FETCHER)
+    with Namespace() as namespace, namespace.entered(), start_builder("-r", "HelloWorld", "-p", "81:80") as server:
+        announced_url(server)
+
+        def fetch(host, *flags):
+            return run_builder("-r", fetcher, *flags, "--", f"http://{host}:81/")
+
+        assert fetch("host.docker.internal").stdout == "Hello World\n"
+        assert fetch("db", "--ip", "192.168.7.2/24", "--add-host", "db:host-gateway").stdout == "Hello World\n"
+        assert "ESocketError" in fetch("host.docker.internal", "--net", "isolated").stderr
+
+
+def test_a_multi_queue_tap_gets_a_queue_for_each_core():
+    with Namespace() as namespace, namespace.entered():
+        namespace.add_tap(multi_queue=True)
+        with start_builder("-r", "HelloWorld", "-c", 2, "--net", "tap:tap0", "--ip", f"{GUEST_ADDRESS}/24") as builder:
+            assert urlopen(announced_url(builder)).read() == b"Hello World"
+            assert "numqueues 2" in subprocess.check_output(["ip", "-details", "link", "show", "tap0"], text=True)
