@@ -1,0 +1,61 @@
+{ UTF-8 as JSON demands it (RFC 3629, 4): no overlong forms, no surrogates, nothing beyond U+10FFFF. }
+unit Services.Json.Utf8;
+
+{$include anoa.inc}
+
+interface
+
+uses
+  Services.Text;
+
+const
+  ReplacementCharacter = $FFFD;
+
+{ The length of the character of two to four bytes that opens Text, or 0 if it is malformed. }
+function SequenceLength(const Text: TSpan): SizeInt;
+{ Writes at Target, and moves it on. }
+procedure PutCodePoint(var Target: PChar; CodePoint: Cardinal);
+
+implementation
+
+function SequenceLength(const Text: TSpan): SizeInt;
+var
+  Lowest, Highest: Char;
+  Index: SizeInt;
+begin
+  case Text.Start^ of
+    #$C2..#$DF: Result := 2;
+    #$E0..#$EF: Result := 3;
+    #$F0..#$F4: Result := 4;
+  else
+    Exit(0);
+  end;
+  Lowest := #$80;
+  Highest := #$BF;
+  case Text.Start^ of
+    #$E0: Lowest := #$A0;
+    #$ED: Highest := #$9F;
+    #$F0: Lowest := #$90;
+    #$F4: Highest := #$8F;
+  end;
+  if (Text.Count < Result) or (Text.Start[1] < Lowest) or (Text.Start[1] > Highest) then
+    Exit(0);
+  for Index := 2 to Result - 1 do
+    if not (Text.Start[Index] in [#$80..#$BF]) then
+      Exit(0);
+end;
+
+procedure PutCodePoint(var Target: PChar; CodePoint: Cardinal);
+const
+  Leads: array[0..3] of Byte = ($00, $C0, $E0, $F0);
+var
+  Following, Index: Integer;
+begin
+  Following := Ord(CodePoint >= $80) + Ord(CodePoint >= $800) + Ord(CodePoint >= $10000);
+  Target^ := Chr(Leads[Following] or (CodePoint shr (6 * Following)));
+  for Index := 1 to Following do
+    Target[Index] := Chr($80 or (CodePoint shr (6 * (Following - Index)) and $3F));
+  Inc(Target, Following + 1);
+end;
+
+end.

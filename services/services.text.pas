@@ -1,0 +1,240 @@
+{ Text without strings: a view of bytes that lie elsewhere, and a buffer that grows. The request path is built on
+  these, because every managed string costs an allocation and an exception frame. }
+unit Services.Text;
+
+{$include anoa.inc}
+
+interface
+
+const
+  Cr = #13;
+  Lf = #10;
+  CrLf = Cr + Lf;
+  Blanks = [' ', #9];
+  Digits = ['0'..'9'];
+  HexDigits = ['0'..'9', 'a'..'f', 'A'..'F'];
+
+type
+  TSpan = record
+    Start: PChar;
+    Count: SizeInt;
+    function Text: string;
+    function Equals(const Other: RawByteString): Boolean; inline;
+    function EqualsIgnoringCase(const Other: RawByteString): Boolean;
+    function Trimmed: TSpan;
+    procedure Skip(Bytes: SizeInt); inline;
+    { Removes the bytes up to the first separator, or all, and returns them. The separator is dropped. }
+    function Take(Separator: Char): TSpan;
+    { Whether this list, separated by commas, has that element in any letter case. }
+    function Lists(const Element: RawByteString): Boolean;
+    { False unless it is all digits. A number that is too large gives High(Int64). }
+    function ToDecimal(out Value: Int64): Boolean;
+  end;
+
+  { All zeroes is an empty buffer. }
+  TTextBuffer = record
+    Data: PChar;
+    Count, Capacity: SizeInt;
+    procedure Resize(NewCapacity: SizeInt);
+    procedure Reserve(Extra: SizeInt); inline;
+    procedure Add(Source: PChar; Bytes: SizeInt); inline;
+    procedure Add(const Source: RawByteString);
+    procedure AddChar(Character: Char); inline;
+    procedure AddDecimal(Value: QWord);
+    { Value divided by ten to the power of Decimals, with all those decimals. }
+    procedure AddFixed(Value: QWord; Decimals: Integer);
+    function Span: TSpan; inline;
+    procedure Release;
+  end;
+
+function MakeSpan(Start: PChar; Count: SizeInt): TSpan; inline;
+{ Valid while the string is. }
+function SpanOf(const Text: RawByteString): TSpan; inline;
+function HexValue(Digit: Char): Byte; inline;
+
+implementation
+
+function MakeSpan(Start: PChar; Count: SizeInt): TSpan;
+begin
+  Result.Start := Start;
+  Result.Count := Count;
+end;
+
+function SpanOf(const Text: RawByteString): TSpan;
+begin
+  Result.Start := Pointer(Text);
+  Result.Count := Length(Text);
+end;
+
+function HexValue(Digit: Char): Byte;
+begin
+  if Digit <= '9' then
+    Result := Ord(Digit) - Ord('0')
+  else
+    Result := (Ord(Digit) or $20) - Ord('a') + 10;
+end;
+
+function TSpan.Text: string;
+begin
+  SetString(Result, Start, Count);
+end;
+
+function TSpan.Equals(const Other: RawByteString): Boolean;
+var
+  Index: SizeInt;
+begin
+  Index := 0;
+  if Count = Length(Other) then
+    while (Index < Count) and (Start[Index] = PChar(Pointer(Other))[Index]) do
+      Inc(Index);
+  Result := (Index = Count) and (Index = Length(Other));
+end;
+
+function TSpan.EqualsIgnoringCase(const Other: RawByteString): Boolean;
+var
+  Index: SizeInt;
+  Difference: Byte;
+begin
+  if Count <> Length(Other) then
+    Exit(False);
+  for Index := 0 to Count - 1 do
+  begin
+    Difference := Ord(Start[Index]) xor Ord(Other[Index + 1]);
+    if (Difference <> 0) and ((Difference <> $20) or not (Start[Index] in ['a'..'z', 'A'..'Z'])) then
+      Exit(False);
+  end;
+  Result := True;
+end;
+
+procedure TSpan.Skip(Bytes: SizeInt);
+begin
+  Inc(Start, Bytes);
+  Dec(Count, Bytes);
+end;
+
+function TSpan.Trimmed: TSpan;
+begin
+  Result := Self;
+  while (Result.Count > 0) and (Result.Start^ in Blanks) do
+    Result.Skip(1);
+  while (Result.Count > 0) and (Result.Start[Result.Count - 1] in Blanks + [Cr]) do
+    Dec(Result.Count);
+end;
+
+function TSpan.Take(Separator: Char): TSpan;
+var
+  Taken: SizeInt;
+begin
+  Taken := 0;
+  while (Taken < Count) and (Start[Taken] <> Separator) do
+    Inc(Taken);
+  Result := MakeSpan(Start, Taken);
+  Skip(Taken + Ord(Taken < Count));
+end;
+
+function TSpan.Lists(const Element: RawByteString): Boolean;
+var
+  Rest: TSpan;
+begin
+  Rest := Self;
+  while Rest.Count > 0 do
+    if Rest.Take(',').Trimmed.EqualsIgnoringCase(Element) then
+      Exit(True);
+  Result := False;
+end;
+
+function TSpan.ToDecimal(out Value: Int64): Boolean;
+var
+  Index: SizeInt;
+begin
+  Value := 0;
+  for Index := 0 to Count - 1 do
+    if not (Start[Index] in Digits) then
+      Exit(False)
+    else if Value >= High(Int64) div 10 then
+      Value := High(Int64)
+    else
+      Value := Value * 10 + Ord(Start[Index]) - Ord('0');
+  Result := Count > 0;
+end;
+
+procedure TTextBuffer.Resize(NewCapacity: SizeInt);
+begin
+  ReallocMem(Data, NewCapacity);
+  Capacity := NewCapacity;
+end;
+
+procedure TTextBuffer.Reserve(Extra: SizeInt);
+const
+  Headroom = 240;
+begin
+  if Count + Extra > Capacity then
+    Resize(Count + Count div 2 + Extra + Headroom);
+end;
+
+procedure TTextBuffer.Add(Source: PChar; Bytes: SizeInt);
+begin
+  Reserve(Bytes);
+  Move(Source^, Data[Count], Bytes);
+  Inc(Count, Bytes);
+end;
+
+procedure TTextBuffer.Add(const Source: RawByteString);
+begin
+  Reserve(Length(Source));
+  Move(Pointer(Source)^, Data[Count], Length(Source));
+  Inc(Count, Length(Source));
+end;
+
+procedure TTextBuffer.AddChar(Character: Char);
+begin
+  Reserve(1);
+  Data[Count] := Character;
+  Inc(Count);
+end;
+
+procedure TTextBuffer.AddDecimal(Value: QWord);
+var
+  Reversed: array[0..19] of Char;
+  Used: SizeInt;
+  Tens: QWord;
+begin
+  Used := 0;
+  repeat
+    Tens := Value div 10;
+    Reversed[Used] := Chr(Ord('0') + Value - Tens * 10);
+    Inc(Used);
+    Value := Tens;
+  until Value = 0;
+  repeat
+    Dec(Used);
+    AddChar(Reversed[Used]);
+  until Used = 0;
+end;
+
+procedure TTextBuffer.AddFixed(Value: QWord; Decimals: Integer);
+begin
+  if Decimals = 0 then
+  begin
+    AddDecimal(Value);
+    AddChar('.');
+  end
+  else
+  begin
+    AddFixed(Value div 10, Decimals - 1);
+    AddDecimal(Value mod 10);
+  end;
+end;
+
+function TTextBuffer.Span: TSpan;
+begin
+  Result := MakeSpan(Data, Count);
+end;
+
+procedure TTextBuffer.Release;
+begin
+  FreeMem(Data);
+  Self := Default(TTextBuffer);
+end;
+
+end.

@@ -1,0 +1,49 @@
+{ Reads each line's bytes as JSON and writes that again, or prints ! and why not. With the argument `floats`, each
+  line is a Double's bytes instead. It fails if anything leaks. }
+program Json_Echo;
+
+{$include anoa.inc}
+
+uses
+  fpjson, HexLines, Services.Json.Escapes, Services.Json.Numbers, Services.Json.Reader, Services.Json.Writer,
+  Services.Text;
+
+procedure Echo(const Bytes: string);
+var
+  Data, Copied: TJSONData;
+  Buffer: TTextBuffer;
+begin
+  try
+    if ParamStr(1) = 'floats' then
+      Data := TJSONFloatNumber.Create(PDouble(Bytes)^)
+    else
+      Data := ReadJson(Bytes, 256, 200000000);
+  except
+    on Failure: EBadJson do
+    begin
+      WriteLn(ToHex('!' + Failure.Message));
+      Exit;
+    end;
+  end;
+  Copied := Data.Clone;
+  Data.Free;
+  Buffer := Default(TTextBuffer);
+  WriteJson(Buffer, Copied);
+  WriteLn(ToHex(Buffer.Span.Text));
+  Buffer.Release;
+  Copied.Free;
+end;
+
+var
+  Bytes: string;
+  Before: PtrUInt;
+begin
+  SetJSONInstanceType(jitNumberFloat, TFaithfulFloat);
+  while ReadHexLine(Bytes) do
+  begin
+    Before := GetFPCHeapStatus.CurrHeapUsed;
+    Echo(Bytes);
+    Assert(GetFPCHeapStatus.CurrHeapUsed = Before, 'a leak after ' + ToHex(Copy(Bytes, 1, 100)));
+  end;
+  WriteLn('finished');
+end.
