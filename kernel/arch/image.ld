@@ -1,0 +1,61 @@
+/* The image: code, constants, the kernel's data, and in a range of its own the program's data.
+   Kernel.Arch.Layout draws the whole address space. */
+
+ENTRY(anoa_pvh_entry)
+
+PHDRS
+{
+  code PT_LOAD FLAGS(5);
+  constants PT_LOAD FLAGS(4);
+  kernel_data PT_LOAD FLAGS(6);
+  program_data PT_LOAD FLAGS(6);
+  note PT_NOTE;
+}
+
+SECTIONS
+{
+  . = 1M;
+
+  /* The gaps between routines are filled with int3, which also shows the unwinder where they start. */
+  .text : {
+    anoa_code_start = .;
+    arch-*.o(.text .text.*)
+    kernel.*.o(.text .text.*)
+    drivers.*.o(.text .text.*)
+    anoa_kernel_code_end = .;
+    *(.text .text.*)
+    anoa_code_end = .;
+  } :code =0xcccccccc
+
+  . = ALIGN(4K);
+  anoa_constants_start = .;
+  .note.pvh : { KEEP(*(.note.pvh)) } :constants :note
+  .rodata : { *(.rodata .rodata.* .got .got.plt) } :constants
+
+  . = ALIGN(4K);
+  .kernel.data : {
+    anoa_kernel_data_start = .;
+    arch-*.o(.data .data.*)
+    kernel.*.o(.data .data.*)
+    drivers.*.o(.data .data.*)
+  } :kernel_data
+  .kernel.bss : {
+    arch-*.o(.bss .bss.*)
+    kernel.*.o(.bss .bss.*)
+    drivers.*.o(.bss .bss.*)
+    . = ALIGN(4K);
+    anoa_kernel_data_end = .;
+  } :kernel_data
+
+  .data 1024M : AT(anoa_kernel_data_end) {
+    anoa_program_data_start = .;
+    *(.data .data.* fpc.resources fpc.reshandles)
+  } :program_data
+  .bss : {
+    *(.bss .bss.* COMMON)
+    . = ALIGN(4K);
+    anoa_program_data_end = .;
+  } :program_data
+
+  /DISCARD/ : { *(.note.ABI-tag .note.GNU-stack .note.gnu.* .fpc .fpc.* .comment .eh_frame) }
+}

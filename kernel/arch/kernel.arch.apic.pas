@@ -1,0 +1,130 @@
+{ Each core's local APIC: its alarm, and the interrupts that cores send each other (Intel SDM 3A, chapter 11). }
+unit Kernel.Arch.Apic;
+
+{$include kernel.inc}
+
+interface
+
+uses
+  Kernel.Time;
+
+const
+  AlarmVector = 32;
+  WakeVector = 33;
+  UrgentCallVector = 34;
+  FirstDeviceVector = 35;
+  SpuriousVector = 95;
+
+  ApicAddress = $FEE00000;
+
+procedure EnableApic;
+function ApicIdentity: Byte;
+procedure EndInterrupt;
+
+{ Raises AlarmVector once, after Delay or LongestAlarm, whichever is shorter. }
+procedure SetAlarm(Delay: TDuration);
+function AlarmRemaining: TDuration;
+
+procedure SendInterrupt(Destination, Vector: Byte);
+procedure SendNonMaskableToOthers;
+procedure SendResetToOthers;
+{ Cores that wait after a reset start in real mode at this page; those that run ignore it. }
+procedure SendStartToOthers(Address: DWord);
+
+const
+  { Under QEMU and KVM the timer's clock runs at 1 GHz. It is divided by 16. }
+  AlarmTick = 16;
+  LongestAlarm = TDuration(High(DWord)) * AlarmTick;
+
+implementation
+
+uses
+  Kernel.Arch.Cpu, Kernel.Arch.Layout;
+
+type
+  TRegister = (Identity = $20, EndOfInterrupt = $B0, Spurious = $F0, Command = $300, CommandTarget = $310,
+    TimerEntry = $320, LegacyEntry = $350, TimerStart = $380, TimerCurrent = $390, TimerDivider = $3E0);
+
+const
+  Masked = 1 shl 16;
+  Asserted = 1 shl 14;
+  ToAllOthers = 3 shl 18;
+
+function Apic(Register: TRegister): PDWord; inline;
+begin
+  Result := DirectAddress(ApicAddress + Ord(Register));
+end;
+
+procedure EnableApic;
+const
+  Enabled = 1 shl 8;
+  DivideBy16 = 3;
+begin
+  Apic(Spurious)^ := Enabled or SpuriousVector;
+  { The PC's old interrupt controller is wired here, and its timer may be running. }
+  Apic(LegacyEntry)^ := Masked;
+  Apic(TimerDivider)^ := DivideBy16;
+  Apic(TimerEntry)^ := AlarmVector;
+end;
+
+function ApicIdentity: Byte;
+var
+  Whole: DWord;
+begin
+  Whole := Apic(Identity)^;
+  Result := Whole shr 24;
+end;
+
+procedure EndInterrupt;
+begin
+  Apic(EndOfInterrupt)^ := 0;
+end;
+
+procedure SetAlarm(Delay: TDuration);
+begin
+  if Delay >= LongestAlarm then
+    Apic(TimerStart)^ := High(DWord)
+  else if Delay < 0 then
+    Apic(TimerStart)^ := 1
+  else
+    Apic(TimerStart)^ := Delay div AlarmTick + 1;
+end;
+
+function AlarmRemaining: TDuration;
+begin
+  Result := TDuration(Apic(TimerCurrent)^) * AlarmTick;
+end;
+
+procedure SendInterrupt(Destination, Vector: Byte);
+var
+  WereEnabled: Boolean;
+begin
+  { A handler that also sends must not come between the two writes. }
+  WereEnabled := DisableInterrupts;
+  Apic(CommandTarget)^ := DWord(Destination) shl 24;
+  Apic(Command)^ := Asserted or Vector;
+  RestoreInterrupts(WereEnabled);
+end;
+
+procedure SendNonMaskableToOthers;
+const
+  NonMaskable = 4 shl 8;
+begin
+  Apic(Command)^ := ToAllOthers or Asserted or NonMaskable;
+end;
+
+procedure SendResetToOthers;
+const
+  Init = 5 shl 8;
+begin
+  Apic(Command)^ := ToAllOthers or Asserted or Init;
+end;
+
+procedure SendStartToOthers(Address: DWord);
+const
+  StartUp = 6 shl 8;
+begin
+  Apic(Command)^ := ToAllOthers or Asserted or StartUp or Address div PageSize;
+end;
+
+end.

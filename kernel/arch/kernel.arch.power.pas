@@ -1,0 +1,91 @@
+{ Starting the other cores, and ending the machine. }
+unit Kernel.Arch.Power;
+
+{$include kernel.inc}
+
+interface
+
+uses
+  Kernel.Cores;
+
+var
+  { The stack that each core starts on; boot.s reads it. }
+  FirstStacks: array[0..MaxCores - 1] of Pointer; public name 'anoa_first_stacks';
+
+{ Returns when each has called ReportCoreStarted. }
+procedure StartOtherCores;
+procedure ReportCoreStarted;
+{ They halt for good, whatever they were doing. }
+procedure HaltOtherCores;
+{ QEMU's exit device ends the machine with the status 2 * Code + 1. Returns if there is none. }
+procedure TryExitDevice(Code: Byte);
+{ A hypervisor that is told not to reboot ends instead. }
+procedure ResetMachine; noreturn;
+
+implementation
+
+uses
+  Kernel.Arch.Apic, Kernel.Arch.Clock, Kernel.Arch.Cpu, Kernel.Arch.Layout, Kernel.Arch.Segments, Kernel.Faults,
+  Kernel.Time;
+
+var
+  Trampoline: Byte; external name 'anoa_trampoline';
+  TrampolineEnd: Byte; external name 'anoa_trampoline_end';
+  OthersStarted: LongInt;
+
+procedure StartOtherCores;
+const
+  Patience = 60 * Second;
+var
+  Began, RepeatAt: TInstant;
+begin
+  if CoreTotal = 1 then
+    Exit;
+  Move(Trampoline, DirectAddress(TrampolineAddress)^, PtrUInt(@TrampolineEnd) - PtrUInt(@Trampoline));
+  SendResetToOthers;
+  Began := MonotonicNow;
+  RepeatAt := Began;
+  while OthersStarted < CoreTotal - 1 do
+  begin
+    { A core misses the signal while it is still resetting. }
+    if MonotonicNow >= RepeatAt then
+    begin
+      SendStartToOthers(TrampolineAddress);
+      RepeatAt := MonotonicNow + 10 * Millisecond;
+    end;
+    if RepeatAt > Began + Patience then
+      Panic(['only ', OthersStarted + 1, ' of ', CoreTotal, ' cores started']);
+    Pause;
+  end;
+end;
+
+procedure ReportCoreStarted;
+begin
+  InterlockedIncrement(OthersStarted);
+end;
+
+procedure HaltOtherCores;
+begin
+  if OthersStarted > 0 then
+    SendNonMaskableToOthers;
+end;
+
+procedure TryExitDevice(Code: Byte);
+const
+  ExitPort = $F4;
+begin
+  WritePort8(ExitPort, Code);
+end;
+
+procedure ResetMachine;
+const
+  KeyboardPort = $64;
+  PulseReset = $FE;
+begin
+  { Firecracker knows only this way. }
+  WritePort8(KeyboardPort, PulseReset);
+  ResetByTripleFault;
+  HaltForever;
+end;
+
+end.

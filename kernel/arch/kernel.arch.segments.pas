@@ -1,0 +1,130 @@
+{ The tables that tell a core where to go on a trap, and on which stack (Intel SDM 3A, 6.14 and 8.7). }
+unit Kernel.Arch.Segments;
+
+{$include kernel.inc}
+
+interface
+
+type
+  { No trap may use the interrupted stack: compiled code keeps data below its pointer, and it may be full.
+    Each kind has its own, since a fault can happen inside an interrupt, and an emergency inside either. }
+  TTrapStack = (InterruptStack, FaultStack, EmergencyStack);
+  TTrapStackTops = array[TTrapStack] of Pointer;
+
+procedure SetUpSegments;
+procedure SetTrapStacks(Core: Integer; const Tops: TTrapStackTops);
+procedure LoadSegments;
+{ Faults three times over, which resets the machine. }
+procedure ResetByTripleFault;
+
+implementation
+
+uses
+  Kernel.Arch.Apic, Kernel.Cores;
+
+const
+  CodeSelector = $08;
+  TaskSelector = $18;
+
+type
+  TGate = packed record
+    OffsetLow, Selector: Word;
+    StackNumber, Kind: Byte;
+    OffsetHigh: Word;
+    OffsetAbove4GiB: QWord;
+  end;
+
+  TTaskState = packed record
+    Unused: array[1..36] of Byte;
+    Stacks: TTrapStackTops;
+    AlsoUnused: array[1..44] of Byte;
+  end;
+
+  TSegments = record
+    Null, Code, Data, TaskLow, TaskHigh: QWord;
+    Task: TTaskState;
+  end;
+
+  TTablePointer = packed record
+    Limit: Word;
+    Base: Pointer;
+  end;
+
+var
+  Gates: array[0..SpuriousVector] of TGate;
+  Segments: specialize TCoreLocal<TSegments>;
+  TrapEntries: array[0..SpuriousVector, 1..16] of Byte; external name 'anoa_trap_entries';
+
+function StackFor(Vector: Integer): TTrapStack;
+const
+  NonMaskable = 2;
+  DoubleFault = 8;
+begin
+  if Vector >= AlarmVector then
+    Result := InterruptStack
+  else if Vector in [NonMaskable, DoubleFault] then
+    Result := EmergencyStack
+  else
+    Result := FaultStack;
+end;
+
+procedure SetUpSegments;
+const
+  InterruptGate = $8E;
+var
+  Vector: Integer;
+begin
+  Segments.Reserve;
+  for Vector := Low(Gates) to High(Gates) do
+  begin
+    Gates[Vector].OffsetLow := PtrUInt(@TrapEntries[Vector]) and $FFFF;
+    Gates[Vector].OffsetHigh := PtrUInt(@TrapEntries[Vector]) shr 16;
+    Gates[Vector].Selector := CodeSelector;
+    Gates[Vector].StackNumber := 1 + Ord(StackFor(Vector));
+    Gates[Vector].Kind := InterruptGate;
+  end;
+end;
+
+procedure SetTrapStacks(Core: Integer; const Tops: TTrapStackTops);
+begin
+  Segments.OnCore(Core)^.Task.Stacks := Tops;
+end;
+
+procedure LoadTables(constref SegmentTable, GateTable: TTablePointer); assembler; nostackframe;
+asm
+  lgdt (%rdi)
+  lidt (%rsi)
+  movw $TaskSelector, %ax
+  ltr %ax
+end;
+
+procedure LoadSegments;
+const
+  AvailableTask = QWord($89) shl 40;
+var
+  Own: ^TSegments;
+  Task: QWord;
+  SegmentTable, GateTable: TTablePointer;
+begin
+  Own := Segments.Here;
+  Own^.Code := $00AF9B000000FFFF;
+  Own^.Data := $00CF93000000FFFF;
+  Task := PtrUInt(@Own^.Task);
+  Own^.TaskLow := (SizeOf(TTaskState) - 1) or (Task and $FFFFFF) shl 16 or AvailableTask or (Task shr 24 and $FF) shl 56;
+  Own^.TaskHigh := Task shr 32;
+  SegmentTable.Base := Own;
+  SegmentTable.Limit := SizeOf(TSegments) - SizeOf(TTaskState) - 1;
+  GateTable.Base := @Gates;
+  GateTable.Limit := SizeOf(Gates) - 1;
+  LoadTables(SegmentTable, GateTable);
+end;
+
+procedure ResetByTripleFault; assembler; nostackframe;
+asm
+  pushq $0
+  pushq $0
+  lidt (%rsp)
+  ud2
+end;
+
+end.

@@ -1,0 +1,149 @@
+{ What a fault or an interrupt means (Intel SDM 3A, chapter 6). traps.s calls in here. }
+unit Kernel.Arch.Traps;
+
+{$include kernel.inc}
+
+interface
+
+implementation
+
+uses
+  Kernel.Arch.Apic, Kernel.Arch.Cpu, Kernel.Arch.Interrupts, Kernel.Arch.Layout, Kernel.Arch.Unwind, Kernel.Faults,
+  Kernel.Mem.Stacks, Kernel.Sched.Alarm, Kernel.Sched.Threads, Kernel.Text, Kernel.UrgentCalls;
+
+const
+  DivideError = 0;
+  NonMaskable = 2;
+  Breakpoint = 3;
+  InvalidOpcode = 6;
+  PageFault = 14;
+  X87Error = 16;
+  SseError = 19;
+
+type
+  TFloatState = record
+    X87Control, X87Status: Word;
+    X87Tags: Byte;
+    Unused: array[1..19] of Byte;
+    SseStatus: DWord;
+    Registers: array[1..492] of Byte;
+  end;
+
+  TTrapFrame = record
+    Float: TFloatState;
+    Rbp, R11, R10, R9, R8, Rdi, Rsi, Rdx, Rcx, Rax: QWord;
+    Vector, ErrorCode: QWord;
+    Rip, Cs, Flags, Rsp, Ss: QWord;
+  end;
+
+function FaultAddress: PtrUInt; assembler; nostackframe;
+asm
+  movq %cr2, %rax
+end;
+
+function PositionOf(const Frame: TTrapFrame): TPosition;
+begin
+  Result.Instruction := Pointer(Frame.Rip);
+  Result.Stack := Pointer(Frame.Rsp);
+  Result.Frame := Pointer(Frame.Rbp);
+end;
+
+{ Both units keep six error flags in the same order. They are cleared, or the fault would come back. }
+function TakeFloatFault(var Frame: TTrapFrame): TFault;
+const
+  AllErrors = $3F;
+  SseMaskShift = 7;
+  Faults: array[0..5] of TFault = (InvalidFloat, FloatUnderflow, FloatDivision, FloatOverflow, FloatUnderflow,
+    InvalidFloat);
+var
+  Errors: DWord;
+begin
+  if Frame.Vector = X87Error then
+    Errors := Frame.Float.X87Status and not Frame.Float.X87Control and AllErrors
+  else
+    Errors := Frame.Float.SseStatus and not (Frame.Float.SseStatus shr SseMaskShift) and AllErrors;
+  Result := InvalidFloat;
+  if Errors <> 0 then
+    Result := Faults[BsfDWord(Errors)];
+  Frame.Float.SseStatus := Frame.Float.SseStatus and not DWord(AllErrors);
+end;
+
+function Classify(var Frame: TTrapFrame): TFault;
+begin
+  case Frame.Vector of
+    DivideError: Result := IntegerDivision;
+    Breakpoint, InvalidOpcode: Result := IllegalInstruction;
+    X87Error, SseError: Result := TakeFloatFault(Frame);
+  else
+    Result := BadAccess;
+  end;
+end;
+
+{ Only the program's own code can go on: the kernel may have been in the middle of something. }
+function ProgramCanRecover(const Frame: TTrapFrame): Boolean;
+const
+  InterruptsEnabled = 1 shl 9;
+begin
+  Result := Assigned(RaiseFault) and (Frame.Flags and InterruptsEnabled <> 0) and CurrentThread^.RunsProgram
+    and ((Frame.Rip < PtrUInt(@CodeStart)) or (Frame.Rip >= PtrUInt(@KernelCodeEnd)));
+end;
+
+{ Makes the thread resume as if it had called RaiseFault. }
+procedure Redirect(var Frame: TTrapFrame; Fault: TFault);
+const
+  RedZone = 128;
+begin
+  Unwind(PositionOf(Frame), LastFaultTrace.Here^);
+  Frame.Rsp := RoundDown(Frame.Rsp - RedZone, 16) - SizeOf(Pointer);
+  Frame.Rip := PtrUInt(RaiseFault);
+  Frame.Rdi := Ord(Fault);
+  Frame.Float.X87Status := 0;
+  Frame.Float.X87Tags := 0;
+end;
+
+procedure HandleFault(var Frame: TTrapFrame);
+var
+  Address: PtrUInt = 0;
+  Fault: TFault;
+begin
+  if Frame.Vector = PageFault then
+  begin
+    Address := FaultAddress;
+    case GrowStack(Address, Frame.Rsp) of
+      Grown: Exit;
+      Overflown: PanicAt(PositionOf(Frame), ['stack overflow'], StackOverflowCode);
+      NoPageLeft: PanicAt(PositionOf(Frame), ['out of memory for a page of stack'], OutOfMemoryCode);
+      NotAStack: ;
+    end;
+  end;
+  Fault := Classify(Frame);
+  if not ProgramCanRecover(Frame) then
+    PanicAt(PositionOf(Frame), ['panic: ', FaultNames[Fault], ' inside the kernel (trap ', Frame.Vector, ', address ',
+      Hex(Address), ')'], PanicCode);
+  Redirect(Frame, Fault);
+end;
+
+procedure HandleInterrupt(const Frame: TTrapFrame);
+begin
+  case Frame.Vector of
+    AlarmVector: HandleAlarm(PositionOf(Frame));
+    WakeVector: ;
+    UrgentCallVector: ServeUrgentCalls;
+    SpuriousVector: Exit;
+  else
+    DispatchDeviceInterrupt(Frame.Vector);
+  end;
+  EndInterrupt;
+end;
+
+procedure HandleTrap(var Frame: TTrapFrame); public name 'anoa_trap';
+begin
+  if Frame.Vector >= AlarmVector then
+    HandleInterrupt(Frame)
+  else if Frame.Vector <> NonMaskable then
+    HandleFault(Frame)
+  else if MachineIsEnding then
+    HaltForever;
+end;
+
+end.

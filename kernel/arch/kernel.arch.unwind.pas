@@ -1,0 +1,216 @@
+{ Backtraces without tables. Most stock routines keep no frame pointer, and unwind tables would outweigh
+  the kernel. But Free Pascal starts each routine on a 16-byte boundary, with one of few prologues, and
+  then leaves the stack pointer alone. So the code itself says how large each frame is. }
+unit Kernel.Arch.Unwind;
+
+{$include kernel.inc}
+
+interface
+
+const
+  MaxFrames = 32;
+
+type
+  { Where a thread stands. }
+  TPosition = record
+    Instruction: PByte;
+    Stack, Frame: PPointer;
+  end;
+
+  { Innermost first. Each address lies inside the instruction that was running or calling. }
+  TBacktrace = record
+    Count: Integer;
+    Addresses: array[0..MaxFrames - 1] of CodePointer;
+  end;
+
+procedure Unwind(Position: TPosition; out Trace: TBacktrace);
+{ Starts in the routine that calls this one, or Skip routines further out. }
+procedure CaptureBacktrace(out Trace: TBacktrace; Skip: Integer = 0);
+
+implementation
+
+uses
+  Kernel.Arch.Layout, Kernel.Arch.Paging;
+
+const
+  RoutineAlignment = 16;
+  Padding = $CC;
+  CallRelative = $E8;
+
+type
+  TPrologue = record
+    { Words between the stack pointer and the return address. }
+    Words: SizeInt;
+    SetsFramePointer: Boolean;
+    { Which of those words, counted from the return address, holds the caller's frame pointer; 0 if none. }
+    SavedFramePointer: SizeInt;
+  end;
+
+function IsCode(Address: Pointer): Boolean;
+begin
+  Result := (Address >= @CodeStart + RoutineAlignment) and (Address < @CodeEnd);
+end;
+
+function IsReadable(Slot: PPointer): Boolean;
+begin
+  Result := (PtrUInt(Slot) mod SizeOf(Pointer) = 0) and IsMapped(PtrUInt(Slot));
+end;
+
+function FollowsCall(Address: PByte): Boolean;
+const
+  CallIndirect = $FF;
+var
+  Length: Integer;
+begin
+  if not IsCode(Address) then
+    Exit(False);
+  for Length in [2, 3, 4, 6, 7] do
+    if (Address[-Length] = CallIndirect) and (Address[1 - Length] and $38 = $10) then
+      Exit(True);
+  Result := Address[-5] = CallRelative;
+end;
+
+function HoldsReturnAddress(Slot: PPointer): Boolean;
+begin
+  Result := IsReadable(Slot) and FollowsCall(Slot^);
+end;
+
+{ Reads the part of a prologue that has run when the routine stands at Limit. }
+function ReadPrologue(Code, Limit: PByte): TPrologue;
+const
+  PushRbx = $53;
+  PushRbp = $55;
+  MoveRspToRbp = $E58948;
+  LowerRspByByte = $24648D48;
+  LowerRspByLong = $24A48D48;
+begin
+  Result := Default(TPrologue);
+  while Code < Limit do
+    if (Code^ in [PushRbx, PushRbp]) or ((Code^ = $41) and (Code[1] in [$54..$57])) then
+    begin
+      Inc(Result.Words);
+      if Code^ = PushRbp then
+        Result.SavedFramePointer := Result.Words;
+      Inc(Code, 1 + Ord(Code^ = $41));
+    end
+    else
+    begin
+      if (PDWord(Code)^ and $FFFFFF = MoveRspToRbp) and (Result.SavedFramePointer = 1) then
+        Result.SetsFramePointer := True
+      else if (PDWord(Code)^ = LowerRspByByte) and (ShortInt(Code[4]) < 0) then
+        Dec(Result.Words, ShortInt(Code[4]) div SizeOf(Pointer))
+      else if (PDWord(Code)^ = LowerRspByLong) and (PLongInt(Code + 4)^ < 0) then
+        Dec(Result.Words, PLongInt(Code + 4)^ div SizeOf(Pointer));
+      Break;
+    end;
+end;
+
+{ A routine starts after padding, or with a prologue right after the last instruction of another. }
+function StartOfRoutine(Instruction: PByte): PByte;
+const
+  Return = $C3;
+  Jump = $E9;
+begin
+  Result := PByte(RoundDown(PtrUInt(Instruction), RoutineAlignment));
+  while Result > @CodeStart do
+  begin
+    if (Result[-1] = Padding) and (Result[-2] in [Padding, Return]) then
+      Exit;
+    if ((Result[-1] in [Padding, Return]) or (Result[-5] in [CallRelative, Jump]))
+      and (ReadPrologue(Result, Result + 1).Words > 0) then
+      Exit;
+    Dec(Result, RoutineAlignment);
+  end;
+end;
+
+{ A routine without a prologue can be overlooked. It shows by the call on top of the stack that leads to it. }
+function IsInBareRoutine(const Position: TPosition; Start: PByte): Boolean;
+var
+  Return, Target: PByte;
+begin
+  if not HoldsReturnAddress(Position.Stack) then
+    Exit(False);
+  Return := Position.Stack^;
+  Target := Return + PLongInt(Return - 4)^;
+  Result := (Return[-5] = CallRelative) and (Target > Start) and (Target <= Position.Instruction);
+end;
+
+{ Nil at the outermost routine. }
+function FindReturnSlot(var Position: TPosition): PPointer;
+const
+  SearchWords = 64;
+var
+  Start: PByte;
+  Prologue: TPrologue;
+  Index: Integer;
+begin
+  Result := Position.Stack;
+  if IsCode(Position.Instruction) then
+  begin
+    Start := StartOfRoutine(Position.Instruction);
+    if IsInBareRoutine(Position, Start) then
+      Exit;
+    Prologue := ReadPrologue(Start, Position.Instruction);
+    if Prologue.SetsFramePointer then
+      Result := Position.Frame + 1
+    else
+      Result := Position.Stack + Prologue.Words;
+    if (Result >= Position.Stack) and IsReadable(Result) and ((Result^ = nil) or FollowsCall(Result^)) then
+    begin
+      if (Prologue.SavedFramePointer > 0) and IsReadable(Result - Prologue.SavedFramePointer) then
+        Position.Frame := Result[-Prologue.SavedFramePointer];
+      if (Result^ <> nil) then
+        Exit;
+      if Prologue.Words > 0 then
+        Exit(nil);
+    end;
+  end;
+  { Assembly, an epilogue or a wild jump: take the nearest word that looks right. }
+  for Index := 0 to SearchWords do
+    if HoldsReturnAddress(Position.Stack + Index) then
+      Exit(Position.Stack + Index);
+  Result := nil;
+end;
+
+function StepOut(var Position: TPosition): Boolean;
+var
+  Slot: PPointer;
+begin
+  Slot := FindReturnSlot(Position);
+  Result := Slot <> nil;
+  if Result then
+  begin
+    Position.Instruction := Slot^ - 1;
+    Position.Stack := Slot + 1;
+  end;
+end;
+
+procedure Unwind(Position: TPosition; out Trace: TBacktrace);
+begin
+  Trace.Count := 0;
+  repeat
+    Trace.Addresses[Trace.Count] := Position.Instruction;
+    Inc(Trace.Count);
+  until (Trace.Count = MaxFrames) or not StepOut(Position);
+end;
+
+procedure ReadOwnPosition(out Position: TPosition); assembler; nostackframe;
+asm
+  movq (%rsp), %rax
+  movq %rax, TPosition.Instruction(%rdi)
+  leaq 8(%rsp), %rax
+  movq %rax, TPosition.Stack(%rdi)
+  movq %rbp, TPosition.Frame(%rdi)
+end;
+
+procedure CaptureBacktrace(out Trace: TBacktrace; Skip: Integer);
+var
+  Position: TPosition;
+begin
+  ReadOwnPosition(Position);
+  while (Skip >= 0) and StepOut(Position) do
+    Dec(Skip);
+  Unwind(Position, Trace);
+end;
+
+end.

@@ -1,0 +1,40 @@
+# The way into and out of every fault and interrupt. It builds a TTrapFrame (Kernel.Arch.Traps).
+
+.set VECTOR_COUNT, 96
+.set ENTRY_SIZE, 16
+
+.text
+.balign ENTRY_SIZE
+.globl anoa_trap_entries
+anoa_trap_entries:
+.set vector, 0
+.rept VECTOR_COUNT
+  .balign ENTRY_SIZE
+  # Only some faults push an error code (Intel SDM 3A, table 6-1).
+  .if !(vector == 8 || (vector >= 10 && vector <= 14) || vector == 17 || vector == 21)
+    push $0
+  .endif
+  push $vector
+  jmp save_and_dispatch
+  .set vector, vector + 1
+.endr
+
+save_and_dispatch:
+.irp register, rax, rcx, rdx, rsi, rdi, r8, r9, r10, r11, rbp
+  push %\register
+.endr
+  # Pascal code uses SSE registers, so the floating-point state is saved as well.
+  sub $512 + 8, %rsp
+  fxsave64 (%rsp)
+  cld
+  mov %rsp, %rdi
+  call anoa_trap
+  fxrstor64 (%rsp)
+  add $512 + 8, %rsp
+.irp register, rbp, r11, r10, r9, r8, rdi, rsi, rdx, rcx, rax
+  pop %\register
+.endr
+  add $16, %rsp
+  iretq
+
+.section .note.GNU-stack, "", @progbits

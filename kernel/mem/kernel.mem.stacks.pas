@@ -1,0 +1,214 @@
+{ Stacks. Each lies at the top of a slot of 32 MiB and gets its pages as it touches them. The rest of the slot,
+  at least 1 MiB, is its guard: the compiler does not probe large frames, so one page would be jumped over. }
+unit Kernel.Mem.Stacks;
+
+{$include kernel.inc}
+
+interface
+
+uses
+  Kernel.Arch.Layout;
+
+const
+  StackSlotSize = 32 * MiB;
+  LargestStack = StackSlotSize - 1 * MiB;
+
+type
+  { The record lies at the top of the stack, so a PStack is also where the stack begins. }
+  PStack = ^TStack;
+  TStack = record
+    Limit: PtrUInt;
+    PagesGrown: LongInt;
+    NextKept: PStack;
+    Padding: Pointer;
+  end;
+
+  TGrowth = (Grown, Overflown, NoPageLeft, NotAStack);
+
+procedure SetUpStacks;
+function PrepareStacks(Core: Integer): Boolean;
+{ Stacks for traps, which cannot grow: all their pages are there from the start. }
+function MakeFixedStacks(Core: Integer; out Tops: array of Pointer): Boolean;
+function MakeFirstStack(Core: Integer; Size: SizeInt): PStack;
+
+{ The top Ready bytes are there at once. Nil if memory has run out. }
+function AcquireStack(Size, Ready: SizeInt): PStack;
+{ On the core that acquired it. }
+procedure ReleaseStack(Stack: PStack);
+{ Gives back the stacks that this core keeps for reuse. }
+procedure TrimStacks;
+{ Handles a page fault. }
+function GrowStack(Address, StackPointer: PtrUInt): TGrowth;
+
+implementation
+
+uses
+  Kernel.Arch.Paging, Kernel.Cores, Kernel.Mem.PageLists, Kernel.Mem.Pages, Kernel.Mem.Ranges;
+
+type
+  TStacks = record
+    Cursor: PtrUInt;
+    Kept: PStack;
+    KeptPages: SizeInt;
+  end;
+
+var
+  Stacks: specialize TCoreLocal<TStacks>;
+
+procedure SetUpStacks;
+begin
+  Stacks.Reserve;
+end;
+
+function RangeOf(Core: Integer): PtrUInt;
+begin
+  Result := StacksStart + PtrUInt(Core) * StackRangeSize;
+end;
+
+function SlotOf(Address: PtrUInt): PtrUInt;
+begin
+  Result := RoundDown(Address, StackSlotSize);
+end;
+
+function StackIn(Slot: PtrUInt): PStack;
+begin
+  Result := PStack(Slot + StackSlotSize) - 1;
+end;
+
+function PrepareStacks(Core: Integer): Boolean;
+begin
+  Result := ReserveRange(RangeOf(Core), StackRangeSize);
+end;
+
+function Commit(Start, Finish: PtrUInt): Boolean;
+begin
+  while (Finish > Start) and CommitPage(Finish - 1, True) do
+    Finish := RoundDown(Finish - 1, PageSize);
+  Result := Finish <= Start;
+end;
+
+procedure Discard(Slot: PtrUInt; var Freed: TPageList);
+begin
+  Unmap(Slot, Slot + StackSlotSize, Freed);
+end;
+
+function MakeStack(Core: Integer; Ready: SizeInt): PStack;
+var
+  Slot: PtrUInt;
+  Freed: TPageList;
+begin
+  Slot := FindFreeSlot(RangeOf(Core), StackRangeSize, StackSlotSize, StackSlotSize - 1, Stacks.OnCore(Core)^.Cursor);
+  if Slot = 0 then
+    Exit(nil);
+  Result := StackIn(Slot);
+  if Commit(PtrUInt(Result) - PtrUInt(Ready), Slot + StackSlotSize) then
+  begin
+    Result^.PagesGrown := PagesFor(Ready + SizeOf(TStack));
+    Exit;
+  end;
+  Freed := Default(TPageList);
+  Discard(Slot, Freed);
+  FreeUnmapped(Freed);
+  Result := nil;
+end;
+
+function MakeFirstStack(Core: Integer; Size: SizeInt): PStack;
+begin
+  { It is used before the core can take a page fault. }
+  Result := MakeStack(Core, PageSize);
+  if Result <> nil then
+    Result^.Limit := PtrUInt(Result) - PtrUInt(Size);
+end;
+
+function MakeFixedStacks(Core: Integer; out Tops: array of Pointer): Boolean;
+const
+  Size = 12 * KiB;
+  Spacing = 256 * KiB;
+var
+  Slot: PStack;
+  Top: PtrUInt;
+  Index: Integer;
+begin
+  Slot := MakeFirstStack(Core, 0);
+  Result := Slot <> nil;
+  for Index := 0 to High(Tops) do
+    if Result then
+    begin
+      Top := PtrUInt(Slot + 1) - PtrUInt(Index) * Spacing;
+      Tops[Index] := Pointer(Top - SizeOf(TStack));
+      Result := Commit(Top - Size, Top);
+    end;
+end;
+
+function AcquireStack(Size, Ready: SizeInt): PStack;
+var
+  Own: ^TStacks;
+begin
+  Own := Stacks.Here;
+  Result := Own^.Kept;
+  if Result = nil then
+    Result := MakeStack(CoreIndex, Ready)
+  else
+  begin
+    Own^.Kept := Result^.NextKept;
+    Dec(Own^.KeptPages, Result^.PagesGrown);
+  end;
+  if Result <> nil then
+    Result^.Limit := RoundDown(PtrUInt(Result) - PtrUInt(Size), PageSize);
+end;
+
+procedure ReleaseStack(Stack: PStack);
+var
+  Own: ^TStacks;
+begin
+  Own := Stacks.Here;
+  Stack^.NextKept := Own^.Kept;
+  Own^.Kept := Stack;
+  Inc(Own^.KeptPages, Stack^.PagesGrown);
+  { Unmapping disturbs every core, so it is done for many stacks at once. }
+  if Own^.KeptPages > ReservedPages div CoreTotal then
+    TrimStacks;
+end;
+
+procedure TrimStacks;
+var
+  Own: ^TStacks;
+  Slot: PtrUInt;
+  Freed: TPageList;
+begin
+  Own := Stacks.Here;
+  Freed := Default(TPageList);
+  while Own^.Kept <> nil do
+  begin
+    Slot := SlotOf(PtrUInt(Own^.Kept));
+    Own^.Kept := Own^.Kept^.NextKept;
+    Discard(Slot, Freed);
+  end;
+  Own^.KeptPages := 0;
+  FreeUnmapped(Freed);
+end;
+
+function GrowStack(Address, StackPointer: PtrUInt): TGrowth;
+const
+  { The red zone and the probe of DisableInterrupts lie below the stack pointer. }
+  Slack = PageSize;
+var
+  Stack: PStack;
+begin
+  if (Address < StacksStart) or (Address >= StacksEnd) then
+    Exit(NotAStack);
+  Stack := StackIn(SlotOf(Address));
+  if IsMapped(PtrUInt(Stack)) and (Address >= Stack^.Limit) then
+  begin
+    if not CommitPage(Address, True) then
+      Exit(NoPageLeft);
+    InterlockedIncrement(Stack^.PagesGrown);
+    Exit(Grown);
+  end;
+  if (Address + Slack >= StackPointer) and (SlotOf(Address) = SlotOf(StackPointer)) then
+    Result := Overflown
+  else
+    Result := NotAStack;
+end;
+
+end.

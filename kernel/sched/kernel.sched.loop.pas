@@ -1,0 +1,169 @@
+{ What each core does for ever: messages, timers, devices, threads. While there is work it polls, and devices
+  raise no interrupts. When there has been none for a moment, it halts. }
+unit Kernel.Sched.Loop;
+
+{$include kernel.inc}
+
+interface
+
+uses
+  Kernel.Time;
+
+type
+  { A source of work. Its methods run in the loop and must not wait. }
+  PPoller = ^TPoller;
+  TPoller = object
+  private
+    FNextPoller: PPoller;
+  public
+    constructor Init;
+    { True if it did any work. }
+    function Poll(Now: TInstant): Boolean; virtual; abstract;
+    { Enables its interrupts and looks once more; false if there is work after all. It may lower WakeAt. }
+    function PrepareToSleep(var WakeAt: TInstant): Boolean; virtual;
+    { Suppresses its interrupts again. }
+    procedure Resume; virtual;
+  end;
+
+procedure SetUpLoop;
+{ To this core. Pollers run in the order in which they were added. }
+procedure AddPoller(Poller: PPoller);
+{ The time that the core has spent on work, not on looking for it. }
+function BusyTimeOn(Core: Integer): TDuration;
+procedure RunLoop;
+
+implementation
+
+uses
+  Kernel.Arch.Clock, Kernel.Arch.Cpu, Kernel.Cores, Kernel.Mem.Heap, Kernel.Mem.Ranges, Kernel.Sched.Alarm,
+  Kernel.Sched.Messages, Kernel.Sched.Threads;
+
+const
+  { About what halting and being woken costs. }
+  PollingAfterWork = 100 * Microsecond;
+
+type
+  TLoop = record
+    Pollers: PPoller;
+    BusyTime: TDuration;
+  end;
+
+var
+  Loop: specialize TCoreLocal<TLoop>;
+
+constructor TPoller.Init;
+begin
+  FNextPoller := nil;
+end;
+
+function TPoller.PrepareToSleep(var WakeAt: TInstant): Boolean;
+begin
+  Result := True;
+end;
+
+procedure TPoller.Resume;
+begin
+end;
+
+procedure SetUpLoop;
+begin
+  Loop.Reserve;
+end;
+
+procedure AddPoller(Poller: PPoller);
+var
+  Link: ^PPoller;
+begin
+  Link := @Loop.Here^.Pollers;
+  while Link^ <> nil do
+    Link := @Link^^.FNextPoller;
+  Link^ := Poller;
+end;
+
+function BusyTimeOn(Core: Integer): TDuration;
+begin
+  Result := Loop.OnCore(Core)^.BusyTime;
+end;
+
+function DoWork(Poller: PPoller; Now: TInstant): Boolean;
+begin
+  Result := RunDueTimers(Now);
+  if HandleMessages then
+    Result := True;
+  if (CoreTotal > 1) and CollectReturnedBlocks then
+    Result := True;
+  while Poller <> nil do
+  begin
+    if Poller^.Poll(Now) then
+      Result := True;
+    Poller := Poller^.FNextPoller;
+  end;
+  if HasReadyThreads then
+  begin
+    WatchThreads;
+    RunReadyThreads;
+    Result := True;
+  end;
+end;
+
+function MaySleep(Poller: PPoller; var WakeAt: TInstant): Boolean;
+begin
+  while (Poller <> nil) and Poller^.PrepareToSleep(WakeAt) do
+    Poller := Poller^.FNextPoller;
+  if NextTimerDeadline < WakeAt then
+    WakeAt := NextTimerDeadline;
+  Result := (Poller = nil) and not (HasMessages or HasReturnedBlocks(CoreIndex) or HasReadyThreads);
+end;
+
+procedure Sleep(Pollers: PPoller);
+var
+  WakeAt: TInstant = Never;
+begin
+  DisableInterrupts;
+  { The exchange keeps the last look for work from passing this store. WakeCore is the other half. }
+  InterlockedExchange(ThisCore^.Sleeping, 1);
+  if MaySleep(Pollers, WakeAt) then
+  begin
+    SetAlarmForSleep(WakeAt);
+    HaltUntilInterrupt;
+  end;
+  { And this one keeps the look for stale translations from passing. FreeUnmapped is the other half. }
+  InterlockedExchange(ThisCore^.Sleeping, 0);
+  RestoreInterrupts(True);
+  ForgetStaleTranslations;
+  while Pollers <> nil do
+  begin
+    Pollers^.Resume;
+    Pollers := Pollers^.FNextPoller;
+  end;
+end;
+
+procedure RunLoop;
+var
+  Own: ^TLoop;
+  Began, Now, SleepAt: TInstant;
+  Worked: Boolean;
+begin
+  BecomeLoopThread;
+  RestoreInterrupts(True);
+  Own := Loop.Here;
+  Now := MonotonicNow;
+  SleepAt := Now;
+  repeat
+    Began := Now;
+    Worked := DoWork(Own^.Pollers, Began);
+    Now := MonotonicNow;
+    if Worked then
+    begin
+      Inc(Own^.BusyTime, Now - Began);
+      SleepAt := Now + PollingAfterWork;
+    end
+    else if Now >= SleepAt then
+    begin
+      Sleep(Own^.Pollers);
+      Now := MonotonicNow;
+    end;
+  until False;
+end;
+
+end.

@@ -1,0 +1,78 @@
+{ How cores talk: each has a mailbox, and is interrupted only if it sleeps. }
+unit Kernel.Sched.Messages;
+
+{$include kernel.inc}
+
+interface
+
+uses
+  Kernel.Sched.Mailboxes;
+
+type
+  PMessage = Kernel.Sched.Mailboxes.PMessage;
+  TMessage = Kernel.Sched.Mailboxes.TMessage;
+
+procedure SetUpMessages;
+{ The handler runs in that core's loop and must not wait. Messages from one core keep their order. }
+procedure Post(Core: Integer; Message: PMessage);
+{ Call it after publishing work that the core looks for before it sleeps. }
+procedure WakeCore(Core: Integer);
+
+function HasMessages: Boolean;
+{ False if there were none. }
+function HandleMessages: Boolean;
+
+implementation
+
+uses
+  Kernel.Arch.Apic, Kernel.Arch.Cpu, Kernel.Cores;
+
+var
+  Mailbox: specialize TCoreLocal<TMailbox>;
+
+procedure SetUpMessages;
+begin
+  Mailbox.Reserve;
+end;
+
+procedure WakeCore(Core: Integer);
+var
+  Target: PCore;
+begin
+  { Keeps the load of Sleeping from passing the store that published the work. The sleeper does the same the
+    other way round, so either it sees the work or we see it sleep. }
+  FullBarrier;
+  Target := CoreRecords[Core];
+  if (Target^.Sleeping <> 0) and (InterlockedExchange(Target^.Sleeping, 0) <> 0) then
+    SendInterrupt(Target^.ApicIdentity, WakeVector);
+end;
+
+procedure Post(Core: Integer; Message: PMessage);
+begin
+  { Whoever finds the mailbox empty wakes the core for all who follow. }
+  if Mailbox.OnCore(Core)^.Push(Message) then
+    WakeCore(Core);
+end;
+
+function HasMessages: Boolean;
+begin
+  Result := not Mailbox.Here^.IsEmpty;
+end;
+
+function HandleMessages: Boolean;
+var
+  Message, Next: PMessage;
+begin
+  Result := HasMessages;
+  if not Result then
+    Exit;
+  Message := Mailbox.Here^.TakeAll;
+  while Message <> nil do
+  begin
+    Next := Message^.Next;
+    Message^.Handler(Message);
+    Message := Next;
+  end;
+end;
+
+end.

@@ -1,0 +1,428 @@
+{ Threads, and the scheduler of each core: the first ready thread runs until it yields or waits. A thread never
+  changes cores. Between threads the core's loop (Kernel.Sched.Loop) gets its turn. }
+unit Kernel.Sched.Threads;
+
+{$include kernel.inc}
+
+interface
+
+uses
+  Kernel.Arch.Context, Kernel.Mem.Stacks, Kernel.Sched.Mailboxes, Kernel.Sched.Timers, Kernel.Time;
+
+type
+  TThreadEntry = procedure(Argument: Pointer);
+  TThreadName = string[39];
+  TThreadState = (Unstarted, Ready, Running, Parked);
+
+  PThread = ^TThread;
+  TThread = record
+  private
+    { Carries the thread to its core, and later wake-ups from other cores. It must come first. }
+    FMessage: TMessage;
+    FContext: TContext;
+    FStack: PStack;
+    FState: TThreadState;
+    FUnparked: Boolean;
+    FCore: Integer;
+    FNextReady: PThread;
+    { All of a core's threads, for a debugger. }
+    FNextAlive, FPreviousAlive: PThread;
+    FTimeout: TTimer;
+    FEntry: TThreadEntry;
+    FArgument: Pointer;
+  public
+    { Never given twice. }
+    Id: QWord;
+    Name: TThreadName;
+    StackSize: SizeInt;
+    { Room on top of the stack, where the run-time library keeps the thread variables. }
+    LocalsSize: SizeInt;
+    Locals: Pointer;
+    { The physical address of the page tables that the thread runs on. }
+    Root: QWord;
+    { Whether a fault becomes a Pascal exception. }
+    RunsProgram: Boolean;
+    WasReportedStalling: Boolean;
+    { If set, it is cleared and called just before the thread next parks or yields. }
+    BeforeWait: procedure(Context: Pointer);
+    WaitContext: Pointer;
+    property Core: Integer read FCore;
+  end;
+
+procedure SetUpThreads;
+
+{ Nil if memory is short. Its public fields may be changed until it is launched. }
+function NewThread(Entry: TThreadEntry; Argument: Pointer; const Name: string): PThread;
+procedure LaunchThread(Core: Integer; Thread: PThread);
+{ Both in one, for a kernel thread: it has no thread variables and no exceptions. }
+function StartThread(Core: Integer; Entry: TThreadEntry; Argument: Pointer; const Name: string): Boolean;
+{ A thread gets its stack when it first runs. Until then it is counted here. }
+function UnstartedThreadsOn(Core: Integer): Integer;
+procedure ExitThread; noreturn;
+
+function CurrentThread: PThread;
+{ The time of the last switch or poll. }
+function RecentNow: TInstant;
+procedure YieldThread;
+{ Waits for one Unpark, which may come first. False if the deadline passes without one. }
+function Park(Deadline: TInstant = Never): Boolean;
+{ From any core. }
+procedure Unpark(Thread: PThread);
+procedure SleepUntil(Deadline: TInstant);
+
+{ This core's timers. Their handlers run in the loop and must not wait. }
+procedure StartTimer(var Timer: TTimer; Deadline: TInstant);
+procedure CancelTimer(var Timer: TTimer);
+
+{ The rest is for the loop. }
+procedure BecomeLoopThread;
+function RunDueTimers(Now: TInstant): Boolean;
+function NextTimerDeadline: TInstant;
+function HasReadyThreads: Boolean;
+{ Returns when none is ready, or it is time to poll again. }
+procedure RunReadyThreads;
+
+implementation
+
+uses
+  Kernel.Arch.Clock, Kernel.Arch.Layout, Kernel.Arch.Paging, Kernel.Cores, Kernel.Faults, Kernel.Mem.Objects,
+  Kernel.Mem.Pages, Kernel.Sched.Messages;
+
+const
+  { Threads hand the core straight to each other for this long, before the loop polls again. }
+  PollInterval = 50 * Microsecond;
+  KernelStackSize = 256 * KiB;
+  { Two pages of stack, and their page table. }
+  PagesToStart = 3;
+
+type
+  PScheduler = ^TScheduler;
+  TScheduler = record
+    Current, FirstReady, LastReady: PThread;
+    Now, PollAt: TInstant;
+    Timers: TTimerQueue;
+    { A thread cannot free the stack that it runs on; the next one does. }
+    Ended: PThread;
+    ThreadsMade: QWord;
+    Loop: TThread;
+  end;
+
+var
+  Scheduler: specialize TCoreLocal<TScheduler>;
+  UnstartedThreads: specialize TCoreLocal<LongInt>;
+
+procedure SetUpThreads;
+begin
+  Scheduler.Reserve;
+  UnstartedThreads.Reserve;
+end;
+
+function CurrentThread: PThread;
+begin
+  Result := Scheduler.Here^.Current;
+end;
+
+function RecentNow: TInstant;
+begin
+  Result := Scheduler.Here^.Now;
+end;
+
+procedure Enqueue(var Own: TScheduler; Thread: PThread); inline;
+begin
+  Thread^.FNextReady := nil;
+  if Own.FirstReady = nil then
+    Own.FirstReady := Thread
+  else
+    Own.LastReady^.FNextReady := Thread;
+  Own.LastReady := Thread;
+end;
+
+procedure BuryEnded(var Own: TScheduler);
+var
+  Thread: PThread;
+begin
+  Thread := Own.Ended;
+  Own.Ended := nil;
+  Thread^.FPreviousAlive^.FNextAlive := Thread^.FNextAlive;
+  Thread^.FNextAlive^.FPreviousAlive := Thread^.FPreviousAlive;
+  ReleaseStack(Thread^.FStack);
+  FreeObject(Thread);
+end;
+
+procedure RunThread;
+var
+  Own: PScheduler;
+begin
+  Own := Scheduler.Here;
+  if Own^.Ended <> nil then
+    BuryEnded(Own^);
+  Own^.Current^.FEntry(Own^.Current^.FArgument);
+  ExitThread;
+end;
+
+procedure Requeue(Thread: Pointer);
+begin
+  Enqueue(Scheduler.Here^, Thread);
+end;
+
+{ Short of memory, the thread tries again a little later. }
+function GiveStack(var Own: TScheduler; Thread: PThread): Boolean;
+var
+  Room: SizeInt;
+begin
+  Room := RoundUp(Thread^.LocalsSize, 16);
+  Thread^.FStack := nil;
+  if CanSpare(PagesToStart, ReservedPages div 2) then
+    Thread^.FStack := AcquireStack(Thread^.StackSize + Room, Room + 1 * KiB);
+  Result := Thread^.FStack <> nil;
+  if not Result then
+  begin
+    Thread^.FTimeout.Handler := @Requeue;
+    Own.Timers.Start(Thread^.FTimeout, Own.Now + 10 * Millisecond);
+    Exit;
+  end;
+  Thread^.Locals := Pointer(Thread^.FStack) - Room;
+  Thread^.FContext := NewContext(Thread^.Locals, @RunThread);
+  InterlockedDecrement(UnstartedThreads.Here^);
+end;
+
+function TakeReady(var Own: TScheduler): PThread; inline;
+begin
+  repeat
+    Result := Own.FirstReady;
+    if Result = nil then
+      Exit(@Own.Loop);
+    Own.FirstReady := Result^.FNextReady;
+  until (Result^.FState <> Unstarted) or GiveStack(Own, Result);
+end;
+
+procedure SwitchToNext(var Own: TScheduler);
+var
+  Previous, Next: PThread;
+begin
+  Previous := Own.Current;
+  Next := @Own.Loop;
+  if Previous = Next then
+    Next := TakeReady(Own)
+  else if Own.FirstReady <> nil then
+  begin
+    Own.Now := MonotonicNow;
+    if Own.Now < Own.PollAt then
+      Next := TakeReady(Own);
+  end;
+  Next^.FState := Running;
+  if Next = Previous then
+    Exit;
+  Own.Current := Next;
+  ThisCore^.Anchor.ThreadVariables := Next^.Locals;
+  if Next^.Root <> Previous^.Root then
+    LoadRoot(Next^.Root);
+  SwitchContext(Previous^.FContext, Next^.FContext);
+  if Own.Ended <> nil then
+    BuryEnded(Own);
+end;
+
+function NewThread(Entry: TThreadEntry; Argument: Pointer; const Name: string): PThread;
+var
+  Own: PScheduler;
+begin
+  if not CanSpare(PagesToStart, ReservedPages) then
+    Exit(nil);
+  Result := AllocateObject(SizeOf(TThread));
+  if Result = nil then
+    Exit;
+  Own := Scheduler.Here;
+  Inc(Own^.ThreadsMade);
+  Result^.Id := Own^.ThreadsMade * MaxCores + QWord(CoreIndex);
+  Result^.Name := Name;
+  Result^.StackSize := KernelStackSize;
+  Result^.Root := BootRootAddress;
+  Result^.FEntry := Entry;
+  Result^.FArgument := Argument;
+  Result^.FTimeout.Context := Result;
+end;
+
+procedure Adopt(Message: PMessage);
+var
+  Thread: PThread absolute Message;
+  Own: PScheduler;
+begin
+  Own := Scheduler.Here;
+  Thread^.FPreviousAlive := Own^.Loop.FPreviousAlive;
+  Thread^.FNextAlive := @Own^.Loop;
+  Thread^.FPreviousAlive^.FNextAlive := Thread;
+  Own^.Loop.FPreviousAlive := Thread;
+  Enqueue(Own^, Thread);
+end;
+
+procedure LaunchThread(Core: Integer; Thread: PThread);
+begin
+  Thread^.FCore := Core;
+  Thread^.FMessage.Handler := @Adopt;
+  InterlockedIncrement(UnstartedThreads.OnCore(Core)^);
+  if (Core = CoreIndex) and (CurrentThread <> nil) then
+    Adopt(@Thread^.FMessage)
+  else
+    Post(Core, @Thread^.FMessage);
+end;
+
+function StartThread(Core: Integer; Entry: TThreadEntry; Argument: Pointer; const Name: string): Boolean;
+var
+  Thread: PThread;
+begin
+  Thread := NewThread(Entry, Argument, Name);
+  Result := Thread <> nil;
+  if Result then
+    LaunchThread(Core, Thread);
+end;
+
+function UnstartedThreadsOn(Core: Integer): Integer;
+begin
+  Result := UnstartedThreads.OnCore(Core)^;
+end;
+
+procedure ExitThread;
+var
+  Own: PScheduler;
+begin
+  Own := Scheduler.Here;
+  Own^.Ended := Own^.Current;
+  SwitchToNext(Own^);
+  Panic(['a thread ran after its end']);
+end;
+
+procedure AnnounceWait(Thread: PThread);
+var
+  Hook: TThreadEntry;
+begin
+  Hook := Thread^.BeforeWait;
+  Thread^.BeforeWait := nil;
+  Hook(Thread^.WaitContext);
+end;
+
+procedure YieldThread;
+var
+  Own: PScheduler;
+begin
+  Own := Scheduler.Here;
+  if Assigned(Own^.Current^.BeforeWait) then
+    AnnounceWait(Own^.Current);
+  Own^.Current^.FState := Ready;
+  Enqueue(Own^, Own^.Current);
+  SwitchToNext(Own^);
+end;
+
+procedure MakeReady(Argument: Pointer);
+var
+  Thread: PThread absolute Argument;
+begin
+  if Thread^.FState = Parked then
+  begin
+    Thread^.FState := Ready;
+    Enqueue(Scheduler.Here^, Thread);
+  end;
+end;
+
+function Park(Deadline: TInstant): Boolean;
+var
+  Own: PScheduler;
+  Thread: PThread;
+begin
+  Own := Scheduler.Here;
+  Thread := Own^.Current;
+  if Thread = @Own^.Loop then
+    Panic(['a poller, timer or message handler tried to wait']);
+  if Assigned(Thread^.BeforeWait) then
+    AnnounceWait(Thread);
+  if not Thread^.FUnparked then
+  begin
+    Thread^.FState := Parked;
+    Thread^.FTimeout.Handler := @MakeReady;
+    if Deadline <> Never then
+      Own^.Timers.Start(Thread^.FTimeout, Deadline);
+    SwitchToNext(Own^);
+    if Thread^.FTimeout.Running then
+      Own^.Timers.Cancel(Thread^.FTimeout);
+  end;
+  Result := Thread^.FUnparked;
+  Thread^.FUnparked := False;
+end;
+
+procedure UnparkHere(Message: PMessage);
+begin
+  PThread(Message)^.FUnparked := True;
+  MakeReady(Message);
+end;
+
+procedure Unpark(Thread: PThread);
+begin
+  if Thread^.FCore = CoreIndex then
+    UnparkHere(@Thread^.FMessage)
+  else
+  begin
+    Thread^.FMessage.Handler := @UnparkHere;
+    Post(Thread^.FCore, @Thread^.FMessage);
+  end;
+end;
+
+procedure SleepUntil(Deadline: TInstant);
+begin
+  while Park(Deadline) do
+    ;
+end;
+
+procedure StartTimer(var Timer: TTimer; Deadline: TInstant);
+begin
+  Scheduler.Here^.Timers.Start(Timer, Deadline);
+end;
+
+procedure CancelTimer(var Timer: TTimer);
+begin
+  Scheduler.Here^.Timers.Cancel(Timer);
+end;
+
+procedure BecomeLoopThread;
+var
+  Loop: PThread;
+begin
+  Loop := @Scheduler.Here^.Loop;
+  Loop^.Name := 'kernel loop';
+  Loop^.FCore := CoreIndex;
+  Loop^.FState := Running;
+  Loop^.Root := BootRootAddress;
+  Loop^.FNextAlive := Loop;
+  Loop^.FPreviousAlive := Loop;
+  Scheduler.Here^.Current := Loop;
+end;
+
+function RunDueTimers(Now: TInstant): Boolean;
+var
+  Own: PScheduler;
+begin
+  Own := Scheduler.Here;
+  Own^.Now := Now;
+  Result := (Own^.Timers.NextDeadline <= Now) and Own^.Timers.RunDue(Now);
+end;
+
+function NextTimerDeadline: TInstant;
+begin
+  Result := Scheduler.Here^.Timers.NextDeadline;
+end;
+
+function HasReadyThreads: Boolean;
+begin
+  Result := Scheduler.Here^.FirstReady <> nil;
+end;
+
+procedure RunReadyThreads;
+var
+  Own: PScheduler;
+begin
+  Own := Scheduler.Here;
+  Own^.Now := MonotonicNow;
+  Own^.PollAt := Own^.Now + PollInterval;
+  Own^.Loop.FState := Ready;
+  SwitchToNext(Own^);
+end;
+
+end.

@@ -1,0 +1,202 @@
+{ Ways for threads to wait for each other: on one core, and across cores. }
+unit Kernel.Sched.Waiting;
+
+{$include kernel.inc}
+
+interface
+
+uses
+  Kernel.Sched.Threads, Kernel.Time;
+
+type
+  { It lies on the stack of the thread that waits. }
+  PWaiter = ^TWaiter;
+  TWaiter = record
+    Next, Previous: PWaiter;
+    { Nil once it has left its queue. }
+    Thread: PThread;
+    Word: PLongInt;
+  end;
+
+  { For the threads of one core, first come first served. All zeroes is empty. }
+  TWaitQueue = record
+  private
+    FFirst, FLast: PWaiter;
+    procedure Append(out Waiter: TWaiter);
+    function Remove(var Waiter: TWaiter): PThread;
+  public
+    { False if the deadline passed. }
+    function Wait(Deadline: TInstant = Never): Boolean;
+    { False if nobody was waiting. }
+    function WakeOne: Boolean;
+    procedure WakeAll;
+  end;
+
+{ Waits for WakeWaiters, unless the word has changed already. False if the deadline passed. Locks, events and
+  channels come here only when they must wait. }
+function WaitWhileEqual(var Word: LongInt; Expected: LongInt; Deadline: TInstant = Never): Boolean;
+{ Does not read the word, which may have been freed by now. }
+procedure WakeWaiters(var Word: LongInt; Count: Integer = MaxInt);
+
+{ Waits for the routine. On another core it runs in a kernel thread. False if memory is too short for that. }
+function CallOnCore(Core: Integer; Routine: TThreadEntry; Argument: Pointer): Boolean;
+
+implementation
+
+uses
+  Kernel.Cores, Kernel.Sched.SpinLocks;
+
+const
+  BucketBits = 8;
+
+type
+  PBucket = ^TBucket;
+  TBucket = record
+    Lock: TSpinLock;
+    Queue: TWaitQueue;
+  end;
+
+  TCall = record
+    Routine: TThreadEntry;
+    Argument: Pointer;
+    Done: LongInt;
+  end;
+
+var
+  Buckets: array[0..1 shl BucketBits - 1] of TBucket;
+
+procedure TWaitQueue.Append(out Waiter: TWaiter);
+begin
+  Waiter.Thread := CurrentThread;
+  Waiter.Next := nil;
+  Waiter.Previous := FLast;
+  if FLast = nil then
+    FFirst := @Waiter
+  else
+    FLast^.Next := @Waiter;
+  FLast := @Waiter;
+end;
+
+function TWaitQueue.Remove(var Waiter: TWaiter): PThread;
+begin
+  if Waiter.Previous = nil then
+    FFirst := Waiter.Next
+  else
+    Waiter.Previous^.Next := Waiter.Next;
+  if Waiter.Next = nil then
+    FLast := Waiter.Previous
+  else
+    Waiter.Next^.Previous := Waiter.Previous;
+  Result := Waiter.Thread;
+  Waiter.Thread := nil;
+end;
+
+function TWaitQueue.Wait(Deadline: TInstant): Boolean;
+var
+  Waiter: TWaiter;
+begin
+  Append(Waiter);
+  Result := Park(Deadline);
+  if Waiter.Thread <> nil then
+    Remove(Waiter);
+end;
+
+function TWaitQueue.WakeOne: Boolean;
+begin
+  Result := FFirst <> nil;
+  if Result then
+    Unpark(Remove(FFirst^));
+end;
+
+procedure TWaitQueue.WakeAll;
+begin
+  while WakeOne do
+    ;
+end;
+
+{$push}{$overflowchecks off}{$rangechecks off}
+function BucketOf(var Word: LongInt): PBucket;
+const
+  GoldenRatio = QWord($9E3779B97F4A7C15);
+begin
+  Result := @Buckets[(PtrUInt(@Word) * GoldenRatio) shr (64 - BucketBits)];
+end;
+{$pop}
+
+function WaitWhileEqual(var Word: LongInt; Expected: LongInt; Deadline: TInstant): Boolean;
+var
+  Bucket: PBucket;
+  Waiter: TWaiter;
+begin
+  Bucket := BucketOf(Word);
+  { Taking the lock is a barrier, so either we see the new value or the waker sees us. }
+  Bucket^.Lock.Acquire;
+  Result := Word <> Expected;
+  if not Result then
+  begin
+    Bucket^.Queue.Append(Waiter);
+    Waiter.Word := @Word;
+  end;
+  Bucket^.Lock.Release;
+  if Result then
+    Exit;
+  if Park(Deadline) and (Waiter.Thread = nil) then
+    Exit(True);
+  Bucket^.Lock.Acquire;
+  Result := Waiter.Thread = nil;
+  if not Result then
+    Bucket^.Queue.Remove(Waiter);
+  Bucket^.Lock.Release;
+  { A waker came just as the time ran out, and its message is on the way. }
+  if Result then
+    Park;
+end;
+
+procedure WakeWaiters(var Word: LongInt; Count: Integer);
+var
+  Bucket: PBucket;
+  Waiter, Next: PWaiter;
+begin
+  Bucket := BucketOf(Word);
+  Bucket^.Lock.Acquire;
+  Waiter := Bucket^.Queue.FFirst;
+  while (Waiter <> nil) and (Count > 0) do
+  begin
+    Next := Waiter^.Next;
+    if Waiter^.Word = @Word then
+    begin
+      Unpark(Bucket^.Queue.Remove(Waiter^));
+      Dec(Count);
+    end;
+    Waiter := Next;
+  end;
+  Bucket^.Lock.Release;
+end;
+
+procedure RunCall(Argument: Pointer);
+var
+  Call: ^TCall absolute Argument;
+begin
+  Call^.Routine(Call^.Argument);
+  Call^.Done := 1;
+  WakeWaiters(Call^.Done);
+end;
+
+function CallOnCore(Core: Integer; Routine: TThreadEntry; Argument: Pointer): Boolean;
+var
+  Call: TCall;
+begin
+  if Core = CoreIndex then
+  begin
+    Routine(Argument);
+    Exit(True);
+  end;
+  Call.Routine := Routine;
+  Call.Argument := Argument;
+  Call.Done := 0;
+  Result := StartThread(Core, @RunCall, @Call, 'call from another core');
+  while Result and (Call.Done = 0) do
+    WaitWhileEqual(Call.Done, 0);
+end;
+
+end.
