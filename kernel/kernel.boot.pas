@@ -18,6 +18,8 @@ uses
   Kernel.Mem.Objects, Kernel.Mem.Pages, Kernel.Mem.Ranges, Kernel.Mem.Stacks, Kernel.Random, Kernel.Sched.Alarm,
   Kernel.Sched.Loop, Kernel.Sched.Messages, Kernel.Sched.Threads, Kernel.UrgentCalls;
 
+{ The run-time library supplies these at link time: Anoa's glue the first, the stock one the second. }
+procedure PrepareRunTimeLibrary; external name 'anoa_prepare_run_time';
 procedure RunTimeLibraryStart; external name '_start';
 
 procedure ReserveCoreState;
@@ -107,6 +109,7 @@ begin
   Count := ListWords(ArgumentWord, Stack + 2);
   PSizeInt(Stack)^ := Count;
   ListWords(EnvironmentWord, Stack + 2 + Count);
+  PrepareRunTimeLibrary;
   JumpOntoStack(Stack, @RunTimeLibraryStart);
 end;
 

@@ -4,4 +4,4 @@
 {$longstrings off}
 {$implicitexceptions off}
 {$iochecks off}
-{$stackchecks off}
+{$S-}

@@ -29,8 +29,10 @@ function ReadCycleCounter: QWord;
 { False if the processor has no generator, or if that keeps failing. }
 function ReadHardwareRandom(out Value: QWord): Boolean;
 
-{ Starts a section that nothing else on this core interrupts, and returns what RestoreInterrupts needs.
-  It first touches the stack ahead, so that no fault for a new stack page falls inside either. }
+{ Stacks get their pages when they first touch them. This takes that fault now for the next 2 KiB. }
+procedure TouchStack;
+{ Starts a section that nothing on this core interrupts, and returns what RestoreInterrupts needs.
+  It touches the stack too. }
 function DisableInterrupts: Boolean;
 procedure RestoreInterrupts(WereEnabled: Boolean);
 { Call it with interrupts disabled: it enables them and halts in one step, so none is missed. }
@@ -144,6 +146,11 @@ begin
       if TryHardwareRandom(Value) then
         Exit(True);
   Result := False;
+end;
+
+procedure TouchStack; assembler; nostackframe;
+asm
+  movq -2048(%rsp), %rax
 end;
 
 function DisableInterrupts: Boolean; assembler; nostackframe;

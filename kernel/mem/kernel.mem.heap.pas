@@ -15,6 +15,7 @@ function AllocateBlock(Size: SizeUInt): Pointer;
 function FreeBlock(Block: Pointer): SizeUInt;
 { At least what was asked for. }
 function SizeOfBlock(Block: Pointer): SizeUInt;
+function IsLargeBlock(Address: Pointer): Boolean;
 { False if the block has to move. }
 function ResizeBlock(Block: Pointer; Size: SizeUInt): Boolean;
 
@@ -174,6 +175,12 @@ begin
   Result := SpanOf(Block)^.Slab.BlockSize;
   if Result = 0 then
     Result := SpanOf(Block)^.Committed - SlabHeaderSize;
+end;
+
+function IsLargeBlock(Address: Pointer): Boolean;
+begin
+  Result := (HomeOf(Address) < SizeUInt(CoreTotal)) and (Address = Pointer(SpanOf(Address)) + SlabHeaderSize)
+    and IsMapped(PtrUInt(Address)) and (SpanOf(Address)^.Slab.BlockSize = 0);
 end;
 
 function FreeLargeBlock(var Heap: THeap; Span: PSpan): SizeUInt;

@@ -41,25 +41,40 @@ uses
   Kernel.UrgentCalls;
 
 type
+  PShare = ^TShare;
+  TShare = record
+    Pages: TPageList;
+    { A request from another core arrives as an interrupt, and must leave the list alone while this is set. }
+    Changing: Boolean;
+  end;
+
   { It lies on the stack of the core that asks. }
   TDonation = record
     Contiguous: SizeInt;
+    TryAgain: Boolean;
     Pages: TPageList;
   end;
 
 var
-  { Interrupts take pages from these lists too, so they are only changed with interrupts disabled. }
-  Free: specialize TCoreLocal<TPageList>;
+  Shares: specialize TCoreLocal<TShare>;
   Total, Reserved: SizeInt;
 
 procedure SetUpPages;
 begin
-  Free.Reserve;
+  Shares.Reserve;
+end;
+
+{ A fault for a new stack page would come back here, so the stack is touched first. }
+function BeginChange: PShare; inline;
+begin
+  TouchStack;
+  Result := Shares.Here;
+  Result^.Changing := True;
 end;
 
 procedure AddPages(Start: Pointer; Count: SizeInt);
 begin
-  Free.Here^.Add(Start, Count);
+  Shares.Here^.Pages.Add(Start, Count);
   Inc(Total, Count);
 end;
 
@@ -76,9 +91,9 @@ begin
     Reserved := MostReserved;
   if not CanSpare(Reserved, 2 * Reserved) then
     FailForLackOfMemory;
-  Share := Free.Here^.Count div CoreTotal;
+  Share := Shares.Here^.Pages.Count div CoreTotal;
   for Core := 1 to CoreTotal - 1 do
-    Free.Here^.MoveTo(Free.OnCore(Core)^, Share);
+    Shares.Here^.Pages.MoveTo(Shares.OnCore(Core)^.Pages, Share);
 end;
 
 { Runs on the core that gives. Giving half keeps the number of requests small. }
@@ -91,17 +106,20 @@ var
   Count: SizeInt;
   Run: Pointer;
 begin
+  Donation^.TryAgain := Shares.Here^.Changing;
+  if Donation^.TryAgain then
+    Exit;
   if Donation^.Contiguous > 1 then
   begin
-    Run := Free.Here^.TakeRun(Donation^.Contiguous);
+    Run := Shares.Here^.Pages.TakeRun(Donation^.Contiguous);
     if Run <> nil then
       Donation^.Pages.Add(Run, Donation^.Contiguous);
     Exit;
   end;
-  Count := (Free.Here^.Count + 1) div 2;
+  Count := (Shares.Here^.Pages.Count + 1) div 2;
   if Count > MostAtOnce then
     Count := MostAtOnce;
-  Free.Here^.MoveTo(Donation^.Pages, Count);
+  Shares.Here^.Pages.MoveTo(Donation^.Pages, Count);
 end;
 
 procedure AskForPages(Core: Integer; Contiguous: SizeInt);
@@ -110,7 +128,9 @@ var
 begin
   Donation := Default(TDonation);
   Donation.Contiguous := Contiguous;
-  CallUrgently(TCoreMask(1) shl Core, @Donate, @Donation);
+  repeat
+    CallUrgently(TCoreMask(1) shl Core, @Donate, @Donation);
+  until not Donation.TryAgain;
   FreePages(Donation.Pages);
 end;
 
@@ -124,63 +144,68 @@ begin
       Result := Core;
 end;
 
-function AllocatePage: Pointer;
+function Replenish: Boolean;
 var
-  WereEnabled: Boolean;
   Giver: Integer;
 begin
-  WereEnabled := DisableInterrupts;
-  Result := Free.Here^.Take;
-  while (Result = nil) and not MachineIsEnding do
-  begin
-    Giver := RichestCore;
-    if Giver = CoreIndex then
-      Break;
+  Giver := RichestCore;
+  Result := (Giver <> CoreIndex) and not MachineIsEnding;
+  if Result then
     AskForPages(Giver, 1);
-    Result := Free.Here^.Take;
-  end;
-  RestoreInterrupts(WereEnabled);
+end;
+
+function AllocatePage: Pointer;
+var
+  Own: PShare;
+begin
+  repeat
+    Own := BeginChange;
+    Result := Own^.Pages.Take;
+    Own^.Changing := False;
+  until (Result <> nil) or not Replenish;
 end;
 
 procedure FreePage(Page: Pointer);
 var
-  WereEnabled: Boolean;
+  Own: PShare;
 begin
-  WereEnabled := DisableInterrupts;
-  Free.Here^.Add(Page, 1);
-  RestoreInterrupts(WereEnabled);
+  Own := BeginChange;
+  Own^.Pages.Add(Page, 1);
+  Own^.Changing := False;
 end;
 
 procedure FreePages(var List: TPageList);
 var
-  WereEnabled: Boolean;
+  Own: PShare;
 begin
-  WereEnabled := DisableInterrupts;
-  List.MoveTo(Free.Here^, List.Count);
-  RestoreInterrupts(WereEnabled);
+  Own := BeginChange;
+  List.MoveTo(Own^.Pages, List.Count);
+  Own^.Changing := False;
 end;
 
 function AllocateContiguous(PageCount: SizeInt): Pointer;
 var
-  WereEnabled: Boolean;
-  Core: Integer;
+  Own: PShare;
+  Step: Integer;
 begin
-  WereEnabled := DisableInterrupts;
-  Result := Free.Here^.TakeRun(PageCount);
-  for Core := 0 to CoreTotal - 1 do
-    if (Result = nil) and (Core <> CoreIndex) and (FreePagesOn(Core) >= PageCount) then
+  for Step := 0 to CoreTotal - 1 do
+  begin
+    if Step > 0 then
+      AskForPages((CoreIndex + Step) mod CoreTotal, PageCount);
+    Own := BeginChange;
+    Result := Own^.Pages.TakeRun(PageCount);
+    Own^.Changing := False;
+    if Result <> nil then
     begin
-      AskForPages(Core, PageCount);
-      Result := Free.Here^.TakeRun(PageCount);
+      FillChar(Result^, PageCount * PageSize, 0);
+      Exit;
     end;
-  RestoreInterrupts(WereEnabled);
-  if Result <> nil then
-    FillChar(Result^, PageCount * PageSize, 0);
+  end;
 end;
 
 function CanSpare(PageCount, Spare: SizeInt): Boolean;
 begin
-  Result := (Free.Here^.Count >= PageCount + Spare) or (FreePageTotal >= PageCount + Spare);
+  Result := (Shares.Here^.Pages.Count >= PageCount + Spare) or (FreePageTotal >= PageCount + Spare);
 end;
 
 function ReservedPages: SizeInt;
@@ -209,7 +234,7 @@ end;
 
 function FreePagesOn(Core: Integer): SizeInt;
 begin
-  Result := Free.OnCore(Core)^.Count;
+  Result := Shares.OnCore(Core)^.Pages.Count;
 end;
 
 procedure FailForLackOfMemory;

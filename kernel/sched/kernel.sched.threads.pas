@@ -42,6 +42,7 @@ type
     Root: QWord;
     { Whether a fault becomes a Pascal exception. }
     RunsProgram: Boolean;
+    ProgramEntry: TThreadEntry;
     WasReportedStalling: Boolean;
     { If set, it is cleared and called just before the thread next parks or yields. }
     BeforeWait: procedure(Context: Pointer);
