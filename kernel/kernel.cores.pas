@@ -52,7 +52,7 @@ function ReserveCoreRoom(Size: SizeInt): SizeInt;
 implementation
 
 uses
-  Kernel.Faults;
+  Kernel.Panics;
 
 var
   FirstCoreRoom: array[1..CoreRecordSize + CacheLineSize] of Byte;

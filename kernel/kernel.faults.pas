@@ -39,7 +39,8 @@ procedure Panic(const Parts: array of const); noreturn;
 implementation
 
 uses
-  Kernel.Arch.Power, Kernel.Console, Kernel.Sched.Threads, Kernel.Shutdown, Kernel.Text;
+  Kernel.Arch.Layout, Kernel.Arch.Power, Kernel.Console, Kernel.Mem.Pages, Kernel.Sched.Threads, Kernel.Shutdown,
+  Kernel.Text;
 
 var
   ReportsUnderWay: Integer;
@@ -84,7 +85,13 @@ begin
   ReportAndExit(Parts, Trace, Code);
 end;
 
-procedure Panic(const Parts: array of const);
+procedure FailForLackOfMemory; public name 'anoa_fail_for_lack_of_memory';
+begin
+  Log(['too little memory to start: the image leaves ', PageTotal * PageSize div KiB, ' KiB']);
+  ExitMachine(OutOfMemoryCode);
+end;
+
+procedure Panic(const Parts: array of const); public name 'anoa_panic';
 var
   Trace: TBacktrace;
   Cause: TLine;

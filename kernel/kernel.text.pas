@@ -50,7 +50,7 @@ begin
   end;
 end;
 
-function Render(const Part: TVarRec): string;
+function Render(constref Part: TVarRec): string;
 const
   Truths: array[Boolean] of string[5] = ('false', 'true');
 begin

@@ -51,7 +51,7 @@ var
 begin
   if Calls.Here^.Callers = 0 then
     Exit;
-  Callers := InterlockedExchange(Calls.Here^.Callers, 0);
+  Callers := InterlockedExchange64(Calls.Here^.Callers, 0);
   while Callers <> 0 do
   begin
     Call := Calls.OnCore(BsfQWord(Callers));
@@ -85,7 +85,7 @@ begin
     Target := BsfQWord(Cores);
     Cores := Cores and (Cores - 1);
     { Our bit is clear there, so adding sets it. }
-    InterlockedExchangeAdd(Calls.OnCore(Target)^.Callers, TCoreMask(1) shl CoreIndex);
+    InterlockedExchangeAdd64(Calls.OnCore(Target)^.Callers, TCoreMask(1) shl CoreIndex);
     SendInterrupt(CoreRecords[Target]^.ApicIdentity, UrgentCallVector);
   end;
   while Own^.Unanswered > 0 do

@@ -150,12 +150,14 @@ end;
 
 procedure TouchStack; assembler; nostackframe;
 asm
-  movq -2048(%rsp), %rax
+  movq %rsp, %rax
+  movq -2048(%rax), %rax
 end;
 
 function DisableInterrupts: Boolean; assembler; nostackframe;
 asm
-  movq -2048(%rsp), %rax
+  movq %rsp, %rax
+  movq -2048(%rax), %rax
   pushfq
   cli
   popq %rax

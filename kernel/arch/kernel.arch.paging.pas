@@ -94,7 +94,7 @@ begin
     Exit(False);
   if Zeroed then
     FillChar(Page^, PageSize, 0);
-  if InterlockedCompareExchange(Entry, PhysicalAddress(Page) or Flags, 0) <> 0 then
+  if InterlockedCompareExchange64(Entry, PhysicalAddress(Page) or Flags, 0) <> 0 then
     FreePage(Page);
   Result := True;
 end;

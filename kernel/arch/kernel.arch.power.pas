@@ -25,7 +25,7 @@ procedure ResetMachine; noreturn;
 implementation
 
 uses
-  Kernel.Arch.Apic, Kernel.Arch.Clock, Kernel.Arch.Cpu, Kernel.Arch.Layout, Kernel.Arch.Segments, Kernel.Faults,
+  Kernel.Arch.Apic, Kernel.Arch.Clock, Kernel.Arch.Cpu, Kernel.Arch.Layout, Kernel.Arch.Segments, Kernel.Panics,
   Kernel.Time;
 
 var

@@ -16,7 +16,7 @@ procedure TrimObjects;
 implementation
 
 uses
-  Kernel.Arch.Layout, Kernel.Cores, Kernel.Faults, Kernel.Mem.Pages, Kernel.Mem.Slabs, Kernel.Sched.Messages;
+  Kernel.Arch.Layout, Kernel.Cores, Kernel.Panics, Kernel.Mem.Pages, Kernel.Mem.Slabs, Kernel.Sched.Messages;
 
 const
   { The largest size of which two fit in a slab. Larger objects get a page, and are known by their alignment. }

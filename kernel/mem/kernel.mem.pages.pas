@@ -31,14 +31,13 @@ function MemoryIsShort: Boolean;
 function PageTotal: SizeInt;
 function FreePageTotal: SizeInt;
 function FreePagesOn(Core: Integer): SizeInt;
-{ For set-up that cannot go on. }
-procedure FailForLackOfMemory; noreturn;
+{ For set-up that cannot go on. Like Panic, it lies in Kernel.Faults. }
+procedure FailForLackOfMemory; noreturn; external name 'anoa_fail_for_lack_of_memory';
 
 implementation
 
 uses
-  Kernel.Arch.Cpu, Kernel.Arch.Layout, Kernel.Console, Kernel.Cores, Kernel.Faults, Kernel.Shutdown,
-  Kernel.UrgentCalls;
+  Kernel.Arch.Cpu, Kernel.Arch.Layout, Kernel.Cores, Kernel.UrgentCalls;
 
 type
   PShare = ^TShare;
@@ -235,12 +234,6 @@ end;
 function FreePagesOn(Core: Integer): SizeInt;
 begin
   Result := Shares.OnCore(Core)^.Pages.Count;
-end;
-
-procedure FailForLackOfMemory;
-begin
-  Log(['too little memory to start: the image leaves ', Total * PageSize div KiB, ' KiB']);
-  ExitMachine(OutOfMemoryCode);
 end;
 
 end.

@@ -86,7 +86,7 @@ procedure RunReadyThreads;
 implementation
 
 uses
-  Kernel.Arch.Clock, Kernel.Arch.Layout, Kernel.Arch.Paging, Kernel.Cores, Kernel.Faults, Kernel.Mem.Objects,
+  Kernel.Arch.Clock, Kernel.Arch.Layout, Kernel.Arch.Paging, Kernel.Cores, Kernel.Panics, Kernel.Mem.Objects,
   Kernel.Mem.Pages, Kernel.Sched.Messages;
 
 const
