@@ -12,7 +12,9 @@ implementation
 
 uses
   Kernel.Arch.Acpi, Kernel.Arch.Cpu, Kernel.Arch.Interrupts, Kernel.Arch.Paging, Kernel.Shutdown, Drivers.Acpi.Aml,
-  Drivers.Registers;
+  Drivers.Registers,
+  { Set up before this unit, so that the host hears the exit code that an early press causes. }
+  Drivers.Virtio.Channel;
 
 type
   { The parts of the FADT (5.2.9) that matter here. }

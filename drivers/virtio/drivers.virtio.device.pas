@@ -65,7 +65,7 @@ type
     function Configuration8(Offset: Integer): Byte;
     function Configuration16(Offset: Integer): Word;
     function Configuration32(Offset: Integer): DWord;
-    { The handler of a shared interrupt. }
+    { For the handler of a shared interrupt, whose own core is awake already. }
     procedure WakeListeners;
     procedure Refuse(const Reason: string); noreturn;
     property Features: TFeatures read FFeatures;
@@ -78,8 +78,8 @@ function ReserveContiguous(Bytes: SizeInt): Pointer;
 implementation
 
 uses
-  Kernel.Arch.Cpu, Kernel.Arch.Layout, Kernel.Faults, Kernel.Mem.Objects, Kernel.Mem.Pages, Kernel.Sched.Messages,
-  Drivers.Registers;
+  Kernel.Arch.Cpu, Kernel.Arch.Layout, Kernel.Cores, Kernel.Faults, Kernel.Mem.Objects, Kernel.Mem.Pages,
+  Kernel.Sched.Messages, Drivers.Registers;
 
 const
   EventIndex = 29;
@@ -90,7 +90,7 @@ const
 function Reserved(Memory: Pointer): Pointer;
 begin
   if Memory = nil then
-    Panic(['too little memory for the devices']);
+    FailForLackOfMemory;
   Result := Memory;
 end;
 
@@ -101,7 +101,7 @@ end;
 
 function ReserveContiguous(Bytes: SizeInt): Pointer;
 begin
-  Result := Reserved(AllocateContiguous((Bytes + PageSize - 1) div PageSize));
+  Result := Reserved(AllocateContiguous(PagesFor(Bytes)));
 end;
 
 constructor TVirtioDevice.Init(AId: DWord);
@@ -192,7 +192,7 @@ begin
   Listener := FListeners;
   while Listener <> nil do
   begin
-    if Listener^.Queue^.HasFinished then
+    if (Listener^.Core <> CoreIndex) and Listener^.Queue^.HasFinished then
       WakeCore(Listener^.Core);
     Listener := Listener^.Next;
   end;

@@ -1,0 +1,72 @@
+{ virtio-vsock (Virtio 1.2, 5.10): carries the packets of Kernel.Net.Vsock. }
+{%link-when unit kernel.net.transports}
+unit Drivers.Virtio.Vsock;
+
+{$include kernel.inc}
+
+interface
+
+implementation
+
+uses
+  Kernel.Net.Packets, Kernel.Net.Vsock, Kernel.Net.Vsock.Wire, Drivers.Virtio.Bus, Drivers.Virtio.Device,
+  Drivers.Virtio.PacketQueue, Drivers.Virtio.Queue;
+
+const
+  CidOffset = 0;
+  EventQueue = 2;
+
+type
+  TSocketQueue = object(TPacketQueue)
+    function NewBuffer: PPacket; virtual;
+    procedure Receive(var Packets: TPacketList; Limit: Integer); virtual;
+    procedure Transmit(var Packets: TPacketList); virtual;
+  end;
+
+{ vhost-device-vsock returns some buffers untouched; an old header in one would pass for a new packet. }
+function TSocketQueue.NewBuffer: PPacket;
+begin
+  Result := NewPacket(VsockHeadroom);
+  if Result <> nil then
+    HeaderOf(Result)^ := Default(TVsockHeader);
+end;
+
+procedure TSocketQueue.Receive(var Packets: TPacketList; Limit: Integer);
+var
+  Packet: PPacket;
+begin
+  while FReceiving.HasFinished and (Limit > 0) do
+  begin
+    Dec(Limit);
+    Packet := TakeFilled;
+    Packets.Add(Packet);
+  end;
+  Tidy;
+end;
+
+procedure TSocketQueue.Transmit(var Packets: TPacketList);
+begin
+  while (Packets.First <> nil) and MakeRoom(1) do
+    Send(Packets.Take);
+  FSending.Kick;
+end;
+
+procedure SetUp(Device: PVirtioDevice);
+var
+  Queue: ^TSocketQueue;
+  Events: TVirtQueue;
+begin
+  if Device = nil then
+    Exit;
+  Device^.Negotiate([]);
+  Queue := ReserveObject(SizeOf(TSocketQueue));
+  Queue^.Init(Device, 0, 1, VsockDeviceCore);
+  { The one event tells of a migration, which Anoa does not follow. But a device starts only with all its queues. }
+  Device^.OpenQueue(Events, EventQueue, 2);
+  Device^.Start;
+  StartVsock(Queue, Device^.Configuration32(CidOffset));
+end;
+
+initialization
+  SetUp(FindVirtioDevice(SocketDevice));
+end.

@@ -1,0 +1,176 @@
+{ The vsock connections of one core. It takes packets and the time, leaves packets in Output, and
+  touches no hardware. }
+unit Kernel.Net.Vsock.Stack;
+
+{$include kernel.inc}
+
+interface
+
+uses
+  Kernel.Time, Kernel.Net.Addresses, Kernel.Net.Listeners, Kernel.Net.Packets, Kernel.Net.Streams,
+  Kernel.Net.Vsock.Connections, Kernel.Net.Vsock.Table;
+
+const
+  { The ports of outgoing connections lie above those of listeners, and tell their core. }
+  FirstOutgoingPort = $10000;
+  OutgoingPortStride = 64;
+
+type
+  PVsockStack = ^TVsockStack;
+  TVsockStack = record
+  strict private
+    FShared: TVsockContext;
+    FCid: DWord;
+    FListeners: PListenerTable;
+    FNextPort: DWord;
+    function Accept(Request: PPacket): Boolean;
+    procedure Refuse(Packet: PPacket);
+  public
+    { On zeroed memory, which must not move. False if there is no memory. }
+    function Init(Cid: DWord; Core, CoreCount: Integer; Listeners: PListenerTable): Boolean;
+    function Connect(const Remote: TEndpoint; out Stream: PStream): TNetError;
+    { Takes over a packet that has passed CheckVsockPacket. }
+    procedure Receive(Packet: PPacket);
+    { Sends what the packets, the users and the time call for. True if there was anything to look at. }
+    function Advance(Now: TInstant): Boolean;
+    function HasWork: Boolean;
+    function NextDeadline: TInstant;
+    { The next packet for the device, or nil. }
+    function TakeOutput: PPacket;
+    property LingeringCount: SizeInt read FShared.Agenda.LingeringCount;
+  end;
+
+implementation
+
+uses
+  Kernel.Mem.Objects, Kernel.Mem.Pages, Kernel.Net.Vsock.Wire;
+
+function TVsockStack.Init(Cid: DWord; Core, CoreCount: Integer; Listeners: PListenerTable): Boolean;
+begin
+  FCid := Cid;
+  FListeners := Listeners;
+  FNextPort := FirstOutgoingPort + Core;
+  Result := FShared.Table.Init(CoreCount);
+end;
+
+function NewConnection: PVsockConnection;
+begin
+  if MemoryIsShort then
+    Exit(nil);
+  Result := AllocateObject(SizeOf(TVsockConnection));
+end;
+
+function TVsockStack.Connect(const Remote: TEndpoint; out Stream: PStream): TNetError;
+var
+  Connection: PVsockConnection;
+  Key: TVsockKey;
+begin
+  Connection := NewConnection;
+  Stream := Connection;
+  if Connection = nil then
+    Exit(OutOfNetMemory);
+  Key.RemoteCid := Remote.Address;
+  Key.RemotePort := Remote.Port;
+  repeat
+    Key.LocalPort := FNextPort;
+    Inc(FNextPort, OutgoingPortStride);
+    if FNextPort > High(LongInt) then
+      FNextPort := FirstOutgoingPort + FNextPort mod OutgoingPortStride;
+  until FShared.Table.Find(Key) = nil;
+  Connection^.Open(@FShared, FCid, Key, nil);
+  Result := NoNetError;
+end;
+
+function TVsockStack.Accept(Request: PPacket): Boolean;
+var
+  Local: TEndpoint;
+  Listener: PListener;
+  Connection: PVsockConnection;
+begin
+  Local.Family := VsockFamily;
+  Local.Address := FCid;
+  Local.Port := HeaderOf(Request)^.TargetPort;
+  Listener := FListeners^.Find(Local);
+  if (Listener = nil) or Listener^.Refusing or not Listener^.HasRoom then
+    Exit(False);
+  Connection := NewConnection;
+  if Connection = nil then
+    Exit(False);
+  Connection^.Open(@FShared, FCid, IncomingKey(HeaderOf(Request)^), HeaderOf(Request));
+  FreePacket(Request);
+  Listener^.Offer(Connection);
+  Result := True;
+end;
+
+{ The packet becomes its own answer, so a refusal needs no memory. }
+procedure TVsockStack.Refuse(Packet: PPacket);
+var
+  Received: TVsockHeader;
+  Answer: PVsockHeader;
+begin
+  Answer := HeaderOf(Packet);
+  Received := Answer^;
+  Answer^ := Default(TVsockHeader);
+  Answer^.SourceCid := Received.TargetCid;
+  Answer^.TargetCid := Received.SourceCid;
+  Answer^.SourcePort := Received.TargetPort;
+  Answer^.TargetPort := Received.SourcePort;
+  Answer^.SocketType := Received.SocketType;
+  Answer^.OperationCode := Ord(VsockReset);
+  Packet^.Length := SizeOf(TVsockHeader);
+  FShared.Output.Add(Packet);
+end;
+
+procedure TVsockStack.Receive(Packet: PPacket);
+var
+  Header: PVsockHeader;
+  Connection: PVsockConnection;
+begin
+  Header := HeaderOf(Packet);
+  Connection := nil;
+  if Header^.SocketType = StreamSocket then
+    Connection := FShared.Table.Find(IncomingKey(Header^));
+  if Connection <> nil then
+    Connection^.Receive(Packet)
+  else if Header^.Operation = VsockReset then
+    FreePacket(Packet)
+  else if (Header^.SocketType <> StreamSocket) or (Header^.Operation <> VsockRequest) or not Accept(Packet) then
+    Refuse(Packet);
+end;
+
+function TVsockStack.Advance(Now: TInstant): Boolean;
+var
+  Connection: PVsockConnection;
+begin
+  FShared.Timers.RunDue(Now);
+  Result := FShared.Agenda.First <> nil;
+  while FShared.Agenda.First <> nil do
+  begin
+    Connection := PVsockConnection(FShared.Agenda.Take);
+    Connection^.Advance(Now);
+    if Connection^.CanBeFreed then
+    begin
+      Connection^.Settle;
+      FreeObject(Connection);
+    end;
+  end;
+end;
+
+function TVsockStack.HasWork: Boolean;
+begin
+  Result := (FShared.Agenda.First <> nil) or (FShared.Output.First <> nil);
+end;
+
+function TVsockStack.NextDeadline: TInstant;
+begin
+  Result := FShared.Timers.NextDeadline;
+end;
+
+function TVsockStack.TakeOutput: PPacket;
+begin
+  if FShared.Output.First = nil then
+    Exit(nil);
+  Result := FShared.Output.Take;
+end;
+
+end.
