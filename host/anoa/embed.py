@@ -58,7 +58,8 @@ def link_target(embed: Embed, link: Path) -> bytes:
 def entries_of(embeds: Iterable[Embed]) -> Iterator[Entry]:
     """Times, owners and most permissions are left out, so that the same files give the same image."""
     total = 0
-    for count, (embed, path) in enumerate((embed, path) for embed in embeds for path in embed.walk()):
+    found = ((embed, path) for embed in embeds for path in embed.walk())
+    for count, (embed, path) in enumerate(found):
         status = path.lstat()
         total += status.st_size if stat.S_ISREG(status.st_mode) else 0
         if total > MAX_BYTES or count >= MAX_ENTRIES:
