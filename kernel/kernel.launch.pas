@@ -87,12 +87,14 @@ end;
 function NumericOption(const Key: string; Default: Int64): Int64;
 var
   Text: PChar;
+  Digits: string;
   ErrorAt: Integer;
 begin
   Text := Option(Key);
   if Text = nil then
     Exit(Default);
-  Val(StrPas(Text), Result, ErrorAt);
+  Digits := Text;
+  Val(Digits, Result, ErrorAt);
   if ErrorAt <> 0 then
   begin
     Log([Key, '=', Text, ' is not a number; using ', Default]);

@@ -39,11 +39,9 @@ begin
   HandleRunError(ErrorCodes[Fault], LastFaultTrace.Here^.Addresses[0], nil);
 end;
 
-{ The way to Address, which lies among our callers unless a fault has led here. A raise statement names a place
-  just before its call, and a run-time error the place after it. If it is not found, all callers are given. }
+{ The way to Address, which lies among our callers unless a fault has led here. If it is not found, the
+  result is false and all callers are given. }
 function TraceFrom(Address: CodePointer; out Trace: TBacktrace): Boolean;
-const
-  RaiseSequenceSize = 32;
 var
   First: Integer = 0;
 begin
@@ -51,8 +49,7 @@ begin
   if (Trace.Count > 0) and (Trace.Addresses[0] = Address) then
     Exit(True);
   CaptureBacktrace(Trace, 2);
-  while (First < Trace.Count) and ((Trace.Addresses[First] + 1 < Address)
-    or (Trace.Addresses[First] > Address + RaiseSequenceSize)) do
+  while (First < Trace.Count) and (StartOfRoutine(Trace.Addresses[First]) <> StartOfRoutine(Address)) do
     Inc(First);
   Result := First < Trace.Count;
   if not Result then

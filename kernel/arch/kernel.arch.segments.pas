@@ -73,12 +73,14 @@ const
   InterruptGate = $8E;
 var
   Vector: Integer;
+  Entry: PtrUInt;
 begin
   Segments.Reserve;
   for Vector := Low(Gates) to High(Gates) do
   begin
-    Gates[Vector].OffsetLow := PtrUInt(@TrapEntries[Vector]) and $FFFF;
-    Gates[Vector].OffsetHigh := PtrUInt(@TrapEntries[Vector]) shr 16;
+    Entry := PtrUInt(Pointer(@TrapEntries[Vector]));
+    Gates[Vector].OffsetLow := Entry and $FFFF;
+    Gates[Vector].OffsetHigh := Entry shr 16;
     Gates[Vector].Selector := CodeSelector;
     Gates[Vector].StackNumber := 1 + Ord(StackFor(Vector));
     Gates[Vector].Kind := InterruptGate;

@@ -26,6 +26,7 @@ type
 procedure Unwind(Position: TPosition; out Trace: TBacktrace);
 { Starts in the routine that calls this one, or Skip routines further out. }
 procedure CaptureBacktrace(out Trace: TBacktrace; Skip: Integer = 0);
+function StartOfRoutine(Instruction: PByte): PByte;
 
 implementation
 
@@ -34,7 +35,8 @@ uses
 
 const
   RoutineAlignment = 16;
-  Padding = $CC;
+  { The compiler's and the linker's. }
+  Padding = [$00, $CC];
   CallRelative = $E8;
 
 type
@@ -105,18 +107,24 @@ begin
     end;
 end;
 
-{ A routine starts after padding, or with a prologue right after the last instruction of another. }
+{ A routine starts after a return and padding, or with a prologue after whatever can end another routine. }
 function StartOfRoutine(Instruction: PByte): PByte;
 const
   Return = $C3;
   Jump = $E9;
+var
+  Gap: Integer;
 begin
   Result := PByte(RoundDown(PtrUInt(Instruction), RoutineAlignment));
-  while Result > @CodeStart do
+  while IsCode(Result) do
   begin
-    if (Result[-1] = Padding) and (Result[-2] in [Padding, Return]) then
+    Gap := 0;
+    while (Gap < RoutineAlignment - 1) and (Result[-1 - Gap] in Padding) do
+      Inc(Gap);
+    { Four zeroes or fewer may be an operand. }
+    if (Gap > 4) and (Result[-1 - Gap] = Return) then
       Exit;
-    if ((Result[-1] in [Padding, Return]) or (Result[-5] in [CallRelative, Jump]))
+    if ((Gap > 0) or (Result[-1] = Return) or (Result[-5] in [CallRelative, Jump]))
       and (ReadPrologue(Result, Result + 1).Words > 0) then
       Exit;
     Dec(Result, RoutineAlignment);
@@ -159,7 +167,7 @@ begin
     begin
       if (Prologue.SavedFramePointer > 0) and IsReadable(Result - Prologue.SavedFramePointer) then
         Position.Frame := Result[-Prologue.SavedFramePointer];
-      if (Result^ <> nil) then
+      if Result^ <> nil then
         Exit;
       if Prologue.Words > 0 then
         Exit(nil);
