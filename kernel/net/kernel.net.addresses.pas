@@ -29,6 +29,8 @@ const
 
 function IpEndpoint(Address: TIpAddress; Port: Word): TEndpoint; inline;
 function IsLoopback(Address: TIpAddress): Boolean; inline;
+{ Whether one other machine could have this address: not 0/8, loopback, multicast or broadcast. }
+function IsUnicast(Address: TIpAddress): Boolean; inline;
 function IpAddressText(Address: TIpAddress): string;
 { Accepts exactly four decimal numbers with dots between them. }
 function ParseIpAddress(const Text: string; out Address: TIpAddress): Boolean;
@@ -46,6 +48,11 @@ end;
 function IsLoopback(Address: TIpAddress): Boolean;
 begin
   Result := Address shr 24 = LoopbackAddress shr 24;
+end;
+
+function IsUnicast(Address: TIpAddress): Boolean;
+begin
+  Result := (Address >= $01000000) and (Address < $E0000000) and not IsLoopback(Address);
 end;
 
 function IpAddressText(Address: TIpAddress): string;

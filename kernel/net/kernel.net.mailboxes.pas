@@ -56,16 +56,6 @@ implementation
 uses
   Kernel.Mem.Pages;
 
-function PageCount(Piece: PPacket): SizeInt;
-begin
-  Result := 0;
-  while Piece <> nil do
-  begin
-    Inc(Result);
-    Piece := Piece^.More;
-  end;
-end;
-
 function TMailbox.Peek(out Sender: TEndpoint): PPacket;
 begin
   Result := FDatagrams.First;
@@ -77,19 +67,19 @@ end;
 
 procedure TMailbox.DropFirst;
 begin
-  Dec(FPages, PageCount(FDatagrams.First));
+  Dec(FPages, FDatagrams.First^.PageCount);
   FreePacket(FDatagrams.Take);
 end;
 
 function TMailbox.Deliver(Datagram: PPacket; const Sender: TEndpoint): Boolean;
 begin
-  Result := (FPages = 0) or ((FPages + PageCount(Datagram) <= MaxMailboxPages) and not MemoryIsShort);
+  Result := (FPages = 0) or ((FPages + Datagram^.PageCount <= MaxMailboxPages) and not MemoryIsShort);
   if not Result then
   begin
     FreePacket(Datagram);
     Exit;
   end;
-  Inc(FPages, PageCount(Datagram));
+  Inc(FPages, Datagram^.PageCount);
   Datagram^.Tag := PtrUInt(Sender.Address) shl 16 or Sender.Port;
   FDatagrams.Add(Datagram);
   if Assigned(Observer) then

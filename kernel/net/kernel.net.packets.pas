@@ -36,6 +36,12 @@ type
     SegmentSize, HeaderLength: Word;
     { For ChecksumPartial: where summing starts in the frame, and how far from there the field lies. }
     ChecksumStart, ChecksumOffset: Word;
+    { Whether this machine sent the frame to itself. }
+    Looped: Boolean;
+    { How many cores have seen the received frame and passed it on. }
+    Visits: Byte;
+    { Whether one of them has SYN cookies out for its port. }
+    MayFollowCookie: Boolean;
     { For whoever holds the packet. }
     Tag: PtrUInt;
     function Storage: PByte; inline;
@@ -46,12 +52,15 @@ type
     procedure Skip(Count: SizeInt); inline;
     { Of the whole chain. }
     function TotalLength: SizeInt;
+    function PageCount: SizeInt;
     { Cuts the chain to at most Count bytes. }
     procedure Truncate(Count: SizeInt);
     { Copies Count bytes, which the chain must hold, from Offset onwards. }
     procedure CopyOut(Offset: SizeInt; Target: PByte; Count: SizeInt);
     { Adds to the end of the chain; false if memory ran out on the way. }
     function Extend(Source: PByte; Count: SizeInt): Boolean;
+    { The same with Count bytes, which the other chain must hold, from Offset onwards. }
+    function ExtendFrom(Source: PPacket; Offset, Count: SizeInt): Boolean;
   end;
 
   { Frames, first in, first out. All zeroes is an empty list. }
@@ -108,6 +117,18 @@ begin
   Piece := @Self;
   repeat
     Inc(Result, Piece^.Length);
+    Piece := Piece^.More;
+  until Piece = nil;
+end;
+
+function TPacket.PageCount: SizeInt;
+var
+  Piece: PPacket;
+begin
+  Result := 0;
+  Piece := @Self;
+  repeat
+    Inc(Result);
     Piece := Piece^.More;
   until Piece = nil;
 end;
@@ -176,6 +197,33 @@ begin
   Result := False;
 end;
 
+function TPacket.ExtendFrom(Source: PPacket; Offset, Count: SizeInt): Boolean;
+var
+  Tail: PPacket;
+  Step: SizeInt;
+begin
+  Tail := @Self;
+  while Count > 0 do
+  begin
+    Step := Source^.Length - Offset;
+    if Step > 0 then
+    begin
+      if Step > Count then
+        Step := Count;
+      if not Tail^.Extend(Source^.Data + Offset, Step) then
+        Exit(False);
+      if Tail^.More <> nil then
+        Tail := Tail^.More;
+      Dec(Count, Step);
+      Offset := 0;
+    end
+    else
+      Offset := -Step;
+    Source := Source^.More;
+  end;
+  Result := True;
+end;
+
 procedure TPacketList.Add(Packet: PPacket);
 begin
   Packet^.Next := nil;
@@ -210,6 +258,9 @@ begin
   Result^.Length := 0;
   Result^.Checksum := ChecksumPresent;
   Result^.SegmentSize := 0;
+  Result^.Looped := False;
+  Result^.Visits := 0;
+  Result^.MayFollowCookie := False;
 end;
 
 procedure FreePacket(Packet: PPacket);

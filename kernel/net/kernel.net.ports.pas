@@ -56,22 +56,11 @@ procedure DeclareReachable;
 implementation
 
 uses
-  Kernel.Arch.Cpu, Kernel.Console, Kernel.Random;
+  Kernel.Console, Kernel.Random, Kernel.Sched.SpinLocks;
 
 var
-  Changing: LongInt;
+  Changing: TSpinLock;
   Reachable: Boolean;
-
-procedure BeginChange;
-begin
-  while InterlockedExchange(Changing, 1) <> 0 do
-    Pause;
-end;
-
-procedure EndChange;
-begin
-  InterlockedExchange(Changing, 0);
-end;
 
 function CoreMask(Core: Integer): TCoreMask;
 begin
@@ -92,7 +81,7 @@ function TPortTable.Reserve(var Port: Word; Cores: TCoreMask): TNetError;
 var
   Slot: Integer;
 begin
-  BeginChange;
+  Changing.Acquire;
   Slot := 0;
   while (Slot < FSlotsUsed) and (FSlots[Slot].Cores <> 0) do
     Inc(Slot);
@@ -114,7 +103,7 @@ begin
       Inc(FSlotsUsed);
     Result := NoNetError;
   end;
-  EndChange;
+  Changing.Release;
 end;
 
 procedure TPortTable.AnnounceReadyPorts;
@@ -136,25 +125,25 @@ procedure TPortTable.Serve(Port: Word);
 var
   Reservation: PReservation;
 begin
-  BeginChange;
+  Changing.Acquire;
   Reservation := Find(Port);
   if (Reservation <> nil) and (Reservation^.Awaited > 0) then
     Dec(Reservation^.Awaited);
   AnnounceReadyPorts;
-  EndChange;
+  Changing.Release;
 end;
 
 procedure TPortTable.Release(Port: Word; Cores: TCoreMask);
 var
   Reservation: PReservation;
 begin
-  BeginChange;
+  Changing.Acquire;
   Reservation := Find(Port);
   if Reservation <> nil then
     Reservation^.Cores := Reservation^.Cores and not Cores;
   while (FSlotsUsed > 0) and (FSlots[FSlotsUsed - 1].Cores = 0) do
     Dec(FSlotsUsed);
-  EndChange;
+  Changing.Release;
 end;
 
 function TPortTable.CoreFor(Port: Word; FlowHash: DWord): Integer;
@@ -176,11 +165,11 @@ end;
 
 procedure DeclareReachable;
 begin
-  BeginChange;
+  Changing.Acquire;
   Reachable := True;
   StreamPorts.AnnounceReadyPorts;
   DatagramPorts.AnnounceReadyPorts;
-  EndChange;
+  Changing.Release;
 end;
 
 end.

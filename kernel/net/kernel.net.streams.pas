@@ -64,9 +64,11 @@ type
     procedure NotifyWhenPendingBelow(Level: SizeInt); inline;
     { Half close: the peer sees the end after the pending bytes. }
     procedure Finish;
+    { Resets the connection, but keeps the stream and its received bytes until Close. }
+    procedure Reset;
     procedure SetKeepAlive(Enabled: Boolean);
     { Every stream is given up by one call of Close or Abort, also after a failure, and must not be touched
-      afterwards. Close still delivers the pending bytes, and discards unread ones; Abort resets the connection. }
+      afterwards. Close still delivers the pending bytes, and discards unread ones; Abort resets first. }
     procedure Close;
     procedure Abort;
   public
@@ -191,6 +193,14 @@ begin
   Schedule;
 end;
 
+procedure TStream.Reset;
+begin
+  Include(Flags, AbortRequested);
+  if Failure = NoNetError then
+    Failure := ConnectionReset;
+  Schedule;
+end;
+
 procedure TStream.SetKeepAlive(Enabled: Boolean);
 begin
   if Enabled then
@@ -210,7 +220,7 @@ end;
 
 procedure TStream.Abort;
 begin
-  Include(Flags, AbortRequested);
+  Reset;
   Close;
 end;
 

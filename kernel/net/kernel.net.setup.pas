@@ -1,0 +1,113 @@
+{ Gives every core a stack on the first network device, or on loopback alone if there is none, and offers
+  TCP and UDP to the rest of the system. }
+unit Kernel.Net.Setup;
+
+{%link-when unit kernel.net.transports kernel.net.datagrams}
+{$include kernel.inc}
+
+interface
+
+implementation
+
+uses
+  Kernel.Arch.Clock, Kernel.Cores, Kernel.Mem.Pages, Kernel.Net.Addresses, Kernel.Net.Addressing,
+  Kernel.Net.Datagrams, Kernel.Net.Devices, Kernel.Net.Flows, Kernel.Net.Host, Kernel.Net.Limits, Kernel.Net.Poller,
+  Kernel.Net.Stack, Kernel.Net.Streams, Kernel.Net.Tcp, Kernel.Net.Transports, Kernel.Net.Udp, Kernel.Random,
+  Kernel.Sched.Loop, Kernel.Sched.Messages;
+
+var
+  Invitations: array[0..MaxCores - 1] of TMessage;
+
+{ A thread may have run for long since the stack last saw the clock. }
+function OwnStack: PNetStack;
+begin
+  Result := @NetPollers[CoreIndex]^.Stack;
+  Result^.Host.Now := MonotonicNow;
+end;
+
+function Connect(const Remote: TEndpoint; LocalPort: Word; out Stream: PStream): TNetError;
+begin
+  Result := ConnectTcp(OwnStack^.Tcp, Remote, LocalPort, Stream);
+end;
+
+function CountLingering(Core: Integer): SizeInt;
+begin
+  Result := NetPollers[Core]^.Stack.Tcp.Agenda.LingeringCount;
+end;
+
+function Send(const Local, Remote: TEndpoint; Data: PByte; Count: SizeInt): TNetError;
+begin
+  Result := SendUdp(OwnStack^.Host, Local, Remote, Data, Count);
+end;
+
+procedure CreateStack(Core: Integer; Device: PNetDevice; const Secret: TNetSecret);
+var
+  Host: PIpHost;
+begin
+  NetPollers[Core] := AllocateTable(SizeOf(TNetPoller));
+  if NetPollers[Core] = nil then
+    FailForLackOfMemory;
+  NetPollers[Core]^.Init;
+  Host := @NetPollers[Core]^.Stack.Host;
+  Host^.Core := Core;
+  Host^.CoreTotal := CoreTotal;
+  Host^.Secret := Secret;
+  Host^.Limits := LimitsFor(PageTotal div CoreTotal);
+  Host^.Link.Settings := @InterfaceSettings;
+  if Device <> nil then
+  begin
+    Host^.Link.Mac := Device^.Mac;
+    Host^.Mtu := Device^.Mtu;
+    Host^.Offloads := Device^.Offloads;
+  end;
+  if not NetPollers[Core]^.Stack.Init(ListenersOn(Core), MailboxesOn(Core)) then
+    FailForLackOfMemory;
+end;
+
+{ The cores without a queue are spread over those that have one. }
+procedure AttachToQueue(Core: Integer; Device: PNetDevice);
+var
+  Queue: PNetQueue = nil;
+  Sender: PNetPoller = nil;
+  Index: Integer;
+begin
+  if Device <> nil then
+  begin
+    Sender := NetPollers[Device^.Queues[Core mod Device^.QueueCount]^.Core];
+    for Index := 0 to Device^.QueueCount - 1 do
+      if Device^.Queues[Index]^.Core = Core then
+        Queue := Device^.Queues[Index];
+  end;
+  if not NetPollers[Core]^.Attach(Queue, Sender) then
+    FailForLackOfMemory;
+end;
+
+procedure JoinLoop(Invitation: PMessage);
+begin
+  AddPoller(NetPollers[CoreIndex]);
+end;
+
+procedure SetUpNetwork;
+var
+  Secret: TNetSecret;
+  Core: Integer;
+begin
+  FillRandom(Secret, SizeOf(Secret));
+  for Core := 0 to CoreTotal - 1 do
+    CreateStack(Core, FirstNetDevice, Secret);
+  for Core := 0 to CoreTotal - 1 do
+    AttachToQueue(Core, FirstNetDevice);
+  for Core := 0 to CoreTotal - 1 do
+  begin
+    Invitations[Core].Handler := @JoinLoop;
+    Post(Core, @Invitations[Core]);
+  end;
+  RegisterTransport(Ipv4Family, @Connect, @CountLingering);
+  RegisterDatagramSender(@Send);
+  if FirstNetDevice <> nil then
+    StartAddressing(@NetPollers[0]^.Stack);
+end;
+
+initialization
+  SetUpNetwork;
+end.

@@ -1,0 +1,196 @@
+{ TCP's timeouts. A connection has one timer, and which alarm comes next follows from its state.
+
+  The timer is only ever moved to an earlier time. If it fires too soon it is set again, so a busy
+  connection, whose deadline recedes with every request, hardly touches the timer queue. }
+unit Kernel.Net.Tcp.Alarms;
+
+{$include kernel.inc}
+
+interface
+
+uses
+  Kernel.Net.Tcp.Connections;
+
+{ After anything that may have brought the connection's next alarm nearer. }
+procedure SetAlarm(var Connection: TTcpConnection);
+
+implementation
+
+uses
+  Kernel.Mem.Pages, Kernel.Net.Addresses, Kernel.Net.Limits, Kernel.Net.Streams, Kernel.Net.Tcp.Emit,
+  Kernel.Net.Tcp.Output, Kernel.Net.Tcp.Recovery, Kernel.Net.Tcp.Segments, Kernel.Net.Tcp.Sequences,
+  Kernel.Net.Wire, Kernel.Time;
+
+type
+  TAlarm = (NoAlarm, ReorderingAlarm, TailProbeAlarm, RetransmissionAlarm, WindowProbeAlarm, KeepAliveAlarm,
+    OrphanAlarm);
+
+const
+  StarvationRetry = 10 * Millisecond;
+  { Keep-alive probes start after a silence as long as the patience, and follow a tenth of it apart. }
+  KeepAliveProbes = 5;
+
+function KeepAliveDeadline(const Connection: TTcpConnection): TInstant;
+var
+  Patience: TDuration;
+begin
+  Patience := Connection.Tcp^.Host^.Limits.Patience;
+  Result := Larger(Connection.HeardAt + Patience, Connection.WaitingSince + Patience div 10);
+end;
+
+{ A lone segment may be waiting for a delayed acknowledgement, so it is left to the retransmission timeout. }
+function MayProbeTail(const Connection: TTcpConnection): Boolean; inline;
+begin
+  Result := ((Connection.Flight.Outstanding > Connection.Flight.Mss + 1) or (Connection.Flight.Phase = FastRecovery))
+    and (PermitsSack in Connection.Options) and not (Probing in Connection.Marks)
+    and (Connection.RoundTrip.Doublings = 0) and not (Connection.State in HandshakeStates);
+end;
+
+function NextAlarm(const Connection: TTcpConnection; out At: TInstant): TAlarm; inline;
+begin
+  if Connection.Flight.Outstanding = 0 then
+  begin
+    Result := NoAlarm;
+    At := Never;
+    if Connection.Outgoing.Count > 0 then
+      Result := WindowProbeAlarm
+    else if StreamReleased in Connection.Flags then
+    begin
+      Result := OrphanAlarm;
+      At := Connection.ProgressAt + Connection.Tcp^.Host^.Limits.Patience;
+    end
+    else if KeepAliveRequested in Connection.Flags then
+    begin
+      Result := KeepAliveAlarm;
+      At := KeepAliveDeadline(Connection);
+    end;
+  end
+  else if (Connection.Flight.Phase = InDoubt) and (PermitsSack in Connection.Options) then
+  begin
+    Result := ReorderingAlarm;
+    At := Connection.Flight.DoubtedSince + Connection.RoundTrip.ReorderingWindow;
+  end
+  else if MayProbeTail(Connection) then
+  begin
+    Result := TailProbeAlarm;
+    At := Connection.WaitingSince + Connection.RoundTrip.ProbeTimeout;
+  end
+  else
+    Result := RetransmissionAlarm;
+  if Result in [RetransmissionAlarm, WindowProbeAlarm] then
+    At := Connection.WaitingSince + Connection.RoundTrip.Timeout;
+end;
+
+{ While memory is short, a connection that nobody owns any more may not hold its share for long. }
+function IsOutOfPatience(const Connection: TTcpConnection): Boolean;
+var
+  Patience: TDuration;
+begin
+  Patience := Connection.Tcp^.Host^.Limits.Patience;
+  if ((StreamReleased in Connection.Flags) or (Unclaimed in Connection.Marks)) and MemoryIsShort then
+    Patience := Patience div 10;
+  Result := Connection.Now - Connection.ProgressAt >= Patience;
+end;
+
+procedure GiveUp(var Connection: TTcpConnection);
+begin
+  Inc(Connection.Tcp^.Host^.Counters[ConnectionsTimedOut]);
+  if Unclaimed in Connection.Marks then
+    Connection.Terminate(ConnectionTimedOut)
+  else
+    ResetConnection(Connection, ConnectionTimedOut);
+end;
+
+{ The last segment again draws a SACK that shows what is missing (RFC 8985, 7.3). }
+procedure ProbeTail(var Connection: TTcpConnection);
+begin
+  Include(Connection.Marks, Probing);
+  if Connection.Flight.Phase >= FastRecovery then
+    Connection.Flight.RepeatResends
+  else
+  begin
+    Include(Connection.Marks, ProbeRepeatedData);
+    Resend(Connection, Connection.Flight.Next + -Connection.Flight.Mss, Connection.Flight.Next);
+  end;
+end;
+
+{ RFC 6298, 5.4 to 5.6, and RFC 5681, 3.1. }
+procedure Retransmit(var Connection: TTcpConnection);
+begin
+  Inc(Connection.Tcp^.Host^.Counters[RetransmissionTimeouts]);
+  Connection.RoundTrip.Retransmitted;
+  if Connection.State in HandshakeStates then
+    Include(Connection.Marks, SynIsDue)
+  else
+  begin
+    Connection.Flight.Congestion.ReactToTimeout(Connection.Flight.Outstanding, Connection.Flight.Mss,
+      Connection.Flight.Phase < FastRecovery);
+    Connection.Flight.BeginFullRecovery;
+    Exclude(Connection.Marks, ProbeRepeatedData);
+  end;
+  Connection.RoundTrip.BackOff;
+end;
+
+procedure KeepAlive(var Connection: TTcpConnection);
+begin
+  if Connection.UnansweredProbes = KeepAliveProbes then
+    GiveUp(Connection)
+  else
+  begin
+    Inc(Connection.UnansweredProbes);
+    EmitProbe(Connection);
+  end;
+end;
+
+procedure Sound(var Connection: TTcpConnection; Alarm: TAlarm);
+begin
+  if Alarm <> ReorderingAlarm then
+    Connection.WaitingSince := Connection.Now;
+  if (Alarm in [RetransmissionAlarm, WindowProbeAlarm, OrphanAlarm]) and IsOutOfPatience(Connection) then
+    GiveUp(Connection)
+  else
+    case Alarm of
+      ReorderingAlarm: Connection.Flight.BeginFastRecovery;
+      TailProbeAlarm: ProbeTail(Connection);
+      RetransmissionAlarm: Retransmit(Connection);
+      KeepAliveAlarm: KeepAlive(Connection);
+      WindowProbeAlarm:
+        begin
+          EmitProbe(Connection);
+          Connection.RoundTrip.BackOff;
+        end;
+    end;
+end;
+
+{ The visit from the agenda sends what the alarm made due, and sets the timer again. }
+procedure TimerFired(Context: Pointer);
+var
+  Connection: PTcpConnection absolute Context;
+  Alarm: TAlarm;
+  At: TInstant;
+begin
+  Connection^.Schedule;
+  Alarm := NextAlarm(Connection^, At);
+  if At <= Connection^.Now then
+    Sound(Connection^, Alarm);
+end;
+
+procedure SetAlarm(var Connection: TTcpConnection);
+var
+  At: TInstant;
+begin
+  NextAlarm(Connection, At);
+  if Starved in Connection.Marks then
+  begin
+    Exclude(Connection.Marks, Starved);
+    At := Smaller(At, Connection.Now + StarvationRetry);
+  end;
+  if (At <> Never) and (not Connection.Timer.Running or (At < Connection.Timer.Deadline)) then
+  begin
+    Connection.Timer.Handler := @TimerFired;
+    Connection.Timer.Context := @Connection;
+    Connection.Tcp^.Timers.Start(Connection.Timer, At);
+  end;
+end;
+
+end.

@@ -1,0 +1,188 @@
+{ What TCP knows: of one connection, and of all those on a core. The other TCP units act on these records. }
+unit Kernel.Net.Tcp.Connections;
+
+{$include kernel.inc}
+
+interface
+
+uses
+  Kernel.Net.Addresses, Kernel.Net.Flows, Kernel.Net.Host, Kernel.Net.Listeners, Kernel.Net.Streams,
+  Kernel.Net.Tcp.Reassembly, Kernel.Net.Tcp.Recovery, Kernel.Net.Tcp.RoundTrip, Kernel.Net.Tcp.Segments,
+  Kernel.Net.Tcp.Sequences, Kernel.Net.Tcp.TimeWait, Kernel.Sched.Timers, Kernel.Time;
+
+type
+  { RFC 9293, 3.3.2. Listeners and TIME_WAIT have tables of their own. }
+  TTcpState = (Closed, SynSent, SynReceived, Established, CloseWait, FinWait1, FinWait2, Closing, LastAck);
+
+  TTcpMark = (
+    { A passive open that has not been offered to its listener yet. }
+    Unclaimed,
+    SynIsDue, AckIsDue,
+    { The peer's FIN has been seen, perhaps ahead of a gap. }
+    FinIsKnown,
+    { A tail loss probe is out, and whether it repeated data. }
+    Probing, ProbeRepeatedData,
+    { A packet could not be had, so the timer must bring the connection back. }
+    Starved);
+  TTcpMarks = set of TTcpMark;
+
+  PTcp = ^TTcp;
+  PTcpConnection = ^TTcpConnection;
+
+  TTcpConnection = object(TStream)
+    Tcp: PTcp;
+    NextInBucket: PTcpConnection;
+    Flow: TFlow;
+    Hash: DWord;
+    State: TTcpState;
+    Marks: TTcpMarks;
+    { The options that both sides agreed on. }
+    Options: TTcpOptions;
+    SendScale, ReceiveScale: Byte;
+    { Of keep-alive. }
+    UnansweredProbes: Byte;
+
+    { The first byte of Outgoing has the number Flight.Oldest. }
+    Flight: TFlight;
+    RoundTrip: TRoundTrip;
+    SendWindow, LargestSendWindow: Integer;
+    { SND.WL1: of the segment that last gave the window. }
+    WindowSequence: TSequence;
+
+    { RCV.NXT, and the end of the window that we have offered. }
+    ReceiveNext, ReceiveEdge: TSequence;
+    { How much may wait in Incoming, and how far the stream must get for that to grow. }
+    Capacity: Integer;
+    GrowthMark: TSequence;
+    FinSequence: TSequence;
+    { TS.Recent and Last.ACK.sent of RFC 7323. }
+    PeerTimestamp, LastAckSent: TSequence;
+    { Nil unless there is a gap. }
+    Early: PReassembly;
+
+    Timer: TTimer;
+    { When the present timeout began. }
+    WaitingSince: TInstant;
+    { When the peer last took something, or we began to wait for that. }
+    ProgressAt: TInstant;
+    HeardAt, NextChallengeAt: TInstant;
+    function Now: TInstant; inline;
+    function Unsent: SizeInt; inline;
+    procedure DiscardEarly;
+    { Takes the connection out of the table. The stream stays until its user has released it. }
+    procedure Terminate(Reason: TNetError);
+  end;
+
+  TTcp = record
+  private
+    FBuckets: ^PTcpConnection;
+    FBucketMask: DWord;
+  public
+    Host: PIpHost;
+    Listeners: PListenerTable;
+    Agenda: TAgenda;
+    Timers: TTimerQueue;
+    TimeWait: TTimeWaitTable;
+    ConnectionCount, HandshakeCount: SizeInt;
+    { Until then an unknown acknowledgement may carry a cookie. }
+    CookiesValidUntil: TInstant;
+    { MemoryIsShort, asked once for each batch of output. }
+    UnderPressure: Boolean;
+    function Init(Owner: PIpHost; ListenerTable: PListenerTable): Boolean;
+    function Find(const Flow: TFlow; Hash: DWord): PTcpConnection; inline;
+    { A new entry of the table, whose SYN has the number First; nil if there is no memory. }
+    function Add(const Flow: TFlow; Hash: DWord; First: TSequence): PTcpConnection;
+  end;
+
+const
+  HandshakeStates = [SynSent, SynReceived];
+  FinSentStates = [FinWait1, FinWait2, Closing, LastAck];
+  ReceivingStates = [Established, FinWait1, FinWait2];
+
+implementation
+
+uses
+  Kernel.Mem.Objects, Kernel.Net.Limits;
+
+function TTcpConnection.Now: TInstant;
+begin
+  Result := Tcp^.Host^.Now;
+end;
+
+{ Negative while a SYN or FIN is outstanding, since these take a number but no byte. }
+function TTcpConnection.Unsent: SizeInt;
+begin
+  Result := Outgoing.Count - Flight.Outstanding;
+end;
+
+procedure TTcpConnection.DiscardEarly;
+begin
+  Early^.Clear;
+  FreeObject(Early);
+  Early := nil;
+end;
+
+procedure TTcpConnection.Terminate(Reason: TNetError);
+var
+  Link: ^PTcpConnection;
+begin
+  Link := @Tcp^.FBuckets[Hash and Tcp^.FBucketMask];
+  while Link^ <> @Self do
+    Link := @Link^^.NextInBucket;
+  Link^ := NextInBucket;
+  Dec(Tcp^.ConnectionCount);
+  Tcp^.Timers.Cancel(Timer);
+  if Early <> nil then
+    DiscardEarly;
+  State := Closed;
+  if Unclaimed in Marks then
+  begin
+    Dec(Tcp^.HandshakeCount);
+    Include(Flags, StreamReleased);
+  end;
+  Schedule;
+  if Reason <> NoNetError then
+    Fail(Reason);
+end;
+
+function TTcp.Init(Owner: PIpHost; ListenerTable: PListenerTable): Boolean;
+begin
+  Host := Owner;
+  Listeners := ListenerTable;
+  FBuckets := AllocateTable(Host^.Limits.ConnectionBuckets * SizeOf(PTcpConnection));
+  FBucketMask := Host^.Limits.ConnectionBuckets - 1;
+  Result := (FBuckets <> nil) and TimeWait.Init(Host^.Limits.TimeWaitEntries);
+end;
+
+function TTcp.Find(const Flow: TFlow; Hash: DWord): PTcpConnection;
+begin
+  Result := FBuckets[Hash and FBucketMask];
+  while (Result <> nil) and not Result^.Flow.Equals(Flow) do
+    Result := Result^.NextInBucket;
+end;
+
+function TTcp.Add(const Flow: TFlow; Hash: DWord; First: TSequence): PTcpConnection;
+begin
+  Result := AllocateObject(SizeOf(TTcpConnection));
+  if Result = nil then
+    Exit;
+  Result^.Tcp := @Self;
+  Result^.Agenda := @Agenda;
+  Result^.Local.Address := Flow.LocalAddress;
+  Result^.Local.Port := Flow.LocalPort;
+  Result^.Remote.Address := Flow.RemoteAddress;
+  Result^.Remote.Port := Flow.RemotePort;
+  Result^.Flow := Flow;
+  Result^.Hash := Hash;
+  Result^.Flight.Oldest := First;
+  Result^.Flight.Next := First + 1;
+  Result^.Capacity := Host^.Limits.InitialWindow;
+  Result^.WaitingSince := Host^.Now;
+  Result^.ProgressAt := Host^.Now;
+  Result^.HeardAt := Host^.Now;
+  Result^.NextInBucket := FBuckets[Hash and FBucketMask];
+  FBuckets[Hash and FBucketMask] := Result;
+  Inc(ConnectionCount);
+end;
+
+end.

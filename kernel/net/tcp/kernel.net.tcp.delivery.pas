@@ -1,0 +1,139 @@
+{ The data and the FIN of an acceptable segment: into the stream if they are next, else aside until they are. }
+unit Kernel.Net.Tcp.Delivery;
+
+{$include kernel.inc}
+
+interface
+
+uses
+  Kernel.Net.Tcp.Connections, Kernel.Net.Tcp.Segments;
+
+{ Sets the segment's frame to nil if it keeps the data. }
+procedure ReceiveData(var Connection: TTcpConnection; var Segment: TSegment);
+procedure EnterTimeWait(var Connection: TTcpConnection);
+
+implementation
+
+uses
+  Kernel.Mem.Objects, Kernel.Mem.Pages, Kernel.Net.Addresses, Kernel.Net.ByteQueues, Kernel.Net.Limits,
+  Kernel.Net.Packets, Kernel.Net.Streams, Kernel.Net.Tcp.Emit, Kernel.Net.Tcp.Output, Kernel.Net.Tcp.Reassembly,
+  Kernel.Net.Tcp.Sequences, Kernel.Net.Tcp.TimeWait;
+
+procedure EnterTimeWait(var Connection: TTcpConnection);
+var
+  Entry: PTimeWait;
+begin
+  Entry := Connection.Tcp^.TimeWait.Add(Connection.Flow, Connection.Hash, Connection.Now);
+  Entry^.SendNext := Connection.Flight.Next;
+  Entry^.ReceiveNext := Connection.ReceiveNext;
+  Entry^.PeerTimestamp := Connection.PeerTimestamp;
+  Entry^.UsesTimestamps := HasTimestamps in Connection.Options;
+  if AckIsDue in Connection.Marks then
+    EmitAck(Connection);
+  Connection.Terminate(NoNetError);
+end;
+
+procedure HandleFin(var Connection: TTcpConnection);
+begin
+  Connection.ReceiveNext := Connection.ReceiveNext + 1;
+  Connection.ReceiveEdge := Connection.ReceiveEdge + 1;
+  Include(Connection.Flags, PeerFinished);
+  if Connection.Early <> nil then
+    Connection.DiscardEarly;
+  case Connection.State of
+    Established: Connection.State := CloseWait;
+    FinWait1: Connection.State := Closing;
+    FinWait2: EnterTimeWait(Connection);
+  end;
+end;
+
+function TakeData(var Segment: TSegment): PPacket; inline;
+begin
+  Result := Segment.Frame;
+  Segment.Frame := nil;
+  Result^.Skip(Segment.DataOffset);
+end;
+
+procedure CutToWindow(const Connection: TTcpConnection; var Segment: TSegment);
+begin
+  Segment.Length := Connection.ReceiveEdge - Segment.Sequence;
+  Segment.Frame^.Truncate(Segment.DataOffset + Segment.Length);
+  Exclude(Segment.Flags, Fin);
+end;
+
+{ Data that starts before ReceiveNext, or that may close a gap. }
+procedure Merge(var Connection: TTcpConnection; var Segment: TSegment);
+var
+  Fresh: TByteQueue;
+begin
+  Fresh := Default(TByteQueue);
+  Fresh.Adopt(TakeData(Segment));
+  Fresh.Drop(Connection.ReceiveNext - Segment.Sequence);
+  Connection.ReceiveNext := Connection.ReceiveNext + Fresh.Count;
+  Connection.Incoming.Adopt(Fresh.Detach);
+  if Connection.Early = nil then
+    Exit;
+  Connection.Early^.Release(Connection.ReceiveNext, Connection.Incoming);
+  if Connection.Early^.IsEmpty then
+    Connection.DiscardEarly
+  else
+    EmitAck(Connection);
+end;
+
+{ The sender learns of the gap at once, and once for each segment (RFC 5681, 4.2). }
+procedure SetAside(var Connection: TTcpConnection; var Segment: TSegment);
+begin
+  if (Segment.Length > 0) and not MemoryIsShort then
+  begin
+    if Connection.Early = nil then
+      Connection.Early := AllocateObject(SizeOf(TReassembly));
+    if Connection.Early <> nil then
+      Connection.Early^.Add(Segment.Sequence, TakeData(Segment));
+  end;
+  EmitAck(Connection);
+end;
+
+{ Data for a closed stream is discarded for a while, since a reset could destroy the reply that the peer has
+  not read yet (RFC 9112, 9.6). }
+function HasOutstayedClose(const Connection: TTcpConnection): Boolean;
+begin
+  Result := (Connection.State = FinWait2)
+    and (Connection.Now - Connection.ProgressAt > Connection.Tcp^.Host^.Limits.Patience div 6);
+end;
+
+procedure ReceiveData(var Connection: TTcpConnection; var Segment: TSegment);
+begin
+  Include(Connection.Marks, AckIsDue);
+  if Segment.Sequence + Segment.Length > Connection.ReceiveEdge then
+    CutToWindow(Connection, Segment);
+  if Fin in Segment.Flags then
+  begin
+    Include(Connection.Marks, FinIsKnown);
+    Connection.FinSequence := Segment.Sequence + Segment.Length;
+  end;
+  if Segment.Sequence > Connection.ReceiveNext then
+  begin
+    SetAside(Connection, Segment);
+    Exit;
+  end;
+  if Segment.Length > 0 then
+    if (StreamReleased in Connection.Flags) and HasOutstayedClose(Connection) then
+    begin
+      ResetConnection(Connection, ConnectionReset);
+      Exit;
+    end
+    else if PacketsAreScarce then
+      Inc(Connection.Tcp^.Host^.Counters[FramesDropped])
+    else if (Segment.Sequence = Connection.ReceiveNext) and (Connection.Early = nil) then
+    begin
+      Connection.Incoming.Adopt(TakeData(Segment));
+      Connection.ReceiveNext := Connection.ReceiveNext + Segment.Length;
+    end
+    else
+      Merge(Connection, Segment);
+  if (FinIsKnown in Connection.Marks) and (Connection.FinSequence = Connection.ReceiveNext) then
+    HandleFin(Connection);
+  Connection.Notify;
+end;
+
+end.

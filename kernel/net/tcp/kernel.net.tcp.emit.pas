@@ -1,0 +1,181 @@
+{ Makes single TCP segments and hands them to the IP layer. What to send, and when, is decided elsewhere. }
+unit Kernel.Net.Tcp.Emit;
+
+{$include kernel.inc}
+
+interface
+
+uses
+  Kernel.Net.Flows, Kernel.Net.Host, Kernel.Net.Tcp.Connections, Kernel.Net.Tcp.Segments, Kernel.Net.Tcp.Sequences;
+
+{ Sends Count bytes of Outgoing from Sequence on, with our acknowledgement and window. False if there was no
+  memory. More than one segment's worth needs segmentation offload. }
+function EmitSegment(var Connection: TTcpConnection; Sequence: TSequence; Count: SizeInt; Flags: TTcpFlags): Boolean;
+procedure EmitAck(var Connection: TTcpConnection);
+{ A segment from just before the window, which the peer must answer (RFC 9293, 3.8.4 and 3.8.6.1). }
+procedure EmitProbe(var Connection: TTcpConnection);
+procedure EmitSyn(var Connection: TTcpConnection);
+{ Moves the edge of our window on, if it can go a worthwhile way (RFC 9293, 3.8.6.2.2). }
+procedure OpenWindow(var Connection: TTcpConnection); inline;
+
+{ For segments that belong to no connection. The answer starts with no options, window or data. }
+procedure PrepareAnswer(const Segment: TSegment; out Answer: TSegment);
+{ Sets the window and the options' values of a SYN whose Flow and Options are set. }
+procedure DescribeOurSide(var Host: TIpHost; var Segment: TSegment);
+function EmitBare(var Host: TIpHost; const Segment: TSegment): Boolean;
+{ Answers with a reset, unless the segment is one (RFC 9293, 3.10.7.1). }
+procedure EmitResetFor(var Host: TIpHost; const Segment: TSegment);
+
+function OurMss(var Host: TIpHost; const Flow: TFlow): Integer;
+function OurWindowScale(const Host: TIpHost): Byte;
+
+implementation
+
+uses
+  Kernel.Net.Ipv4, Kernel.Net.Limits, Kernel.Net.Packets, Kernel.Net.Tcp.RoundTrip, Kernel.Net.Wire;
+
+const
+  { On the loopback path; the first window still holds several such segments. }
+  LargestMss = 16000;
+  { What a connection is offered while memory is short. }
+  TightWindow = PacketCapacity;
+
+function OurMss(var Host: TIpHost; const Flow: TFlow): Integer;
+begin
+  Result := Smaller(Host.PathMtu(Flow.RemoteAddress) - SizeOf(TIpHeader) - TcpHeaderSize, LargestMss);
+end;
+
+function OurWindowScale(const Host: TIpHost): Byte;
+begin
+  Result := 0;
+  while Host.Limits.LargestWindow shr Result > High(Word) + 1 do
+    Inc(Result);
+end;
+
+procedure OpenWindow(var Connection: TTcpConnection);
+var
+  Room: SizeInt;
+begin
+  Room := Connection.Capacity - Connection.Incoming.Count;
+  if Connection.Tcp^.UnderPressure and (Room > TightWindow) then
+    Room := TightWindow;
+  Dec(Room, Connection.ReceiveEdge - Connection.ReceiveNext);
+  if (Room >= Connection.Flight.Mss) or (2 * Room >= Connection.Capacity) or (2 * Room >= TightWindow) then
+    Connection.ReceiveEdge := Connection.ReceiveEdge + Room;
+end;
+
+function EmitBare(var Host: TIpHost; const Segment: TSegment): Boolean;
+var
+  Packet: PPacket;
+begin
+  Packet := NewPacket(PayloadHeadroom);
+  Result := Packet <> nil;
+  if Result then
+    Host.SendSegment(Packet, PrependTcpHeader(Packet, Segment), Segment.Flow);
+end;
+
+procedure Describe(var Connection: TTcpConnection; out Segment: TSegment); inline;
+begin
+  Segment.Flow := Connection.Flow;
+  Segment.Acknowledged := Connection.ReceiveNext;
+  Segment.Timestamp := TimestampAt(Connection.Now);
+  Segment.EchoedTimestamp := Connection.PeerTimestamp;
+  Connection.LastAckSent := Connection.ReceiveNext;
+end;
+
+function EmitSegment(var Connection: TTcpConnection; Sequence: TSequence; Count: SizeInt; Flags: TTcpFlags): Boolean;
+var
+  Segment: TSegment;
+  Packet: PPacket;
+  HeaderSize: SizeInt;
+begin
+  Packet := NewPacket(PayloadHeadroom);
+  if (Packet = nil) or ((Count > 0)
+    and not Packet^.ExtendFrom(Connection.Outgoing.First, Sequence - Connection.Flight.Oldest, Count)) then
+  begin
+    FreePacket(Packet);
+    Include(Connection.Marks, Starved);
+    Exit(False);
+  end;
+  Describe(Connection, Segment);
+  Segment.Sequence := Sequence;
+  Segment.Flags := Flags + [Ack];
+  Segment.Window := Smaller((Connection.ReceiveEdge - Connection.ReceiveNext) shr Connection.ReceiveScale, High(Word));
+  Segment.Options := Connection.Options * [HasTimestamps];
+  { Every segment ahead of a gap gets a bare acknowledgement, so data need not make room for the blocks. }
+  if (Connection.Early <> nil) and (Count = 0) and (PermitsSack in Connection.Options) then
+    Connection.Early^.Describe(Segment);
+  HeaderSize := PrependTcpHeader(Packet, Segment);
+  if Count > Connection.Flight.Mss then
+  begin
+    Packet^.SegmentSize := Connection.Flight.Mss;
+    Packet^.HeaderLength := FrameHeaders + HeaderSize;
+  end;
+  Connection.Tcp^.Host^.SendSegment(Packet, HeaderSize + Count, Connection.Flow);
+  Exclude(Connection.Marks, AckIsDue);
+  Result := True;
+end;
+
+{ Our FIN may lie beyond a closed window, where the peer would not even read the acknowledgement. }
+procedure EmitAck(var Connection: TTcpConnection);
+begin
+  EmitSegment(Connection,
+    Connection.Flight.Oldest + Smaller(Connection.Flight.Outstanding, Connection.SendWindow), 0, []);
+end;
+
+procedure EmitProbe(var Connection: TTcpConnection);
+begin
+  EmitSegment(Connection, Connection.Flight.Oldest + -1, 0, []);
+end;
+
+procedure DescribeOurSide(var Host: TIpHost; var Segment: TSegment);
+begin
+  Include(Segment.Options, HasMss);
+  Segment.Mss := OurMss(Host, Segment.Flow);
+  Segment.WindowScale := OurWindowScale(Host);
+  Segment.Window := Smaller(Host.Limits.InitialWindow, High(Word));
+end;
+
+procedure EmitSyn(var Connection: TTcpConnection);
+var
+  Segment: TSegment;
+begin
+  Describe(Connection, Segment);
+  Segment.Sequence := Connection.Flight.Oldest;
+  Segment.Flags := [Syn];
+  if Connection.State = SynReceived then
+    Include(Segment.Flags, Ack);
+  Segment.Options := Connection.Options;
+  DescribeOurSide(Connection.Tcp^.Host^, Segment);
+  if EmitBare(Connection.Tcp^.Host^, Segment) then
+    Connection.Marks := Connection.Marks - [SynIsDue, AckIsDue]
+  else
+    Include(Connection.Marks, Starved);
+end;
+
+procedure PrepareAnswer(const Segment: TSegment; out Answer: TSegment);
+begin
+  Answer := Default(TSegment);
+  Answer.Flow := Segment.Flow;
+  Answer.Flags := [Ack];
+  Answer.Acknowledged := Segment.Stop;
+end;
+
+procedure EmitResetFor(var Host: TIpHost; const Segment: TSegment);
+var
+  Answer: TSegment;
+begin
+  if Rst in Segment.Flags then
+    Exit;
+  PrepareAnswer(Segment, Answer);
+  Include(Answer.Flags, Rst);
+  if Ack in Segment.Flags then
+  begin
+    Answer.Flags := [Rst];
+    Answer.Sequence := Segment.Acknowledged;
+  end;
+  Inc(Host.Counters[ResetsSent]);
+  EmitBare(Host, Answer);
+end;
+
+end.

@@ -1,0 +1,244 @@
+{ How connections begin (RFC 9293, 3.5 and 3.10.7.2 to 3.10.7.4): active, passive and simultaneous opens. }
+unit Kernel.Net.Tcp.Handshake;
+
+{$include kernel.inc}
+
+interface
+
+uses
+  Kernel.Net.Flows, Kernel.Net.Listeners, Kernel.Net.Tcp.Connections, Kernel.Net.Tcp.Segments;
+
+{ Nil if there is no memory. }
+function OpenActively(var Tcp: TTcp; const Flow: TFlow; Hash: DWord): PTcpConnection;
+procedure ReceiveSyn(var Tcp: TTcp; const Listener: TListener; const Segment: TSegment; Hash: DWord);
+{ The connection that a valid cookie stands for, still to be completed by the same segment; else nil. }
+function RedeemCookie(var Tcp: TTcp; const Segment: TSegment; Hash: DWord): PTcpConnection;
+procedure ReceiveInSynSent(var Connection: TTcpConnection; const Segment: TSegment);
+procedure ReceiveInSynReceived(var Connection: TTcpConnection; var Segment: TSegment);
+{ Lowers the segment size to what the path now carries; false if it is small enough. }
+function FitToPath(var Connection: TTcpConnection): Boolean;
+
+implementation
+
+uses
+  Kernel.Mem.Pages, Kernel.Net.Addresses, Kernel.Net.Limits, Kernel.Net.Streams, Kernel.Net.Tcp.Cookies,
+  Kernel.Net.Tcp.Emit, Kernel.Net.Tcp.Input, Kernel.Net.Tcp.Output, Kernel.Net.Tcp.RoundTrip,
+  Kernel.Net.Tcp.Sequences, Kernel.Net.Tcp.TimeWait, Kernel.Net.Wire;
+
+const
+  OurOptions = [HasWindowScale, PermitsSack, HasTimestamps];
+  DefaultMss = 536;
+  { A smaller one would only make us work. }
+  LeastMss = 64;
+
+{ A secret offset for each flow on a clock of 64 ns (RFC 6528), and past the flow's last incarnation. }
+function InitialSequence(var Tcp: TTcp; const Flow: TFlow; Hash: DWord): TSequence;
+var
+  Former: PTimeWait;
+begin
+  Result.Value := DWord(Tcp.Host^.Secret.Sign(Flow, 0) + Tcp.Host^.Now shr 6);
+  Former := Tcp.TimeWait.Find(Flow, Hash, Tcp.Host^.Now);
+  if Former = nil then
+    Exit;
+  if Result <= Former^.SendNext then
+    Result := Former^.SendNext + 1;
+  Former^.Forget;
+end;
+
+function FitToPath(var Connection: TTcpConnection): Boolean;
+var
+  Limit: Integer;
+begin
+  Limit := OurMss(Connection.Tcp^.Host^, Connection.Flow) - TimestampsSize * Ord(HasTimestamps in Connection.Options);
+  Result := Limit < Connection.Flight.Mss;
+  if Result then
+    Connection.Flight.Mss := Limit;
+end;
+
+{ Takes in what the peer's SYN says. Data that came with it is left for the peer to send again. }
+procedure Synchronize(var Connection: TTcpConnection; const Segment: TSegment);
+begin
+  Connection.Options := Segment.Options * OurOptions;
+  if HasWindowScale in Connection.Options then
+  begin
+    Connection.SendScale := Segment.WindowScale;
+    Connection.ReceiveScale := OurWindowScale(Connection.Tcp^.Host^);
+  end;
+  Connection.Flight.Mss := DefaultMss;
+  if HasMss in Segment.Options then
+    Connection.Flight.Mss := Larger(Segment.Mss, LeastMss);
+  if HasTimestamps in Connection.Options then
+  begin
+    Connection.PeerTimestamp := Segment.Timestamp;
+    Dec(Connection.Flight.Mss, TimestampsSize);
+  end;
+  FitToPath(Connection);
+  Connection.Flight.Congestion.Start(Connection.Flight.Mss);
+  Connection.ReceiveNext := Segment.Sequence + 1;
+  Connection.LastAckSent := Connection.ReceiveNext;
+  Connection.ReceiveEdge := Connection.ReceiveNext + Smaller(Connection.Capacity, High(Word));
+  Connection.GrowthMark := Connection.ReceiveEdge;
+  Connection.WindowSequence := Segment.Sequence;
+  Connection.SendWindow := Segment.Window;
+  Connection.LargestSendWindow := Segment.Window;
+  Connection.State := SynReceived;
+end;
+
+procedure QueueFirstSyn(var Connection: TTcpConnection);
+begin
+  Include(Connection.Marks, SynIsDue);
+  Connection.RoundTrip.Sent(Connection.Flight.Next, Connection.Now);
+  Connection.Schedule;
+end;
+
+procedure Establish(var Connection: TTcpConnection);
+begin
+  Connection.RoundTrip.Acknowledged(Connection.Flight.Next, Connection.Now);
+  Connection.RoundTrip.Doublings := 0;
+  Connection.Flight.Oldest := Connection.Flight.Next;
+  Connection.State := Established;
+  Connection.WaitingSince := Connection.Now;
+  Connection.ProgressAt := Connection.Now;
+  Exclude(Connection.Marks, SynIsDue);
+  Include(Connection.Flags, StreamConnected);
+end;
+
+function OpenActively(var Tcp: TTcp; const Flow: TFlow; Hash: DWord): PTcpConnection;
+begin
+  Result := Tcp.Add(Flow, Hash, InitialSequence(Tcp, Flow, Hash));
+  if Result = nil then
+    Exit;
+  Result^.State := SynSent;
+  Result^.Options := OurOptions;
+  QueueFirstSyn(Result^);
+  Inc(Tcp.Host^.Counters[ConnectionsOpened]);
+end;
+
+function OpenPassively(var Tcp: TTcp; const Request: TSegment; Hash: DWord; First: TSequence): PTcpConnection;
+begin
+  Result := Tcp.Add(Request.Flow, Hash, First);
+  if Result = nil then
+    Exit;
+  Synchronize(Result^, Request);
+  Include(Result^.Marks, Unclaimed);
+  Inc(Tcp.HandshakeCount);
+end;
+
+procedure SendCookie(var Tcp: TTcp; const Request: TSegment);
+var
+  Answer: TSegment;
+begin
+  PrepareAnswer(Request, Answer);
+  Answer.Flags := [Syn, Ack];
+  Answer.Sequence := MakeCookie(Tcp.Host^.Secret, Request, Tcp.Host^.Now);
+  Answer.Acknowledged := Request.Sequence + 1;
+  Answer.Options := Request.Options * OurOptions;
+  Answer.Timestamp := TimestampAt(Tcp.Host^.Now);
+  Answer.EchoedTimestamp := Request.Timestamp;
+  DescribeOurSide(Tcp.Host^, Answer);
+  EmitBare(Tcp.Host^, Answer);
+  Tcp.CookiesValidUntil := Tcp.Host^.Now + 2 * CookiePeriod;
+  Inc(Tcp.Host^.Counters[CookiesSent]);
+end;
+
+procedure ReceiveSyn(var Tcp: TTcp; const Listener: TListener; const Segment: TSegment; Hash: DWord);
+var
+  Connection: PTcpConnection;
+begin
+  if Listener.Refusing or MemoryIsShort then
+  begin
+    Inc(Tcp.Host^.Counters[ConnectionsRefused]);
+    EmitResetFor(Tcp.Host^, Segment);
+  end
+  { The peer will try again, and by then the service may have caught up. }
+  else if not Listener.HasRoom then
+    Inc(Tcp.Host^.Counters[FramesDropped])
+  else if Tcp.HandshakeCount >= Tcp.Host^.Limits.Handshakes then
+    SendCookie(Tcp, Segment)
+  else
+  begin
+    Connection := OpenPassively(Tcp, Segment, Hash, InitialSequence(Tcp, Segment.Flow, Hash));
+    if Connection <> nil then
+      QueueFirstSyn(Connection^);
+  end;
+end;
+
+function RedeemCookie(var Tcp: TTcp; const Segment: TSegment; Hash: DWord): PTcpConnection;
+var
+  Request: TSegment;
+begin
+  Result := nil;
+  if not MemoryIsShort and OpenCookie(Tcp.Host^.Secret, Segment, Tcp.Host^.Now, Request) then
+    Result := OpenPassively(Tcp, Request, Hash, Segment.Acknowledged + -1);
+end;
+
+procedure ReceiveInSynSent(var Connection: TTcpConnection; const Segment: TSegment);
+begin
+  if (Ack in Segment.Flags) and (Segment.Acknowledged <> Connection.Flight.Next) then
+    EmitResetFor(Connection.Tcp^.Host^, Segment)
+  else if Rst in Segment.Flags then
+  begin
+    if Ack in Segment.Flags then
+      Connection.Terminate(ConnectionRefused);
+  end
+  else if Syn in Segment.Flags then
+  begin
+    Synchronize(Connection, Segment);
+    Connection.Marks := Connection.Marks + [SynIsDue, AckIsDue];
+    if Ack in Segment.Flags then
+    begin
+      Establish(Connection);
+      Connection.Notify;
+    end;
+  end;
+end;
+
+{ While the listener's queue is full the segment is ignored: our SYN is repeated, and the peer answers again. }
+procedure CompletePassiveOpen(var Connection: TTcpConnection);
+var
+  Listener: PListener;
+begin
+  Listener := Connection.Tcp^.Listeners^.Find(Connection.Local);
+  if Listener = nil then
+    ResetConnection(Connection, ConnectionRefused)
+  else if Listener^.HasRoom then
+  begin
+    Exclude(Connection.Marks, Unclaimed);
+    Dec(Connection.Tcp^.HandshakeCount);
+    Inc(Connection.Tcp^.Host^.Counters[ConnectionsAccepted]);
+    Establish(Connection);
+    Listener^.Offer(@Connection);
+  end;
+end;
+
+procedure ReceiveInSynReceived(var Connection: TTcpConnection; var Segment: TSegment);
+begin
+  if (Segment.Flags * [Syn, Rst] = [Syn]) and (Segment.Sequence + 1 = Connection.ReceiveNext) then
+  begin
+    { The peer's SYN again: alone if our answer was lost, with an ACK if both sides opened at once. }
+    if not (Ack in Segment.Flags) then
+    begin
+      Connection.RoundTrip.Retransmitted;
+      Include(Connection.Marks, SynIsDue);
+      Exit;
+    end;
+    Exclude(Segment.Flags, Syn);
+    Segment.Sequence := Connection.ReceiveNext;
+    Segment.Window := Segment.Window shr Connection.SendScale;
+  end;
+  if not Screen(Connection, Segment) then
+    Exit;
+  if Segment.Acknowledged <> Connection.Flight.Next then
+    EmitResetFor(Connection.Tcp^.Host^, Segment)
+  else if Unclaimed in Connection.Marks then
+    CompletePassiveOpen(Connection)
+  else
+  begin
+    Establish(Connection);
+    Connection.Notify;
+  end;
+  if Connection.State = Established then
+    ReceiveSynchronized(Connection, Segment);
+end;
+
+end.

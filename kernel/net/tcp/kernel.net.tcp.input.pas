@@ -1,0 +1,180 @@
+{ A segment arrives for a connection whose handshake is over (RFC 9293, 3.10.7.4, with RFC 5961's checks).
+
+  The routines here take the segment's frame, and set it to nil, only if they keep its data. }
+unit Kernel.Net.Tcp.Input;
+
+{$include kernel.inc}
+
+interface
+
+uses
+  Kernel.Net.Tcp.Connections, Kernel.Net.Tcp.Segments;
+
+procedure ReceiveSynchronized(var Connection: TTcpConnection; var Segment: TSegment);
+{ The checks that come before the acknowledgement is looked at. False if they have dealt with the segment. }
+function Screen(var Connection: TTcpConnection; const Segment: TSegment): Boolean;
+
+implementation
+
+uses
+  Kernel.Net.Addresses, Kernel.Net.Streams, Kernel.Net.Tcp.Delivery, Kernel.Net.Tcp.Recovery,
+  Kernel.Net.Tcp.RoundTrip, Kernel.Net.Tcp.Sequences, Kernel.Net.Wire, Kernel.Time;
+
+const
+  { For each connection, since a shared limit would tell an attacker about the others (RFC 5961, 7). }
+  ChallengeInterval = 100 * Millisecond;
+  { RFC 7323, 5.5. }
+  TimestampLifetime = 24 * 24 * 3600 * Second;
+
+{ Old data is always answered, since its sender is waiting; the rest could be one side of an endless exchange. }
+procedure Challenge(var Connection: TTcpConnection; const Segment: TSegment);
+begin
+  if (Syn in Segment.Flags) or (Rst in Segment.Flags) or (Segment.Stop = Segment.Sequence) then
+  begin
+    if Connection.Now < Connection.NextChallengeAt then
+      Exit;
+    Connection.NextChallengeAt := Connection.Now + ChallengeInterval;
+  end;
+  Include(Connection.Marks, AckIsDue);
+end;
+
+{ A segment at the very edge passes, so that its acknowledgement is heard while our window is closed. }
+function IsInWindow(const Connection: TTcpConnection; const Segment: TSegment): Boolean;
+var
+  Start: SizeInt;
+begin
+  Start := Segment.Sequence - Connection.ReceiveNext;
+  if Start >= 0 then
+    Result := Start <= Connection.ReceiveEdge - Connection.ReceiveNext
+  else
+    Result := Start + (Segment.Stop - Segment.Sequence) > 0;
+end;
+
+{ Protection against wrapped sequence numbers (RFC 7323, 5.3). }
+function IsStale(const Connection: TTcpConnection; const Segment: TSegment): Boolean; inline;
+begin
+  Result := (HasTimestamps in Segment.Options * Connection.Options) and (Segment.Timestamp < Connection.PeerTimestamp)
+    and (Connection.Now - Connection.HeardAt < TimestampLifetime);
+end;
+
+{ Only an exact match may reset the connection; any other guess in the window is challenged (RFC 5961, 3.2). }
+procedure HandleReset(var Connection: TTcpConnection; const Segment: TSegment);
+begin
+  if Segment.Sequence <> Connection.ReceiveNext then
+  begin
+    if IsInWindow(Connection, Segment) then
+      Challenge(Connection, Segment);
+  end
+  else if Connection.State = SynReceived then
+    Connection.Terminate(ConnectionRefused)
+  else
+    Connection.Terminate(ConnectionReset);
+end;
+
+function Screen(var Connection: TTcpConnection; const Segment: TSegment): Boolean;
+begin
+  Result := False;
+  if Rst in Segment.Flags then
+    HandleReset(Connection, Segment)
+  else if (Syn in Segment.Flags) or IsStale(Connection, Segment) or not IsInWindow(Connection, Segment) then
+    Challenge(Connection, Segment)
+  else
+    Result := Ack in Segment.Flags;
+end;
+
+procedure HandleFinAcknowledged(var Connection: TTcpConnection);
+begin
+  case Connection.State of
+    FinWait1: Connection.State := FinWait2;
+    Closing: EnterTimeWait(Connection);
+    LastAck: Connection.Terminate(NoNetError);
+  end;
+end;
+
+{ The first acknowledgement after a timeout or a probe. Its timestamp tells which copy arrived. }
+procedure ConcludeRepair(var Connection: TTcpConnection; const Segment: TSegment);
+var
+  HasEcho: Boolean;
+  Age: TDuration;
+begin
+  HasEcho := HasTimestamps in Segment.Options * Connection.Options;
+  Age := 0;
+  if HasEcho then
+    Age := (TimestampAt(Connection.Now) - Segment.EchoedTimestamp) * TimestampTick;
+  if HasEcho and (Connection.RoundTrip.Doublings > 0) and (Age >= 0) and (Age < LongestTimeout) then
+    Connection.RoundTrip.AddSample(Age);
+  { A probe that repaired a loss counts as that loss (RFC 8985, 7.4). }
+  if (ProbeRepeatedData in Connection.Marks) and (Connection.Flight.Phase = InOrder)
+    and (Age <= Connection.Now - Connection.WaitingSince + TimestampTick) then
+    Connection.Flight.Congestion.ReactToLoss(Connection.Flight.Congestion.Window, Connection.Flight.Mss);
+  Connection.Marks := Connection.Marks - [Probing, ProbeRepeatedData];
+end;
+
+procedure HandleProgress(var Connection: TTcpConnection; const Segment: TSegment; Count: SizeInt); inline;
+begin
+  if (Probing in Connection.Marks) or (Connection.RoundTrip.Doublings > 0) then
+    ConcludeRepair(Connection, Segment);
+  Connection.RoundTrip.Acknowledged(Segment.Acknowledged, Connection.Now);
+  Connection.Flight.Advance(Segment.Acknowledged);
+  Connection.WaitingSince := Connection.Now;
+  Connection.ProgressAt := Connection.Now;
+  if Count <= Connection.Outgoing.Count then
+    Connection.Delivered(Count)
+  else
+  begin
+    Connection.Delivered(Count - 1);
+    HandleFinAcknowledged(Connection);
+  end;
+end;
+
+procedure UpdateSendWindow(var Connection: TTcpConnection; const Segment: TSegment; Window: Integer); inline;
+begin
+  { A peer that answers while its window is closed is slow, not gone (RFC 9293, 3.8.6.1). }
+  if (Connection.SendWindow = 0) and not (StreamReleased in Connection.Flags) then
+    Connection.ProgressAt := Connection.Now;
+  if (Connection.SendWindow = 0) and (Window > 0) then
+    Connection.RoundTrip.Doublings := 0;
+  Connection.SendWindow := Window;
+  Connection.WindowSequence := Segment.Sequence;
+  if Window > Connection.LargestSendWindow then
+    Connection.LargestSendWindow := Window;
+end;
+
+procedure ReceiveSynchronized(var Connection: TTcpConnection; var Segment: TSegment);
+var
+  Count: SizeInt;
+  Window: Integer;
+begin
+  { Nearly every segment is the expected one, and needs no screening. }
+  if ((Segment.Flags - [Fin] <> [Ack]) or (Segment.Sequence <> Connection.ReceiveNext) or IsStale(Connection, Segment))
+    and not Screen(Connection, Segment) then
+    Exit;
+  Count := Segment.Acknowledged - Connection.Flight.Oldest;
+  { RFC 5961, 5.2. }
+  if (Count > Connection.Flight.Outstanding) or (Count < -Connection.LargestSendWindow) then
+  begin
+    Challenge(Connection, Segment);
+    Exit;
+  end;
+  Connection.HeardAt := Connection.Now;
+  Connection.UnansweredProbes := 0;
+  if (HasTimestamps in Segment.Options) and (Segment.Sequence <= Connection.LastAckSent) then
+    Connection.PeerTimestamp := Segment.Timestamp;
+  Window := Integer(Segment.Window) shl Connection.SendScale;
+  if Count > 0 then
+    HandleProgress(Connection, Segment, Count)
+  { RFC 5681, 2 says what a duplicate is. }
+  else if (Count = 0) and not (PermitsSack in Connection.Options) and (Connection.Flight.Outstanding > 0)
+    and (Segment.Stop = Segment.Sequence) and (Window = Connection.SendWindow) then
+    Connection.Flight.NoteDuplicateAck(Connection.Now);
+  if Connection.State = Closed then
+    Exit;
+  if (Count > 0) or ((Count = 0) and (Segment.Sequence >= Connection.WindowSequence)) then
+    UpdateSendWindow(Connection, Segment, Window);
+  if (HasSackBlocks in Segment.Options) and (PermitsSack in Connection.Options) then
+    Connection.Flight.NoteSacks(Segment, Connection.Now);
+  if ((Segment.Length > 0) or (Fin in Segment.Flags)) and (Connection.State in ReceivingStates) then
+    ReceiveData(Connection, Segment);
+end;
+
+end.

@@ -1,0 +1,171 @@
+{ Decides what a connection sends: lost data first, then new data and the FIN, as the windows allow, and a
+  bare acknowledgement only if nothing else carried it. Nothing is held back for Nagle's algorithm. }
+unit Kernel.Net.Tcp.Output;
+
+{$include kernel.inc}
+
+interface
+
+uses
+  Kernel.Net.Addresses, Kernel.Net.Tcp.Connections, Kernel.Net.Tcp.Sequences;
+
+{ Budget counts pages. A connection that runs out of it puts itself back on the agenda. }
+procedure SendWhatIsDue(var Connection: TTcpConnection; var Budget: SizeInt);
+{ Sends outstanding sequence space again, one segment at most, and returns where that stopped. }
+function Resend(var Connection: TTcpConnection; Start, Stop: TSequence): TSequence;
+procedure ResetConnection(var Connection: TTcpConnection; Reason: TNetError);
+
+implementation
+
+uses
+  Kernel.Net.Devices, Kernel.Net.Ipv4, Kernel.Net.Limits, Kernel.Net.Packets, Kernel.Net.Streams,
+  Kernel.Net.Tcp.Congestion, Kernel.Net.Tcp.Emit, Kernel.Net.Tcp.Recovery, Kernel.Net.Tcp.Segments, Kernel.Net.Wire;
+
+const
+  LargestOffloadedData = MaxIpPacket - PayloadHeadroom;
+
+function Resend(var Connection: TTcpConnection; Start, Stop: TSequence): TSequence;
+var
+  DataLeft, Count: SizeInt;
+  Flags: TTcpFlags;
+begin
+  DataLeft := Connection.Outgoing.Count - (Start - Connection.Flight.Oldest);
+  Count := Smaller(Smaller(Stop - Start, DataLeft), Connection.Flight.Mss);
+  Flags := [];
+  if (Count = DataLeft) and (Stop - Start > Count) then
+    Flags := [Fin];
+  if not EmitSegment(Connection, Start, Count, Flags + [Psh]) then
+    Exit(Start);
+  Connection.RoundTrip.Retransmitted;
+  Inc(Connection.Tcp^.Host^.Counters[SegmentsRetransmitted]);
+  Result := Start + (Count + Ord(Fin in Flags));
+end;
+
+procedure SendLostData(var Connection: TTcpConnection; var Budget: SizeInt);
+var
+  Flight: ^TFlight;
+  Lost: TSequenceRange;
+  Stop: TSequence;
+begin
+  Flight := @Connection.Flight;
+  while (Budget > 0) and Flight^.NextLost(Lost)
+    and (Flight^.ResendIsDue or (Flight^.Pipe + Flight^.Mss <= Flight^.Congestion.Window)) do
+  begin
+    Stop := Resend(Connection, Lost.Start, Lost.Stop);
+    if Stop = Lost.Start then
+      Exit;
+    Flight^.NoteResent(Stop);
+    Dec(Budget);
+  end;
+end;
+
+{ How much of the unsent data may go in the next packet. }
+function SendableCount(var Connection: TTcpConnection; Unsent: SizeInt): SizeInt; inline;
+var
+  Outstanding, InNetwork, Mss: SizeInt;
+begin
+  Mss := Connection.Flight.Mss;
+  Outstanding := Connection.Flight.Outstanding;
+  InNetwork := Outstanding;
+  if Connection.Flight.Phase <> InOrder then
+    InNetwork := Connection.Flight.Pipe;
+  Result := Smaller(Connection.SendWindow - Outstanding, Connection.Flight.Congestion.Window - InNetwork);
+  Result := Smaller(Result, Unsent);
+  if Result > Mss then
+  begin
+    if (SegmentationOffload in Connection.Tcp^.Host^.Offloads) and not Connection.Tcp^.UnderPressure then
+      Result := Smaller(Result, LargestOffloadedData)
+    else
+      Result := Mss;
+    if Result < Unsent then
+      Dec(Result, Result mod Mss);
+  end
+  { A window too small for a segment is left to grow while acknowledgements are coming (RFC 9293, 3.8.6.2.1). }
+  else if (Result < 0) or ((Result < Unsent) and (Result < Mss) and (Outstanding > 0)
+    and (2 * Result < Connection.LargestSendWindow)) then
+    Result := 0;
+end;
+
+procedure BeginFlight(var Connection: TTcpConnection); inline;
+begin
+  if (Connection.Flight.Congestion.Window > InitialCongestionWindow * Connection.Flight.Mss)
+    and (Connection.Now - Connection.ProgressAt > Connection.RoundTrip.Timeout) then
+    Connection.Flight.Congestion.Restart(Connection.Flight.Mss);
+  Connection.WaitingSince := Connection.Now;
+  Connection.ProgressAt := Connection.Now;
+end;
+
+procedure SendNewData(var Connection: TTcpConnection; var Budget: SizeInt);
+var
+  Unsent, Count: SizeInt;
+  Flags: TTcpFlags;
+begin
+  if (Connection.Flight.Outstanding = 0) and (Connection.SendWindow > 0) then
+    BeginFlight(Connection);
+  repeat
+    Unsent := Connection.Unsent;
+    Count := SendableCount(Connection, Unsent);
+    Flags := [];
+    if Count = Unsent then
+      if FinishRequested in Connection.Flags then
+        Flags := [Psh, Fin]
+      else
+        Flags := [Psh];
+    if ((Count = 0) and not (Fin in Flags)) or not EmitSegment(Connection, Connection.Flight.Next, Count, Flags) then
+      Exit;
+    Connection.Flight.Next := Connection.Flight.Next + (Count + Ord(Fin in Flags));
+    Connection.RoundTrip.Sent(Connection.Flight.Next, Connection.Now);
+    Dec(Budget, 1 + Count shr 12);
+  until (Count = Unsent) or (Budget <= 0);
+  if Fin in Flags then
+    if Connection.State = Established then
+      Connection.State := FinWait1
+    else
+      Connection.State := LastAck;
+end;
+
+{ The window doubles each time a reader who keeps up has taken that much. }
+procedure GrowCapacity(var Connection: TTcpConnection);
+begin
+  if (Connection.Incoming.Count = 0) and not Connection.Tcp^.UnderPressure then
+    Connection.Capacity := Smaller(2 * Connection.Capacity, Smaller(Connection.Tcp^.Host^.Limits.LargestWindow,
+      SizeInt(High(Word) + 1) shl Connection.ReceiveScale));
+  Connection.GrowthMark := Connection.ReceiveNext + Connection.Capacity;
+end;
+
+procedure SendWhatIsDue(var Connection: TTcpConnection; var Budget: SizeInt);
+var
+  Offered: SizeInt;
+begin
+  if Connection.ReceiveNext >= Connection.GrowthMark then
+    GrowCapacity(Connection);
+  Offered := Connection.ReceiveEdge - Connection.ReceiveNext;
+  OpenWindow(Connection);
+  { A window that has more than doubled is worth a segment of its own. }
+  if (Connection.ReceiveEdge - Connection.ReceiveNext > 2 * Offered) and (Connection.State in ReceivingStates) then
+    Include(Connection.Marks, AckIsDue);
+  if Connection.Flight.Phase >= FastRecovery then
+    SendLostData(Connection, Budget);
+  if (Budget > 0) and (Connection.State in [Established, CloseWait])
+    and ((Connection.Unsent > 0) or (FinishRequested in Connection.Flags)) then
+    SendNewData(Connection, Budget);
+  if AckIsDue in Connection.Marks then
+  begin
+    EmitAck(Connection);
+    Dec(Budget);
+  end;
+  if Budget <= 0 then
+    Connection.Schedule;
+end;
+
+procedure ResetConnection(var Connection: TTcpConnection; Reason: TNetError);
+begin
+  if Connection.State <> SynSent then
+  begin
+    EmitSegment(Connection, Connection.Flight.Next, 0, [Rst]);
+    Inc(Connection.Tcp^.Host^.Counters[ResetsSent]);
+  end;
+  Connection.Terminate(Reason);
+end;
+
+end.

@@ -1,0 +1,225 @@
+{ One core's TCP, as the stack drives it: segments and errors in, the agenda worked off, connections opened. }
+unit Kernel.Net.Tcp;
+
+{$include kernel.inc}
+
+interface
+
+uses
+  Kernel.Net.Addresses, Kernel.Net.Icmp, Kernel.Net.Ipv4, Kernel.Net.Streams, Kernel.Net.Tcp.Connections;
+
+const
+  { A connection from a core takes a port from here on that leaves the core's number when divided by the
+    number of cores. So every core knows where the answers belong. }
+  FirstOutgoingPort = 32768;
+
+{ Takes the frame over. }
+procedure ReceiveTcp(var Tcp: TTcp; const Packet: TIpPacket);
+procedure ReportTcpError(var Tcp: TTcp; const Error: TDeliveryError);
+{ Works off the agenda, but stops after about Budget pages of output. }
+procedure FlushTcp(var Tcp: TTcp; Budget: SizeInt);
+function ConnectTcp(var Tcp: TTcp; const Remote: TEndpoint; LocalPort: Word; out Stream: PStream): TNetError;
+
+implementation
+
+uses
+  Kernel.Mem.Objects, Kernel.Mem.Pages, Kernel.Net.Flows, Kernel.Net.Limits, Kernel.Net.Listeners,
+  Kernel.Net.Packets, Kernel.Net.Tcp.Alarms, Kernel.Net.Tcp.Emit, Kernel.Net.Tcp.Handshake, Kernel.Net.Tcp.Input,
+  Kernel.Net.Tcp.Output, Kernel.Net.Tcp.RoundTrip, Kernel.Net.Tcp.Segments, Kernel.Net.Tcp.Sequences,
+  Kernel.Net.Tcp.TimeWait;
+
+procedure ReceiveInTimeWait(var Tcp: TTcp; var Entry: TTimeWait; const Segment: TSegment);
+var
+  Answer: TSegment;
+begin
+  if Rst in Segment.Flags then
+  begin
+    if Segment.Sequence = Entry.ReceiveNext then
+      Entry.Forget;
+  end
+  else if Segment.Stop <> Segment.Sequence then
+  begin
+    PrepareAnswer(Segment, Answer);
+    Answer.Sequence := Entry.SendNext;
+    Answer.Acknowledged := Entry.ReceiveNext;
+    if Entry.UsesTimestamps then
+      Answer.Options := [HasTimestamps];
+    Answer.Timestamp := TimestampAt(Tcp.Host^.Now);
+    Answer.EchoedTimestamp := Entry.PeerTimestamp;
+    EmitBare(Tcp.Host^, Answer);
+  end;
+end;
+
+{ A segment that no connection of this core claims. Another core's may, if the port has changed hands since
+  it began; so the segment visits them all before it is refused. Returns the connection that it creates for
+  a cookie. }
+function ReceiveUnclaimed(var Tcp: TTcp; var Segment: TSegment; Hash: DWord): PTcpConnection;
+var
+  Former: PTimeWait;
+  Listener: PListener;
+  IsRequest: Boolean;
+begin
+  Result := nil;
+  IsRequest := Segment.Flags = [Syn];
+  Former := Tcp.TimeWait.Find(Segment.Flow, Hash, Tcp.Host^.Now);
+  Listener := Tcp.Listeners^.Find(IpEndpoint(Segment.Flow.LocalAddress, Segment.Flow.LocalPort));
+  if (Former <> nil) and not (IsRequest and Former^.Admits(Segment)) then
+  begin
+    ReceiveInTimeWait(Tcp, Former^, Segment);
+    Exit;
+  end;
+  if (Listener <> nil) and IsRequest then
+  begin
+    ReceiveSyn(Tcp, Listener^, Segment, Hash);
+    Exit;
+  end;
+  if (Listener <> nil) and (Segment.Flags - [Fin] = [Ack]) and (Tcp.Host^.Now < Tcp.CookiesValidUntil) then
+  begin
+    { Until the cookie is redeemed, the peer's later segments look like strays, and must not draw a reset. }
+    Segment.Frame^.MayFollowCookie := True;
+    if Listener^.HasRoom then
+      Result := RedeemCookie(Tcp, Segment, Hash);
+    if Result <> nil then
+      Exit;
+  end;
+  if Tcp.Host^.PassOn(Segment.Frame) then
+    Segment.Frame := nil
+  else if not Segment.Frame^.MayFollowCookie then
+    EmitResetFor(Tcp.Host^, Segment);
+end;
+
+procedure ReceiveTcp(var Tcp: TTcp; const Packet: TIpPacket);
+var
+  Segment: TSegment;
+  Hash: DWord;
+  Connection: PTcpConnection;
+begin
+  if not ParseSegment(Packet, Segment) then
+  begin
+    Tcp.Host^.Discard(Packet.Frame, FramesMalformed);
+    Exit;
+  end;
+  Hash := Tcp.Host^.Secret.Hash(Segment.Flow.Key);
+  Connection := Tcp.Find(Segment.Flow, Hash);
+  if Connection = nil then
+    Connection := ReceiveUnclaimed(Tcp, Segment, Hash);
+  if Connection <> nil then
+  begin
+    Connection^.Schedule;
+    if Connection^.State >= Established then
+      ReceiveSynchronized(Connection^, Segment)
+    else if Connection^.State = SynReceived then
+      ReceiveInSynReceived(Connection^, Segment)
+    else
+      ReceiveInSynSent(Connection^, Segment);
+  end;
+  if Segment.Frame <> nil then
+    FreePacket(Segment.Frame);
+end;
+
+{ An error must quote outstanding data, and ends only a handshake (RFC 5927, 4.1 and 5.2). }
+procedure ReportTcpError(var Tcp: TTcp; const Error: TDeliveryError);
+var
+  Connection: PTcpConnection;
+  Offset: SizeInt;
+begin
+  Connection := Tcp.Find(Error.Flow, Tcp.Host^.Secret.Hash(Error.Flow.Key));
+  if Connection = nil then
+    Exit;
+  Offset := TSequence(Error.Sequence) - Connection^.Flight.Oldest;
+  if (Offset < 0) or (Offset >= Connection^.Flight.Outstanding) then
+    Exit;
+  if Connection^.State in HandshakeStates then
+  begin
+    if Error.Reason <> DatagramTooLong then
+      Connection^.Terminate(Error.Reason);
+  end
+  else if (Error.Reason = DatagramTooLong) and FitToPath(Connection^) then
+  begin
+    Connection^.Flight.BeginFullRecovery;
+    Connection^.Schedule;
+  end;
+end;
+
+{ For a stream that its user has released; true if nothing refers to it any more. }
+function WindDown(var Connection: TTcpConnection): Boolean;
+begin
+  if Connection.Incoming.Count > 0 then
+    Connection.Incoming.Clear;
+  if (Connection.State = SynSent) and (Connection.Outgoing.Count = 0) then
+    Connection.Terminate(NoNetError);
+  if Connection.State in [Closed, FinWait2] then
+    Connection.Settle;
+  Result := (Connection.State = Closed) and not (OnAgenda in Connection.Flags);
+end;
+
+procedure FlushTcp(var Tcp: TTcp; Budget: SizeInt);
+var
+  Connection: PTcpConnection;
+begin
+  Tcp.UnderPressure := MemoryIsShort;
+  while (Tcp.Agenda.First <> nil) and (Budget > 0) do
+  begin
+    Connection := PTcpConnection(Tcp.Agenda.Take);
+    if (AbortRequested in Connection^.Flags) and (Connection^.State <> Closed) then
+      ResetConnection(Connection^, ConnectionReset);
+    if (StreamReleased in Connection^.Flags) and WindDown(Connection^) then
+      FreeObject(Connection)
+    else if Connection^.State <> Closed then
+    begin
+      if Connection^.State >= Established then
+        SendWhatIsDue(Connection^, Budget)
+      else if SynIsDue in Connection^.Marks then
+      begin
+        EmitSyn(Connection^);
+        Dec(Budget);
+      end
+      else if AckIsDue in Connection^.Marks then
+        EmitSegment(Connection^, Connection^.Flight.Next, 0, []);
+      SetAlarm(Connection^);
+    end;
+  end;
+end;
+
+{ Starts at a port that an outsider cannot guess (RFC 6056, 3.3.1). }
+function ChooseLocalPort(var Tcp: TTcp; var Flow: TFlow): Boolean;
+var
+  First, Count, Start, Step: SizeInt;
+begin
+  First := (FirstOutgoingPort + Tcp.Host^.CoreTotal - 1) div Tcp.Host^.CoreTotal;
+  Count := 65536 div Tcp.Host^.CoreTotal - First;
+  Start := Tcp.Host^.Secret.Sign(Flow, Tcp.Host^.Counters[ConnectionsOpened]);
+  for Step := 0 to Count - 1 do
+  begin
+    Flow.LocalPort := (First + (Start + Step) mod Count) * Tcp.Host^.CoreTotal + Tcp.Host^.Core;
+    if (Flow.LocalPort <> Flow.RemotePort) and (Tcp.Find(Flow, Tcp.Host^.Secret.Hash(Flow.Key)) = nil) then
+      Exit(True);
+  end;
+  Result := False;
+end;
+
+function ConnectTcp(var Tcp: TTcp; const Remote: TEndpoint; LocalPort: Word; out Stream: PStream): TNetError;
+var
+  Flow: TFlow;
+begin
+  Stream := nil;
+  Flow.RemoteAddress := Remote.Address;
+  if Remote.Address = AnyAddress then
+    Flow.RemoteAddress := LoopbackAddress;
+  Flow.RemotePort := Remote.Port;
+  Flow.LocalAddress := Tcp.Host^.SourceFor(Flow.RemoteAddress);
+  Flow.LocalPort := LocalPort;
+  if (Flow.LocalAddress = AnyAddress) or not (IsUnicast(Flow.RemoteAddress) or IsLoopback(Flow.RemoteAddress)) then
+    Exit(NetworkUnreachable);
+  if (LocalPort = 0) and not ChooseLocalPort(Tcp, Flow) then
+    Exit(NoFreePort);
+  if Tcp.Find(Flow, Tcp.Host^.Secret.Hash(Flow.Key)) <> nil then
+    Exit(PortInUse);
+  if not MemoryIsShort then
+    Stream := OpenActively(Tcp, Flow, Tcp.Host^.Secret.Hash(Flow.Key));
+  if Stream = nil then
+    Exit(OutOfNetMemory);
+  Result := NoNetError;
+end;
+
+end.
