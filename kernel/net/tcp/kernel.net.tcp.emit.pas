@@ -118,9 +118,11 @@ end;
 
 { Our FIN may lie beyond a closed window, where the peer would not even read the acknowledgement. }
 procedure EmitAck(var Connection: TTcpConnection);
+var
+  Offset: SizeInt;
 begin
-  EmitSegment(Connection,
-    Connection.Flight.Oldest + Smaller(Connection.Flight.Outstanding, Connection.SendWindow), 0, []);
+  Offset := Smaller(Connection.Flight.Outstanding, Connection.SendWindow);
+  EmitSegment(Connection, Connection.Flight.Oldest + Offset, 0, []);
 end;
 
 procedure EmitProbe(var Connection: TTcpConnection);
