@@ -17,14 +17,16 @@ _FRAME = re.compile(rb"^  \$([0-9A-Fa-f]{16})(?=\r?\n)", re.MULTILINE)
 _START_OF_FRAME = re.compile(rb"(?:  ?|  \$[0-9A-Fa-f]{0,16}\r?)")
 
 
-def routine_name(symbol: str, spelling: str = "") -> str:
-    """Turn UNIT$_$TCLASS_$__$$_METHOD$PARAMETERS into Unit.TClass.Method, in the letter case found in `spelling`."""
+def routine_name(symbol: str, source: str | None) -> str:
+    """Turn UNIT$_$TCLASS_$__$$_METHOD$PARAMETERS into Unit.TClass.Method, in the letter case of its source file."""
     owner, separator, routine = symbol.removeprefix("P$").partition("_$$_")
     if not separator:
         return "main program" if symbol in ("main", "PASCALMAIN") else symbol
     unit, _, scopes = owner.partition("$_$")
     # Classes and enclosing routines; what follows a dollar sign in each is a parameter or a generic's checksum.
     names = [unit, *(scope.partition("$")[0] for scope in scopes.split("_$_")), routine.lstrip("$").partition("$")[0]]
+
+    spelling = _spelling(unit.lower(), source)
 
     def spelled(name: str) -> str:
         # A whole word of a source file, or a counted string of a compiled unit.
@@ -36,10 +38,10 @@ def routine_name(symbol: str, spelling: str = "") -> str:
 
 
 @functools.cache
-def _stock_unit(name: str) -> str:
-    """Stock units come without line numbers, but their .ppu files know how the routines are spelled."""
-    found = glob.glob(f"{tools.DEBIAN_COMPILER}/units/*/*/{glob.escape(name)}.ppu")
-    return Path(found[0]).read_text("latin-1") if found else ""
+def _spelling(unit: str, source: str | None) -> str:
+    """Stock units come without their sources, but their .ppu files know how the routines are spelled."""
+    files = [source] if source else glob.glob(f"{tools.DEBIAN_COMPILER}/units/*/*/{glob.escape(unit)}.ppu")
+    return "".join(Path(file).read_text("latin-1") for file in files if os.path.isfile(file))
 
 
 class Symbols:
@@ -61,10 +63,9 @@ class Symbols:
             return ""
         symbol = self._routines[index - 1].name
         file, _, line = self._line_of(address).rpartition(":")
-        if line.isdigit() and line != "0" and os.path.isfile(file):
-            name = routine_name(symbol, Path(file).read_text(errors="replace"))
-            return f"{name} at {os.path.normpath(file)}:{line}"
-        return routine_name(symbol, _stock_unit(symbol.partition("$")[0].rstrip("_").lower()))
+        if line.isdigit() and line != "0":
+            return f"{routine_name(symbol, file)} at {os.path.normpath(file)}:{line}"
+        return routine_name(symbol, None)
 
     def _line_of(self, address: int) -> str:
         if not self._addr2line:

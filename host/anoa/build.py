@@ -47,7 +47,7 @@ def build(program: Program) -> Image:
             raise compiler.CompileError(str(error), [*workspace.sources, *job.embedded_paths]) from None
         library.exchange(workspace.folder)
         workspace.save()
-        has_network = any(unit.startswith("kernel.net.") for unit in units)
+        has_network = "kernel.net.setup" in units
         sources = (*workspace.sources, *job.embedded_paths)
         serves_http = not units.isdisjoint(("anoa.http", "fphttpserver"))
         image = Image(name, folder / f"{name}.elf", folder / f"{name}.debug", sources, has_network, serves_http)
@@ -96,7 +96,7 @@ class _Build:
         while True:
             objects = self._compile(chosen)
             units = {path.stem.lower() for path in (*objects, *self._assembled)}
-            evidence = Evidence(units, self._references(objects))
+            evidence = Evidence(units, {symbol.name for symbol in self._own_symbols(objects) if not symbol.is_defined})
             if not (further := selection.further_units(self._rules, chosen, evidence)):
                 symbols = self._link(objects)
                 evidence = evidence._replace(symbols={symbol.name for symbol in symbols})
@@ -116,11 +116,11 @@ class _Build:
         self._workspace.note_sources(compiled.sources)
         return compiled.objects
 
-    def _references(self, objects: Sequence[Path]) -> set[str]:
-        """The symbols that the user's own objects take from others."""
+    def _own_symbols(self, objects: Sequence[Path]) -> list[elf.Symbol]:
+        """What the user's own objects define, or take from others."""
         anoa = {*self._library.units, GENERATED_UNIT.lower()}
         own = (self._folder / path for path in objects if not path.is_absolute() and path.stem not in anoa)
-        return {symbol.name for path in own for symbol in elf.symbols(path.read_bytes()) if not symbol.is_defined}
+        return [symbol for path in own for symbol in elf.symbols(path.read_bytes())]
 
     def _units_named_by_user(self) -> set[str]:
         sources = (source for source in self._workspace.sources if source.exists())
@@ -146,6 +146,13 @@ class _Build:
     def _assemble(self, source: Path) -> None:
         tools.check("as", "--64", "-g", "-I", source.parent, "-o", _object_of(source), source, folder=self._folder)
 
+    def _unit_bounds(self, objects: Sequence[Path]) -> list[str]:
+        """Keep the empty sections that mark where each unit's code lies. Without them gdb overlooks methods."""
+        if not self._program.debug:
+            return []
+        names = (symbol.name for symbol in self._own_symbols(objects))
+        return [f"--undefined={name}" for name in names if name.startswith(("DEBUGSTART_$", "DEBUGEND_$"))]
+
     def _link(self, objects: Sequence[Path]) -> list[elf.Symbol]:
         # The first definition of a symbol wins, which is how the glue replaces routines of the stock units.
         # Sorting makes the layout independent of which units this build happened to compile.
@@ -154,6 +161,7 @@ class _Build:
             "ld",
             *("-T", ROOT / "kernel/arch/image.ld", "-o", _LINKED),
             *("--gc-sections", "--allow-multiple-definition", "-z", "max-page-size=4096", "-z", "noexecstack"),
+            *self._unit_bounds(objects),
             *self._assembled,
             *(f"./{path}" if str(path).startswith(("-", "@")) else path for path in ordered),
             folder=self._folder,

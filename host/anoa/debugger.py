@@ -15,6 +15,17 @@ from .qemu import escaped
 from .settings import Settings
 
 
+def _start_up(stub: Path) -> list[str]:
+    commands = [
+        f"python import sys; sys.path.insert(0, {str(PACKAGE.parent)!r}); import anoa.gdb_commands; del sys.path[0]",
+        f"target remote {stub}",
+        # A software breakpoint would be overwritten as the firmware loads the image.
+        "thbreak main",
+        "continue",
+    ]
+    return [word for command in commands for word in ("-ex", command)]
+
+
 def debug(image: Image, settings: Settings) -> int:
     gdb = tools.require("gdb")
     # Whoever can reach the stub controls the guest, so it is a socket in a private folder and not a port.
@@ -29,10 +40,8 @@ def debug(image: Image, settings: Settings) -> int:
         if guest.wait(0) is None:
             # Ctrl-C is meant for gdb, which shares the terminal and pauses the guest.
             signal.signal(signal.SIGINT, lambda *_: None)
-            commands = [f"target remote {stub}", "thbreak PASCALMAIN", "continue"]
-            arguments = ["-quiet", "-x", f"{PACKAGE}/gdb/commands.py"]
-            arguments += [word for command in commands for word in ("-ex", command)]
-            status = start_child([gdb, *arguments, image.symbols], stdin=None, start_new_session=False).wait()
+            command = [gdb, "-quiet", *_start_up(stub), str(image.symbols)]
+            status = start_child(command, stdin=None, start_new_session=False).wait()
         code = guest.wait(0.1)
         guest.kill()
         guest.wait()

@@ -74,7 +74,7 @@ class Foreground:
         scheme = "http" if protocol == "tcp" and self._image.serves_http else protocol
         published = [port for port in self._guest.ports if (port.protocol, port.guest) == (protocol, number)]
         places = [f"{port.address}:{port.host}" for port in published]
-        if self._settings.tap and (place := addresses(self._settings)):
+        if self._settings.is_wired and (place := addresses(self._settings)):
             places.append(f"{place.guest.ip}:{number}")
         for address in places:
             say(f"{self._image.name} is listening at {scheme}://{address}")

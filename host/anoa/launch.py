@@ -26,14 +26,14 @@ def addresses(settings: Settings) -> Addresses | None:
         guest = IPv4Interface(settings.ip or _USER_NETWORK_ADDRESS)
         spare = [guest.network[index] for index in (2, 3, 4) if guest.network[index] != guest.ip]
         return Addresses(guest, spare[0], spare[1])
-    if settings.tap and settings.ip:
+    if settings.is_wired and settings.ip:
         guest = IPv4Interface(settings.ip)
         return Addresses(guest, next((host for host in guest.network.hosts() if host != guest.ip), guest.ip), None)
     return None
 
 
 def _network_options(settings: Settings) -> list[str]:
-    options = []
+    options = [f"anoa.netcore={core}" for core in settings.net_cores]
     name_servers, hosts = list(settings.dns), list(settings.hosts)
     if place := addresses(settings):
         options.append(f"ip={place.guest.ip}::{place.gateway}:{place.guest.netmask}::eth0:off")

@@ -1,10 +1,10 @@
 """The host's side of one guest's network: the device's back end and the published ports."""
 
-import os
 import socket
 from contextlib import ExitStack
 
-from . import ports, qemu, tap
+from . import ports
+from .cards import Cards
 from .monitor import Monitor
 from .settings import Port, Settings
 
@@ -13,8 +13,8 @@ class Network:
     """All that it opens is closed with `resources`."""
 
     def __init__(self, settings: Settings, is_used: bool, resources: ExitStack) -> None:
-        self.qemu_arguments: list[str] = []
-        self.descriptors: list[int] = []
+        cards = Cards(settings, resources)
+        self.qemu_arguments, self.descriptors = cards.qemu_arguments, cards.descriptors
         self._settings = settings
         self._resources = resources
         self._reserved: dict[Port, socket.socket] = {}
@@ -22,13 +22,6 @@ class Network:
             holder = resources.enter_context(ports.reserve(port))
             self._reserved[port._replace(host=holder.getsockname()[1])] = holder
         self.ports = tuple(self._reserved)
-        if settings.tap:
-            self.descriptors = tap.open_queues(settings.tap, settings.cores)
-            for descriptor in self.descriptors:
-                resources.callback(os.close, descriptor)
-            self.qemu_arguments = qemu.tap_network(settings, self.descriptors)
-        elif settings.has_user_network and (is_used or self.ports):
-            self.qemu_arguments = qemu.user_network(settings)
 
     def publish(self, protocol: str, guest_port: int, monitor: Monitor, pid: int) -> None:
         """Open the host's ports for one that the guest now listens on.

@@ -27,8 +27,8 @@ Guest
   -e, --env KEY[=VALUE]                       --env-file FILE
   --machine microvm|pc                        --accel auto|kvm|tcg
 Network
-  -p, --publish [ADDRESS:]HOST:GUEST[/udp] (127.0.0.1:8080:80)
-  --net user|isolated|tap:NAME|vsock|none     --vsock-cid CID
+  -p, --publish [ADDRESS:]HOST:GUEST[/udp] (8080:80)             --vsock-cid CID
+  --net user|isolated|tap:NAME|link:PATH|vsock|none              --net-core N
   --ip ADDRESS/PREFIX    --dns ADDRESS        --add-host NAME:ADDRESS
 Deployment
   --deploy           run in the background, or replace without losing a request
@@ -36,7 +36,9 @@ Deployment
   --name NAME        tell deployments apart   --stop-first       never run two
   --status [NAME] [--json]     --logs NAME [-f, --follow]        --stop NAME
 """
-_MAX_VOLUMES = 16
+# The microvm machine has room for 24 devices.
+_MAX_VOLUMES = 12
+_MAX_CARDS = 8
 _MAX_USER_NETWORK_PREFIX = 29
 
 
@@ -86,7 +88,6 @@ def _parser() -> _Parser:
     add("-m", "--memory", type=_checked(values.memory), default=defaults.memory)
     add("--machine", choices=("microvm", "pc"), default=defaults.machine)
     add("--accel", choices=("auto", "kvm", "tcg"), default=defaults.accel)
-    add("--net", type=_checked(values.network), default=defaults.net)
     add("--ip", type=_checked(values.interface))
     add("--vsock-cid", type=_checked(values.vsock_cid))
     repeatable: dict[str, Callable[[str], object]] = {
@@ -96,6 +97,8 @@ def _parser() -> _Parser:
         "-e --env": values.variable,
         "--env-file": Path,
         "-v --volume": values.volume,
+        "--net": values.network,
+        "--net-core": values.core_index,
         "--dns": values.address,
         "--add-host": values.host_entry,
     }
@@ -108,6 +111,7 @@ def parse(words: Sequence[str]) -> argparse.Namespace:
     split = words.index("--") if "--" in words else len(words)
     options = _parser().parse_args(words[:split])
     options.arguments = tuple(words[split + 1 :])
+    options.net, *options.further_nets = options.net or [Settings().net]
     _check_combination(options)
     return options
 
@@ -116,7 +120,7 @@ def _check_combination(options: argparse.Namespace) -> None:
     deploys = options.deploy or options.watch
     manages = options.status or options.logs or options.stop
     has_nic = options.net not in ("vsock", "none")
-    is_tap = options.net.startswith("tap:")
+    is_wired = Settings(net=options.net).is_wired
     mount_points = [volume.guest for volume in options.volume]
     is_cramped = options.ip and IPv4Interface(options.ip).network.prefixlen > _MAX_USER_NETWORK_PREFIX
     mistakes = {
@@ -126,11 +130,15 @@ def _check_combination(options: argparse.Namespace) -> None:
         "--stop-first goes with --deploy or --watch": options.stop_first and not deploys,
         "--json goes with --status": options.json and not options.status,
         "--follow goes with --logs": options.follow and not options.logs,
+        "a further --net must be tap:NAME or link:PATH": any(":" not in net for net in options.further_nets),
+        f"a guest can have at most {_MAX_CARDS} network cards": len(options.further_nets) >= _MAX_CARDS,
+        f"--net-core must be below the number of cores, {options.cores}": max(options.net_core, default=0)
+        >= options.cores,
         "--vsock-cid goes with --net vsock": options.vsock_cid and options.net != "vsock",
-        f"-p cannot publish a port with --net {options.net}": options.publish and (is_tap or options.net == "none"),
+        f"-p cannot publish a port with --net {options.net}": options.publish and (is_wired or options.net == "none"),
         "vsock carries no UDP": options.net == "vsock" and any(port.protocol == "udp" for port in options.publish),
         f"--ip has no meaning with --net {options.net}": options.ip and not has_nic,
-        f"the user network needs a prefix of at most {_MAX_USER_NETWORK_PREFIX}": is_cramped and not is_tap,
+        f"the user network needs a prefix of at most {_MAX_USER_NETWORK_PREFIX}": is_cramped and not is_wired,
         f"at most {_MAX_VOLUMES} folders can be shared": len(mount_points) > _MAX_VOLUMES,
         "two shared folders have the same path in the guest": len(set(mount_points)) < len(mount_points),
     }
@@ -151,6 +159,8 @@ def settings_of(options: argparse.Namespace) -> Settings:
         machine=options.machine,
         accel=options.accel,
         net=options.net,
+        further_nets=tuple(options.further_nets),
+        net_cores=tuple(options.net_core),
         ip=options.ip,
         ports=tuple(options.publish),
         dns=tuple(options.dns),

@@ -87,7 +87,7 @@ def digest(*parts: object) -> str:
 
 
 def cache_root() -> Path:
-    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache").absolute() / "anoa"
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache").resolve() / "anoa"
 
 
 @contextlib.contextmanager

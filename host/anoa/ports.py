@@ -5,9 +5,9 @@ import os
 import re
 import socket
 
+from .cards import USER_NETWORK
 from .errors import BuilderError
 from .monitor import Monitor
-from .qemu import NETDEV
 from .settings import Port
 
 _PIDFD_GETFD = 438
@@ -41,7 +41,7 @@ def forward(monitor: Monitor, holder: socket.socket, port: Port) -> None:
     address, number = holder.getsockname()
     with holder:
         holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, True)
-        complaint = monitor.human(f"hostfwd_add {NETDEV} {port.protocol}:{address}:{number}-:{port.guest}")
+        complaint = monitor.human(f"hostfwd_add {USER_NETWORK} {port.protocol}:{address}:{number}-:{port.guest}")
     if complaint:
         raise BuilderError(f"cannot publish port {number} of {address}: {complaint.strip()}")
 

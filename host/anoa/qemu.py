@@ -2,15 +2,12 @@
 
 import os
 import re
-from collections.abc import Sequence
 from pathlib import Path
 
 from .errors import BuilderError
-from .launch import addresses, mount_tag
-from .paths import digest
+from .launch import mount_tag
 from .settings import Settings
 
-NETDEV = "net"
 _MACHINES = {"microvm": "microvm,acpi=on,rtc=on,pit=off,pic=off", "pc": "pc,usb=off"}
 
 
@@ -75,33 +72,3 @@ def volumes(settings: Settings) -> list[str]:
         arguments += ["-fsdev", share + (",readonly=on" if volume.read_only else "")]
         arguments += virtio_device(settings, "virtio-9p", f"fsdev={tag}", f"mount_tag={tag}")
     return arguments
-
-
-def _nic(settings: Settings, backend: str, queues: int) -> list[str]:
-    properties = [f"netdev={NETDEV}"]
-    if queues > 1:
-        properties.append("mq=on")
-    if settings.machine == "pc":
-        # A vector for each queue, the control queue and configuration changes; and no boot ROM.
-        properties += [f"vectors={2 * queues + 2}", "romfile="]
-    if settings.tap and (place := addresses(settings)):
-        # Guests on one bridge need different hardware addresses, and a restarted one should keep its own.
-        properties.append(f"mac=52:54:{place.guest.packed.hex(':')}")
-    elif settings.tap:
-        properties.append(f"mac=52:54:{bytes.fromhex(digest(os.uname().nodename, settings.tap))[:4].hex(':')}")
-    return ["-netdev", f"{backend},id={NETDEV}", *virtio_device(settings, "virtio-net", *properties)]
-
-
-def user_network(settings: Settings) -> list[str]:
-    place = addresses(settings)
-    assert place
-    backend = (
-        f"user,ipv6=off,net={place.guest.network},host={place.gateway},dns={place.name_server},"
-        f"dhcpstart={place.guest.ip},restrict={'on' if settings.net == 'isolated' else 'off'}"
-    )
-    return _nic(settings, backend, 1)
-
-
-def tap_network(settings: Settings, queues: Sequence[int]) -> list[str]:
-    key = "fds" if len(queues) > 1 else "fd"
-    return _nic(settings, f"tap,{key}={':'.join(map(str, queues))}", len(queues))

@@ -23,7 +23,9 @@ class Settings(NamedTuple):
     memory: int = 128 * MEBIBYTE
     machine: str = "microvm"
     accel: str = "auto"
-    net: str = "user"  # or isolated, tap:NAME, vsock, none
+    net: str = "user"  # or isolated, tap:NAME, link:PATH, vsock, none
+    further_nets: tuple[str, ...] = ()  # a card for each tap:NAME or link:PATH
+    net_cores: tuple[int, ...] = ()
     ip: str | None = None  # ADDRESS/PREFIX
     ports: tuple[Port, ...] = ()
     dns: tuple[str, ...] = ()
@@ -40,8 +42,9 @@ class Settings(NamedTuple):
         return self.net in ("user", "isolated")
 
     @property
-    def tap(self) -> str | None:
-        return self.net.removeprefix("tap:") if self.net.startswith("tap:") else None
+    def is_wired(self) -> bool:
+        """Whether clients reach the guest at an address of its own."""
+        return self.net.startswith(("tap:", "link:"))
 
     def published_ports(self, image_has_network: bool) -> tuple[Port, ...]:
         if self.ports or not image_has_network or not (self.has_user_network or self.net == "vsock"):

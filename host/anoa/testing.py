@@ -56,7 +56,7 @@ class Service:
         for port in self._guest.ports:
             if (port.guest, port.protocol) == (guest_port, protocol):
                 return port.address, port.host
-        if self._settings.tap and (place := addresses(self._settings)):
+        if self._settings.is_wired and (place := addresses(self._settings)):
             return str(place.guest.ip), guest_port
         raise LookupError(f"{protocol} port {guest_port} of the guest is not published")
 

@@ -22,6 +22,10 @@ def cores(text: str) -> int:
     return _number(text, 1, MAX_CORES, "the number of cores")
 
 
+def core_index(text: str) -> int:
+    return _number(text, 0, MAX_CORES - 1, "a core")
+
+
 def vsock_cid(text: str) -> int:
     return _number(text, 3, 2**32 - 2, "a context identifier")
 
@@ -63,8 +67,10 @@ def port(text: str) -> Port:
 
 
 def network(text: str) -> str:
+    if found := re.fullmatch(r"link:(.+)", text):
+        return f"link:{os.path.abspath(found[1])}"
     if not re.fullmatch(r"user|isolated|vsock|none|tap:[^\s/:]{1,15}", text):
-        raise ValueError("expected user, isolated, tap:NAME, vsock or none")
+        raise ValueError("expected user, isolated, tap:NAME, link:PATH, vsock or none")
     return text
 
 

@@ -35,6 +35,8 @@ def test_help_fits_a_screen():
         ("-p nowhere:1:2", "an IPv4 address"),
         ("--net wifi", "user, isolated"),
         ("--net none -p 1:2", "cannot publish"),
+        ("--net user --net user", "a further --net"),
+        ("-c 2 --net-core 2", "below the number of cores"),
         ("--ip 10.0.0.2", "ADDRESS/PREFIX"),
         ("--ip 10.0.0.1/30", "at most 29"),
         ("--add-host db", "NAME:ADDRESS"),

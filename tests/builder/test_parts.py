@@ -131,8 +131,8 @@ def test_only_frames_are_annotated_however_the_stream_is_split():
         ("fpc_raiseexception", "fpc_raiseexception"),
     ],
 )
-def test_routine_names(symbol, name):
-    assert routine_name(symbol, "program Shop; { add, handle } TCart.Add Handle") == name
+def test_routine_names(write, symbol, name):
+    assert routine_name(symbol, str(write("shop.pas", "program Shop; { add, handle } TCart.Add Handle"))) == name
 
 
 def test_rules_choose_units_in_the_order_of_start_up():

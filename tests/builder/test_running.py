@@ -143,3 +143,12 @@ def test_a_multi_queue_tap_gets_a_queue_for_each_core():
         with start_builder("-r", "HelloWorld", "-c", 2, "--net", "tap:tap0", "--ip", f"{GUEST_ADDRESS}/24") as builder:
             assert urlopen(announced_url(builder)).read() == b"Hello World"
             assert "numqueues 2" in subprocess.check_output(["ip", "-details", "link", "show", "tap0"], text=True)
+
+
+def test_a_link_joins_two_guests_and_no_third(write, tmp_path):
+    link = ("--net", f"link:{tmp_path}/a,b")
+    with start_builder("-r", "HelloWorld", *link, "--ip", "10.0.0.1/24") as server:
+        url = announced_url(server)
+        client = run_builder("-r", write("fetcher.pas", FETCHER), *link, "--ip", "10.0.0.2/24", "--", url)
+        assert client.stdout == "Hello World\n"
+        assert "joins two guests already" in run_builder("-r", "HelloWorld", *link, *link).stderr

@@ -43,7 +43,7 @@ class Machine(Service):
         return self.guest.exit_code
 
     def address_of(self, guest_port, protocol="tcp"):
-        return (GUEST_ADDRESS, guest_port) if self._settings.tap else super().address_of(guest_port, protocol)
+        return (GUEST_ADDRESS, guest_port) if self._settings.is_wired else super().address_of(guest_port, protocol)
 
     def entered(self):
         """Inside this block, any client reaches `address`, whatever the network."""
@@ -81,7 +81,7 @@ def boot(
 ):
     """Boot a guest, wait until it listens on all `ports` (such as 80 or "53/udp"), and kill it after the block.
 
-    net: isolated, vsock and none stay on loopback. user, tap, multiqueue and bridge get a namespace of their own, or
+    net: isolated, vsock, link:PATH and none stay on loopback. user, tap, multiqueue and bridge get a namespace of their own, or
     use the one given. On the last three the guest has `ip`, or asks DHCP if that is None.
     """
     words = ["-c", cores, "-m", memory, "--machine", machine]
@@ -93,6 +93,8 @@ def boot(
         if net in ("tap", "multiqueue", "bridge"):
             namespace = link.add_tap(multi_queue=net == "multiqueue", bridged=net == "bridge")
             words += ["--net", f"tap:{TAP}", *(["--ip", ip] if ip else [])]
+        elif net.startswith("link:"):
+            words += ["--net", net, *(["--ip", ip] if ip else [])]
         else:
             words += ["--net", net, *(word for port in ports for word in ("-p", f"0:{port}"))]
         parsed = _parse(name, [*words, *flags, "--", *arguments])

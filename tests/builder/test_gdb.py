@@ -1,0 +1,66 @@
+"""--gdb stops at the first line, breaks in handlers and methods, and lists the threads."""
+
+import re
+import subprocess
+from concurrent.futures import ThreadPoolExecutor
+from urllib.request import urlopen
+
+from harness import start_builder
+
+PROGRAM = """program Shop; uses SysUtils, Classes, Anoa.Http;
+type TClerk = class(TThread) procedure Execute; override; end;
+procedure TClerk.Execute;
+begin
+  Sleep(600000);
+end;
+function Compare(A, B: Pointer): Integer;
+begin
+  Result := 0;
+end;
+procedure Order(Request: THttpRequest; Response: THttpResponse);
+var Item: string; List: TList;
+begin
+  Item := Request.Query['item'];
+  List := TList.Create; List.Add(nil); List.Add(nil); List.Sort(@Compare); List.Free;
+  Response.Send(Item);
+end;
+begin
+  TClerk.Create(False);
+  Http.Get('/', @Order);
+  Http.Listen(80);
+end."""
+COMMANDS = """break TClerk::Execute
+continue
+break shop.pas:15
+continue
+print Item
+anoa-threads
+tbreak Compare
+continue
+backtrace
+continue
+"""
+
+
+def test_a_session(write):
+    flags = ("--gdb", write("shop.pas", PROGRAM), "-c", 2, "--net", "isolated", "-p", "0:80")
+    with start_builder(*flags, stdin=subprocess.PIPE) as builder, ThreadPoolExecutor() as pool:
+        transcript = pool.submit(builder.stdout.read)
+        try:
+            builder.stdin.write(COMMANDS)
+            builder.stdin.flush()
+            url = next(line for line in builder.stderr if " is listening at " in line).split()[-1]
+            assert urlopen(f"{url}/?item=tea", timeout=60).read() == b"tea"
+        finally:
+            builder.kill()
+        text = transcript.result()
+    assert re.search(r"main \(\) at shop\.pas:19\n", text)
+    assert re.search(r"EXECUTE \(this=\w+\) at shop\.pas:5\n", text)
+    assert re.search(r"\$1 = \w+ 'tea'", text)
+    assert re.search(r"running\n  #0  Shop\.Order at shop\.pas:15\n", text)
+    assert re.search(
+        r"parked\n(  #.*\n)+  #\d+ +sysutils\.Sleep\n(  #.*\n)*  #\d+ +Shop\.TClerk\.Execute at shop\.pas:5", text
+    )
+    assert {"0", "1"} == set(re.findall(r"core (\d), thread", text))
+    # gdb's own backtrace gets through the stock sorting routines.
+    assert re.search(r"#0  COMPARE .*\n(#.*CLASSES.*\n)+#\d.* in ORDER", text)
