@@ -46,7 +46,7 @@ begin
     and (Connection.RoundTrip.Doublings = 0) and not (Connection.State in HandshakeStates);
 end;
 
-function NextAlarm(const Connection: TTcpConnection; out At: TInstant): TAlarm; inline;
+function NextAlarm(const Connection: TTcpConnection; out At: TInstant): TAlarm;
 begin
   if Connection.Flight.Outstanding = 0 then
   begin

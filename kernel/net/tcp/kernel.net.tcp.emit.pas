@@ -15,8 +15,6 @@ procedure EmitAck(var Connection: TTcpConnection);
 { A segment from just before the window, which the peer must answer (RFC 9293, 3.8.4 and 3.8.6.1). }
 procedure EmitProbe(var Connection: TTcpConnection);
 procedure EmitSyn(var Connection: TTcpConnection);
-{ Moves the edge of our window on, if it can go a worthwhile way (RFC 9293, 3.8.6.2.2). }
-procedure OpenWindow(var Connection: TTcpConnection); inline;
 
 { For segments that belong to no connection. The answer starts with no options, window or data. }
 procedure PrepareAnswer(const Segment: TSegment; out Answer: TSegment);
@@ -37,8 +35,6 @@ uses
 const
   { On the loopback path; the first window still holds several such segments. }
   LargestMss = 16000;
-  { What a connection is offered while memory is short. }
-  TightWindow = PacketCapacity;
 
 function OurMss(var Host: TIpHost; const Flow: TFlow): Integer;
 begin
@@ -50,18 +46,6 @@ begin
   Result := 0;
   while Host.Limits.LargestWindow shr Result > High(Word) + 1 do
     Inc(Result);
-end;
-
-procedure OpenWindow(var Connection: TTcpConnection);
-var
-  Room: SizeInt;
-begin
-  Room := Connection.Capacity - Connection.Incoming.Count;
-  if Connection.Tcp^.UnderPressure and (Room > TightWindow) then
-    Room := TightWindow;
-  Dec(Room, Connection.ReceiveEdge - Connection.ReceiveNext);
-  if (Room >= Connection.Flight.Mss) or (2 * Room >= Connection.Capacity) or (2 * Room >= TightWindow) then
-    Connection.ReceiveEdge := Connection.ReceiveEdge + Room;
 end;
 
 function EmitBare(var Host: TIpHost; const Segment: TSegment): Boolean;

@@ -23,6 +23,8 @@ uses
 
 const
   LargestOffloadedData = MaxIpPacket - PayloadHeadroom;
+  { What a connection is offered while memory is short. }
+  TightWindow = PacketCapacity;
 
 function Resend(var Connection: TTcpConnection; Start, Stop: TSequence): TSequence;
 var
@@ -133,17 +135,29 @@ begin
   Connection.GrowthMark := Connection.ReceiveNext + Connection.Capacity;
 end;
 
-procedure SendWhatIsDue(var Connection: TTcpConnection; var Budget: SizeInt);
+{ The edge of our window moves only by a worthwhile step (RFC 9293, 3.8.6.2.2), and only a window that has more
+  than doubled is worth a segment of its own. }
+procedure OpenWindow(var Connection: TTcpConnection); inline;
 var
-  Offered: SizeInt;
+  Offered, Room: SizeInt;
+begin
+  Room := Connection.Capacity - Connection.Incoming.Count;
+  if Connection.Tcp^.UnderPressure and (Room > TightWindow) then
+    Room := TightWindow;
+  Offered := Connection.ReceiveEdge - Connection.ReceiveNext;
+  if (Room - Offered >= TightWindow div 2) or (2 * (Room - Offered) >= Connection.Capacity) then
+  begin
+    Connection.ReceiveEdge := Connection.ReceiveNext + Room;
+    if (Room > 2 * Offered) and (Connection.State in ReceivingStates) then
+      Include(Connection.Marks, AckIsDue);
+  end;
+end;
+
+procedure SendWhatIsDue(var Connection: TTcpConnection; var Budget: SizeInt);
 begin
   if Connection.ReceiveNext >= Connection.GrowthMark then
     GrowCapacity(Connection);
-  Offered := Connection.ReceiveEdge - Connection.ReceiveNext;
   OpenWindow(Connection);
-  { A window that has more than doubled is worth a segment of its own. }
-  if (Connection.ReceiveEdge - Connection.ReceiveNext > 2 * Offered) and (Connection.State in ReceivingStates) then
-    Include(Connection.Marks, AckIsDue);
   if Connection.Flight.Phase >= FastRecovery then
     SendLostData(Connection, Budget);
   if (Budget > 0) and (Connection.State in [Established, CloseWait])

@@ -2,7 +2,6 @@
 unit Kernel.Net.Tcp.Segments;
 
 {$include kernel.inc}
-{$packset 1}
 
 interface
 
@@ -57,8 +56,7 @@ type
   TTcpHeader = packed record
     SourcePort, DestinationPort: Word;
     Sequence, Acknowledged: DWord;
-    DataOffset: Byte;
-    Flags: TTcpFlags;
+    DataOffset, Flags: Byte;
     Window, Checksum, Urgent: Word;
   end;
 
@@ -155,7 +153,7 @@ begin
   Segment.Flow.LocalPort := Swap16(Header^.DestinationPort);
   Segment.Sequence.Value := Swap32(Header^.Sequence);
   Segment.Acknowledged.Value := Swap32(Header^.Acknowledged);
-  Segment.Flags := Header^.Flags * [Fin, Syn, Rst, Ack];
+  Segment.Flags := TTcpFlags(DWord(Header^.Flags)) * [Fin, Syn, Rst, Ack];
   Segment.Options := [];
   Segment.Window := Swap16(Header^.Window);
   Segment.Length := Packet.Envelope.PayloadLength - Size;
@@ -217,7 +215,7 @@ begin
   Header^.Sequence := Swap32(Segment.Sequence.Value);
   Header^.Acknowledged := Swap32(Segment.Acknowledged.Value);
   Header^.DataOffset := Result shl 2;
-  Header^.Flags := Segment.Flags;
+  Header^.Flags := DWord(Segment.Flags);
   Header^.Window := Swap16(Segment.Window);
   Header^.Checksum := 0;
   Header^.Urgent := 0;
