@@ -56,7 +56,8 @@ class Cards:
         for near, far in (ends, ends[::-1]):
             if near.exists() and not near.is_socket():
                 raise BuilderError(f"link:{path} would replace {near}, which is not a socket")
-            lock = self._resources.enter_context(Path(f"{near}.lock").open("ab"))
+            lock = os.open(f"{near}.lock", os.O_RDONLY | os.O_CREAT, 0o666)
+            self._resources.callback(os.close, lock)
             with contextlib.suppress(BlockingIOError):
                 fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
                 self._resources.callback(near.unlink, missing_ok=True)

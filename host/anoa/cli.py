@@ -56,10 +56,24 @@ def _act(options: argparse.Namespace) -> int:
 def _set_up(options: argparse.Namespace) -> None:
     needed = [*([] if options.docker else tools.BUILD_TOOLS), *tools.RUN_TOOLS, *(["gdb"] if options.gdb else [])]
     tools.install_missing(needed)
+    if options.net == "vsock" and not options.vsock_cid:
+        from . import vsock
+
+        vsock.install()
 
 
 def _manage(options: argparse.Namespace) -> None:
-    pass
+    from .deploy import commands
+
+    name = options.name or options.program
+    if options.status:
+        commands.status(name, options.json)
+    elif not name:
+        raise UsageError("name a deployment; --status lists them")
+    elif options.logs:
+        commands.logs(name, options.follow)
+    else:
+        commands.stop(name)
 
 
 def _build_and_run(options: argparse.Namespace, program: Program, settings: Settings) -> int:
@@ -79,6 +93,13 @@ def _build_and_run(options: argparse.Namespace, program: Program, settings: Sett
             _write(options.oci, oci_archive(image, settings, name), image)
         return image
 
+    if options.watch or options.deploy:
+        from .deploy import commands
+
+        if options.watch:
+            return commands.watch(name, build_and_write, settings, options.stop_first, keeps_running=options.deploy)
+        commands.deploy(name, build_and_write, settings, options.stop_first)
+        return 0
     if options.gdb:
         from .debugger import debug
 

@@ -59,7 +59,7 @@ class Guest:
     @property
     def ports(self) -> tuple[Port, ...]:
         """The published ports, with the host's numbers filled in. Each opens when the guest listens on it."""
-        return self._network.ports
+        return self.network.ports
 
     def wait_for_event(self, event: str, timeout: float | None = None) -> bool:
         """Whether the event, such as `listening tcp 80`, came before the guest or the time ended."""
@@ -92,7 +92,7 @@ class Guest:
         symbols = resources.enter_context(contextlib.closing(Symbols(image.symbols)))
         self._errors = BacktraceFilter(symbols.describe, self._on_error)
         self._serial_text = BacktraceFilter(symbols.describe, self._on_error)
-        self._network = Network(settings, image.has_network, resources)
+        self.network = Network(settings, image.has_network, resources)
         with contextlib.ExitStack() as inherited:
 
             def connect() -> tuple[socket.socket, int]:
@@ -103,11 +103,11 @@ class Guest:
             # In a file without a name, no other user can read the environment.
             launch = inherited.enter_context(open(os.memfd_create("launch"), "wb", buffering=0))
             launch.write(block)
-            command += [*qemu.channels(settings, *far_ends[:3]), *self._network.qemu_arguments]
+            command += [*qemu.channels(settings, *far_ends[:3]), *self.network.qemu_arguments]
             command += ["-kernel", str(image.path), "-initrd", f"/proc/self/fd/{launch.fileno()}"]
             self._process = start_child(
                 [*command, *settings.qemu_arguments],
-                pass_fds=[*far_ends[:3], launch.fileno(), *self._network.descriptors],
+                pass_fds=[*far_ends[:3], launch.fileno(), *self.network.descriptors],
                 stdout=far_ends[3],
                 stderr=far_ends[3],
             )
@@ -164,7 +164,7 @@ class Guest:
             case ["listening", protocol, port] if port.isdigit():
                 # A guest may end right after it listens.
                 with contextlib.suppress(ConnectionError):
-                    self._network.publish(protocol, int(port), self.monitor, self.pid)
+                    self.network.publish(protocol, int(port), self.monitor, self.pid)
         with self._changed:
             self.events.append(event)
             self._changed.notify_all()

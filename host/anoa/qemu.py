@@ -26,7 +26,7 @@ def _why_no_kvm() -> str | None:
     return None
 
 
-def _accelerator(choice: str) -> list[str]:
+def accelerator(choice: str) -> list[str]:
     if choice != "tcg":
         obstacle = _why_no_kvm()
         if not obstacle:
@@ -45,7 +45,7 @@ def machine(settings: Settings) -> list[str]:
     return [
         *("-nodefaults", "-no-user-config", "-display", "none", "-no-reboot"),
         *("-M", _MACHINES[settings.machine], "-bios", "qboot.rom"),
-        *_accelerator(settings.accel),
+        *accelerator(settings.accel),
         *("-smp", str(settings.cores), "-m", f"{settings.memory}B"),
         *("-global", "virtio-mmio.force-legacy=false"),
         *("-device", "isa-debug-exit,iobase=0xf4,iosize=4"),

@@ -28,6 +28,7 @@ class Settings(NamedTuple):
     net_cores: tuple[int, ...] = ()
     ip: str | None = None  # ADDRESS/PREFIX
     ports: tuple[Port, ...] = ()
+    publishes_ports: bool = True  # a deployment holds the ports itself
     dns: tuple[str, ...] = ()
     hosts: tuple[str, ...] = ()  # NAME:ADDRESS
     vsock_cid: int | None = None
@@ -47,6 +48,8 @@ class Settings(NamedTuple):
         return self.net.startswith(("tap:", "link:"))
 
     def published_ports(self, image_has_network: bool) -> tuple[Port, ...]:
+        if not self.publishes_ports:
+            return ()
         if self.ports or not image_has_network or not (self.has_user_network or self.net == "vsock"):
             return self.ports
         return (Port("127.0.0.1", 8080, 80),)

@@ -81,8 +81,8 @@ def boot(
 ):
     """Boot a guest, wait until it listens on all `ports` (such as 80 or "53/udp"), and kill it after the block.
 
-    net: isolated, vsock, link:PATH and none stay on loopback. user, tap, multiqueue and bridge get a namespace of their own, or
-    use the one given. On the last three the guest has `ip`, or asks DHCP if that is None.
+    net: isolated, vsock, link:PATH and none stay on this host's loopback. user, tap, multiqueue and bridge get a
+    namespace of their own, or use the one given. On a tap or a link the guest has `ip`, or asks DHCP if that is None.
     """
     words = ["-c", cores, "-m", memory, "--machine", machine]
     words += [word for key, value in (env or {}).items() for word in ("-e", f"{key}={value}")]
