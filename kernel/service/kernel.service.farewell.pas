@@ -1,0 +1,59 @@
+{ Keeps the machine running at the program's end until the peers have what was sent to them before a close, as an
+  operating system would after a process has gone. }
+unit Kernel.Service.Farewell;
+
+{$include kernel.inc}
+
+interface
+
+uses
+  Kernel.Time;
+
+{ Returns the end of the time that stopping may take. Only the first call starts it. }
+function BeginGracePeriod: TInstant;
+
+implementation
+
+uses
+  Kernel.Arch.Clock, Kernel.Cores, Kernel.Launch, Kernel.Net.Transports, Kernel.Sched.Threads;
+
+const
+  DefaultGraceSeconds = 10;
+  MaxGraceSeconds = 365 * 24 * 3600;
+  { Even after the grace period, resets and last replies get the time to leave. }
+  LastChance = 100 * Millisecond;
+
+var
+  GraceEnd: TInstant;
+
+function BeginGracePeriod: TInstant;
+var
+  Seconds: Int64;
+begin
+  if GraceEnd = 0 then
+  begin
+    Seconds := NumericOption('anoa.grace', DefaultGraceSeconds);
+    if Seconds > MaxGraceSeconds then
+      Seconds := MaxGraceSeconds;
+    GraceEnd := MonotonicNow + Seconds * Second;
+  end;
+  Result := GraceEnd;
+end;
+
+procedure WaitForDelivery;
+var
+  Deadline: TInstant;
+  Core: Integer;
+begin
+  Deadline := MonotonicNow + LastChance;
+  if BeginGracePeriod > Deadline then
+    Deadline := GraceEnd;
+  for Core := 0 to CoreTotal - 1 do
+    repeat
+      SleepUntil(MonotonicNow + Millisecond);
+    until (LingeringStreamsOn(Core) = 0) or (MonotonicNow > Deadline);
+end;
+
+finalization
+  WaitForDelivery;
+end.

@@ -1,0 +1,330 @@
+{ A core's event loop: a queue of sources that have events, and a pool of threads of which one at a time attends
+  to it. A handler that waits keeps its thread, and the next event summons another. }
+unit Kernel.Service.Loop;
+
+{$include kernel.inc}
+
+interface
+
+uses
+  Kernel.Sched.Threads, Kernel.Sched.Timers, Kernel.Time;
+
+const
+  { On one core. While so many handlers wait, other events wait for one of them to return. }
+  MaxWorkers = 10000;
+
+type
+  PEventLoop = ^TEventLoop;
+  PEventSource = ^TEventSource;
+  PWorker = ^TWorker;
+
+  { Handles a source's events. It may wait, and ends by calling Done or by freeing the source. }
+  TEventHandler = procedure(Source: PEventSource);
+  { Starts a thread on this core that calls Enlist and Work. Must not wait. }
+  TWorkerStarter = function: Boolean;
+
+  TSourceState = (SourceIdle, SourceQueued, SourceRunning, SourceSignalledAgain);
+
+  { Embedded in whatever has events, and zeroed at first. Its handler never runs twice at once. }
+  TEventSource = record
+  private
+    FNext: PEventSource;
+    FLoop: PEventLoop;
+    FState: TSourceState;
+  public
+    Handler: TEventHandler;
+    { Takes the place of the rest of Handler, when that has raised an exception. }
+    Recover: TEventHandler;
+    { Has the handler called, after its present call if there is one. Never waits. }
+    procedure Signal;
+    procedure Done; inline;
+    function IsIdle: Boolean; inline;
+    function IsRunning: Boolean; inline;
+    property Loop: PEventLoop write FLoop;
+  end;
+
+  { Lies on its thread's stack. }
+  TWorker = record
+  private
+    FLoop: PEventLoop;
+    FThread: PThread;
+    FNextResting: PWorker;
+    FRestingSince: TInstant;
+    FAttending, FRetired: Boolean;
+    FCurrent: PEventSource;
+    procedure RunBatch;
+    procedure Rest;
+  public
+    procedure Enlist;
+    { Handles events until the thread is no longer needed. Call it again after an exception has left it. }
+    procedure Work;
+    property Current: PEventSource read FCurrent;
+  end;
+
+  TEventLoop = record
+  private
+    FFirst, FLast: PEventSource;
+    { The last to rest is the first to be summoned, so the others grow old and retire. }
+    FResting: PWorker;
+    FWorkers, FRestingCount: Integer;
+    { A worker takes events from the queue, or is on its way to. }
+    FAttended: Boolean;
+    FShortageReported: Boolean;
+    FSlowBatchBegan, FSlowBatchEnded: TInstant;
+    FRetryTimer, FRetirementTimer: TTimer;
+    procedure Summon;
+    procedure Hire;
+  public
+    { No handler runs, waits or is due. }
+    function IsIdle: Boolean;
+    { RecentNow stands still during a batch. If the instant is that of the latest slow one, this gives its end. }
+    function Corrected(Instant: TInstant): TInstant;
+  end;
+
+var
+  { Set late in a stop: timers and datagrams start no more handlers. }
+  Quiescing: Boolean;
+
+{ Once, at set-up. }
+procedure SetUpEventLoops(Starter: TWorkerStarter);
+function LocalEventLoop: PEventLoop;
+{ For the program's end: no core starts another batch of events. }
+procedure HaltEventLoops;
+
+implementation
+
+uses
+  Kernel.Arch.Clock, Kernel.Console, Kernel.Cores, Kernel.Mem.Pages;
+
+const
+  { After so many events the core's devices and other threads get their turn. }
+  BatchSize = 64;
+  SlowBatch = 2 * Millisecond;
+  RetirementAge = 2 * Second;
+  HiringRetryDelay = 10 * Millisecond;
+
+var
+  Loops: specialize TCoreLocal<TEventLoop>;
+  StartWorker: TWorkerStarter;
+  Halted: Boolean;
+
+procedure SetUpEventLoops(Starter: TWorkerStarter);
+begin
+  Loops.Reserve;
+  StartWorker := Starter;
+end;
+
+function LocalEventLoop: PEventLoop;
+begin
+  Result := Loops.Here;
+end;
+
+procedure HaltEventLoops;
+begin
+  Halted := True;
+end;
+
+procedure TEventSource.Signal;
+var
+  Owner: PEventLoop;
+begin
+  if FState = SourceIdle then
+  begin
+    FState := SourceQueued;
+    FNext := nil;
+    Owner := FLoop;
+    if Owner^.FFirst = nil then
+      Owner^.FFirst := @Self
+    else
+      Owner^.FLast^.FNext := @Self;
+    Owner^.FLast := @Self;
+    if not Owner^.FAttended then
+      Owner^.Summon;
+  end
+  else if FState = SourceRunning then
+    FState := SourceSignalledAgain;
+end;
+
+procedure TEventSource.Done;
+begin
+  if FState = SourceRunning then
+    FState := SourceIdle
+  else
+  begin
+    FState := SourceIdle;
+    Signal;
+  end;
+end;
+
+function TEventSource.IsIdle: Boolean;
+begin
+  Result := FState = SourceIdle;
+end;
+
+function TEventSource.IsRunning: Boolean;
+begin
+  Result := FState >= SourceRunning;
+end;
+
+procedure SummonIfNeeded(Context: Pointer);
+var
+  Loop: PEventLoop absolute Context;
+begin
+  if (Loop^.FFirst <> nil) and not Loop^.FAttended then
+    Loop^.Summon;
+end;
+
+{ All but the most recent of the workers that have rested for long. }
+procedure RetireWorkers(Context: Pointer);
+var
+  Loop: PEventLoop absolute Context;
+  Kept, Old: PWorker;
+begin
+  Kept := Loop^.FResting;
+  while (Kept <> nil) and (Kept^.FNextResting <> nil) do
+  begin
+    Old := Kept^.FNextResting;
+    if RecentNow - Old^.FRestingSince < RetirementAge then
+      Kept := Old
+    else
+    begin
+      Kept^.FNextResting := Old^.FNextResting;
+      Dec(Loop^.FRestingCount);
+      Dec(Loop^.FWorkers);
+      Old^.FRetired := True;
+      Unpark(Old^.FThread);
+    end;
+  end;
+  if Loop^.FWorkers > 1 then
+    StartTimer(Loop^.FRetirementTimer, RecentNow + RetirementAge div 2);
+end;
+
+procedure TEventLoop.Summon;
+begin
+  if FResting = nil then
+    Hire
+  else
+  begin
+    FAttended := True;
+    Unpark(FResting^.FThread);
+    FResting := FResting^.FNextResting;
+    Dec(FRestingCount);
+  end;
+end;
+
+procedure TEventLoop.Hire;
+begin
+  FAttended := (FWorkers < MaxWorkers) and ((FWorkers = 0) or not MemoryIsShort) and StartWorker();
+  if FAttended then
+  begin
+    Inc(FWorkers);
+    FRetirementTimer.Handler := @RetireWorkers;
+    FRetirementTimer.Context := @Self;
+    if (FWorkers > 1) and not FRetirementTimer.Running then
+      StartTimer(FRetirementTimer, RecentNow + RetirementAge);
+    Exit;
+  end;
+  if not FShortageReported then
+    Log(['no thread is left for events on core ', CoreIndex, ': ', FWorkers, ' handlers are waiting']);
+  FShortageReported := True;
+  FRetryTimer.Handler := @SummonIfNeeded;
+  FRetryTimer.Context := @Self;
+  if not FRetryTimer.Running then
+    StartTimer(FRetryTimer, RecentNow + HiringRetryDelay);
+end;
+
+function TEventLoop.IsIdle: Boolean;
+begin
+  Result := (FFirst = nil) and (FRestingCount = FWorkers);
+end;
+
+function TEventLoop.Corrected(Instant: TInstant): TInstant;
+begin
+  Result := Instant;
+  if Instant = FSlowBatchBegan then
+    Result := FSlowBatchEnded;
+end;
+
+{ The scheduler calls this when the attending worker's handler is about to wait. }
+procedure LeaveLoop(Context: Pointer);
+var
+  Worker: PWorker absolute Context;
+begin
+  Worker^.FAttending := False;
+  Worker^.FLoop^.FAttended := False;
+  SummonIfNeeded(Worker^.FLoop);
+end;
+
+procedure TWorker.Enlist;
+begin
+  FLoop := Loops.Here;
+  FThread := CurrentThread;
+  FThread^.WaitContext := @Self;
+  FAttending := True;
+  FRetired := False;
+end;
+
+procedure TWorker.RunBatch;
+var
+  Source: PEventSource;
+  Left: Integer;
+  Ended: TInstant;
+begin
+  FThread^.BeforeWait := @LeaveLoop;
+  Left := BatchSize;
+  repeat
+    Source := FLoop^.FFirst;
+    if Source = nil then
+      Break;
+    FLoop^.FFirst := Source^.FNext;
+    Source^.FState := SourceRunning;
+    FCurrent := Source;
+    Source^.Handler(Source);
+    Dec(Left);
+  until (Left = 0) or not FAttending;
+  FThread^.BeforeWait := nil;
+  Ended := MonotonicNow;
+  if Ended - RecentNow > SlowBatch then
+  begin
+    FLoop^.FSlowBatchBegan := RecentNow;
+    FLoop^.FSlowBatchEnded := Ended;
+  end;
+end;
+
+procedure TWorker.Rest;
+begin
+  FRestingSince := RecentNow;
+  FNextResting := FLoop^.FResting;
+  FLoop^.FResting := @Self;
+  Inc(FLoop^.FRestingCount);
+  Park;
+  FAttending := True;
+end;
+
+procedure TWorker.Work;
+begin
+  FThread^.BeforeWait := nil;
+  repeat
+    { Back from a handler that waited, it takes the loop over if nobody else has. }
+    if not FLoop^.FAttended then
+    begin
+      FLoop^.FAttended := True;
+      FAttending := True;
+    end;
+    if Halted or not FAttending then
+      Rest
+    else if FLoop^.FFirst = nil then
+    begin
+      FLoop^.FAttended := False;
+      Rest;
+    end
+    else
+    begin
+      RunBatch;
+      if FAttending and (FLoop^.FFirst <> nil) then
+        YieldThread;
+    end;
+  until FRetired;
+end;
+
+end.
