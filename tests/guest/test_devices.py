@@ -4,6 +4,7 @@ import subprocess
 import time
 
 import pytest
+
 from anoa import options
 from anoa.guest import Guest
 from harness import boot, build_image, check_guest
