@@ -1,5 +1,5 @@
-{ virtio-net (Virtio 1.2, 5.1): every network card, with a pair of queues for each core as far as the
-  card has them, and whatever checksum and segmentation work it offers to do. }
+{ The network stack's card: the first virtio-net device, with a pair of queues for each core as far as it
+  has them, and whatever checksum and segmentation work it offers to do. }
 {%link-when unit kernel.net.transports kernel.net.datagrams}
 unit Drivers.Virtio.Net;
 
@@ -10,44 +10,14 @@ interface
 implementation
 
 uses
-  Kernel.Arch.Layout, Kernel.Cores, Kernel.Faults, Kernel.Launch, Kernel.Random, Kernel.Net.Addresses,
-  Kernel.Net.Devices, Kernel.Net.Packets, Drivers.Virtio.Bus, Drivers.Virtio.Device, Drivers.Virtio.PacketQueue,
-  Drivers.Virtio.Queue;
+  Kernel.Cores, Kernel.Faults, Kernel.Launch, Kernel.Net.Devices, Kernel.Net.Packets, Drivers.Virtio.Bus,
+  Drivers.Virtio.Card, Drivers.Virtio.Device, Drivers.Virtio.PacketQueue, Drivers.Virtio.Queue;
 
 const
-  { Features. }
-  FinishesChecksums = 0;
-  ChecksChecksums = 1;
-  NamesMtu = 3;
-  NamesMac = 5;
-  JoinsSegments = 7;
-  CutsSegments = 11;
-  MergesBuffers = 15;
-  HasControlQueue = 17;
-  HasManyQueues = 22;
-
-  { In the configuration. }
-  MacOffset = 0;
-  MaxPairsOffset = 8;
-  MtuOffset = 10;
-
-  EthernetMtu = 1500;
-  EthernetHeaderSize = 14;
+  { Repeatable: the cores that get the queues, in order. Without it, every core does. }
   CoreOption = 'anoa.netcore';
 
 type
-  {$push}{$packenum 1}{$packset 1}
-  TFrameFlags = set of (NeedsChecksum, ChecksumValid);
-  TSegmentation = (WholeFrame, TcpSegments);
-  {$pop}
-
-  PFrameHeader = ^TFrameHeader;
-  TFrameHeader = packed record
-    Flags: TFrameFlags;
-    Segmentation: TSegmentation;
-    HeaderLength, SegmentSize, ChecksumStart, ChecksumOffset, BufferCount: Word;
-  end;
-
   PCardQueue = ^TCardQueue;
   TCardQueue = object(TPacketQueue)
     Merging: Boolean;
@@ -56,10 +26,6 @@ type
     procedure Receive(var Frames: TPacketList; Limit: Integer); virtual;
     procedure Transmit(var Frames: TPacketList); virtual;
   end;
-
-var
-  { Pairs are dealt to the cores in turn, across all cards. }
-  PairsDealt: Integer;
 
 function TCardQueue.NewBuffer: PPacket;
 begin
@@ -130,141 +96,78 @@ begin
   FSending.Kick;
 end;
 
-{ How many cores the options name for the queues; 0 if they leave it to us. }
-function NamedCoreCount: Integer;
+function WantedPairs: Integer;
 begin
   Result := 0;
-  while Option(CoreOption, Result) <> nil do
+  while (Result < CoreTotal) and (Option(CoreOption, Result) <> nil) do
     Inc(Result);
+  if Result = 0 then
+    Result := CoreTotal;
 end;
 
-function DealCore: Integer;
+function CoreOfPair(Pair: Integer): Integer;
 var
   Text: PChar;
-  Error: Integer;
+  ErrorAt: Integer;
 begin
-  Result := PairsDealt mod CoreTotal;
-  if NamedCoreCount > 0 then
-  begin
-    Text := Option(CoreOption, PairsDealt mod NamedCoreCount);
-    Val(ShortString(Text), Result, Error);
-    if (Error <> 0) or (Result < 0) or (Result >= CoreTotal) then
-      Panic([CoreOption, '=', Text, ' names no core: they are 0 to ', CoreTotal - 1]);
-  end;
-  Inc(PairsDealt);
+  Text := Option(CoreOption, Pair);
+  if Text = nil then
+    Exit(Pair);
+  Val(ShortString(Text), Result, ErrorAt);
+  if (ErrorAt <> 0) or (Result < 0) or (Result >= CoreTotal) then
+    Panic([CoreOption, '=', Text, ' names no core: they are 0 to ', CoreTotal - 1]);
 end;
 
-procedure AgreeOnFeatures(Device: PVirtioDevice);
+procedure AgreeOnFeatures(Card: PVirtioDevice);
 const
-  Wanted = [FinishesChecksums, ChecksChecksums, NamesMtu, NamesMac, JoinsSegments, CutsSegments, MergesBuffers,
-    HasControlQueue, HasManyQueues];
+  Wanted = PlainFeatures + [FinishesChecksums, ChecksChecksums, NamesMtu, JoinsSegments, CutsSegments];
 begin
-  Device^.Negotiate(Wanted);
+  Card^.Negotiate(Wanted);
   { Joined segments do not fit one page. }
-  if Device^.Features * [JoinsSegments, MergesBuffers] = [JoinsSegments] then
-    Device^.Negotiate(Wanted - [JoinsSegments]);
+  if Card^.Features * [JoinsSegments, MergesBuffers] = [JoinsSegments] then
+    Card^.Negotiate(Wanted - [JoinsSegments]);
 end;
 
-procedure Describe(Device: PVirtioDevice; var Card: TNetDevice);
+procedure Describe(Card: PVirtioDevice; var Device: TNetDevice);
 const
-  Multicast = 1;
-  LocallyAdministered = 2;
+  EthernetHeaderSize = 14;
   LongestInOnePage = PacketCapacity - SizeOf(TFrameHeader) - EthernetHeaderSize;
-var
-  Index: Integer;
 begin
-  if NamesMac in Device^.Features then
-    for Index := 0 to High(Card.Mac) do
-      Card.Mac[Index] := Device^.Configuration8(MacOffset + Index)
-  else
-  begin
-    FillRandom(Card.Mac, SizeOf(Card.Mac));
-    Card.Mac[0] := Card.Mac[0] and not Multicast or LocallyAdministered;
-  end;
-  Card.Mtu := EthernetMtu;
-  if NamesMtu in Device^.Features then
-    Card.Mtu := Device^.Configuration16(MtuOffset);
-  if (Card.Mtu > LongestInOnePage) and not (MergesBuffers in Device^.Features) then
-    Card.Mtu := LongestInOnePage;
-  if FinishesChecksums in Device^.Features then
-    Include(Card.Offloads, ChecksumOffload);
-  if CutsSegments in Device^.Features then
-    Include(Card.Offloads, SegmentationOffload);
+  Device.Mac := CardMac(Card);
+  Device.Mtu := CardMtu(Card);
+  if (Device.Mtu > LongestInOnePage) and not (MergesBuffers in Card^.Features) then
+    Device.Mtu := LongestInOnePage;
+  if FinishesChecksums in Card^.Features then
+    Include(Device.Offloads, ChecksumOffload);
+  if CutsSegments in Card^.Features then
+    Include(Device.Offloads, SegmentationOffload);
+  Device.QueueCount := CardPairs(Card);
+  if Device.QueueCount > WantedPairs then
+    Device.QueueCount := WantedPairs;
 end;
 
-{ A card uses only its first pair until it is told otherwise (5.1.6.5.6). }
-procedure StartWithPairs(Device: PVirtioDevice; Pairs, MaxPairs: Integer);
-const
-  MultiQueueClass = 4;
-  SetPairs = 0;
-  Succeeded = 0;
-type
-  TCommand = packed record
-    CommandClass, Command: Byte;
-    Pairs: Word;
-    Outcome: Byte;
-  end;
+procedure SetUp(Card: PVirtioDevice);
 var
-  Control: TVirtQueue;
-  Command: ^TCommand;
-  Written: DWord;
-begin
-  if HasControlQueue in Device^.Features then
-    Device^.OpenQueue(Control, 2 * MaxPairs, 2);
-  Device^.Start;
-  if Pairs = 1 then
-    Exit;
-  Command := ReserveObject(SizeOf(TCommand));
-  Command^.CommandClass := MultiQueueClass;
-  Command^.Command := SetPairs;
-  Command^.Pairs := Pairs;
-  Control.Append(PhysicalAddress(Command), SizeOf(TCommand) - SizeOf(Byte), DeviceReads);
-  Control.Add(PhysicalAddress(@Command^.Outcome), SizeOf(Byte), DeviceWrites, Command);
-  Control.Await(Written);
-  if Command^.Outcome <> Succeeded then
-    Device^.Refuse('cannot use the queues that it offers');
-end;
-
-procedure SetUpCard(Device: PVirtioDevice);
-var
-  Card: PNetDevice;
+  Device: PNetDevice;
   Queue: PCardQueue;
-  MaxPairs, Pair: Integer;
+  Pair: Integer;
 begin
-  AgreeOnFeatures(Device);
-  Card := ReserveObject(SizeOf(TNetDevice));
-  Describe(Device, Card^);
-  MaxPairs := 1;
-  if HasManyQueues in Device^.Features then
-    MaxPairs := Device^.Configuration16(MaxPairsOffset);
-  Card^.QueueCount := CoreTotal;
-  if (NamedCoreCount > 0) and (NamedCoreCount < CoreTotal) then
-    Card^.QueueCount := NamedCoreCount;
-  if Card^.QueueCount > MaxPairs then
-    Card^.QueueCount := MaxPairs;
-  for Pair := 0 to Card^.QueueCount - 1 do
+  if Card = nil then
+    Exit;
+  AgreeOnFeatures(Card);
+  Device := ReserveObject(SizeOf(TNetDevice));
+  Describe(Card, Device^);
+  for Pair := 0 to Device^.QueueCount - 1 do
   begin
     Queue := ReserveObject(SizeOf(TCardQueue));
-    Queue^.Init(Device, Pair, Card^.QueueCount, DealCore);
-    Queue^.Merging := MergesBuffers in Device^.Features;
-    Card^.Queues[Pair] := Queue;
+    Queue^.Init(Card, Pair, Device^.QueueCount, CoreOfPair(Pair));
+    Queue^.Merging := MergesBuffers in Card^.Features;
+    Device^.Queues[Pair] := Queue;
   end;
-  StartWithPairs(Device, Card^.QueueCount, MaxPairs);
-  RegisterNetDevice(Card);
-end;
-
-procedure SetUpCards;
-var
-  Index: Integer;
-begin
-  Index := 0;
-  while FindVirtioDevice(NetworkCard, Index) <> nil do
-  begin
-    SetUpCard(FindVirtioDevice(NetworkCard, Index));
-    Inc(Index);
-  end;
+  StartCard(Card, Device^.QueueCount);
+  RegisterNetDevice(Device);
 end;
 
 initialization
-  SetUpCards;
+  SetUp(FindVirtioDevice(NetworkCard));
 end.
