@@ -40,6 +40,7 @@ type
     procedure Add(Source: PChar; Bytes: SizeInt); inline;
     procedure Add(const Source: RawByteString);
     procedure AddChar(Character: Char); inline;
+    procedure EndLine; inline;
     procedure AddDecimal(Value: QWord);
     { Value divided by ten to the power of Decimals, with all those decimals. }
     procedure AddFixed(Value: QWord; Decimals: Integer);
@@ -191,6 +192,14 @@ begin
   Reserve(1);
   Data[Count] := Character;
   Inc(Count);
+end;
+
+procedure TTextBuffer.EndLine;
+begin
+  Reserve(Length(CrLf));
+  Data[Count] := Cr;
+  Data[Count + 1] := Lf;
+  Inc(Count, Length(CrLf));
 end;
 
 procedure TTextBuffer.AddDecimal(Value: QWord);

@@ -81,13 +81,6 @@ begin
 end;
 
 procedure THeadWriter.Write(Facts: THeadFacts; const Fields: TResponseFields);
-
-  procedure EndLine(var Buffer: TTextBuffer); inline;
-  begin
-    Buffer.AddChar(Cr);
-    Buffer.AddChar(Lf);
-  end;
-
 begin
   if OwnType in Fields.Traits then
     Facts.DefaultType := NoType;
@@ -101,11 +94,11 @@ begin
   if Facts.Framing = ByLength then
   begin
     Buffer.AddDecimal(Facts.ContentLength);
-    EndLine(Buffer);
+    Buffer.EndLine;
   end;
   if Fields.Lines.Count > 0 then
     Buffer.Add(Fields.Lines.Data, Fields.Lines.Count);
-  EndLine(Buffer);
+  Buffer.EndLine;
 end;
 
 end.

@@ -1,0 +1,236 @@
+{ The HTTP server: a service is a few routes and a call of Http.Listen. What a program does not call stays out of
+  its image. }
+unit Anoa.Http;
+
+{$include anoa.inc}
+
+interface
+
+uses
+  Services.Http.AccessLog, Services.Http.Application, Services.Http.Basics, Services.Http.Counters,
+  Services.Http.Request, Services.Http.Response;
+
+type
+  THttpRequest = Services.Http.Request.THttpRequest;
+  THttpResponse = Services.Http.Response.THttpResponse;
+  EHttpError = Services.Http.Basics.EHttpError;
+  THttpLimits = Services.Http.Basics.THttpLimits;
+  THttpHandler = Services.Http.Application.THttpHandler;
+  THttpHandlerMethod = Services.Http.Application.THttpHandlerMethod;
+  THttpNext = Services.Http.Application.THttpNext;
+  THttpMiddleware = Services.Http.Application.THttpMiddleware;
+  THttpMiddlewareMethod = Services.Http.Application.THttpMiddlewareMethod;
+  THttpCounter = Services.Http.Counters.THttpCounter;
+  THttpLogFormat = Services.Http.AccessLog.THttpLogFormat;
+
+const
+  TextLog = Services.Http.AccessLog.TextLog;
+  JsonLog = Services.Http.AccessLog.JsonLog;
+
+type
+  { Set it up, then start it. It lasts as long as the program. }
+  THttpServer = class sealed
+  strict private
+    FApplication: TApplication;
+  public
+    Limits: THttpLimits;
+    { Makes a server beside Http, for a port with other routes. }
+    constructor Create;
+    { A pattern is a path whose segments may be :name, and whose last segment may be *. }
+    procedure Route(const Method, Pattern: string; Handler: THttpHandler); overload;
+    procedure Route(const Method, Pattern: string; Handler: THttpHandlerMethod); overload;
+    procedure Get(const Pattern: string; Handler: THttpHandler); overload;
+    procedure Get(const Pattern: string; Handler: THttpHandlerMethod); overload;
+    procedure Post(const Pattern: string; Handler: THttpHandler); overload;
+    procedure Post(const Pattern: string; Handler: THttpHandlerMethod); overload;
+    procedure Put(const Pattern: string; Handler: THttpHandler); overload;
+    procedure Put(const Pattern: string; Handler: THttpHandlerMethod); overload;
+    procedure Patch(const Pattern: string; Handler: THttpHandler); overload;
+    procedure Patch(const Pattern: string; Handler: THttpHandlerMethod); overload;
+    procedure Delete(const Pattern: string; Handler: THttpHandler); overload;
+    procedure Delete(const Pattern: string; Handler: THttpHandlerMethod); overload;
+    { Middleware runs in the order of these calls, for every request or for those at or below Prefix. }
+    procedure Use(Middleware: THttpMiddleware); overload;
+    procedure Use(Middleware: THttpMiddlewareMethod); overload;
+    procedure Use(const Prefix: string; Middleware: THttpMiddleware); overload;
+    procedure Use(const Prefix: string; Middleware: THttpMiddlewareMethod); overload;
+    { Serves the files in a folder of the guest below Prefix. }
+    procedure Files(const Prefix, Folder: string);
+    { Adds /healthz, which no middleware sees. }
+    procedure Health;
+    { Adds a page for Prometheus. }
+    procedure Metrics(const Path: string = '/metrics');
+    { Adds a series of the program's own to that page. A gauge may also go down. }
+    function Counter(const Series, Help: string): THttpCounter;
+    function Gauge(const Series, Help: string): THttpCounter;
+    { Writes a line to standard output for each response. }
+    procedure AccessLog(Format: THttpLogFormat = TextLog);
+    { Lets pages from these origins, separated by commas, call the service. }
+    procedure Cors(const Origins: string = '*'; WithCredentials: Boolean = False);
+    { Serves the port on all cores, and returns. }
+    procedure Start(Port: Word);
+    { Starts, and returns when a stop was asked for and the requests in flight are answered. }
+    procedure Listen(Port: Word);
+  end;
+
+var
+  Http: THttpServer;
+
+implementation
+
+uses
+  Anoa.Service, Kernel.Console, Services.Http.Cors, Services.Http.Files, Services.Http.Metrics, Services.Http.Router,
+  Services.Http.Service, Services.Text;
+
+const
+  HealthPath = '/healthz';
+
+constructor THttpServer.Create;
+begin
+  Limits := DefaultLimits;
+  FApplication := TApplication.Create(@Limits);
+end;
+
+procedure THttpServer.Route(const Method, Pattern: string; Handler: THttpHandler);
+begin
+  FApplication.AddEndpoint(Method, Pattern, Handler, nil);
+end;
+
+procedure THttpServer.Route(const Method, Pattern: string; Handler: THttpHandlerMethod);
+begin
+  FApplication.AddEndpoint(Method, Pattern, nil, Handler);
+end;
+
+procedure THttpServer.Get(const Pattern: string; Handler: THttpHandler);
+begin
+  Route('GET', Pattern, Handler);
+end;
+
+procedure THttpServer.Get(const Pattern: string; Handler: THttpHandlerMethod);
+begin
+  Route('GET', Pattern, Handler);
+end;
+
+procedure THttpServer.Post(const Pattern: string; Handler: THttpHandler);
+begin
+  Route('POST', Pattern, Handler);
+end;
+
+procedure THttpServer.Post(const Pattern: string; Handler: THttpHandlerMethod);
+begin
+  Route('POST', Pattern, Handler);
+end;
+
+procedure THttpServer.Put(const Pattern: string; Handler: THttpHandler);
+begin
+  Route('PUT', Pattern, Handler);
+end;
+
+procedure THttpServer.Put(const Pattern: string; Handler: THttpHandlerMethod);
+begin
+  Route('PUT', Pattern, Handler);
+end;
+
+procedure THttpServer.Patch(const Pattern: string; Handler: THttpHandler);
+begin
+  Route('PATCH', Pattern, Handler);
+end;
+
+procedure THttpServer.Patch(const Pattern: string; Handler: THttpHandlerMethod);
+begin
+  Route('PATCH', Pattern, Handler);
+end;
+
+procedure THttpServer.Delete(const Pattern: string; Handler: THttpHandler);
+begin
+  Route('DELETE', Pattern, Handler);
+end;
+
+procedure THttpServer.Delete(const Pattern: string; Handler: THttpHandlerMethod);
+begin
+  Route('DELETE', Pattern, Handler);
+end;
+
+procedure THttpServer.Use(Middleware: THttpMiddleware);
+begin
+  Use('', Middleware);
+end;
+
+procedure THttpServer.Use(Middleware: THttpMiddlewareMethod);
+begin
+  Use('', Middleware);
+end;
+
+procedure THttpServer.Use(const Prefix: string; Middleware: THttpMiddleware);
+begin
+  FApplication.AddMiddleware(Prefix, Middleware, nil);
+end;
+
+procedure THttpServer.Use(const Prefix: string; Middleware: THttpMiddlewareMethod);
+begin
+  FApplication.AddMiddleware(Prefix, nil, Middleware);
+end;
+
+procedure THttpServer.Files(const Prefix, Folder: string);
+begin
+  AddFiles(FApplication, Prefix, Folder);
+end;
+
+procedure AnswerHealth(Request: THttpRequest; Response: THttpResponse);
+begin
+  if ShutdownRequested then
+    Response.Status(ServiceUnavailable).Send('stopping')
+  else
+    Response.Send('ok');
+end;
+
+procedure THttpServer.Health;
+begin
+  FApplication.AddEndpoint('GET', HealthPath, @AnswerHealth, nil).SkipsMiddleware := True;
+end;
+
+procedure THttpServer.Metrics(const Path: string);
+begin
+  AddMetrics(FApplication, Path);
+end;
+
+function THttpServer.Counter(const Series, Help: string): THttpCounter;
+begin
+  Result := MakeCounter(Series, Help, CounterMetric);
+end;
+
+function THttpServer.Gauge(const Series, Help: string): THttpCounter;
+begin
+  Result := MakeCounter(Series, Help, GaugeMetric);
+end;
+
+procedure THttpServer.AccessLog(Format: THttpLogFormat);
+begin
+  AddAccessLog(FApplication, Format);
+end;
+
+procedure THttpServer.Cors(const Origins: string; WithCredentials: Boolean);
+begin
+  AddCors(FApplication, Origins, WithCredentials);
+end;
+
+procedure THttpServer.Start(Port: Word);
+var
+  HealthRoute: TRoute;
+begin
+  { The host hears of this before it hears of the port, so it knows how to ask whether the service is ready. }
+  HealthRoute := FApplication.Router.Find(SpanOf('GET'), SpanOf(HealthPath));
+  if (HealthRoute <> nil) and (HealthRoute.Pattern = HealthPath) then
+    NotifyHost(['healthz ', Port]);
+  StartService(THttpService, Port, AllCores, FApplication);
+end;
+
+procedure THttpServer.Listen(Port: Word);
+begin
+  Start(Port);
+  WaitForShutdown;
+end;
+
+initialization
+  Http := THttpServer.Create;
+end.

@@ -1,0 +1,124 @@
+{ JSON for Anoa.Http, with fpjson's classes. Using this unit also mends fpjson for the whole program: GetJSON keeps
+  every escaped character, and numbers print as people write them. }
+unit Anoa.Json;
+
+{$include anoa.inc}
+
+interface
+
+uses
+  fpjson, Anoa.Http;
+
+type
+  TJSONData = fpjson.TJSONData;
+  TJSONObject = fpjson.TJSONObject;
+  TJSONArray = fpjson.TJSONArray;
+
+  TJsonRequestHelper = class helper for THttpRequest
+    { The body, which the request owns. It raises EHttpError with 400 unless that is JSON. }
+    function Json: TJSONData;
+    { The same, for a body that must be an object. }
+    function JsonObject: TJSONObject;
+  end;
+
+  TJsonResponseHelper = class helper for THttpResponse
+    { Sets the body, and frees Data unless it is the request's JSON or a part of that. }
+    procedure SendJson(Data: TJSONData);
+  end;
+
+implementation
+
+uses
+  Classes, SysUtils, jsonparser, Kernel.Arch.Layout, Kernel.Mem.Pages, Services.Http.Basics,
+  Services.Http.HeadWriter, Services.Http.Request, Services.Http.Response, Services.Json.Escapes,
+  Services.Json.Numbers, Services.Json.Reader, Services.Json.Writer;
+
+var
+  StockParser: TJSONStringParserHandler;
+
+function TJsonRequestHelper.Json: TJSONData;
+var
+  Served: TServedRequest;
+begin
+  Served := TServedRequest(Self);
+  if Served.Document = nil then
+    try
+      Served.Document := ReadJson(Body, Served.Limits^.MaxJsonDepth, FreePageTotal * PageSize div 4 * 3);
+    except
+      on Failure: EJsonTooLarge do
+        raise EHttpError.Create(ContentTooLarge, 'The JSON is too large: ' + Failure.Message);
+      on Failure: EBadJson do
+        raise EHttpError.Create(BadRequest, 'The body is not acceptable JSON: ' + Failure.Message);
+    end;
+  Result := TJSONData(Served.Document);
+end;
+
+function TJsonRequestHelper.JsonObject: TJSONObject;
+begin
+  if Json.JSONType <> jtObject then
+    raise EHttpError.Create(BadRequest, 'The body must be a JSON object');
+  Result := TJSONObject(Json);
+end;
+
+function Contains(Tree, Wanted: TJSONData): Boolean;
+var
+  Index: Integer;
+begin
+  Result := Tree = Wanted;
+  if not Result and (Tree <> nil) then
+    for Index := 0 to Tree.Count - 1 do
+      if Contains(Tree.Items[Index], Wanted) then
+        Exit(True);
+end;
+
+procedure TJsonResponseHelper.SendJson(Data: TJSONData);
+var
+  Request: TServedRequest;
+  Output: POutput;
+begin
+  Request := TServedRequest(TServedResponse(Self).Request);
+  Output := TServedResponse(Self).Output;
+  try
+    if not Output^.Started then
+    begin
+      Send;
+      Output^.Facts.DefaultType := JsonText;
+    end;
+    WriteJson(Output^.Held, Data);
+  finally
+    if not Contains(TJSONData(Request.Document), Data) then
+    begin
+      { A new tree that has the request's JSON inside it frees that too. }
+      if (Request.Document <> nil) and Contains(Data, TJSONData(Request.Document)) then
+        Request.Document := nil;
+      Data.Free;
+    end;
+  end;
+end;
+
+{ GetJSON also takes what is not strict JSON, such as single quotes; that is left to the stock parser. }
+procedure ParseText(const Text: TJSONStringType; const UseUtf8: Boolean; out Data: TJSONData);
+begin
+  try
+    Data := ReadJson(Text, High(Integer), High(SizeInt));
+  except
+    on EBadJson do
+      StockParser(Text, UseUtf8, Data);
+  end;
+end;
+
+procedure ParseStream(Stream: TStream; const UseUtf8: Boolean; out Data: TJSONData);
+var
+  Text: TJSONStringType;
+begin
+  Text := '';
+  SetLength(Text, Stream.Size - Stream.Position);
+  Stream.ReadBuffer(PChar(Text)^, Length(Text));
+  ParseText(Text, UseUtf8, Data);
+end;
+
+initialization
+  SetJSONInstanceType(jitNumberFloat, TFaithfulFloat);
+  StockParser := SetJSONStringParserHandler(@ParseText);
+  SetJSONParserHandler(@ParseStream);
+end.
