@@ -1,0 +1,109 @@
+"""What --deploy, --watch, --status, --logs and --stop do."""
+
+import contextlib
+import json
+import signal
+import sys
+import threading
+import time
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+
+from ..build import Image
+from ..compiler import CompileError
+from ..errors import BuilderError, say
+from ..settings import Settings
+from .client import Client
+from .control import FORMAT, Message
+from .log import Reader
+from .state import Home
+from .watching import await_save
+
+
+def deploy(name: str, build: Callable[[], Image], settings: Settings, stop_first: bool) -> None:
+    Client(Home.create(name)).deploy(build, settings, stop_first)
+
+
+def watch(name: str, build: Callable[[], Image], settings: Settings, stop_first: bool, keeps_running: bool) -> int:
+    """Until a signal comes. Then a deployment that this call started stops too, unless it `keeps_running`."""
+    client = Client(Home.create(name), is_tied=not keeps_running)
+    watched: set[Path] = set()
+
+    def build_and_note_sources() -> Image:
+        try:
+            image = build()
+        except CompileError as error:
+            # The cure may be a file that does not exist yet.
+            watched.update(error.sources, (source.parent for source in error.sources))
+            raise
+        watched.clear()
+        watched.update(image.sources)
+        return image
+
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with _showing_new_output(client.home):
+        try:
+            while True:
+                started = time.time_ns()
+                try:
+                    client.deploy(build_and_note_sources, settings, stop_first)
+                except BuilderError as error:
+                    if not watched:
+                        raise
+                    say(str(error))
+                await_save(watched, started)
+        except KeyboardInterrupt:
+            client.untie()
+    return 0
+
+
+@contextlib.contextmanager
+def _showing_new_output(home: Home) -> Iterator[None]:
+    reader, is_over = Reader(home.log), threading.Event()
+    reader.read()
+    printer = threading.Thread(target=_print, args=[reader.follow(lambda: not is_over.is_set())], daemon=True)
+    printer.start()
+    try:
+        yield
+    finally:
+        is_over.set()
+        printer.join()
+
+
+def _print(pieces: Iterable[bytes]) -> None:
+    for piece in pieces:
+        sys.stdout.buffer.write(piece)
+        sys.stdout.buffer.flush()
+
+
+def status(name: str | None, as_json: bool) -> None:
+    """With a name, it is an error if that deployment is not serving."""
+    found = [Client(home).status() for home in ([Home.find(name)] if name else Home.all())]
+    found = [status for status in found if name or status["state"] != "stopped"]
+    if as_json:
+        print(json.dumps({"format": FORMAT, "deployments": found}, indent=2))
+    elif found:
+        rows = [["NAME", "STATE", "VERSION", "DEPLOYED", "RESTARTS", "PORTS"], *map(_row, found)]
+        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+        for row in rows:
+            print("  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip())
+    else:
+        say("nothing is deployed")
+    if name and found[0]["state"] != "serving":
+        raise BuilderError(f"{found[0]['name']} is not serving")
+
+
+def _row(status: Message) -> list[str]:
+    facts = ["-" if status[key] is None else str(status[key]) for key in ("version", "deployed", "restarts")]
+    ports = ("{address}:{host}:{guest}/{protocol}".format(**port).removesuffix("/tcp") for port in status["ports"])
+    return [status["name"], status["state"], *facts, " ".join(ports)]
+
+
+def logs(name: str, follow: bool) -> None:
+    client = Client(Home.find(name))
+    _print(Reader(client.home.log).follow(lambda: follow and client.is_running()))
+
+
+def stop(name: str) -> None:
+    client = Client(Home.find(name))
+    say(f"{client.home.name} {'has stopped' if client.stop() else 'was not running'}")

@@ -1,0 +1,156 @@
+"""Keeps one version of a program serving: replaces it, restarts it when it ends, and stops it."""
+
+import shutil
+import threading
+import time
+from collections.abc import Sequence
+from enum import StrEnum
+
+from ..errors import BuilderError
+from ..relay import Relay
+from .control import Message
+from .frontage import Frontage, settle
+from .instance import Instance, Version
+from .log import Log, timestamp
+
+_FIRST_DELAY_SECONDS = 0.1
+_LONGEST_DELAY_SECONDS = 30.0
+# A guest that has lived this long is restarted as if it had never crashed.
+_STABLE_SECONDS = 10
+
+
+class State(StrEnum):
+    STARTING = "starting"
+    SERVING = "serving"
+    RESTARTING = "restarting"
+    STOPPING = "stopping"
+
+
+class Deployment:
+    def __init__(self, log: Log) -> None:
+        self.version: Version | None = None
+        self._log = log
+        self._state = State.STARTING
+        self._frontage = Frontage()
+        self._instance: Instance | None = None
+        self._restarts = 0
+        self._draining: list[threading.Thread] = []
+        # Held while guests or ports change.
+        self._lock = threading.Lock()
+
+    def status(self) -> Message:
+        version, instance = self.version, self._instance
+        return {
+            "state": self._state,
+            "version": version and version.number,
+            "deployed": version and timestamp(version.deployed),
+            "restarts": self._restarts,
+            "draining": sum(thread.is_alive() for thread in self._draining),
+            "pid": instance and instance.guest.pid,
+            "ports": [port._asdict() for port in self._frontage.ports],
+        }
+
+    def replace(self, version: Version, stop_first: bool) -> None:
+        """If this raises BuilderError, the earlier version goes on."""
+        with self._lock:
+            try:
+                self._frontage.reserve(version.ports)
+                if stop_first:
+                    self._frontage.hold()
+                    self._retire([])
+                    self._await_draining()
+                successor = self._start(version)
+            except (BuilderError, OSError) as error:
+                self._log.note(f"version {version.number} failed: {error}")
+                self._fall_back()
+                _discard(version)
+                raise
+            self._retire(self._frontage.keep_only(version.ports))
+            if self.version:
+                _discard(self.version)
+            self.version, self._restarts = version, 0
+            self._adopt(successor)
+            threading.Thread(target=self._keep_running, args=[version], daemon=True).start()
+
+    def stop(self) -> None:
+        with self._lock:
+            self._state = State.STOPPING
+            self.version = None
+            self._retire(self._frontage.keep_only([]))
+            self._await_draining()
+
+    def _start(self, version: Version) -> Instance:
+        instance = Instance(version, self._log)
+        try:
+            self._frontage.lead_to(instance)
+        except (BuilderError, OSError):
+            instance.guest.kill()
+            raise
+        return instance
+
+    def _adopt(self, instance: Instance) -> None:
+        self._instance, self._state = instance, State.SERVING
+        self._log.note(f"version {instance.version.number} is serving")
+
+    def _retire(self, withdrawn: Sequence[Relay]) -> None:
+        """Drain the guest, to which no new connection leads any more, in the background."""
+        instance, self._instance = self._instance, None
+        relays = [*self._frontage.relays, *withdrawn]
+
+        def drain() -> None:
+            if instance:
+                settle(relays)
+                instance.drain()
+            for relay in withdrawn:
+                relay.close()
+
+        thread = threading.Thread(target=drain, daemon=True)
+        thread.start()
+        self._draining = [*filter(threading.Thread.is_alive, self._draining), thread]
+
+    def _await_draining(self) -> None:
+        for thread in self._draining:
+            thread.join()
+
+    def _fall_back(self) -> None:
+        for relay in self._frontage.keep_only(self.version.ports if self.version else []):
+            relay.close()
+        if self._instance and self._instance.guest.exit_code is None:
+            self._frontage.lead_to(self._instance)
+        elif self.version and not self._instance:
+            self._restart(self.version)
+
+    def _restart(self, version: Version) -> None:
+        self._state = State.RESTARTING
+        try:
+            self._adopt(self._start(version))
+        except (BuilderError, OSError) as error:
+            self._log.note(f"version {version.number} did not restart: {error}")
+
+    def _keep_running(self, version: Version) -> None:
+        """Ends when another version has taken over."""
+        delay = _FIRST_DELAY_SECONDS
+        while True:
+            instance, started = self._instance, time.monotonic()
+            ending = instance.wait() if instance and instance.version is version else "it is down"
+            with self._lock:
+                if self.version is not version:
+                    return
+                if self._instance is not instance:
+                    continue
+                if time.monotonic() - started > _STABLE_SECONDS:
+                    delay = _FIRST_DELAY_SECONDS
+                self._instance, self._state = None, State.RESTARTING
+                self._frontage.hold()
+                self._log.note(f"version {version.number}: {ending}; restarting in {delay:g} s")
+            time.sleep(delay)
+            delay = min(2 * delay, _LONGEST_DELAY_SECONDS)
+            with self._lock:
+                if self.version is version and not self._instance:
+                    self._restarts += 1
+                    self._restart(version)
+
+
+def _discard(version: Version) -> None:
+    """A guest that still runs has its files open."""
+    shutil.rmtree(version.image.path.parent, ignore_errors=True)

@@ -1,0 +1,84 @@
+"""Where a deployment keeps its files: a folder that only its user can enter."""
+
+import contextlib
+import fcntl
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from urllib.parse import quote
+
+from ..errors import BuilderError, say
+from ..paths import find_program
+
+_LAYOUT = "deployments-v1"
+_LONGEST_NAME = 64
+
+
+def _root() -> Path:
+    return Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local/state").absolute() / "anoa" / _LAYOUT
+
+
+def _check_owner(folder: Path) -> None:
+    if folder.stat().st_uid != os.geteuid():
+        raise BuilderError(f"{folder} belongs to another user; set XDG_STATE_HOME to a folder of your own")
+
+
+class Home:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.control = folder / "control"
+        self.log = folder / "log"
+        self.versions = folder / "versions"
+        self._name = folder / "name"
+
+    @property
+    def name(self) -> str:
+        return os.fsdecode(self._name.read_bytes())
+
+    @classmethod
+    def _of(cls, name: str) -> "Home":
+        """Letter case does not tell names apart, as in Pascal."""
+        return cls(_root() / quote(os.fsencode(name.lower()), safe="").replace(".", "%2E"))
+
+    @classmethod
+    def create(cls, name: str) -> "Home":
+        if not 0 < len(os.fsencode(name)) <= _LONGEST_NAME or any(letter < " " for letter in name):
+            raise BuilderError(f"a deployment's name has 1 to {_LONGEST_NAME} bytes and no control character")
+        home = cls._of(name)
+        for folder in (_root(), home.folder):
+            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            _check_owner(folder)
+            folder.chmod(0o700)
+        if not home._name.exists():
+            home._name.write_bytes(os.fsencode(name))
+        return home
+
+    @classmethod
+    def all(cls) -> list["Home"]:
+        if _root().exists():
+            _check_owner(_root())
+        return [cls(name.parent) for name in sorted(_root().glob("*/name"))]
+
+    @classmethod
+    def find(cls, name: str) -> "Home":
+        """By the deployment's name, or by anything that names its program."""
+        known = {home.folder: home for home in cls.all()}
+        names = [name]
+        with contextlib.suppress(BuilderError, OSError):
+            names.append(find_program(name).stem)
+        for candidate in names:
+            if home := known.get(cls._of(candidate).folder):
+                return home
+        others = f"; there are: {', '.join(home.name for home in known.values())}" if known else ""
+        raise BuilderError(f"there is no deployment called '{name}'{others}")
+
+    @contextlib.contextmanager
+    def turn(self) -> Iterator[None]:
+        """Builders that change the deployment do so one after the other."""
+        with open(self.folder / "turn", "w") as lock:
+            try:
+                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                say(f"waiting for another change to {self.name}")
+                fcntl.flock(lock, fcntl.LOCK_EX)
+            yield

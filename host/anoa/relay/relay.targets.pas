@@ -1,0 +1,122 @@
+{ Where a guest can be reached, and how to connect there without ever waiting. }
+unit Relay.Targets;
+
+{$mode objfpc}{$H+}
+{$modeswitch advancedrecords}
+
+interface
+
+uses
+  BaseUnix;
+
+type
+  TTransport = (
+    { New connections wait in the listener's queue. }
+    Nowhere,
+    { A loopback port that QEMU's user network forwards. }
+    Forwarded,
+    { The Unix socket of the vsock back end. }
+    BackEnd,
+    { A guest on the host kernel's own vsock. }
+    HostVsock);
+
+  TTarget = record
+    Transport: TTransport;
+    Port: Word;
+    { The back end's path, or the guest's number on the host's vsock. }
+    Place: string;
+    { A connected, non-blocking socket, or NoHandle if the target takes no connection just now. }
+    function Dial: cint;
+  end;
+
+procedure DisableNagle(Socket: cint);
+
+implementation
+
+uses
+  SysUtils, Sockets, Relay.Events;
+
+const
+  AF_VSOCK = 40;
+
+procedure DisableNagle(Socket: cint);
+const
+  Enabled: cint = 1;
+begin
+  FpSetSockOpt(Socket, IPPROTO_TCP, TCP_NODELAY, @Enabled, SizeOf(Enabled));
+end;
+
+{ QEMU listens with a backlog of one, and Linux would repeat a SYN that found it full only after a second. On
+  loopback the handshake is over when connect returns, so a second call tells whether this one got through. }
+function ConnectForwarded(Socket: cint; Port: Word): Boolean;
+const
+  Loopback = $7F000001;
+var
+  Address: TInetSockAddr;
+begin
+  Address := Default(TInetSockAddr);
+  Address.sin_family := AF_INET;
+  Address.sin_port := htons(Port);
+  Address.sin_addr.s_addr := htonl(Loopback);
+  DisableNagle(Socket);
+  Result := FpConnect(Socket, @Address, SizeOf(Address)) = 0;
+  if not Result and (SocketError = ESysEINPROGRESS) then
+    Result := (FpConnect(Socket, @Address, SizeOf(Address)) = 0) or (SocketError in [ESysECONNRESET, ESysEPIPE]);
+end;
+
+{ The back end takes the port as a line that arrives in one piece, as Firecracker does. }
+function ConnectBackEnd(Socket: cint; const Path: string; Port: Word): Boolean;
+var
+  Address: sockaddr_un;
+  Request: string;
+begin
+  Address := Default(sockaddr_un);
+  Address.sun_family := AF_UNIX;
+  StrPLCopy(Address.sun_path, Path, High(Address.sun_path));
+  Request := 'CONNECT ' + IntToStr(Port) + #10;
+  Result := (FpConnect(Socket, @Address, SizeOf(Address)) = 0)
+    and (FpSend(Socket, PChar(Request), Length(Request), MSG_NOSIGNAL) = Length(Request));
+end;
+
+{ The one connect that waits: the guest's kernel answers at once, or Linux gives up after two seconds. }
+function ConnectHostVsock(Socket: cint; Guest: DWord; Port: Word): Boolean;
+type
+  TVsockAddress = record
+    Family, Reserved: Word;
+    Port, Context, Zero: DWord;
+  end;
+var
+  Address: TVsockAddress;
+begin
+  Address := Default(TVsockAddress);
+  Address.Family := AF_VSOCK;
+  Address.Port := Port;
+  Address.Context := Guest;
+  FpFcntl(Socket, F_SETFL, 0);
+  Result := FpConnect(Socket, @Address, SizeOf(Address)) = 0;
+  FpFcntl(Socket, F_SETFL, O_NONBLOCK);
+end;
+
+function TTarget.Dial: cint;
+const
+  Families: array[Forwarded..HostVsock] of cint = (AF_INET, AF_UNIX, AF_VSOCK);
+var
+  Connected: Boolean;
+begin
+  Result := FpSocket(Families[Transport], SOCK_STREAM or O_NONBLOCK, 0);
+  if Result < 0 then
+    Exit(NoHandle);
+  case Transport of
+    Forwarded: Connected := ConnectForwarded(Result, Port);
+    BackEnd: Connected := ConnectBackEnd(Result, Place, Port);
+  else
+    Connected := ConnectHostVsock(Result, StrToDWord(Place), Port);
+  end;
+  if not Connected then
+  begin
+    FpClose(Result);
+    Result := NoHandle;
+  end;
+end;
+
+end.
