@@ -1,0 +1,1 @@
+"""Measures Anoa beside its peers. `bench/run` is the command."""

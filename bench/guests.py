@@ -1,0 +1,74 @@
+"""Guests on the tap. One QEMU command line serves them all, so that only the guest differs."""
+
+from abc import abstractmethod
+from pathlib import Path
+
+from anoa import qemu
+from bench import network
+from bench.processes import Process
+from bench.servers import BOOT_PATIENCE, HTTP, Greeting, Server, System, serve
+from bench.shell import BUILDER, WORK, Word, run
+
+QEMU = "qemu-system-x86_64"
+MEMORY_MIB = 256
+
+
+def has_kvm() -> bool:
+    return "kvm" in qemu.accelerator("auto")
+
+
+class Guest(System):
+    machine = "microvm,rtc=on"
+
+    def __init__(self, name: str, greeting: Greeting = HTTP, cores: int = 1) -> None:
+        self.name = name
+        self.greeting = greeting
+        self.cores = cores
+
+    @abstractmethod
+    def files(self) -> list[Path]:
+        """All that the hypervisor loads."""
+
+    @abstractmethod
+    def boot_options(self) -> list[Word]: ...
+
+    def launch(self, memory_mib: int = MEMORY_MIB) -> Process:
+        network.await_new_guest()
+        options: dict[str, Word] = {
+            "-M": self.machine,
+            "-smp": self.cores,
+            "-m": memory_mib,
+            "-bios": "qboot.rom",
+            "-display": "none",
+            "-serial": "stdio",
+            "-global": "virtio-mmio.force-legacy=false",
+            "-netdev": f"tap,id=net,ifname={network.TAP},script=no,downscript=no",
+            "-device": f"virtio-net-device,netdev=net,mac={network.GUEST_MAC}",
+        }
+        common = [*qemu.accelerator("auto"), *(word for option in options.items() for word in option)]
+        return Process([QEMU, "-nodefaults", "-no-user-config", "-no-reboot", *common, *self.boot_options()])
+
+    def start(self, memory_mib: int = MEMORY_MIB, patience: float = BOOT_PATIENCE) -> Server:
+        return serve(self.launch(memory_mib), network.GUEST_ADDRESS, self.greeting, patience)
+
+
+class AnoaGuest(Guest):
+    """A program built as any user's is."""
+
+    machine = "microvm,rtc=on,pit=off,pic=off"
+
+    def __init__(self, name: str, program: str | Path, greeting: Greeting = HTTP, cores: int = 1) -> None:
+        super().__init__(name, greeting, cores)
+        self._program = program
+        self._image = WORK / f"{Path(program).stem}.elf"
+
+    def build(self) -> None:
+        run(*BUILDER, "--setup", "-o", self._image, self._program)
+
+    def files(self) -> list[Path]:
+        return [self._image]
+
+    def boot_options(self) -> list[Word]:
+        address = f"ip={network.GUEST_ADDRESS}::{network.HOST_ADDRESS}:255.255.255.0::eth0:off"
+        devices = ["-device", "virtio-rng-device", "-device", "isa-debug-exit,iobase=0xf4,iosize=4"]
+        return ["-kernel", self._image, "-append", address, *devices]

@@ -1,0 +1,82 @@
+"""The benchmark's command line."""
+
+import argparse
+import os
+import sys
+from pathlib import Path
+
+from bench import clients, network
+from bench.guests import MEMORY_MIB, QEMU, has_kvm
+from bench.measures import FAMILIES, headline
+from bench.model import Family
+from bench.report import chart, record, tables
+from bench.schedule import systems_of, take_samples
+from bench.shell import ROOT, WORK, Failure, install, run
+
+
+def positive(text: str) -> int:
+    if int(text) < 1:
+        raise ValueError(text)
+    return int(text)
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(
+        prog="bench/run",
+        description="Measures Anoa beside its peers, and writes performance.json, .md and .svg. Needs root.",
+        epilog="families:\n" + "\n".join(f"  {family.name:12}{family.summary}" for family in FAMILIES),
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    parser.add_argument("families", nargs="*", metavar="FAMILY", help="what to measure (default: all)")
+    parser.add_argument("--runs", type=positive, default=5, help="samples of each figure (default: 5)")
+    parser.add_argument("--seconds", type=positive, default=2, help="the length of each load (default: 2)")
+    parser.add_argument("--output", type=Path, default=ROOT / "docs", metavar="FOLDER", help="(default: docs)")
+    arguments = parser.parse_args()
+    for name in set(arguments.families) - {family.name for family in FAMILIES}:
+        parser.error(f"there is no family {name!r}; --help lists them")
+    if os.geteuid() != 0:
+        parser.error("it installs packages and makes a network namespace, so run it as root")
+    return arguments
+
+
+def prepare(families: list[Family]) -> None:
+    systems = systems_of(families)
+    WORK.mkdir(parents=True, exist_ok=True)
+    needed = [package for system in systems for package in system.packages]
+    install(["qemu-system-x86", "iproute2", *clients.PACKAGES, *needed])
+    for system in systems:
+        print(f"Building {system.name}", file=sys.stderr)
+        system.build()
+    network.enter_namespace()
+
+
+def describe_conditions(runs: int, seconds: int) -> str:
+    processor = Path("/proc/cpuinfo").read_text().partition("model name")[2].splitlines()[0].strip("\t :")
+    qemu = run(QEMU, "--version").split()[3]
+    mode = "with KVM" if has_kvm() else "emulating (TCG)"
+    host = f"{len(os.sched_getaffinity(0))} cores of {processor}"
+    return f"QEMU {qemu} {mode} on {host}; {MEMORY_MIB} MiB guests; runs: {runs}, loads of {seconds} s."
+
+
+def main() -> int:
+    arguments = parse_arguments()
+    families = [family for family in FAMILIES if family.name in arguments.families or not arguments.families]
+    try:
+        arguments.output.mkdir(parents=True, exist_ok=True)
+        results = record.load(arguments.output / "performance.json")
+        prepare(families)
+        conditions = describe_conditions(arguments.runs, arguments.seconds)
+        for name, samples in take_samples(families, arguments.runs, arguments.seconds).items():
+            results[name] = record.Result(conditions, samples)
+    except (Failure, OSError) as failure:
+        print(f"bench: {failure}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        return 130
+    record.save(arguments.output / "performance.json", results)
+    tables.update_page(arguments.output / "performance.md", FAMILIES, results)
+    if headline.FAMILY.name in results:
+        (arguments.output / "performance.svg").write_text(chart.draw(results[headline.FAMILY.name], headline.CHARTED))
+    for family in families:
+        print(f"\n{family.name}: {family.summary}\n\n{tables.render(family, results[family.name])}")
+    return int(any(results[family.name].has_failures() for family in families))

@@ -1,0 +1,24 @@
+"""HelloWorld by each way that a port can be published, and what the relay of a deployment costs."""
+
+from bench.measures.headline import AB, WRK
+from bench.model import Bound, Family, Probe, Session, Target
+from bench.published import Published
+from bench.systems import ANOA, ANOA_DEPLOYED
+
+FORWARDED = Published("Anoa, QEMU's forwarding")
+VSOCK = Published("Anoa, vsock", "--net", "vsock")
+
+
+def rates(session: Session) -> list[float]:
+    return [session.ab(1000).rate, session.wrk().rate]
+
+
+FAMILY = Family(
+    "ports",
+    "the default published port, a deployment's relay and vsock, beside the tap",
+    [Probe(system, [AB, WRK], rates) for system in (ANOA, FORWARDED, ANOA_DEPLOYED, VSOCK)],
+    [
+        Target("`ab`, relay over forwarding", (AB, ANOA_DEPLOYED), Bound.AT_LEAST, 0.8, over=(AB, FORWARDED)),
+        Target("`wrk`, relay over forwarding", (WRK, ANOA_DEPLOYED), Bound.AT_LEAST, 0.8, over=(WRK, FORWARDED)),
+    ],
+)

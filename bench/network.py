@@ -1,0 +1,36 @@
+"""The benchmark's own network namespace, with the tap that every guest is attached to."""
+
+import ctypes
+import os
+import resource
+from pathlib import Path
+
+from bench.shell import run
+
+TAP = "tap0"
+LOOPBACK = "127.0.0.1"
+HOST_ADDRESS = "10.0.0.1"
+GUEST_ADDRESS = "10.0.0.2"
+GUEST_MAC = "52:54:00:12:34:56"
+
+CLONE_NEWNET = 0x40000000
+SETTINGS = {"ipv4/ip_local_port_range": "10000 65535", "ipv4/tcp_tw_reuse": "1", "core/somaxconn": "4096"}
+
+
+def enter_namespace() -> None:
+    """From here on, neither this process nor its children can reach any other network."""
+    if ctypes.CDLL(None, use_errno=True).unshare(CLONE_NEWNET) != 0:
+        raise OSError(f"cannot make a network namespace: {os.strerror(ctypes.get_errno())}")
+    _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
+    for name, value in SETTINGS.items():
+        Path("/proc/sys/net", name).write_text(value)
+    run("ip", "link", "set", "lo", "up")
+    run("ip", "tuntap", "add", TAP, "mode", "tap")
+    run("ip", "address", "add", f"{HOST_ADDRESS}/24", "dev", TAP)
+    run("ip", "link", "set", TAP, "txqueuelen", 20000, "up")
+
+
+def await_new_guest() -> None:
+    """Linux repeats an ARP request once a second, which would hide how soon a guest answers."""
+    run("ip", "neighbour", "replace", GUEST_ADDRESS, "lladdr", GUEST_MAC, "dev", TAP, "nud", "permanent")

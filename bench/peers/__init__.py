@@ -1,0 +1,1 @@
+"""What Anoa is measured against."""

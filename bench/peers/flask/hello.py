@@ -1,0 +1,10 @@
+"""HelloWorld in Flask."""
+
+from flask import Flask
+
+application = Flask(__name__)
+
+
+@application.get("/")
+def hello() -> str:
+    return "Hello World"

@@ -1,0 +1,1 @@
+"""Turns samples into a stored record, tables and a chart."""

@@ -1,0 +1,95 @@
+"""What all measured systems have in common: they are built, started, asked until they answer, and stopped."""
+
+import contextlib
+import select
+import socket
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from bench.processes import Process
+from bench.shell import Failure
+
+BOOT_PATIENCE = 45
+
+
+@dataclass(frozen=True)
+class Greeting:
+    """An exchange that shows a server to be working."""
+
+    port: int
+    request: bytes = b"GET / HTTP/1.0\r\n\r\n"
+    reply: bytes = b"Hello World"
+
+
+HTTP = Greeting(80)
+REDIS = Greeting(6379, b"*1\r\n$4\r\nPING\r\n", b"+PONG")
+BULK = Greeting(5001, b"D", b"x")
+
+
+@dataclass(frozen=True)
+class Server:
+    address: str
+    port: int
+    process: Process
+    first_reply_seconds: float
+    stop: Callable[[], None]
+
+    def url(self, path: str = "/") -> str:
+        return f"http://{self.address}:{self.port}{path}"
+
+
+class System(ABC):
+    name: str
+    packages: tuple[str, ...] = ()
+
+    @abstractmethod
+    def build(self) -> None:
+        """The first call may use the network."""
+
+    @abstractmethod
+    def start(self) -> Server:
+        """Returns once the system has answered."""
+
+
+def serve(process: Process, address: str, greeting: Greeting, patience: float = BOOT_PATIENCE) -> Server:
+    try:
+        await_reply(address, greeting, process.expect_alive, patience)
+    except BaseException:
+        process.stop()
+        raise
+    return Server(address, greeting.port, process, time.monotonic() - process.started, process.stop)
+
+
+def await_reply(address: str, greeting: Greeting, check: Callable[[], None], patience: float = BOOT_PATIENCE) -> None:
+    """Starts a connection every 2 ms, later every 2% of the time waited, and keeps the earlier ones open: a SYN
+    may be lost in a guest that is still booting, or only be answered late."""
+    started = time.monotonic()
+    attempts: list[socket.socket] = []
+    try:
+        while (waited := time.monotonic() - started) < patience:
+            check()
+            attempts.append(socket.socket(type=socket.SOCK_STREAM | socket.SOCK_NONBLOCK))
+            attempts[-1].connect_ex((address, greeting.port))
+            next_attempt = time.monotonic() + max(0.002, waited / 50)
+            for attempt in select.select([], attempts, [], max(0.002, waited / 50))[1]:
+                attempts.remove(attempt)
+                with attempt:
+                    if _answers(attempt, greeting, patience - waited):
+                        return
+            time.sleep(max(0, next_attempt - time.monotonic()))
+    finally:
+        for attempt in attempts:
+            attempt.close()
+    raise Failure(f"no answer within {patience:.0f} s")
+
+
+def _answers(connection: socket.socket, greeting: Greeting, patience: float) -> bool:
+    received = b""
+    with contextlib.suppress(OSError):
+        connection.settimeout(patience)
+        connection.sendall(greeting.request)
+        while greeting.reply not in received and (more := connection.recv(4096)):
+            received += more
+    return greeting.reply in received
