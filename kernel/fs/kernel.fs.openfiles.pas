@@ -7,7 +7,7 @@ unit Kernel.Fs.OpenFiles;
 interface
 
 uses
-  Kernel.Time, Kernel.Fs.Outcomes;
+  Kernel.Time, Kernel.Sched.SpinLocks, Kernel.Fs.Outcomes;
 
 type
   { The values are the top four bits of a Unix mode. }
@@ -44,9 +44,9 @@ type
   POpenFile = ^TOpenFile;
   TOpenFile = object
   strict private
-    FReferences, FWatchesBusy: LongInt;
+    FReferences: LongInt;
+    FWatchesLock: TSpinLock;
     FWatches: PWatch;
-    procedure ClaimWatches;
   public
     Kind: TFileKind;
     Modes: TFileModes;
@@ -79,7 +79,7 @@ type
 implementation
 
 uses
-  Kernel.Arch.Cpu, Kernel.Mem.Objects, Kernel.Sched.Waiting;
+  Kernel.Mem.Objects, Kernel.Sched.Waiting;
 
 {$warn 5024 off: the defaults ignore their arguments}
 
@@ -147,19 +147,13 @@ begin
   Result := [Readable, Writable];
 end;
 
-{ Held for a few instructions and never across a wait. Being atomic, it is also the barrier between a change and the
-  look at the watches, and between adding a watch and the look at the readiness. }
-procedure TOpenFile.ClaimWatches;
-begin
-  while InterlockedExchange(FWatchesBusy, 1) <> 0 do
-    Pause;
-end;
-
+{ Taking the lock is also the barrier between a change and the look at the watches, and between adding a watch and
+  the look at the readiness. }
 procedure TOpenFile.NotifyChange;
 var
   Watch: PWatch;
 begin
-  ClaimWatches;
+  FWatchesLock.Acquire;
   Watch := FWatches;
   while Watch <> nil do
   begin
@@ -167,28 +161,28 @@ begin
     WakeWaiters(Watch^.Signal^);
     Watch := Watch^.Next;
   end;
-  FWatchesBusy := 0;
+  FWatchesLock.Release;
 end;
 
 procedure TOpenFile.AddWatch(var Watch: TWatch; var Signal: LongInt);
 begin
   Watch.Signal := @Signal;
-  ClaimWatches;
+  FWatchesLock.Acquire;
   Watch.Next := FWatches;
   FWatches := @Watch;
-  FWatchesBusy := 0;
+  FWatchesLock.Release;
 end;
 
 procedure TOpenFile.RemoveWatch(var Watch: TWatch);
 var
   Link: ^PWatch;
 begin
-  ClaimWatches;
+  FWatchesLock.Acquire;
   Link := @FWatches;
   while Link^ <> @Watch do
     Link := @Link^^.Next;
   Link^ := Watch.Next;
-  FWatchesBusy := 0;
+  FWatchesLock.Release;
 end;
 
 function TOpenFile.WaitFor(Wanted: TReadiness; Deadline: TInstant): Boolean;

@@ -38,6 +38,16 @@ const
   DirectoryNotEmpty = -39;
   TooManyLinks = -40;
 
+function Smaller(A, B: Int64): Int64; inline;
+
 implementation
+
+function Smaller(A, B: Int64): Int64;
+begin
+  if A < B then
+    Result := A
+  else
+    Result := B;
+end;
 
 end.

@@ -1,0 +1,186 @@
+{ The virtio device that carries 9P. It has a few buffers of its own, one for each request in flight, and lives on the
+  file system's core. A thread that sends a request waits for the reply, while other threads run. }
+unit Drivers.NineP.Channel;
+
+{$include kernel.inc}
+
+interface
+
+uses
+  Kernel.Time, Kernel.Sched.Loop, Kernel.Sched.Waiting, Kernel.Fs.Outcomes, Drivers.Virtio.Device, Drivers.Virtio.Queue,
+  Drivers.NineP.Messages;
+
+const
+  MaxInFlight = 16;
+
+type
+  PNinePChannel = ^TNinePChannel;
+
+  PExchange = ^TExchange;
+  TExchange = record
+  private
+    FChannel: PNinePChannel;
+    FNextIdle: PExchange;
+    FBuffer: PByte;
+    FSender: TWaitQueue;
+  public
+    Message: TNinePMessage;
+    { Waits for the reply. }
+    procedure Send;
+    { Gives the buffer back, and says how the exchange went. }
+    function Finish: TOutcome;
+    { Both, for a reply that holds nothing of use. }
+    function Perform: TOutcome;
+  end;
+
+  TNinePChannel = object(TPoller)
+  private
+    FQueue: TVirtQueue;
+    FExchanges: array[0..MaxInFlight - 1] of TExchange;
+    FFirstIdle: PExchange;
+    FWaitingForBuffer: TWaitQueue;
+    FBufferSize: SizeInt;
+    function Take(Kind: TRequestKind): PExchange;
+  public
+    { The most bytes that one read or write moves. }
+    MaxPayload: SizeInt;
+    { The device's features must be negotiated. }
+    constructor Init(Device: PVirtioDevice);
+    function AgreeOnVersion: Boolean;
+    { Begins a request about the file that Fid stands for. Waits while all buffers are in use. }
+    function Start(Kind: TRequestKind; Fid: DWord): PExchange;
+    function Poll(Now: TInstant): Boolean; virtual;
+    function PrepareToSleep(var WakeAt: TInstant): Boolean; virtual;
+    procedure Resume; virtual;
+  end;
+
+implementation
+
+uses
+  Kernel.Arch.Layout, Kernel.Mem.Pages, Kernel.Fs.Owner;
+
+const
+  { Beside a payload, a buffer has room for the headers of both messages and a name. }
+  Overhead = 512;
+
+procedure TExchange.Send;
+var
+  Size: SizeInt;
+begin
+  Size := Message.EndRequest;
+  FChannel^.FQueue.Append(PhysicalAddress(FBuffer), Size, DeviceReads);
+  FChannel^.FQueue.Append(PhysicalAddress(FBuffer + Size), FChannel^.FBufferSize - Size, DeviceWrites);
+  FChannel^.FQueue.Commit(@Self);
+  FChannel^.FQueue.Kick;
+  FSender.Wait;
+end;
+
+function TExchange.Finish: TOutcome;
+begin
+  Result := Message.Outcome;
+  FNextIdle := FChannel^.FFirstIdle;
+  FChannel^.FFirstIdle := @Self;
+  FChannel^.FWaitingForBuffer.WakeOne;
+end;
+
+function TExchange.Perform: TOutcome;
+begin
+  Send;
+  Result := Finish;
+end;
+
+{ All the buffers together take under a hundredth of the memory, except in the smallest guests. }
+function PayloadForMemory: SizeInt;
+const
+  MaxPages = 32;
+begin
+  Result := Smaller(MaxPages, 1 + PageTotal div (128 * MaxInFlight)) * PageSize;
+end;
+
+constructor TNinePChannel.Init(Device: PVirtioDevice);
+const
+  RequestQueue = 0;
+var
+  Buffers: PByte;
+  Index: Integer;
+begin
+  inherited Init;
+  Device^.OpenQueue(FQueue, RequestQueue, 2 * MaxInFlight, OwnerCore);
+  Device^.Start;
+  MaxPayload := PayloadForMemory;
+  FBufferSize := MaxPayload + Overhead;
+  Buffers := ReserveContiguous(FQueue.Size div 2 * FBufferSize);
+  for Index := 0 to FQueue.Size div 2 - 1 do
+  begin
+    FExchanges[Index].FChannel := @Self;
+    FExchanges[Index].FBuffer := Buffers + Index * FBufferSize;
+    FExchanges[Index].Finish;
+  end;
+  AddPoller(@Self);
+end;
+
+function TNinePChannel.Take(Kind: TRequestKind): PExchange;
+const
+  NoTag = $FFFF;
+var
+  Tag: Word;
+begin
+  while FFirstIdle = nil do
+    FWaitingForBuffer.Wait;
+  Result := FFirstIdle;
+  FFirstIdle := Result^.FNextIdle;
+  Tag := Result - PExchange(@FExchanges);
+  if Kind = VersionRequest then
+    Tag := NoTag;
+  Result^.Message.BeginRequest(Result^.FBuffer, Kind, Tag);
+end;
+
+function TNinePChannel.Start(Kind: TRequestKind; Fid: DWord): PExchange;
+begin
+  Result := Take(Kind);
+  Result^.Message.Put32(Fid);
+end;
+
+function TNinePChannel.AgreeOnVersion: Boolean;
+const
+  Version = '9P2000.L';
+  { QEMU warns of anything less. No message is ever larger than a buffer. }
+  LeastSizeToAsk = 16384;
+var
+  Exchange: PExchange;
+begin
+  Exchange := Take(VersionRequest);
+  Exchange^.Message.Put32(FBufferSize + LeastSizeToAsk);
+  Exchange^.Message.PutName(Version);
+  Exchange^.Send;
+  Result := (Exchange^.Message.Get32 >= FBufferSize) and (Exchange^.Message.GetName = Version);
+  Exchange^.Finish;
+end;
+
+{$push}{$warn 5024 off}
+function TNinePChannel.Poll(Now: TInstant): Boolean;
+var
+  Exchange: PExchange;
+  Received: DWord;
+begin
+  Result := FQueue.HasFinished;
+  while FQueue.HasFinished do
+  begin
+    Exchange := FQueue.Take(Received);
+    Exchange^.Message.BeginReply(Smaller(Received, FBufferSize - Exchange^.Message.EndRequest));
+    Exchange^.FSender.WakeOne;
+  end;
+end;
+
+function TNinePChannel.PrepareToSleep(var WakeAt: TInstant): Boolean;
+begin
+  Result := FQueue.EnableInterrupt;
+end;
+{$pop}
+
+procedure TNinePChannel.Resume;
+begin
+  FQueue.SuppressInterrupt;
+end;
+
+end.

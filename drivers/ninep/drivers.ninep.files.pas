@@ -1,0 +1,320 @@
+{ A file of a shared folder: a node that stands for one of the server's fids, with its status and its bytes.
+  Writes go straight to the host. Only a small read fetches more than it needs, and keeps that for a moment. }
+unit Drivers.NineP.Files;
+
+{$include kernel.inc}
+
+interface
+
+uses
+  Kernel.Time, Kernel.Fs.Outcomes, Kernel.Fs.OpenFiles, Kernel.Fs.Nodes, Drivers.NineP.Messages, Drivers.NineP.Channel;
+
+type
+  PShare = ^TShare;
+  TShare = record
+    Volume: TVolume;
+    Channel: TNinePChannel;
+    { Counts this guest's writes, each of which makes what was read ahead stale. }
+    Changes: QWord;
+  end;
+
+  { How the server names a file. }
+  TQid = record
+    Kind: TFileKind;
+    Identity: QWord;
+  end;
+
+  TReadAhead = record
+    Page: PByte;
+    Offset, Size: Int64;
+    Changes: QWord;
+    Expiry: TInstant;
+  end;
+
+  TShareFile = object(TNode)
+  strict private
+    FAhead: TReadAhead;
+    { What the server last said, for when the open file has lost its name: an older QEMU looks it up by that. }
+    FStatus: TFileStatus;
+    function FetchStatus: TOutcome;
+    function Fetch(Offset: Int64; Buffer: PByte; Count: SizeInt): TOutcome;
+    function ReadThroughPage(Offset: Int64; Buffer: PByte; Count: SizeInt): TOutcome;
+  public
+    Share: PShare;
+    IsOpen: Boolean;
+    constructor Init(AShare: PShare; const Qid: TQid);
+    function Fid: DWord;
+    function Start(Request: TRequestKind): PExchange;
+    procedure Discard; virtual;
+    function GetStatus(out Status: TFileStatus): TOutcome; virtual;
+    function SetStatus(const Status: TFileStatus; Attributes: TAttributes): TOutcome; virtual;
+    function GetSpace(out Space: TSpace): TOutcome; virtual;
+    function ReadAt(Offset: Int64; Buffer: PByte; Count: SizeInt): TOutcome; virtual;
+    function WriteAt(Offset: Int64; Buffer: PByte; Count: SizeInt): TOutcome; virtual;
+    function Flush: TOutcome; virtual;
+    function ReadLink(Buffer: PChar; Size: SizeInt): TOutcome; virtual;
+  end;
+
+function GetQid(var Reply: TNinePMessage): TQid;
+
+implementation
+
+uses
+  Kernel.Arch.Clock, Kernel.Arch.Layout, Kernel.Mem.Objects, Kernel.Mem.Pages;
+
+const
+  { A text file reads 256 bytes at a time. }
+  SmallRead = PageSize div 4;
+  ReadAheadLifetime = 10 * Millisecond;
+
+function GetQid(var Reply: TNinePMessage): TQid;
+const
+  DirectoryBit = $80;
+  LinkBit = $02;
+begin
+  case Reply.Get8 and (DirectoryBit or LinkBit) of
+    DirectoryBit: Result.Kind := DirectoryFile;
+    LinkBit: Result.Kind := LinkFile;
+  else
+    Result.Kind := RegularFile;
+  end;
+  { The version, which only a cache would need. }
+  Reply.Get32;
+  Result.Identity := Reply.Get64;
+end;
+
+constructor TShareFile.Init(AShare: PShare; const Qid: TQid);
+begin
+  inherited Init(@AShare^.Volume, Qid.Kind, Qid.Identity);
+  Share := AShare;
+end;
+
+{ Nodes do not overlap, so this number is the node's alone for as long as it lives. }
+function TShareFile.Fid: DWord;
+begin
+  Result := PhysicalAddress(@Self) div SizeOf(TShareFile);
+end;
+
+function TShareFile.Start(Request: TRequestKind): PExchange;
+begin
+  Result := Share^.Channel.Start(Request, Fid);
+end;
+
+procedure TShareFile.Discard;
+begin
+  Start(ClunkRequest)^.Perform;
+  if FAhead.Page <> nil then
+    FreePage(FAhead.Page);
+  FreeObject(@Self);
+end;
+
+{$push}{$overflowchecks off}{$rangechecks off}
+function GetTime(var Reply: TNinePMessage): Int64;
+begin
+  Result := Int64(Reply.Get64) * Second;
+  Inc(Result, Reply.Get64);
+end;
+{$pop}
+
+procedure PutTime(var Request: TNinePMessage; Time: Int64);
+begin
+  Request.Put64(QWord(Time div Second));
+  Request.Put64(Abs(Time mod Second));
+end;
+
+{ NoSuchFile if the name is gone, or now belongs to another file. }
+function TShareFile.FetchStatus: TOutcome;
+const
+  BasicAttributes = $7FF;
+var
+  Exchange: PExchange;
+  Reply: ^TNinePMessage;
+  Status: TFileStatus;
+  Mode: DWord;
+begin
+  Exchange := Start(GetAttrRequest);
+  Reply := @Exchange^.Message;
+  Reply^.Put64(BasicAttributes);
+  Exchange^.Send;
+  Reply^.Get64; { which attributes are valid }
+  Status.Identity := GetQid(Reply^).Identity;
+  Mode := Reply^.Get32;
+  Status.Kind := TFileKind(Mode shr 12 and $F);
+  Status.Permissions := Mode and PermissionBits;
+  Reply^.GetBytes(2 * SizeOf(DWord)); { owner and group }
+  Status.Links := Reply^.Get64;
+  Reply^.Get64; { the device that it stands for }
+  Status.Size := Reply^.Get64 and High(Int64);
+  Reply^.GetBytes(2 * SizeOf(QWord)); { the size and number of its blocks }
+  Status.Accessed := GetTime(Reply^);
+  Status.Modified := GetTime(Reply^);
+  Status.Changed := GetTime(Reply^);
+  Result := Exchange^.Finish;
+  if (Result = NotADirectory) or ((Result = Done) and IsOpen and (Status.Identity <> Identity)) then
+    Result := NoSuchFile;
+  if Result = Done then
+    FStatus := Status;
+end;
+
+function TShareFile.GetStatus(out Status: TFileStatus): TOutcome;
+begin
+  Result := FetchStatus;
+  Status := FStatus;
+  Status.Volume := Volume^.Number;
+  if (Result = NoSuchFile) and IsOpen then
+  begin
+    Status.Kind := Kind;
+    Status.Identity := Identity;
+    Status.Links := 0;
+    Result := Done;
+  end;
+end;
+
+function TShareFile.SetStatus(const Status: TFileStatus; Attributes: TAttributes): TOutcome;
+const
+  Masks: array[TAttribute] of DWord = ($001, $008, $1B0);
+var
+  Exchange: PExchange;
+  Attribute: TAttribute;
+  Mask: DWord;
+begin
+  Mask := 0;
+  for Attribute in Attributes do
+    Mask := Mask or Masks[Attribute];
+  Exchange := Start(SetAttrRequest);
+  Exchange^.Message.Put32(Mask);
+  Exchange^.Message.Put32(Status.Permissions);
+  Exchange^.Message.Put64(0); { owner and group }
+  Exchange^.Message.Put64(Status.Size);
+  PutTime(Exchange^.Message, Status.Accessed);
+  PutTime(Exchange^.Message, Status.Modified);
+  Result := Exchange^.Perform;
+  Inc(Share^.Changes);
+  if (Result = Done) and (SizeAttribute in Attributes) then
+    FStatus.Size := Status.Size;
+end;
+
+function TShareFile.GetSpace(out Space: TSpace): TOutcome;
+var
+  Exchange: PExchange;
+  BlockSize: DWord;
+begin
+  Exchange := Start(StatFsRequest);
+  Exchange^.Send;
+  Exchange^.Message.Get32; { the kind of file system }
+  BlockSize := Exchange^.Message.Get32;
+  Space.Total := Exchange^.Message.Get64 * BlockSize;
+  Exchange^.Message.Get64; { what is free for the host's root }
+  Space.Free := Exchange^.Message.Get64 * BlockSize;
+  Result := Exchange^.Finish;
+end;
+
+{ Reads or writes in pieces that fit a buffer, until one falls short. }
+function Transfer(var Node: TShareFile; Request: TRequestKind; Offset: Int64; Buffer: PByte; Count: SizeInt): TOutcome;
+var
+  Exchange: PExchange;
+  Piece, Moved: SizeInt;
+  Data: PByte;
+  Outcome: TOutcome;
+begin
+  Result := 0;
+  while Result < Count do
+  begin
+    Piece := Smaller(Count - Result, Node.Share^.Channel.MaxPayload);
+    Exchange := Node.Start(Request);
+    Exchange^.Message.Put64(Offset + Result);
+    Exchange^.Message.Put32(Piece);
+    if Request = WriteRequest then
+      Exchange^.Message.PutBytes(Buffer[Result], Piece);
+    Exchange^.Send;
+    Moved := Exchange^.Message.Get32;
+    if Moved > Piece then
+      Exchange^.Message.Reject;
+    if Request = ReadRequest then
+    begin
+      Data := Exchange^.Message.GetBytes(Moved);
+      if Data <> nil then
+        Move(Data^, Buffer[Result], Moved);
+    end;
+    Outcome := Exchange^.Finish;
+    if Outcome = Done then
+      Inc(Result, Moved)
+    else if Result = 0 then
+      Result := Outcome;
+    if (Outcome <> Done) or (Moved < Piece) then
+      Exit;
+  end;
+end;
+
+function TShareFile.Fetch(Offset: Int64; Buffer: PByte; Count: SizeInt): TOutcome;
+begin
+  Result := Transfer(Self, ReadRequest, Offset, Buffer, Count);
+end;
+
+function TShareFile.ReadThroughPage(Offset: Int64; Buffer: PByte; Count: SizeInt): TOutcome;
+var
+  Changes: QWord;
+begin
+  if (Offset < FAhead.Offset) or (Offset + Count - FAhead.Offset > FAhead.Size) or
+    (FAhead.Changes <> Share^.Changes) or (MonotonicNow > FAhead.Expiry) then
+  begin
+    Changes := Share^.Changes;
+    Result := Fetch(Offset, FAhead.Page, Smaller(PageSize, High(Int64) - Offset));
+    if Result < 0 then
+      Exit;
+    FAhead.Offset := Offset;
+    FAhead.Size := Result;
+    FAhead.Changes := Changes;
+    FAhead.Expiry := MonotonicNow + ReadAheadLifetime;
+  end;
+  Result := Smaller(Count, FAhead.Offset + FAhead.Size - Offset);
+  Move(FAhead.Page[Offset - FAhead.Offset], Buffer^, Result);
+end;
+
+function TShareFile.ReadAt(Offset: Int64; Buffer: PByte; Count: SizeInt): TOutcome;
+begin
+  if (Count <= SmallRead) and (FAhead.Page = nil) and not MemoryIsShort then
+    FAhead.Page := AllocatePage;
+  if (Count <= SmallRead) and (FAhead.Page <> nil) then
+    Result := ReadThroughPage(Offset, Buffer, Count)
+  else
+    Result := Fetch(Offset, Buffer, Count);
+end;
+
+function TShareFile.WriteAt(Offset: Int64; Buffer: PByte; Count: SizeInt): TOutcome;
+begin
+  Result := Transfer(Self, WriteRequest, Offset, Buffer, Count);
+  Inc(Share^.Changes);
+  if (Result > 0) and (Offset + Result > FStatus.Size) then
+    FStatus.Size := Offset + Result;
+end;
+
+function TShareFile.Flush: TOutcome;
+const
+  DataAndStatus = 0;
+var
+  Exchange: PExchange;
+begin
+  Exchange := Start(FsyncRequest);
+  Exchange^.Message.Put32(DataAndStatus);
+  Result := Exchange^.Perform;
+end;
+
+function TShareFile.ReadLink(Buffer: PChar; Size: SizeInt): TOutcome;
+var
+  Exchange: PExchange;
+  Count: SizeInt;
+  Target: PByte;
+begin
+  Exchange := Start(ReadLinkRequest);
+  Exchange^.Send;
+  Count := Exchange^.Message.Get16;
+  Target := Exchange^.Message.GetBytes(Count);
+  if Target <> nil then
+    Move(Target^, Buffer^, Smaller(Count, Size));
+  Result := Exchange^.Finish;
+  if Result = Done then
+    Result := Count;
+end;
+
+end.
