@@ -30,7 +30,7 @@ type
 
 const
   { What comes before each field. }
-  Punctuation: array[THttpLogFormat, TLogField] of string = (
+  Punctuation: array[THttpLogFormat, TLogField] of PChar = (
     ('', ' ', ' ', ' ', ' ', ' ', ' ', 'ms' + Lf),
     ('{"time":"', '","address":"', '","method":"', '","target":"', '","status":', ',"bytes":', ',"ms":', '}' + Lf));
 

@@ -93,7 +93,7 @@ end;
 
 procedure TResponseFields.ForgetContent;
 const
-  Names: array[0..7] of string = ('Content-Type', 'Content-Encoding', 'Content-Disposition', 'Content-Range', 'ETag',
+  Names: array[0..7] of PChar = ('Content-Type', 'Content-Encoding', 'Content-Disposition', 'Content-Range', 'ETag',
     'Last-Modified', 'Cache-Control', 'Expires');
 var
   Index: Integer;

@@ -79,7 +79,7 @@ end;
 procedure SendPart(Response: THttpResponse; Handle: THandle; First, Count: Int64);
 var
   Piece: string;
-  Got: SizeInt;
+  Got: TSpan;
   Output: POutput;
 begin
   Output := TServedResponse(Response).Output;
@@ -92,15 +92,16 @@ begin
     SetLength(Piece, Count)
   else
     SetLength(Piece, 4 * PieceBytes);
+  Got.Start := PChar(Piece);
   while (Count > 0) and Output^.Wanted do
   begin
-    Got := FileRead(Handle, Piece[1], Length(Piece));
-    if Got < 0 then
+    Got.Count := FileRead(Handle, Got.Start^, Length(Piece));
+    if Got.Count < 0 then
       RaiseLastOSError;
-    if Got = 0 then
+    if Got.Count = 0 then
       Exit;
-    Output^.Stream(MakeSpan(Pointer(Piece), Got));
-    Dec(Count, Got);
+    Output^.Stream(Got);
+    Dec(Count, Got.Count);
   end;
 end;
 

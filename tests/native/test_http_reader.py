@@ -95,12 +95,12 @@ REFUSED = {
 
 
 def test_sound_requests_are_read():
-    assert dict(zip(ACCEPTED, read(ACCEPTED))) == ACCEPTED
+    assert dict(zip(ACCEPTED, read(ACCEPTED), strict=True)) == ACCEPTED
 
 
 @pytest.mark.parametrize("status", REFUSED)
 def test_faulty_requests_are_refused(status):
-    assert dict(zip(REFUSED[status], read(REFUSED[status]))) == {each: [str(status)] for each in REFUSED[status]}
+    assert read(REFUSED[status]) == [[str(status)]] * len(REFUSED[status])
 
 
 def test_mutated_requests_are_read_or_refused():

@@ -66,7 +66,7 @@ def test_it_agrees_with_python_on_odd_and_mutated_texts():
     odd += [b"", b" \n", b"1\0", b'"\n"', b'"\xc0\x80"', b'"\xed\xa0\x80"', b'"\xff"', b"\xef\xbb\xbf{}", b"1 2"]
     texts = odd + ESCAPED + [mutate(generator, EXACT + ESCAPED + odd) for _ in range(30_000)]
     answers = echo(texts)
-    assert [(text, back) for text, back in zip(texts, answers) if meaning(text) != meaning(back)][:5] == []
+    assert [(text, back) for text, back in zip(texts, answers, strict=True) if meaning(text) != meaning(back)][:5] == []
     assert sum(not back.startswith(b"!") for back in answers) > 1000
 
 
@@ -113,7 +113,7 @@ def test_limits_give_their_reasons():
         json.dumps(dict.fromkeys(colliding_names(200), 0)).encode(): b"share a hash",
         b'{"a": 1 "b": 2}': b"near byte 11",
     }
-    for answer, reason in zip(echo(cases), cases.values()):
+    for answer, reason in zip(echo(cases), cases.values(), strict=True):
         assert answer.startswith(b"!") and reason in answer, answer[:100]
 
 
