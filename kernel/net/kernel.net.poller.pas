@@ -27,6 +27,7 @@ type
     function Transmit: Boolean;
     function Send: Boolean;
     procedure HandOver(var Frames: TPacketList; Core: Integer);
+    function CoreFor(Frame: PPacket): Integer;
     procedure Steer(var Frames: TPacketList);
     function Receive: SizeInt;
   public
@@ -45,7 +46,8 @@ var
 implementation
 
 uses
-  Kernel.Net.Limits, Kernel.Net.Steering, Kernel.Net.Tcp, Kernel.Net.Wire, Kernel.Sched.Messages;
+  Kernel.Net.Flows, Kernel.Net.Limits, Kernel.Net.Ports, Kernel.Net.Steering, Kernel.Net.Tcp, Kernel.Net.Wire,
+  Kernel.Sched.Messages;
 
 const
   ReceiveBurst = 64;
@@ -114,6 +116,26 @@ begin
   Frames.Clear;
 end;
 
+function TNetPoller.CoreFor(Frame: PPacket): Integer;
+var
+  Flow: TFlow;
+  Ports: ^TPortTable;
+begin
+  case Classify(Frame, Flow) of
+    TcpFrame: Ports := @StreamPorts;
+    UdpFrame: Ports := @DatagramPorts;
+    { Fragments meet on one core, and the whole packet is steered again. }
+    FragmentFrame: Exit(Flow.RemoteAddress mod DWord(CoreTotal));
+  else
+    Exit(Stack.Host.Core);
+  end;
+  { The hash's low bits are left for choosing a bucket on that core. }
+  Result := Ports^.CoreFor(Flow.LocalPort, Stack.Host.Secret.Hash(Flow.Key) shr 16);
+  { See FirstOutgoingPort. }
+  if Result = NoCore then
+    Result := Flow.LocalPort mod CoreTotal;
+end;
+
 { Leaves this core's own frames in the list. The others go first, so that their cores work meanwhile. }
 procedure TNetPoller.Steer(var Frames: TPacketList);
 var
@@ -127,7 +149,7 @@ begin
   while Frames.First <> nil do
   begin
     Frame := Frames.Take;
-    Core := CoreForFrame(Stack.Host, Frame);
+    Core := CoreFor(Frame);
     if Core = Stack.Host.Core then
       Own.Add(Frame)
     else

@@ -1,0 +1,374 @@
+"""TCP against a scripted peer: send this, expect that."""
+
+import random
+import struct
+
+import pytest
+from pytest import approx
+
+from harness.wire import MODERN, MSS, PEER, SACK_PERMITTED, SCALE, TIMESTAMPS, Peer, Segment, Stack, unreachable
+
+OLD_FASHIONED = {MSS: MODERN[MSS]}
+DATA = random.Random(1).randbytes(300_000)
+
+
+@pytest.fixture
+def stack():
+    with Stack() as stack:
+        stack.meet()
+        stack("listen", 80, 8)
+        yield stack
+
+
+@pytest.fixture
+def peer(stack):
+    return Peer(stack).open()
+
+
+def starts(segments):
+    return [segment.seq for segment in segments]
+
+
+def until_reset(peer, answer=lambda: None):
+    """The gaps between the stack's segments, until it gives up."""
+    gaps = []
+    while True:
+        [segment] = peer.expect(200)
+        gaps.append(peer.waited)
+        if "R" in segment.flags:
+            return gaps
+        answer()
+
+
+def dial(stack):
+    peer = Peer(stack)
+    peer.stream = int(stack("connect", PEER, peer.port))
+    assert peer.expect() == [Segment("S", 0, None)]
+    return peer
+
+
+class TestOpening:
+    def test_only_offered_options_are_answered(self, stack):
+        [modern] = Peer(stack, 1).send("S", 0, options=MODERN, timestamp=77)
+        assert modern.options[MSS] == struct.pack("!H", 1460)
+        assert modern.options[TIMESTAMPS][4:] == struct.pack("!I", 77)
+        assert {SCALE, SACK_PERMITTED} <= modern.options.keys()
+        [plain] = Peer(stack, 2).send("S", 0)
+        assert plain.options.keys() == {MSS}
+
+    def test_first_numbers_of_neighbouring_ports_are_unrelated(self, stack):
+        peers = [Peer(stack, port) for port in range(1, 200)]
+        for peer in peers:
+            peer.send("S", 0)
+        assert len({peer.stack_first >> 28 for peer in peers}) == 16
+
+    def test_a_closed_port_is_refused(self, stack):
+        peer = Peer(stack)
+        peer.stack_port = 81
+        assert peer.send("S", 0) == [Segment("RA", 0, 1)]
+        assert peer.send("A", 1, 1234) == [Segment("R", 1234, None)]
+        assert peer.send("R", 1) == []
+
+    def test_an_unanswered_handshake_is_repeated_then_forgotten(self, stack):
+        peer = Peer(stack)
+        assert peer.send("S", 0) == peer.send("S", 0) == [Segment("SA", 0, 1)]
+        gaps = []
+        while peer.expect(100):
+            gaps.append(peer.waited)
+        assert gaps == approx([1, 2, 4, 8, 15, 15])
+        assert stack.memory() == (0, 0)
+
+    def test_a_wrong_acknowledgement_does_not_open(self, stack):
+        peer = Peer(stack)
+        peer.send("S", 0)
+        assert peer.send("A", 1, 2) == [Segment("R", 2, None)]
+        assert stack("accept") == ""
+
+    def test_a_flood_of_syns_is_met_with_cookies_that_keep_the_options(self, stack):
+        stack("handshake-limit", 4)
+        for port in range(1, 300):
+            assert Peer(stack, port).send("S", 0) == [Segment("SA", 0, 1)]
+        assert stack.memory() == (0, 4)
+        peer = Peer(stack)
+        peer.window = 100
+        peer.open({**MODERN, MSS: struct.pack("!H", 1410), SCALE: b"\5"})
+        assert [len(segment.data) for segment in peer.write(DATA[:9000])] == [1400, 1400]
+        assert peer.send("A", 5, 1, b"late")[0].sacks == [(5, 9)]
+
+    @pytest.mark.parametrize(("seq", "ack", "delay"), [(1, 2, 0), (1, 129, 0), (2, 1, 0), (1, 1, 65)])
+    def test_a_forged_or_old_cookie_opens_nothing(self, stack, seq, ack, delay):
+        stack("handshake-limit", 0)
+        peer = Peer(stack)
+        peer.send("S", 0)
+        peer.expect(delay)
+        Peer(stack, 1).send("S", 0)
+        peer.send("A", seq, ack)
+        assert stack.memory() == (0, 0)
+
+    def test_a_full_backlog_makes_clients_wait(self, stack):
+        peers = [Peer(stack, port) for port in range(1, 10)]
+        for peer in peers:
+            peer.send("S", 0)
+        for peer in peers:
+            peer.send("A", 1, 1)
+        assert Peer(stack).send("S", 0) == []
+        assert [stack("accept") for _ in peers] == [*"01234567", ""]
+        assert peers[-1].expect(1) == [Segment("SA", 0, 1)]
+        peers[-1].send("A", 1, 1)
+        assert stack("accept") == "8"
+
+    def test_a_stopping_listener_completes_handshakes_but_starts_none(self, stack):
+        peer = Peer(stack)
+        peer.send("S", 0)
+        stack("refuse")
+        assert Peer(stack, 1).send("S", 0) == [Segment("RA", 0, 1)]
+        peer.send("A", 1, 1)
+        assert stack("accept") == "0"
+
+    def test_short_of_memory_new_connections_are_refused_and_old_ones_served(self, stack, peer):
+        stack("page-limit", 800)
+        assert int(Peer(stack, 1).open().user("send", bytes(4_000_000))) < 800 * 4096
+        stack.wait()
+        assert Peer(stack, 2).send("S", 0) == [Segment("RA", 0, 1)]
+        peer.inject("A", 1, 1, b"ping")
+        assert peer.write(peer.read()) == [Segment("A", 1, 5, b"ping")]
+
+    def test_connecting_sends_early_data_with_the_last_acknowledgement(self, stack):
+        peer = dial(stack)
+        assert peer.write(b"hello") == []
+        assert peer.send("SA", 0, 1, options=MODERN) == [Segment("A", 1, 1, b"hello")]
+        assert peer.user("status") == "connected"
+
+    def test_both_sides_open_at_once(self, stack):
+        peer = dial(stack)
+        assert peer.send("S", 0) == [Segment("SA", 0, 1)]
+        peer.send("SA", 0, 1)
+        assert peer.user("status") == "connected"
+
+    def test_connecting_fails_with_its_reason(self, stack):
+        assert stack("connect", "8.8.8.8", 80) == "NetworkUnreachable"
+        refused = dial(stack)
+        refused.send("RA", 0, 7)
+        assert refused.user("status") == "connecting"
+        refused.send("RA", 0, 1)
+        assert refused.user("status") == "ConnectionRefused"
+        silent, absent = dial(stack), stack("connect", "10.0.0.77", 80)
+        while stack.wait(100):
+            stack.meet()
+        assert silent.user("status") == "ConnectionTimedOut"
+        assert stack("status", absent) == "HostUnreachable"
+
+
+class TestReceiving:
+    def test_acknowledgement_reply_and_close_share_a_segment(self, stack, peer):
+        peer.inject("A", 1, 1, b"request")
+        assert peer.read() == b"request"
+        peer.user("send", b"reply")
+        peer.user("close")
+        assert peer.expect() == [Segment("FA", 1, 8, b"reply")]
+        assert peer.send("FA", 8, 7) == [Segment("A", 7, 9)]
+        assert stack.memory() == (0, 0)
+
+    def test_without_a_reply_the_acknowledgement_goes_at_once(self, stack, peer):
+        assert peer.send("A", 1, 1, b"x") == [Segment("A", 1, 2)]
+        peer.read()
+        assert peer.expect(1000) == []
+        assert stack.memory() == (0, 1)
+
+    def test_gaps_are_reported_newest_first_and_filled(self, peer):
+        def send(start, stop, flags="A"):
+            [answer] = peer.send(flags, 1 + start, 1, DATA[start:stop])
+            return answer.ack, answer.sacks
+
+        assert send(200, 300) == (1, [(201, 301)])
+        assert send(500, 600, "FA") == (1, [(501, 601), (201, 301)])
+        assert send(250, 400) == (1, [(201, 401), (501, 601)])
+        assert send(0, 220) == (401, [(501, 601)])
+        assert send(0, 100) == (401, [(501, 601)])
+        assert send(350, 550) == (602, [])
+        assert (peer.read(), peer.user("status")) == (DATA[:600], "finished")
+
+    @pytest.mark.parametrize("order", [range(3000), range(1, 6000, 2), range(3000, 0, -1)])
+    def test_tiny_segments_cost_little_memory(self, stack, peer, order):
+        for offset in order:
+            peer.send("A", 1 + offset, 1, DATA[offset : offset + 1])
+        assert stack.memory()[0] <= 24
+        peer.send("A", 1, 1, DATA[:6000])
+        assert peer.read() == DATA[:6000]
+
+    def test_unread_bytes_close_the_window_and_reading_opens_it(self, peer):
+        peer.send("A", 1, 1, DATA[:60000])
+        [full] = peer.send("FA", 60001, 1, DATA[60000:70000])
+        assert (full.ack, full.window, peer.user("status")) == (65536, 0, "connected")
+        assert peer.send("A", 65536, 1, b"probe") == [Segment("A", 1, 65536)]
+        assert peer.read() == DATA[:65535]
+        [update] = peer.expect()
+        assert update.window << 4 >= 65536
+
+    def test_an_old_timestamp_is_refused(self, stack):
+        peer = Peer(stack).open(timestamp=1000)
+        [answer] = peer.send("A", 1, 1, b"new", timestamp=1001)
+        assert answer.options[TIMESTAMPS][4:] == struct.pack("!I", 1001)
+        assert peer.send("A", 4, 1, b"old", timestamp=1000) == [Segment("A", 1, 4)]
+
+    def test_a_bad_checksum_is_ignored(self, stack, peer):
+        assert stack.exchange(peer.frame("A", 1, 1, b"some data")[:-1] + b"?") == []
+
+    @pytest.mark.parametrize("guess", [("R", 2), ("S", 1), ("A", 1, 2), ("A", 1, -70000), ("A", 70000, 1)])
+    def test_blind_guesses_are_challenged_but_not_each_time(self, peer, guess):
+        assert peer.send(*guess) == [Segment("A", 1, 1)]
+        assert peer.send(*guess) == []
+        assert peer.user("status") == "connected"
+
+    def test_only_an_exact_reset_ends_the_connection(self, peer):
+        peer.send("A", 1, 1, b"kept")
+        assert peer.send("R", 90000) == peer.send("R", 5) == []
+        assert (peer.user("status"), peer.read()) == ("ConnectionReset", b"kept")
+
+
+class TestSending:
+    def test_small_writes_never_wait(self, peer):
+        assert peer.write(b"a") == [Segment("A", 1, 1, b"a")]
+        assert peer.write(b"b") == [Segment("A", 2, 1, b"b")]
+
+    def test_slow_start_doubles_ten_segments_and_starts_again_after_a_pause(self, peer):
+        assert len(peer.write(DATA[:30000])) == 10
+        assert len(peer.send("A", 1, 10001)) == 20
+        assert peer.send("A", 1, 30001) == peer.expect(5) == []
+        assert len(peer.write(DATA)) == 10
+
+    def test_offload_leaves_the_cutting_to_the_device(self, stack, peer):
+        stack.offloads = stack("offload") == ""
+        [segment] = peer.write(DATA[:20000])
+        assert (segment.data, segment.frame.segment_size) == (DATA[:10000], 1000)
+
+    def test_timeouts_double_until_the_peer_is_given_up(self, stack, peer):
+        peer.write(b"x")
+        assert until_reset(peer)[:8] == approx([0.22, 0.44, 0.88, 1.76, 3.52, 7.04, 14.08, 15])
+        assert (peer.user("status"), stack.memory()) == ("ConnectionTimedOut", (0, 1))
+
+    def test_after_a_timeout_sending_starts_slowly(self, stack):
+        peer = Peer(stack).open(OLD_FASHIONED)
+        peer.write(DATA)
+        assert starts(peer.expect(1)) == [1]
+        assert starts(peer.send("A", 1, 1001)) == [1001, 2001]
+
+    def test_sack_repairs_just_the_gaps_and_halves_the_window(self, peer):
+        peer.write(DATA[:10000])
+        assert starts(peer.send("A", 1, 1, sacks=[(1001, 4001), (5001, 10001)])) == [1, 4001]
+        peer.send("A", 1, 10001)
+        assert len(peer.write(DATA)) == 5
+
+    def test_slight_reordering_is_waited_for(self, peer):
+        peer.write(DATA[:2000])
+        assert peer.send("A", 1, 1, sacks=[(1001, 2001)]) == []
+        assert starts(peer.expect(1)) == [1]
+        assert peer.waited == approx(0.005)
+
+    def test_a_lost_retransmission_is_noticed_without_a_timeout(self, peer):
+        peer.write(DATA)
+        assert starts(peer.send("A", 1, 1, sacks=[(1001, 10001)]))[:2] == [1, 10001]
+        assert starts(peer.send("A", 1, 1, sacks=[(1001, 11001)]))[0] == 1
+
+    def test_a_lost_tail_is_probed(self, peer):
+        peer.write(DATA[:3000])
+        assert starts(peer.expect(1)) == [2001]
+        assert peer.waited == approx(0.04)
+
+    def test_without_sack_three_duplicates_and_partial_acknowledgements_repair(self, stack):
+        peer = Peer(stack).open(OLD_FASHIONED)
+        peer.write(DATA[:8000])
+        assert [starts(peer.send("A", 1, 1)) for _ in range(3)] == [[], [], [1]]
+        assert starts(peer.send("A", 1, 4001)) == [4001]
+
+    def test_a_closed_window_is_probed_for_as_long_as_the_peer_answers(self, peer):
+        peer.window = 0
+        peer.send("A", 1, 1)
+        assert peer.write(b"waiting") == []
+        for _ in range(30):
+            assert peer.expect(16) == [Segment("A", 0, 1)]
+            peer.send("A", 1, 1)
+        peer.window = 4
+        assert peer.send("A", 1, 1) == [Segment("A", 1, 1, b"wait")]
+
+    def test_a_smaller_path_is_heeded_at_once_but_only_if_the_quote_is_right(self, stack, peer):
+        [old] = peer.write(DATA[:1000])
+        peer.send("A", 1, 1001)
+        [large] = peer.write(DATA[:1000])
+        assert stack.exchange(unreachable(old.frame, 4, 700), unreachable(large.frame, 1)) == []
+        stack("frame", unreachable(large.frame, 4, 700))
+        assert [len(segment.data) for segment in peer.expect()] == [660, 340]
+
+
+class TestClosing:
+    def test_each_half_closes_by_itself(self, stack, peer):
+        assert peer.send("FA", 1, 1) == [Segment("A", 1, 2)]
+        assert peer.write(b"still") == [Segment("A", 1, 2, b"still")]
+        peer.user("close")
+        assert peer.expect() == [Segment("FA", 6, 2)]
+        assert peer.send("A", 2, 7) == []
+        assert stack.memory() == (0, 0)
+
+    def test_a_finished_stream_still_receives(self, peer):
+        peer.user("finish")
+        assert peer.expect() == [Segment("FA", 1, 1)]
+        assert peer.send("A", 1, 2) == peer.expect(1000) == []
+        peer.send("FA", 1, 2, b"last")
+        assert (peer.read(), peer.user("status")) == (b"last", "finished")
+
+    def test_both_sides_close_at_once(self, stack, peer):
+        peer.user("close")
+        peer.expect()
+        assert peer.send("FA", 1, 1) == [Segment("A", 2, 2)]
+        assert peer.send("A", 2, 2) == []
+        assert stack.memory() == (0, 0)
+
+    def test_time_wait_answers_old_segments_admits_a_new_syn_and_ends(self, stack, peer):
+        def close(peer):
+            peer.user("close")
+            peer.expect()
+            assert peer.send("FA", 1, 2) == peer.send("FA", 1, 2) == [Segment("A", 2, 2)]
+
+        close(peer)
+        assert peer.send("S", 0) == [Segment("A", 2, 2)]
+        again = Peer(stack, first=peer.first + 2).open()
+        assert 2 < (again.stack_first - peer.stack_first) % 2**32 < 2**31
+        close(again)
+        again.expect(61)
+        assert again.send("FA", 1, 2) == [Segment("R", 2, None)]
+
+    def test_abort_resets_and_frees(self, stack, peer):
+        peer.write(DATA)
+        peer.user("abort")
+        assert peer.expect() == [Segment("RA", 10001, 1)]
+        assert stack.memory() == (0, 0)
+
+    def test_data_for_a_closed_stream_is_discarded_for_a_while(self, stack, peer):
+        peer.user("close")
+        peer.expect()
+        assert peer.send("A", 1, 2, b"late") == [Segment("A", 2, 5)]
+        assert peer.expect(11) == []
+        assert peer.send("A", 5, 2, b"later") == [Segment("RA", 2, 5)]
+        assert stack.memory() == (0, 0)
+
+    def test_a_peer_that_never_closes_is_dropped(self, stack, peer):
+        peer.user("close")
+        peer.expect()
+        peer.send("A", 1, 2)
+        assert until_reset(peer) == approx([60])
+        assert stack.memory() == (0, 0)
+
+    def test_a_peer_that_never_reads_a_closed_stream_is_dropped(self, stack, peer):
+        peer.window = 0
+        peer.send("A", 1, 1)
+        peer.user("send", DATA)
+        peer.user("close")
+        assert 60 <= sum(until_reset(peer, lambda: peer.send("A", 1, 1))) <= 75
+        assert stack.memory() == (0, 0)
+
+    def test_keep_alive_finds_a_vanished_peer(self, peer):
+        peer.user("keepalive")
+        assert peer.expect(100) == [Segment("A", 0, 1)]
+        peer.send("A", 1, 1)
+        assert until_reset(peer) == approx([60, 6, 6, 6, 6, 6])
+        assert peer.user("status") == "ConnectionTimedOut"
