@@ -55,7 +55,7 @@ begin
     Piece := FLast;
     if (FFirst = nil) or (Piece^.Tailroom = 0) then
     begin
-      if PacketsAreScarce then
+      if not MayQueueToSend(FCount + Result) then
         Break;
       Piece := NewPacket(0);
       if Piece = nil then

@@ -142,7 +142,7 @@ begin
       Request.Wanted := FOffered;
       Request.Server := FServer;
     end;
-    Deadline := Now + FirstRetry shl FTries;
+    Deadline := Now + FirstRetry * (1 shl FTries);
     FTries := Smaller(FTries + 1, MostDoublings);
   end;
   BuildDhcpRequest(Request, Message);

@@ -78,13 +78,23 @@ type
 function NewPacket(Headroom: SizeInt): PPacket;
 { Frees every piece of the chain, which may be nil. }
 procedure FreePacket(Packet: PPacket);
-{ Whether the last pages must be left for the frames that drain the queues, and so free memory. }
-function PacketsAreScarce: Boolean; inline;
+
+{ As memory runs out, long receive queues stop growing first, then long send queues, and last the queues that
+  hold less than a page. So a few large transfers cannot starve the small ones, and pages are left for the
+  frames that drain the queues. Held is the length of the queue. }
+function MayQueueReceived(Held: SizeInt): Boolean;
+function MayQueueToSend(Held: SizeInt): Boolean;
+{ Whether the second of those stages has been reached. }
+function PacketsAreScarce: Boolean;
 
 implementation
 
 uses
   Kernel.Mem.Pages;
+
+const
+  PagesForFrames = 12;
+  PagesForShortQueues = 16;
 
 function TPacket.Storage: PByte;
 begin
@@ -275,11 +285,22 @@ begin
   end;
 end;
 
-function PacketsAreScarce: Boolean;
-const
-  ReservedPages = 48;
+function MayQueueReceived(Held: SizeInt): Boolean;
 begin
-  Result := MemoryIsShort and (FreePageTotal < ReservedPages);
+  if Held < PacketCapacity then
+    Result := CanSpare(1, PagesForFrames)
+  else
+    Result := CanSpare(ReservedPages div 2, PagesForFrames + PagesForShortQueues);
+end;
+
+function MayQueueToSend(Held: SizeInt): Boolean;
+begin
+  Result := CanSpare(1, PagesForFrames + PagesForShortQueues * Ord(Held >= PacketCapacity));
+end;
+
+function PacketsAreScarce: Boolean;
+begin
+  Result := not MayQueueToSend(PacketCapacity);
 end;
 
 end.

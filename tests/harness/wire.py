@@ -89,7 +89,9 @@ class Stack:
         self._process.communicate()
 
     def __call__(self, *words):
-        print(*(word.hex() if isinstance(word, bytes) else word for word in words), file=self._process.stdin, flush=True)
+        print(
+            *(word.hex() if isinstance(word, bytes) else word for word in words), file=self._process.stdin, flush=True
+        )
         line = self._process.stdout.readline()
         assert line.endswith("\n") and "exception" not in line and "Runtime error" not in line, line
         return line.strip()

@@ -65,7 +65,9 @@ class TestArp:
         [request] = send(stack, "8.8.8.8", b"1") + send(stack, "8.8.4.4", b"2")
         assert (request.mac, request.target) == (BROADCAST_MAC, "169.254.1.1")
         frames = stack.exchange(arp_frame(2, "169.254.1.1", STACK))
-        assert [(frame.mac, frame.payload[8:]) for frame in frames] == [(mac_of("169.254.1.1"), n) for n in (b"1", b"2")]
+        assert [(frame.mac, frame.payload[8:]) for frame in frames] == [
+            (mac_of("169.254.1.1"), n) for n in (b"1", b"2")
+        ]
 
     def test_an_old_neighbour_is_used_while_asked_and_then_forgotten(self, stack):
         stack.wait(61)
@@ -123,6 +125,7 @@ class TestIp:
         for identification in range(100):
             stack.exchange(*fragments(DATA[:400], 8, identification)[1:])
             assert stack.memory()[0] <= 192
+            stack.wait(0.001)
         stack.exchange(*fragments(udp(DATA), identification=500))
         assert received(stack) == DATA
         stack.wait(15)
@@ -182,7 +185,9 @@ class TestDhcp:
     def reply(self, stack, kind, transaction=None):
         options = {53: bytes([kind]), 1: packed("255.255.255.0"), 3: packed(PEER), 54: packed(PEER)}
         options |= {6: packed("1.1.1.1") + packed("8.8.8.8"), 51: struct.pack("!I", 800)}
-        header = b"\2\1\6\0" + (transaction or self.message[4:8]) + bytes(8) + packed("10.0.0.50") + self.message[20:240]
+        header = (
+            b"\2\1\6\0" + (transaction or self.message[4:8]) + bytes(8) + packed("10.0.0.50") + self.message[20:240]
+        )
         return stack("dhcp-receive", header + b"".join(bytes([k, len(v)]) + v for k, v in options.items()) + b"\xff")
 
     def lease(self, stack):
@@ -210,7 +215,11 @@ class TestDhcp:
         self.lease(stack)
         renewals = [(time, PEER, "request") for time in (400, 550, 625, 685)]
         rebindings = [(time, "255.255.255.255", "request") for time in (700, 760)]
-        assert [self.next_message(stack) for _ in range(7)] == [*renewals, *rebindings, (800, "255.255.255.255", "discover")]
+        assert [self.next_message(stack) for _ in range(7)] == [
+            *renewals,
+            *rebindings,
+            (800, "255.255.255.255", "discover"),
+        ]
         assert self.reply(stack, self.ACK) == self.NONE
 
     def test_a_refusal_ends_the_lease(self, stack):
@@ -228,9 +237,15 @@ class TestDhcp:
         (":::::eth0:dhcp", "UseDhcp"),
         ("off", "UseNoAddress"),
         ("10.1.2.3", "UseStaticAddress 10.1.2.3 255.0.0.0 0.0.0.0"),
-        ("10.1.2.3::169.254.1.1:255.255.255.255:urunc:eth0:off", "UseStaticAddress 10.1.2.3 255.255.255.255 169.254.1.1"),
+        (
+            "10.1.2.3::169.254.1.1:255.255.255.255:urunc:eth0:off",
+            "UseStaticAddress 10.1.2.3 255.255.255.255 169.254.1.1",
+        ),
         ("192.168.1.2::::::off:1.1.1.1:9.9.9.9", "UseStaticAddress 192.168.1.2 255.255.255.0 0.0.0.0 1.1.1.1 9.9.9.9"),
-        *((bad, "InvalidIpOption") for bad in ["10.1.2", "10.1.2.256", "10.1.2.3/24", "10..2.3", "1.2.3.4::x", "bootp"]),
+        *(
+            (bad, "InvalidIpOption")
+            for bad in ["10.1.2", "10.1.2.256", "10.1.2.3/24", "10..2.3", "1.2.3.4::x", "bootp"]
+        ),
     ],
 )
 def test_ip_option(stack, option, meaning):

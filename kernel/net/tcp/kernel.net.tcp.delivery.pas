@@ -122,7 +122,7 @@ begin
       ResetConnection(Connection, ConnectionReset);
       Exit;
     end
-    else if PacketsAreScarce then
+    else if not MayQueueReceived(Connection.Incoming.Count) then
       Inc(Connection.Tcp^.Host^.Counters[FramesDropped])
     else if (Segment.Sequence = Connection.ReceiveNext) and (Connection.Early = nil) then
     begin

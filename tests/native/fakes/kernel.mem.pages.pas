@@ -16,6 +16,8 @@ var
 function AllocatePage: Pointer;
 procedure FreePage(Page: Pointer);
 function AllocateContiguous(PageCount: SizeInt): Pointer;
+function CanSpare(PageCount, Spare: SizeInt): Boolean;
+function ReservedPages: SizeInt;
 function MemoryIsShort: Boolean;
 function FreePageTotal: SizeInt;
 function PageTotal: SizeInt;
@@ -67,9 +69,19 @@ begin
   Result := MapPages(PageCount);
 end;
 
+function CanSpare(PageCount, Spare: SizeInt): Boolean;
+begin
+  Result := FreePageTotal >= PageCount + Spare;
+end;
+
+function ReservedPages: SizeInt;
+begin
+  Result := PageLimit div 16;
+end;
+
 function MemoryIsShort: Boolean;
 begin
-  Result := FreePageTotal < PageLimit div 8;
+  Result := not CanSpare(ReservedPages, ReservedPages);
 end;
 
 function FreePageTotal: SizeInt;
