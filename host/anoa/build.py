@@ -45,7 +45,7 @@ def build(program: Program) -> Image:
             workspace.note_sources(error.sources)
             workspace.save()
             raise compiler.CompileError(str(error), [*workspace.sources, *job.embedded_paths]) from None
-        library.exchange(workspace.folder)
+        workspace.share_library()
         workspace.save()
         has_network = "kernel.net.setup" in units
         sources = (*workspace.sources, *job.embedded_paths)

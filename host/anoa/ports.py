@@ -71,7 +71,9 @@ def raise_backlog(monitor: Monitor, pid: int, port: Port) -> None:
     address = "*" if port.address == "0.0.0.0" else port.address
     row = rf"TCP\[HOST_FORWARD\]\s+(\d+)\s+{re.escape(address)}\s+{port.host}\s"
     found = re.search(row, monitor.human("info usernet"))
-    if found and (copy := borrow_descriptor(pid, int(found[1]))) is not None:
+    if not found:
+        raise BuilderError(f"QEMU does not list port {port.host} among those that it forwards")
+    if (copy := borrow_descriptor(pid, int(found[1]))) is not None:
         with socket.socket(fileno=copy) as listener:
             listener.listen(_BACKLOG)
             # Accepted sockets inherit this, so that no reply waits for the client's delayed ACK.

@@ -69,6 +69,8 @@ class Workspace:
         suffixes = (*PASCAL_SUFFIXES, ".inc")
         visible = [[name for name in listing if name.lower().endswith(suffixes)] for listing in names]
         self._version = digest(library.version, visible)
+        # A program with its own copy of one of Anoa's units can neither use the shared cache nor add to it.
+        self._is_sharing = library.units.isdisjoint(Path(name).stem.lower() for names in visible for name in names)
         self._digests: dict[str, str] = {}
         self.chosen: set[str] = set()
         self.needs: set[str] = set()
@@ -91,12 +93,16 @@ class Workspace:
         else:
             shutil.rmtree(self.folder, ignore_errors=True)
             self.folder.mkdir()
+            self.share_library()
+
+    def share_library(self) -> None:
+        if self._is_sharing:
             self._library.exchange(self.folder)
 
     def _remove_stale_units(self) -> None:
         changed = {Path(name).name.lower() for name, known in self._digests.items() if self._digest(name) != known}
-        compiled = (path for path in self.folder.glob("*.ppu") if path.stem not in self._library.units)
-        units = {path: ppu.read_unit(path) for path in compiled}
+        unchanged = self._library.units if self._is_sharing else set()
+        units = {path: ppu.read_unit(path) for path in self.folder.glob("*.ppu") if path.stem not in unchanged}
         stale = [path for path, unit in units.items() if unit.sources & changed]
         while stale:
             for path in stale:

@@ -68,6 +68,14 @@ def test_units_compiled_for_linux_beside_the_program_are_ignored(write):
     assert b"fresh word" in contents(program)
 
 
+def test_a_program_s_own_copy_of_a_unit_is_used_by_it_alone(write):
+    unit = "unit cmem; interface implementation initialization WriteLn('%s') end."
+    for text in ("first copy", "other copy"):
+        write("own/cmem.pas", unit % text)
+        assert text.encode() in contents(write("own/p.pas", "uses cmem; begin end."))
+    assert b"other copy" not in contents(write("plain/p.pas", "uses cmem; begin end."))
+
+
 def test_builders_at_once_agree(write, tmp_path):
     program = write("p.pas", "uses Anoa.Http; begin Http.Listen(80) end.")
     outputs = [tmp_path / "out" / f"{index}.elf" for index in range(3)]

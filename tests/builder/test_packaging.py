@@ -58,6 +58,7 @@ def test_a_wheel_serves_hello_world_without_root(installed):
             assert urlopen(anoa.stderr.readline().split()[-1]).read() == b"Hello World"
         finally:
             anoa.terminate()
+            anoa.communicate()
     assert anoa.returncode == 0
 
 

@@ -1,6 +1,7 @@
 """A foreground run behaves like a process: streams, exit code, signals, and ports that take a crowd."""
 
 import contextlib
+import errno
 import os
 import re
 import signal
@@ -49,7 +50,7 @@ def children_of(pid):
 
 def is_alive(pid):
     with contextlib.suppress(FileNotFoundError, ProcessLookupError):
-        return ") Z " not in Path(f"/proc/{pid}/stat").read_text()
+        return any(") Z " not in thread.read_text() for thread in Path(f"/proc/{pid}/task").glob("*/stat"))
     return False
 
 
@@ -120,8 +121,8 @@ def test_nothing_outlives_a_killed_builder():
         children = children_of(builder.pid)
         assert children
     wait_until(lambda: not any(map(is_alive, children)))
-    with pytest.raises(ConnectionRefusedError):
-        socket.create_connection(("127.0.0.1", port))
+    with socket.socket() as client:
+        assert client.connect_ex(("127.0.0.1", port)) == errno.ECONNREFUSED
 
 
 def test_the_user_network_knows_the_host_and_the_isolated_one_has_no_way_out(write):
