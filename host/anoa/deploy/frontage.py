@@ -103,7 +103,7 @@ class Frontage:
         except BuilderError:
             if any((ours.host, ours.protocol) == (port.host, port.protocol) for ours in self.ports):
                 raise BuilderError(
-                    f"port {port.host} cannot move to {port.address} while in use; --stop first"
+                    f"port {port.host} cannot move to {port.address} while it is deployed; run --stop, then deploy"
                 ) from None
             raise
 

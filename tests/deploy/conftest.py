@@ -1,0 +1,63 @@
+"""Deployments for tests: each has a state folder and a port of its own, and is stopped afterwards."""
+
+import json
+import os
+import urllib.request
+from pathlib import Path
+
+import pytest
+
+from harness import free_port, run_builder, start_builder
+
+VERSIONED = Path(__file__).with_name("Versioned.pas")
+_direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+
+
+class Site:
+    def __init__(self, folder):
+        # Longer than a socket's path may be, and awkward for a shell and for QEMU.
+        self.state = folder / ("état, " * 20)
+        self.shared = folder / "shared"
+        self.shared.mkdir()
+        self.port = free_port()
+        self.environment = {**os.environ, "XDG_STATE_HOME": str(self.state)}
+
+    def flags(self, net="isolated"):
+        return ["--name", "shop", "--net", net, "-p", f"{self.port}:80", "-v", f"{self.shared}:/shared"]
+
+    def run(self, *words, **variables):
+        return run_builder(*words, env=self.environment | variables)
+
+    def start(self, *words):
+        return start_builder(*words, env=self.environment)
+
+    def words(self, version, *flags, net="isolated", program=VERSIONED):
+        return ["--deploy", program, *self.flags(net), "-e", f"VERSION={version}", *flags]
+
+    def deploy(self, version, *flags, **options):
+        result = self.run(*self.words(version, *flags, **options))
+        assert result.returncode == 0, result.stderr
+        return result
+
+    def get(self, path="/", port=None):
+        with _direct.open(f"http://127.0.0.1:{port or self.port}{path}", timeout=60) as response:
+            return response.read().decode()
+
+    def status(self, name="shop"):
+        return json.loads(self.run("--status", name, "--json").stdout)["deployments"][0]
+
+    def log(self):
+        """Read from the file, which is quicker than --logs for a test that polls."""
+        return "".join(file.read_text() for file in self.state.glob("anoa/*/shop/log"))
+
+    def signal(self, name):
+        (self.shared / name).touch()
+
+
+@pytest.fixture
+def site(tmp_path):
+    site = Site(tmp_path)
+    yield site
+    print(site.log())
+    for deployment in json.loads(site.run("--status", "--json").stdout)["deployments"]:
+        site.run("--stop", deployment["name"])
