@@ -11,6 +11,7 @@ from .selection import GENERATED_UNIT, Evidence
 from .workspace import Library, Workspace
 
 _LINKED = "linked.elf"
+_PROFILER = "kernel.profiler"
 _USES_CLAUSE = re.compile(r"\buses\b([^;]*);", re.IGNORECASE)
 
 
@@ -21,6 +22,7 @@ class Program(NamedTuple):
     include_folders: tuple[Path, ...] = ()
     embeds: tuple[str, ...] = ()  # FOLDER:GUEST
     debug: bool = False
+    profile: bool = False
 
 
 class Image(NamedTuple):
@@ -92,6 +94,7 @@ class _Build:
         return set(evidence.units)
 
     def _grow(self, start: set[str]) -> tuple[Evidence, set[str]]:
+        start = start | ({_PROFILER} if self._program.profile else set())
         chosen = start | selection.further_units(self._rules, start, Evidence())
         while True:
             objects = self._compile(chosen)

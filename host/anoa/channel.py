@@ -14,6 +14,7 @@ class Frame(IntEnum):
     OUTPUT = 1
     ERROR = 2
     EVENT = 3
+    SAMPLE = 4
 
 
 class FrameReader:

@@ -104,6 +104,10 @@ def _build_and_run(options: argparse.Namespace, program: Program, settings: Sett
         from .debugger import debug
 
         return debug(build_and_write(), settings)
+    if options.profile:
+        from .profiler import profile
+
+        return profile(build_and_write(), settings, name)
     if options.run:
         from .foreground import Foreground
 

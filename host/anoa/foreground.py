@@ -19,13 +19,13 @@ class Foreground:
         self._settings = settings
         self._signals = 0
         self._is_output_closed = False
-        self._guest: Guest | None = None
+        self.guest: Guest | None = None
         self._started = threading.Event()
 
     def start(self) -> Guest:
-        self._guest = Guest(self._image, self._settings, self._writer(1), self._writer(2), self._take_event)
+        self.guest = Guest(self._image, self._settings, self._writer(1), self._writer(2), self._take_event)
         self._started.set()
-        return self._guest
+        return self.guest
 
     def run(self) -> int:
         for number in (signal.SIGINT, signal.SIGTERM):
@@ -45,10 +45,10 @@ class Foreground:
         self._obey_signals()
 
     def _obey_signals(self) -> None:
-        if self._guest and self._signals == 1:
-            self._guest.request_stop()
-        elif self._guest and self._signals > 1:
-            self._guest.kill()
+        if self.guest and self._signals == 1:
+            self.guest.request_stop()
+        elif self.guest and self._signals > 1:
+            self.guest.kill()
 
     def _writer(self, descriptor: int) -> Callable[[bytes], None]:
         def write(data: bytes) -> None:
@@ -70,9 +70,9 @@ class Foreground:
 
     def _announce(self, protocol: str, number: int) -> None:
         self._started.wait()
-        assert self._guest
+        assert self.guest
         scheme = "http" if protocol == "tcp" and self._image.serves_http else protocol
-        published = [port for port in self._guest.ports if (port.protocol, port.guest) == (protocol, number)]
+        published = [port for port in self.guest.ports if (port.protocol, port.guest) == (protocol, number)]
         places = [f"{port.address}:{port.host}" for port in published]
         if self._settings.is_wired and (place := addresses(self._settings)):
             places.append(f"{place.guest.ip}:{number}")
@@ -80,5 +80,5 @@ class Foreground:
             say(f"{self._image.name} is listening at {scheme}://{address}")
         if not places:
             option = f"-p {number if number >= 1024 else 8000 + number}:{number}{'/udp' if protocol == 'udp' else ''}"
-            advice = f", which is not published; add {option}" if self._guest.ports else ""
+            advice = f", which is not published; add {option}" if self.guest.ports else ""
             say(f"{self._image.name} is listening on {protocol} port {number}{advice}")

@@ -6,6 +6,7 @@ import selectors
 import socket
 import threading
 import time
+from collections import Counter
 from collections.abc import Callable
 
 from . import elf, qemu, tools
@@ -38,6 +39,7 @@ class Guest:
         on_event: Callable[[str], None] = lambda event: None,
     ) -> None:
         self.events: list[str] = []  # each only once
+        self.samples: Counter[bytes] = Counter()  # of --profile
         self.exit_code: int | None = None
         self.failure: str | None = None  # why it ended, if the program did not end it
         self._settings = settings
@@ -154,6 +156,8 @@ class Guest:
                 self._errors.feed(payload)
             elif kind == Frame.EVENT:
                 self._take_event(payload.decode(errors="replace").strip())
+            elif kind == Frame.SAMPLE:
+                self.samples[payload] += 1
 
     def _take_event(self, event: str) -> None:
         if event in self.events:

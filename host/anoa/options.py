@@ -21,7 +21,7 @@ Builds NAME (a Pascal file, a folder or an example) and prints the image's path.
   --debug            run-time checks          --gdb              run under gdb
   --docker           build in a container     --oci FILE         write for urunc
   --new NAME         start a project          --setup            install tools
-  -h, --help         this text                --version
+  --profile          run for a flame graph    -h, --help         --version
 Guest
   -c, --cores N (1)  -m, --memory SIZE (128M) -v, --volume HOST:GUEST[:ro]
   -e, --env KEY[=VALUE]                       --env-file FILE
@@ -73,6 +73,7 @@ def _parser() -> _Parser:
         "--deploy",
         "-w --watch",
         "--gdb",
+        "--profile",
         "--debug",
         "--docker",
         "--setup",
@@ -127,6 +128,7 @@ def _check_combination(options: argparse.Namespace) -> None:
         "--deploy and --run exclude each other": options.deploy and options.run,
         "--gdb runs in the foreground, not with --deploy or --watch": options.gdb and deploys,
         "--deploy, --watch and --gdb go with a build": (deploys or options.gdb) and (manages or options.new),
+        "--profile runs in the foreground, without --gdb": options.profile and (deploys or manages or options.gdb),
         "--stop-first goes with --deploy or --watch": options.stop_first and not deploys,
         "--json goes with --status": options.json and not options.status,
         "--follow goes with --logs": options.follow and not options.logs,
@@ -149,7 +151,7 @@ def _check_combination(options: argparse.Namespace) -> None:
 
 def program_of(options: argparse.Namespace) -> Program:
     source = find_program(options.program)
-    return Program(source, tuple(options.include), tuple(options.embed), options.debug or options.gdb)
+    return Program(source, tuple(options.include), tuple(options.embed), options.debug or options.gdb, options.profile)
 
 
 def settings_of(options: argparse.Namespace) -> Settings:

@@ -101,7 +101,7 @@ def test_the_default_port_takes_a_crowd_and_ctrl_c_ends_the_run():
         assert urlopen("http://127.0.0.1:8080/").read() == b"Hello World"
         for flags in (["-c", "1000"], ["-c", "200", "-k"]):
             report = namespace.run("ab", "-n", "2000", *flags, "http://127.0.0.1:8080/").stdout
-            assert re.search(r"Complete requests: +2000\nFailed requests: +0\n", report)
+            assert re.search(r"Complete requests: +2000\nFailed requests: +0\n", report), report
         builder.send_signal(signal.SIGINT)
         assert builder.wait(60) == 0
 
