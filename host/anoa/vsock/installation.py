@@ -40,6 +40,8 @@ _MENDS = (
         " Err(Error::LocalTxBufFlush(e)) if e.kind() == ErrorKind::WouldBlock => (),"
         " Err(_) => self.rx_queue.enqueue(RxOps::Reset) }",
     ),
+    # Bytes that wrapped around the end of that buffer were taken from the wrong place.
+    (r"data_buf\.copy_to\(remain_txbuf\)", "data_buf.offset(len).unwrap().copy_to(remain_txbuf)"),
     # It took a whole core while any connection was open.
     (r"epoll::Events::EPOLLIN \| epoll::Events::EPOLLOUT", r"\g<0> | epoll::Events::EPOLLET"),
 )
