@@ -65,3 +65,11 @@ def test_a_missing_back_end_is_explained(tmp_path):
     environment = {**os.environ, "XDG_DATA_HOME": str(tmp_path)}
     result = run_builder("-r", "Echo", "--net", "vsock", "-p", "0:80", env=environment)
     assert (result.returncode, result.stderr) == (1, "anoa: the vsock back end is not installed; add --setup\n")
+
+
+def test_a_client_learns_that_the_guest_has_died():
+    with boot("Echo", net="vsock") as doomed, doomed.connect() as client:
+        client.sendall(b"!")
+        assert client.recv(1) == b"!"
+        doomed.guest.kill()
+        assert client.recv(1) == b""
