@@ -1,11 +1,13 @@
 """A foreground run behaves like a process: streams, exit code, signals, and ports that take a crowd."""
 
 import contextlib
+import ctypes
 import errno
 import os
 import re
 import signal
 import socket
+import struct
 import subprocess
 from pathlib import Path
 from urllib.request import urlopen
@@ -35,6 +37,7 @@ begin
 end."""
 FETCHER = """uses fphttpclient; var Client: TFPHTTPClient;
 begin Client := TFPHTTPClient.Create(nil); WriteLn(Client.Get(ParamStr(1))) end."""
+LIBC = ctypes.CDLL(None)
 ANY_PORT = ("--net", "isolated", "-p", "0:80")
 
 
@@ -95,15 +98,43 @@ def test_debug_turns_the_checks_on(write):
     assert "ERangeError" in run_builder("-r", "--debug", write("p.pas", source)).stderr
 
 
-def test_the_default_port_takes_a_crowd_and_ctrl_c_ends_the_run():
-    with Namespace() as namespace, namespace.entered(), start_builder("-r", "HelloWorld") as builder:
+def refuse_pidfd_getfd():
+    """Install a seccomp filter, as a container engine would. Runs in the child."""
+    load_number, jump_if_equal, verdict = 0x20, 0x15, 0x06
+    pidfd_getfd, fail, allow = 438, 0x50000 | errno.EPERM, 0x7FFF0000
+    steps = [(load_number, 0, 0, 0), (jump_if_equal, 0, 1, pidfd_getfd), (verdict, 0, 0, fail), (verdict, 0, 0, allow)]
+    code = ctypes.create_string_buffer(b"".join(struct.pack("HBBI", *step) for step in steps))
+    no_new_privileges, set_seccomp, filter_mode = 38, 22, 2
+    assert LIBC.prctl(no_new_privileges, 1, 0, 0, 0) == 0
+    assert LIBC.prctl(set_seccomp, filter_mode, struct.pack("HP", len(steps), ctypes.addressof(code))) == 0
+
+
+@pytest.mark.parametrize(("confinement", "processes"), [(None, 1), (refuse_pidfd_getfd, 2)])
+def test_the_default_port_takes_a_crowd_and_ctrl_c_ends_the_run(confinement, processes):
+    with (
+        Namespace() as namespace,
+        namespace.entered(),
+        start_builder("-r", "HelloWorld", preexec_fn=confinement) as builder,
+    ):
         assert announced_url(builder) == "http://127.0.0.1:8080"
         assert urlopen("http://127.0.0.1:8080/").read() == b"Hello World"
         for flags in (["-c", "1000"], ["-c", "200", "-k"]):
             report = namespace.run("ab", "-n", "2000", *flags, "http://127.0.0.1:8080/").stdout
             assert re.search(r"Complete requests: +2000\nFailed requests: +0\n", report), report
+        assert len(children_of(builder.pid)) == processes
         builder.send_signal(signal.SIGINT)
         assert builder.wait(60) == 0
+
+
+def test_a_port_can_be_published_on_all_addresses():
+    with (
+        Namespace() as namespace,
+        namespace.entered(),
+        start_builder("-r", "HelloWorld", "-p", "0.0.0.0:81:80") as builder,
+    ):
+        namespace.ip("address add 10.9.0.1/32 dev lo")
+        assert announced_url(builder) == "http://0.0.0.0:81"
+        assert urlopen("http://10.9.0.1:81/").read() == b"Hello World"
 
 
 def test_a_second_signal_kills(write):
