@@ -122,6 +122,7 @@ def _check_combination(options: argparse.Namespace) -> None:
     manages = options.status or options.logs or options.stop
     has_nic = options.net not in ("vsock", "none")
     is_wired = Settings(net=options.net).is_wired
+    has_udp = any(port.protocol == "udp" for port in options.publish)
     mount_points = [volume.guest for volume in options.volume]
     is_cramped = options.ip and IPv4Interface(options.ip).network.prefixlen > _MAX_USER_NETWORK_PREFIX
     mistakes = {
@@ -138,7 +139,8 @@ def _check_combination(options: argparse.Namespace) -> None:
         >= options.cores,
         "--vsock-cid goes with --net vsock": options.vsock_cid and options.net != "vsock",
         f"-p cannot publish a port with --net {options.net}": options.publish and (is_wired or options.net == "none"),
-        "vsock carries no UDP": options.net == "vsock" and any(port.protocol == "udp" for port in options.publish),
+        "vsock carries no UDP": has_udp and options.net == "vsock",
+        "the isolated network drops a guest's UDP replies; use --net user": has_udp and options.net == "isolated",
         f"--ip has no meaning with --net {options.net}": options.ip and not has_nic,
         f"the user network needs a prefix of at most {_MAX_USER_NETWORK_PREFIX}": is_cramped and not is_wired,
         f"at most {_MAX_VOLUMES} folders can be shared": len(mount_points) > _MAX_VOLUMES,

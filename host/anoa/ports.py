@@ -41,6 +41,9 @@ def forward(monitor: Monitor, holder: socket.socket, port: Port) -> None:
     address, number = holder.getsockname()
     with holder:
         holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, True)
+        # QEMU shares an address only for TCP, so a UDP port is free for a moment.
+        if port.protocol == "udp":
+            holder.close()
         complaint = monitor.human(f"hostfwd_add {USER_NETWORK} {port.protocol}:{address}:{number}-:{port.guest}")
     if complaint:
         raise BuilderError(f"cannot publish port {number} of {address}: {complaint.strip()}")

@@ -37,6 +37,7 @@ def test_help_fits_a_screen():
         ("--net none -p 1:2", "cannot publish"),
         ("--net user --net user", "a further --net"),
         ("-c 2 --net-core 2", "below the number of cores"),
+        ("--net isolated -p 1:2/udp", "drops a guest's UDP replies"),
         ("--ip 10.0.0.2", "ADDRESS/PREFIX"),
         ("--ip 10.0.0.1/30", "at most 29"),
         ("--add-host db", "NAME:ADDRESS"),

@@ -37,6 +37,15 @@ begin
 end."""
 FETCHER = """uses fphttpclient; var Client: TFPHTTPClient;
 begin Client := TFPHTTPClient.Create(nil); WriteLn(Client.Get(ParamStr(1))) end."""
+TWO_PROTOCOLS = """uses Sockets, Anoa.Http;
+var Handle: Integer; Address: TInetSockAddr; Size: TSockLen = SizeOf(Address); Data: array[1..4] of Char;
+begin
+  Http.Health; Http.Start(80);
+  Handle := fpSocket(AF_INET, SOCK_DGRAM, 0);
+  Address.sin_family := AF_INET; Address.sin_port := htons(7);
+  fpBind(Handle, @Address, Size);
+  while fpRecvFrom(Handle, @Data, 4, 0, @Address, @Size) = 4 do fpSendTo(Handle, @Data, 4, 0, @Address, Size);
+end."""
 LIBC = ctypes.CDLL(None)
 ANY_PORT = ("--net", "isolated", "-p", "0:80")
 
@@ -126,15 +135,21 @@ def test_the_default_port_takes_a_crowd_and_ctrl_c_ends_the_run(confinement, pro
         assert builder.wait(60) == 0
 
 
-def test_a_port_can_be_published_on_all_addresses():
-    with (
-        Namespace() as namespace,
-        namespace.entered(),
-        start_builder("-r", "HelloWorld", "-p", "0.0.0.0:81:80") as builder,
-    ):
+def test_tcp_and_udp_ports_are_published_at_the_addresses_given(write):
+    flags = ("-r", write("p.pas", TWO_PROTOCOLS), "-p", "0.0.0.0:81:80", "-p", "10.9.0.1:81:7/udp")
+    with Namespace() as namespace, namespace.entered():
         namespace.ip("address add 10.9.0.1/32 dev lo")
-        assert announced_url(builder) == "http://0.0.0.0:81"
-        assert urlopen("http://10.9.0.1:81/").read() == b"Hello World"
+        with start_builder(*flags) as builder, socket.socket(type=socket.SOCK_DGRAM) as client:
+            assert {announced_url(builder), announced_url(builder)} == {"http://0.0.0.0:81", "udp://10.9.0.1:81"}
+            client.settimeout(30)
+            client.sendto(b"ping", ("10.9.0.1", 81))
+            assert client.recv(100) == b"ping"
+            assert urlopen("http://10.9.0.1:81/healthz").status == 200
+
+
+def test_a_port_that_is_not_published_comes_with_advice():
+    with start_builder("-r", "HelloWorld", "--net", "isolated", "-p", "0:81") as builder:
+        assert "port 80, which is not published; add -p 8080:80" in builder.stderr.readline()
 
 
 def test_a_second_signal_kills(write):
