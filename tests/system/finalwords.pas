@@ -1,0 +1,12 @@
+{ Shows that, and when, units are finalized. }
+unit FinalWords;
+
+{$mode objfpc}
+
+interface
+
+implementation
+
+finalization
+  WriteLn('finalized');
+end.

@@ -1,0 +1,280 @@
+{ Services that show each promise of Anoa.Service to a client: commands in lines on port 80, a stream that
+  OnWritable feeds on 81, one connection at a time on 82, and echo on 83. }
+program ServiceProbe;
+
+uses
+  SysUtils, Anoa.Cores, Anoa.Service, Rtl.Service.Controls, FinalWords;
+
+const
+  StreamSize = 4 * 1024 * 1024;
+
+type
+  { Says when it is freed. }
+  TName = class
+    Text: string;
+    Handlers, Remaining: Integer;
+    destructor Destroy; override;
+  end;
+
+  TProbe = class(TMicroservice)
+    procedure OnStart; override;
+    procedure OnAccept(Connection: TConnection); override;
+    procedure OnReceive(Connection: TConnection); override;
+    procedure OnTimeout(Connection: TConnection); override;
+    procedure OnClose(Connection: TConnection); override;
+    procedure OnStop; override;
+    procedure Obey(Connection: TConnection; const Verb, Argument: string);
+  end;
+
+  TShouter = class(TMicroservice)
+    procedure OnAccept(Connection: TConnection); override;
+    procedure OnReceive(Connection: TConnection); override;
+    procedure OnClose(Connection: TConnection); override;
+  end;
+
+  TStreamer = class(TMicroservice)
+    procedure OnAccept(Connection: TConnection); override;
+    procedure OnWritable(Connection: TConnection); override;
+  end;
+
+  TEcho = class(TMicroservice)
+    procedure OnReceive(Connection: TConnection); override;
+  end;
+
+  TExclusive = class(TEcho)
+    procedure OnStart; override;
+  end;
+
+threadvar
+  Token: Integer;
+
+var
+  Gate: TRTLCriticalSection;
+  Released: Boolean;
+  Inside, Waiting: LongInt;
+
+destructor TName.Destroy;
+begin
+  if Text <> '' then
+    WriteLn('freed ', Text);
+  inherited Destroy;
+end;
+
+function NameOf(Connection: TConnection): TName;
+begin
+  Result := TName(Connection.Data);
+end;
+
+procedure Compute(Milliseconds: QWord);
+var
+  Began: QWord;
+begin
+  Began := GetTickCount64;
+  while GetTickCount64 - Began < Milliseconds do
+    ;
+end;
+
+procedure WaitForRelease;
+begin
+  InterlockedIncrement(Waiting);
+  while not Released do
+    Sleep(10);
+  InterlockedDecrement(Waiting);
+end;
+
+{ Waits inside try, except and a critical section, and reports what it then sees of its own. }
+function Overlap(Own: Integer): string;
+begin
+  Token := Own;
+  try
+    try
+      Sleep(20 + Own mod 30);
+      raise Exception.Create(IntToStr(Own));
+    finally
+      Sleep(Own mod 7);
+    end;
+  except
+    Sleep(Own mod 11);
+    Result := Exception(ExceptObject).Message;
+  end;
+  EnterCriticalSection(Gate);
+  Inc(Inside);
+  Sleep(1);
+  Result := Format('%s %d %d', [Result, Token, Inside]);
+  Dec(Inside);
+  LeaveCriticalSection(Gate);
+end;
+
+procedure WriteElsewhere(Connection: Pointer);
+begin
+  TConnection(Connection).Write('wrong');
+end;
+
+procedure Flood(Connection: TConnection);
+var
+  Block: string;
+begin
+  Block := StringOfChar('f', 100000);
+  repeat
+    Connection.Write(Block);
+  until False;
+end;
+
+{ Writes and waits until the peer has gone. }
+function Gush(Connection: TConnection): string;
+begin
+  repeat
+    Connection.Write(StringOfChar('g', 100000));
+  until not Connection.WaitUntilPending(1000, 0);
+  Result := 'gush ended';
+  WriteLn(Result);
+end;
+
+procedure TProbe.Obey(Connection: TConnection; const Verb, Argument: string);
+var
+  Number: Integer;
+  Reply: string;
+begin
+  Number := StrToIntDef(Argument, 0);
+  Reply := 'ok';
+  case Verb of
+    'name': NameOf(Connection).Text := Argument;
+    'say': Reply := Argument;
+    'length': Reply := IntToStr(Length(Argument));
+    'who': Reply := Format('%s %d', [Connection.RemoteAddress, Int64(Connection.RemotePort)]);
+    'core': Reply := IntToStr(CurrentCore);
+    'sleep': Sleep(Number);
+    'compute': Compute(Number);
+    'hold': WaitForRelease;
+    'waiting': Reply := IntToStr(Waiting);
+    'release': Released := Number = 1;
+    'overlap': Reply := Overlap(Number);
+    'raise': raise Exception.Create(Argument);
+    'timeout': Connection.TimeoutMs := Number;
+    'deadline': Connection.SetDeadline(Number);
+    'keep': Connection.KeepOpen := True;
+    'busy': Connection.Busy := Number = 1;
+    'fill', 'last': Reply := StringOfChar('x', Number);
+    'abort': Connection.Abort;
+    'elsewhere': CallOn(1 - CurrentCore, @WriteElsewhere, Connection);
+    'flood': Flood(Connection);
+    'gush': Reply := Gush(Connection);
+    'shout': Connection.HandOver(TShouter);
+    'stopping': Reply := BoolToStr(ShutdownRequested, 'yes', 'no');
+  else
+    Reply := 'unknown';
+  end;
+  Connection.Write(Reply + #10);
+  if Verb = 'last' then
+  begin
+    Connection.Close;
+    Connection.Write('too late');
+  end;
+end;
+
+procedure TProbe.OnStart;
+begin
+  WriteLn('started on ', CurrentCore);
+end;
+
+procedure TProbe.OnAccept(Connection: TConnection);
+begin
+  Connection.Data := TName.Create;
+end;
+
+procedure TProbe.OnReceive(Connection: TConnection);
+var
+  Line: string;
+  Space: SizeInt;
+begin
+  Inc(NameOf(Connection).Handlers);
+  try
+    if NameOf(Connection).Handlers > 1 then
+      Connection.Write('events overlap'#10);
+    if Connection.ReadLine(Line, 1000000) then
+    begin
+      Space := Pos(' ', Line + ' ');
+      Obey(Connection, Copy(Line, 1, Space - 1), Copy(Line, Space + 1, MaxInt));
+    end;
+    if Connection.KeepOpen and Connection.PeerFinished and (Connection.Available = 0) then
+      Connection.Write('you have finished'#10);
+  finally
+    Dec(NameOf(Connection).Handlers);
+  end;
+end;
+
+procedure TProbe.OnTimeout(Connection: TConnection);
+begin
+  Connection.Write('timed out'#10);
+  inherited OnTimeout(Connection);
+end;
+
+procedure TProbe.OnClose(Connection: TConnection);
+begin
+  if NameOf(Connection).Text <> '' then
+    WriteLn('closed ', NameOf(Connection).Text, ' with ', NameOf(Connection).Handlers, ' handlers');
+  if NameOf(Connection).Text = 'stubborn' then
+    raise Exception.Create('raised in OnClose');
+end;
+
+procedure TProbe.OnStop;
+begin
+  WriteLn('stopped on ', CurrentCore);
+end;
+
+procedure TShouter.OnAccept(Connection: TConnection);
+begin
+  Connection.Write('SHOUTING'#10);
+end;
+
+procedure TShouter.OnReceive(Connection: TConnection);
+begin
+  Connection.Write(UpperCase(Connection.ReadAll));
+end;
+
+procedure TShouter.OnClose(Connection: TConnection);
+begin
+  WriteLn('shouter closed');
+end;
+
+procedure TStreamer.OnAccept(Connection: TConnection);
+begin
+  Connection.Data := TName.Create;
+  NameOf(Connection).Remaining := StreamSize;
+  OnWritable(Connection);
+end;
+
+procedure TStreamer.OnWritable(Connection: TConnection);
+const
+  Piece = 32768;
+begin
+  Dec(NameOf(Connection).Remaining, Piece);
+  Connection.Write(StringOfChar(Chr(NameOf(Connection).Remaining div Piece), Piece));
+  if NameOf(Connection).Remaining = 0 then
+    Connection.Close;
+end;
+
+procedure TEcho.OnReceive(Connection: TConnection);
+var
+  Bytes: PChar;
+  Count: SizeInt;
+begin
+  Bytes := Connection.Peek(Count);
+  Connection.Write(Bytes^, Count);
+  Connection.Consume(Count);
+end;
+
+procedure TExclusive.OnStart;
+begin
+  MaxConnections := 1;
+end;
+
+begin
+  InitCriticalSection(Gate);
+  StartService(TStreamer, 81);
+  StartService(TExclusive, 82, [CoreCount - 1]);
+  StartService(TEcho, 83);
+  StartService(TProbe, 80);
+  WaitForShutdown;
+  WriteLn('drained');
+end.
