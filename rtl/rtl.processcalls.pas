@@ -10,8 +10,8 @@ procedure RegisterProcessCalls;
 implementation
 
 uses
-  BaseUnix, Syscall, Kernel.Boot, Kernel.Cores, Kernel.Fs.Descriptors, Kernel.Launch, Kernel.Random, Kernel.Shutdown,
-  Rtl.SystemCalls;
+  BaseUnix, Syscall, Kernel.Arch.Clock, Kernel.Arch.Layout, Kernel.Boot, Kernel.Cores, Kernel.Fs.Descriptors,
+  Kernel.Launch, Kernel.Mem.Pages, Kernel.Random, Kernel.Shutdown, Kernel.Time, Rtl.SystemCalls;
 
 { Three stock routines that bypass the table, or give too little. These take their place at link time. }
 
@@ -112,6 +112,27 @@ begin
   Inc(Result, CopyText(ProgramName, Target[Result], Arguments[2] - Result));
 end;
 
+function GetSystemInformation(const Arguments: TCallArguments): PtrInt;
+type
+  TInformation = record
+    UptimeSeconds: Int64;
+    Loads: array[1..3] of QWord;
+    TotalRam, FreeRam: QWord;
+    Unused: array[1..7] of QWord;
+    MemoryUnit: DWord;
+  end;
+var
+  Information: ^TInformation;
+begin
+  Information := Pointer(Arguments[0]);
+  Information^ := Default(TInformation);
+  Information^.UptimeSeconds := MonotonicNow div Second;
+  Information^.TotalRam := PageTotal * PageSize;
+  Information^.FreeRam := FreePageTotal * PageSize;
+  Information^.MemoryUnit := 1;
+  Result := 0;
+end;
+
 function GetRandom(const Arguments: TCallArguments): PtrInt;
 begin
   FillRandom(Pointer(Arguments[0])^, Arguments[1]);
@@ -134,6 +155,7 @@ begin
   RegisterSystemCall(syscall_nr_exit_group, @ExitProcess);
   RegisterSystemCall(syscall_nr_rt_sigaction, @SetSignalAction);
   RegisterSystemCall(syscall_nr_getrlimit, @GetLimit);
+  RegisterSystemCall(syscall_nr_sysinfo, @GetSystemInformation);
   RegisterSystemCall(syscall_nr_uname, @GetNames);
   RegisterSystemCall(syscall_nr_readlink, @ReadLink);
   RegisterSystemCall(GetRandomNumber, @GetRandom);

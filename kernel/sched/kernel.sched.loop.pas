@@ -120,15 +120,13 @@ var
   WakeAt: TInstant = Never;
 begin
   DisableInterrupts;
-  { The exchange keeps the last look for work from passing this store. WakeCore is the other half. }
-  InterlockedExchange(ThisCore^.Sleeping, 1);
+  AnnounceSleep;
   if MaySleep(Pollers, WakeAt) then
   begin
     SetAlarmForSleep(WakeAt);
     HaltUntilInterrupt;
   end;
-  { And this one keeps the look for stale translations from passing. FreeUnmapped is the other half. }
-  InterlockedExchange(ThisCore^.Sleeping, 0);
+  AnnounceWaking;
   RestoreInterrupts(True);
   ForgetStaleTranslations;
   while Pollers <> nil do

@@ -18,6 +18,10 @@ procedure Post(Core: Integer; Message: PMessage);
 { Call it after publishing work that the core looks for before it sleeps. }
 procedure WakeCore(Core: Integer);
 
+{ The other half: call it, look for work once more, and only then halt. }
+procedure AnnounceSleep;
+procedure AnnounceWaking;
+
 function HasMessages: Boolean;
 { False if there were none. }
 function HandleMessages: Boolean;
@@ -45,6 +49,18 @@ begin
   Target := CoreRecords[Core];
   if (Target^.Sleeping <> 0) and (InterlockedExchange(Target^.Sleeping, 0) <> 0) then
     SendInterrupt(Target^.ApicIdentity, WakeVector);
+end;
+
+procedure AnnounceSleep;
+begin
+  { The exchange keeps the last look for work from passing this store. }
+  InterlockedExchange(ThisCore^.Sleeping, 1);
+end;
+
+procedure AnnounceWaking;
+begin
+  { The exchange keeps the look for stale translations from passing this store (see FreeUnmapped). }
+  InterlockedExchange(ThisCore^.Sleeping, 0);
 end;
 
 procedure Post(Core: Integer; Message: PMessage);

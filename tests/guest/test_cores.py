@@ -1,0 +1,63 @@
+"""Cores, threads, memory and the run-time library, inside a guest."""
+
+import collections
+import time
+
+import pytest
+from harness import check_guest, run_guest
+
+ALL_COUNTS = pytest.mark.parametrize("cores", [1, 2, 3, 4])
+
+
+@ALL_COUNTS
+@pytest.mark.parametrize("name", ["tasks", "channels", "threading", "memory", "faults"])
+def test_on_each_count_of_cores(name, cores):
+    check_guest(f"core_{name}.pas", cores=cores, memory="64M", arguments=[cores])
+
+
+def test_64_cores():
+    check_guest("core_tasks.pas", cores=64, arguments=[64])
+
+
+def test_cores_are_found_on_the_pc_machine():
+    check_guest("core_tasks.pas", cores=3, machine="pc", arguments=[3])
+
+
+def test_cores_are_found_without_acpi():
+    check_guest("core_tasks.pas", cores=3, arguments=[3], qemu_arguments=["-machine", "acpi=off"])
+
+
+@pytest.mark.parametrize(
+    ("what", "cores", "memory"),
+    [
+        ("threads", 1, "256M"),
+        ("threads", 4, "256M"),
+        ("spawns", 3, "128M"),
+        ("gigabytes", 4, "5G"),
+        ("too many", 1, "32M"),
+        ("too many", 2, "32M"),
+    ],
+)
+def test_scale(what, cores, memory):
+    check_guest("core_scale.pas", cores=cores, memory=memory, arguments=[what], timeout=300)
+
+
+@ALL_COUNTS
+def test_lines_of_different_cores_do_not_mix(cores):
+    guest = run_guest("core_lines.pas", cores=cores)
+    lines = collections.defaultdict(list)
+    for line in guest.output.splitlines():
+        lines[line[0]].append(line)
+    assert lines == {letter: [letter * (2 + 60 * n) for n in range(1, 101)] for letter in "abcd"[:cores]}
+
+
+def test_run_time_library_and_fresh_random_numbers():
+    values = []
+    for cores, flags in [(1, []), (2, []), (3, ["-cpu", "qemu64"]), (4, ["-cpu", "qemu64"])]:
+        began = time.time()
+        guest = check_guest("core_runtime.pas", cores=cores, qemu_arguments=flags)
+        clock, *randoms, _ = guest.output.splitlines()
+        assert began - 2 <= int(clock.split()[1]) <= time.time() + 1
+        assert guest.errors == "anoa: the system call fork (57) is not supported\n"
+        values += [value for line in randoms for value in line.split()[1:]]
+    assert len(set(values)) == 4 * 2 * 3
