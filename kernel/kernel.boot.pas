@@ -151,6 +151,7 @@ procedure BootOtherCore(Index: Integer); public name 'anoa_boot_other_core';
 begin
   EnterCore(Index);
   EnableTraps;
+  AnnounceWaking;
   ReportCoreStarted;
   JumpOntoStack(FirstStacks[Index] - SizeOf(Pointer), @RunLoop);
 end;

@@ -22,6 +22,8 @@ procedure Log(const Parts: array of const);
 { The same without the prefix. }
 procedure WriteErrorLine(const Parts: array of const);
 procedure NotifyHost(const Parts: array of const);
+{ For the profiler. Count is at most 1,024. }
+procedure SendSample(Data: PByte; Count: SizeInt);
 
 { Keeps other cores' lines out from between this core's. Calls nest. }
 procedure LockConsole;
@@ -39,7 +41,7 @@ const
   LargestPayload = 1024;
 
 type
-  TFrameKind = (OutputFrame = 1, ErrorFrame = 2, EventFrame = 3);
+  TFrameKind = (OutputFrame = 1, ErrorFrame = 2, EventFrame = 3, SampleFrame = 4);
 
   THeldLine = record
     Length: SizeInt;
@@ -124,7 +126,7 @@ begin
       Inc(Data, Frame.Length);
       Dec(Count, Frame.Length);
     end
-  else if Kind <> EventFrame then
+  else if Kind in [OutputFrame, ErrorFrame] then
     WritePlainly(Data, Count);
   UnlockConsole;
 end;
@@ -219,6 +221,11 @@ begin
   Line.Clear;
   Line.Add(Parts);
   Emit(EventFrame, @Line.Characters, Line.Length);
+end;
+
+procedure SendSample(Data: PByte; Count: SizeInt);
+begin
+  Emit(SampleFrame, Data, Count);
 end;
 
 procedure FlushConsole;

@@ -19,7 +19,8 @@ type
     Index: Integer;
     ApicIdentity: Byte;
     Padding: array[1..CacheLineSize - SizeOf(TCoreAnchor) - 5] of Byte;
-    { 1 while the core is halted or about to halt. Other cores write it, so it has a cache line of its own. }
+    { 1 while the core is halted, about to halt, or not yet started. Other cores write it, so it has a cache line
+      of its own. }
     Sleeping: LongInt;
   end;
 
@@ -78,6 +79,7 @@ procedure AddCore(Room: Pointer);
 begin
   CoreRecords[CoreTotal] := Room;
   CoreRecords[CoreTotal]^.Index := CoreTotal;
+  CoreRecords[CoreTotal]^.Sleeping := 1;
   Inc(CoreTotal);
 end;
 

@@ -23,6 +23,7 @@ function NextWord(var Cursor: TWordCursor; Kind: Char): PChar;
 function Option(const Key: string; Index: Integer = 0): PChar;
 function NumericOption(const Key: string; Default: Int64): Int64;
 function ProgramName: PChar;
+function HostName: PChar;
 
 implementation
 
@@ -107,6 +108,13 @@ begin
   Result := Option('init');
   if Result = nil then
     Result := 'program';
+end;
+
+function HostName: PChar;
+begin
+  Result := Option('anoa.hostname');
+  if Result = nil then
+    Result := 'anoa';
 end;
 
 end.

@@ -82,13 +82,9 @@ end;
 function GetNames(const Arguments: TCallArguments): PtrInt;
 var
   Names: ^UtsName;
-  HostName: PChar;
 begin
   Names := Pointer(Arguments[0]);
   Names^ := Default(UtsName);
-  HostName := Option('anoa.hostname');
-  if HostName = nil then
-    HostName := 'anoa';
   CopyText('Anoa', Names^.Sysname, High(Names^.Sysname));
   CopyText(HostName, Names^.Nodename, High(Names^.Nodename));
   CopyText('x86_64', Names^.Machine, High(Names^.Machine));

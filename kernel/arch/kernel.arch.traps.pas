@@ -102,20 +102,21 @@ begin
 end;
 
 procedure HandleFault(var Frame: TTrapFrame);
+const
+  PageWasPresent = 1;
 var
   Address: PtrUInt = 0;
   Fault: TFault;
 begin
   if Frame.Vector = PageFault then
-  begin
     Address := FaultAddress;
+  if (Frame.Vector = PageFault) and (Frame.ErrorCode and PageWasPresent = 0) then
     case GrowStack(Address, Frame.Rsp) of
       Grown: Exit;
       Overflown: PanicAt(PositionOf(Frame), ['stack overflow'], StackOverflowCode);
       NoPageLeft: PanicAt(PositionOf(Frame), ['out of memory for a page of stack'], OutOfMemoryCode);
       NotAStack: ;
     end;
-  end;
   Fault := Classify(Frame);
   if not ProgramCanRecover(Frame) then
     PanicAt(PositionOf(Frame), ['panic: ', FaultNames[Fault], ' inside the kernel (trap ', Frame.Vector, ', address ',

@@ -114,6 +114,7 @@ begin
     Slab := PSlab(Heap.Spans.Acquire(SlabHeaderSize + Size));
     if Slab = nil then
       Exit(nil);
+    Slab^.FreeBlocks := nil;
     Slab^.BlockSize := 0;
     Slab^.BlocksInUse := 1;
     Result := Pointer(Slab) + SlabHeaderSize;
@@ -205,9 +206,10 @@ var
   Heap: PHeap;
   Slab: PSlab;
 begin
-  if HomeOf(Block) <> SizeUInt(CoreIndex) then
+  Heap := HeapOf(CoreIndex);
+  { Not HeapOf(HomeOf(Block)): Free Pascal 3.2.2 miscompiles a shift right and back by 32 bits or more. }
+  if RoundDown(PtrUInt(Block), HeapRangeSize) <> PtrUInt(Heap) then
     Exit(SendHome(Block));
-  Heap := HeapOf(HomeOf(Block));
   Slab := @SpanOf(Block)^.Slab;
   if (Slab^.BlocksInUse = 0) or (Slab^.FreeBlocks = Block) or (PtrUInt(Block) mod BlockAlignment <> 0) then
     Exit(0);

@@ -189,7 +189,7 @@ var
 begin
   for Step := 0 to CoreTotal - 1 do
   begin
-    if Step > 0 then
+    if (Step > 0) and (FreePagesOn((CoreIndex + Step) mod CoreTotal) >= PageCount) then
       AskForPages((CoreIndex + Step) mod CoreTotal, PageCount);
     Own := BeginChange;
     Result := Own^.Pages.TakeRun(PageCount);
