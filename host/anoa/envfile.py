@@ -1,5 +1,6 @@
 """Reads .env files: KEY=VALUE lines with comments, `export`, and values in single or double quotes."""
 
+import codecs
 import os
 import re
 from pathlib import Path
@@ -20,9 +21,10 @@ _ESCAPES = {"n": "\n", "r": "\r", "t": "\t", '"': '"', "\\": "\\", "$": "$"}
 
 def _decoded(data: bytes) -> str:
     # PowerShell's `>` writes UTF-16.
-    if data.startswith((b"\xff\xfe", b"\xfe\xff")):
-        return data.decode("utf-16", "replace")
-    return data.decode("utf-8-sig", "surrogateescape")
+    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        data = data.decode("utf-16", "replace").encode()
+    # Decoded as the command line is, values reach the guest unchanged in any locale.
+    return os.fsdecode(data.removeprefix(codecs.BOM_UTF8))
 
 
 def read_env_file(path: Path) -> dict[str, str]:

@@ -1,5 +1,6 @@
 """Reads what a compiled unit depends on from its .ppu file (the format is in the compiler's entfile.pas)."""
 
+import os
 import struct
 from collections.abc import Iterator
 from pathlib import Path
@@ -25,7 +26,7 @@ def _names(entry: bytes, trailer_size: int) -> Iterator[str]:
     position = 0
     while position < len(entry):
         end = position + 1 + entry[position]
-        yield entry[position + 1 : end].decode("utf-8", "surrogateescape").lower()
+        yield os.fsdecode(entry[position + 1 : end]).lower()
         position = end + trailer_size
 
 

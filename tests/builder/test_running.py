@@ -76,6 +76,12 @@ def test_streams_arguments_environment_and_exit_code(write, code, machine):
     assert result.stdout == "|".join([*arguments, *variables, ""])
 
 
+def test_text_arrives_unchanged_in_an_ascii_locale(write):
+    environment = {**os.environ, "LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    flags = ("--env-file", write("é.env", "A=é"), "-e", "B=中", "--", "0", "ü")
+    assert run_builder("-r", write("é/p.pas", REPORTER), *flags, env=environment).stdout == "0|ü|A=é|B=中|"
+
+
 def test_folders_with_awkward_names_are_shared_and_embedded(write):
     source = """var F: Text; S: string; I: Integer;
       begin for I := 1 to 2 do begin Assign(F, ParamStr(I)); Reset(F); ReadLn(F, S); WriteLn(S) end end."""

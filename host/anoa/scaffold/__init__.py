@@ -40,5 +40,5 @@ def create_project(destination: str) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     for path, template in files.items():
         if not path.exists():
-            path.write_text(Template(template.read_text()).safe_substitute(fields), encoding="utf-8")
+            path.write_bytes(os.fsencode(Template(template.read_text()).safe_substitute(fields)))
     say(f"made {destination}; run it with: anoa -r {shlex.quote(destination)}")
