@@ -21,6 +21,7 @@ type
     function Text: string;
     function Equals(const Other: RawByteString): Boolean; inline;
     function EqualsIgnoringCase(const Other: RawByteString): Boolean;
+    function Has(Character: Char): Boolean; inline;
     function Trimmed: TSpan;
     procedure Skip(Bytes: SizeInt); inline;
     { Removes the bytes up to the first separator, or all, and returns them. The separator is dropped. }
@@ -105,6 +106,16 @@ begin
       Exit(False);
   end;
   Result := True;
+end;
+
+function TSpan.Has(Character: Char): Boolean;
+var
+  Index: SizeInt;
+begin
+  Index := 0;
+  while (Index < Count) and (Start[Index] <> Character) do
+    Inc(Index);
+  Result := Index < Count;
 end;
 
 procedure TSpan.Skip(Bytes: SizeInt);

@@ -218,6 +218,7 @@ procedure THttpServer.Start(Port: Word);
 var
   HealthRoute: TRoute;
 begin
+  CheckLimits(Limits);
   { The host hears of this before it hears of the port, so it knows how to ask whether the service is ready. }
   HealthRoute := FApplication.Router.Find(SpanOf('GET'), SpanOf(HealthPath));
   if (HealthRoute <> nil) and (HealthRoute.Pattern = HealthPath) then

@@ -74,6 +74,8 @@ const
   { What a header's value is made of (RFC 9110, 5.5). }
   ValueCharacters = [#9, ' '..'~', #128..#255];
 
+{ Raises EArgumentException for a limit that makes no sense. }
+procedure CheckLimits(const Limits: THttpLimits);
 function IsToken(const Text: string): Boolean;
 { Empty for a code that has no name. }
 function ReasonPhrase(Status: Integer): PChar;
@@ -84,6 +86,24 @@ constructor EHttpError.Create(Status: Integer; const Text: string);
 begin
   inherited Create(Text);
   FStatus := Status;
+end;
+
+procedure CheckLimits(const Limits: THttpLimits);
+
+  procedure Check(const Name: string; Value, Least: Int64);
+  begin
+    if Value < Least then
+      raise EArgumentException.Create('Http.Limits.' + Name + ' must be at least ' + IntToStr(Least));
+  end;
+
+begin
+  Check('MaxHeaderBytes', Limits.MaxHeaderBytes, 1);
+  Check('MaxBodyBytes', Limits.MaxBodyBytes, 0);
+  Check('MaxJsonDepth', Limits.MaxJsonDepth, 0);
+  Check('MaxConnections', Limits.MaxConnections, 1);
+  Check('HeaderTimeoutMs', Limits.HeaderTimeoutMs, 0);
+  Check('BodyTimeoutMs', Limits.BodyTimeoutMs, 0);
+  Check('IdleTimeoutMs', Limits.IdleTimeoutMs, 0);
 end;
 
 function IsToken(const Text: string): Boolean;

@@ -117,6 +117,8 @@ end;
 
 { Headers that are not about the body stay, so that an error still carries what middleware has added. }
 procedure TExchange.AnswerFailure(Failure: TObject);
+const
+  LongestName = 200;
 var
   Status: Integer;
 begin
@@ -125,13 +127,13 @@ begin
     Status := ServiceUnavailable;
   try
     if not (Failure is EHttpError) or FResponse.Output^.Started then
-      ReportException('the handler of ' + FRequest.Method + ' ' + FRequest.PathSpan.Text);
+      ReportException('the handler of ' + Copy(FRequest.Method + ' ' + FRequest.PathSpan.Text, 1, LongestName));
     if FResponse.Output^.Started then
     begin
       FResponse.Output^.BreakOff;
       Exit;
     end;
-    FResponse.Restart;
+    FResponse.Output^.Fields.ForgetContent;
     if (Failure is EHttpError) and (EHttpError(Failure).Status >= Ok) and
       (EHttpError(Failure).Status <= High(TStatusCode)) then
       FResponse.Status(EHttpError(Failure).Status).Send(EHttpError(Failure).Message)

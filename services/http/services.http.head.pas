@@ -41,7 +41,7 @@ type
     Method, Target, Path, Query, Authority, Headers: TExtent;
     ContentLength: Int64;
     { Goes on from where it stopped; Head holds all bytes so far. True once the head is whole and sound. }
-    function Advance(Head: PChar; Count, Limit: SizeInt): Boolean;
+    function Advance(Head: PChar; Count, Limit: SizeInt): Boolean; inline;
     function KeepsAlive: Boolean; inline;
   end;
 
@@ -100,6 +100,8 @@ const
   Shape: PChar = 'HTTP/0.0';
   Major = 5;
   Minor = 7;
+  { 'HTTP/1.0', from which 'HTTP/1.1' differs in one bit. }
+  Http10Bytes = $302E312F50545448;
 var
   At, Offset: SizeInt;
 begin
@@ -115,7 +117,7 @@ begin
     if (Head[At] <> ' ') or (At = 0) then
       Exit(Refuse(BadRequestLine));
     Method.Count := At;
-    if MakeSpan(Head, At).Equals('HEAD') then
+    if (At = Length('HEAD')) and MakeSpan(Head, At).Equals('HEAD') then
       Include(Traits, IsHead);
     Inc(At);
     FMark := At;
@@ -143,6 +145,9 @@ begin
     end;
     Inc(At);
   end;
+  { The usual case, in one step. }
+  if (At = FMark) and (Count - At > Minor) and (PQWord(Head + At)^ and not (QWord(1) shl 56) = Http10Bytes) then
+    Inc(At, Minor + 1);
   repeat
     if At = Count then
       Exit;
@@ -197,12 +202,6 @@ begin
   Name := MakeSpan(Head + FMark, FColon - FMark);
   Value := MakeSpan(Head + FColon + 1, LineEnd - FColon - 1);
   case Name.Count of
-    Length('Host'):
-      if Name.EqualsIgnoringCase('Host') then
-      begin
-        Result := not (HasHost in Traits) or Refuse(BadHost);
-        Include(Traits, HasHost);
-      end;
     Length('Expect'):
       if Name.EqualsIgnoringCase('Expect') and not (Http10 in Traits) then
       begin
@@ -233,6 +232,10 @@ end;
 
 { Lines end in CRLF or in LF. A lone CR, a folded line and a blank before the colon are refused. }
 function THeadParser.ReadHeaders(Head: PChar; Count: SizeInt): Boolean;
+const
+  { Every request has this header, so its name is compared in one step. }
+  HostBytes = $74736F68;
+  LowerCaseBits = $20202020;
 var
   At: SizeInt;
 begin
@@ -269,7 +272,13 @@ begin
       Exit(Refuse(BadHeader));
     if FState = InLastLine then
       Break;
-    if not NoteHeader(Head, At) then
+    if (FColon - FMark = Length('Host')) and (PDWord(Head + FMark)^ or LowerCaseBits = HostBytes) then
+    begin
+      if HasHost in Traits then
+        Exit(Refuse(BadHost));
+      Include(Traits, HasHost);
+    end
+    else if (Head[FMark] in ['C', 'c', 'E', 'e', 'T', 't']) and not NoteHeader(Head, At) then
       Exit;
     Inc(At);
     Scanned := Count;

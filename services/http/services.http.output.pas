@@ -55,6 +55,8 @@ type
 const
   { A body up to this size is held back and sent with its length; a longer one goes out in pieces of this size. }
   PieceBytes = 32 * 1024;
+  { Up to this size, copying a body costs less than a reference to it, or a write of its own. }
+  CopiedBytes = 1024;
 
 implementation
 
@@ -191,9 +193,6 @@ begin
 end;
 
 procedure TOutput.Finish;
-const
-  { Up to this size, copying the body behind the head costs less than a second write. }
-  CopiedBytes = 1024;
 var
   Body: TSpan;
 begin

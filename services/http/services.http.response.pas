@@ -19,6 +19,7 @@ type
     FSuccessorData: TObject;
   strict private
     procedure CheckNotStarted; inline;
+    procedure WithdrawUpgrade;
     function GetStatusCode: Integer;
   public
     { From 200 to 599. The default is 200. }
@@ -50,8 +51,6 @@ type
     constructor Create(Request: TObject);
     destructor Destroy; override;
     function Output: POutput; inline;
-    { Drops the body, and an upgrade, so that another body can be set. }
-    procedure Restart;
     procedure HandOver;
     property Request: TObject read FRequest;
   end;
@@ -78,6 +77,12 @@ begin
     RejectChange;
 end;
 
+procedure THttpResponse.WithdrawUpgrade;
+begin
+  FOutput.Facts.Sequel := StaysOpen;
+  FreeAndNil(FSuccessorData);
+end;
+
 function THttpResponse.GetStatusCode: Integer;
 begin
   Result := FOutput.Facts.Status;
@@ -88,6 +93,8 @@ begin
   CheckNotStarted;
   if (Code < Ok) or (Code > High(TStatusCode)) then
     RejectStatus(Code);
+  if FOutput.Facts.Sequel = Upgrades then
+    WithdrawUpgrade;
   FOutput.Facts.Status := Code;
   Result := Self;
 end;
@@ -102,13 +109,16 @@ end;
 procedure THttpResponse.Send(const Text: RawByteString);
 begin
   if FOutput.Started then
-    Write(Text)
-  else
   begin
-    FOutput.Held.Count := 0;
-    FOutput.HeldText := Text;
-    FOutput.Facts.DefaultType := PlainText;
+    Write(Text);
+    Exit;
   end;
+  FOutput.Facts.DefaultType := PlainText;
+  FOutput.Held.Count := 0;
+  if (Length(Text) > CopiedBytes) or (Pointer(FOutput.HeldText) <> nil) then
+    FOutput.HeldText := Text
+  else
+    FOutput.Held.Add(Text);
 end;
 
 procedure THttpResponse.Redirect(const Location: RawByteString; Code: Integer);
@@ -187,15 +197,16 @@ procedure THttpResponse.Upgrade(const Protocol: string; Service: TMicroserviceCl
 var
   Offered: string;
 begin
-  FSuccessorData.Free;
-  FSuccessorData := Data;
-  Header('Upgrade', Protocol);
-  Offered := HeaderValue(FOutput.Parsed^.Head.Headers.Within(FOutput.Parsed^.Text.Data), 'Upgrade');
-  if not SpanOf(Offered).Lists(Protocol) then
-  begin
-    FreeAndNil(FSuccessorData);
-    raise EHttpError.Create(UpgradeRequired, 'This needs an upgrade to ' + Protocol);
+  try
+    Status(Ok).Header('Upgrade', Protocol);
+    Offered := HeaderValue(FOutput.Parsed^.Head.Headers.Within(FOutput.Parsed^.Text.Data), 'Upgrade');
+    if not SpanOf(Offered).Lists(Protocol) then
+      raise EHttpError.Create(UpgradeRequired, 'This needs an upgrade to ' + Protocol);
+  except
+    Data.Free;
+    raise;
   end;
+  FSuccessorData := Data;
   FSuccessor := Service;
   FOutput.Facts.Status := SwitchingProtocols;
   FOutput.Facts.Sequel := Upgrades;
@@ -215,13 +226,6 @@ end;
 function TServedResponse.Output: POutput;
 begin
   Result := @FOutput;
-end;
-
-procedure TServedResponse.Restart;
-begin
-  FOutput.Fields.ForgetContent;
-  FOutput.Facts.Sequel := StaysOpen;
-  FreeAndNil(FSuccessorData);
 end;
 
 procedure TServedResponse.HandOver;

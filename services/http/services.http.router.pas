@@ -162,7 +162,7 @@ begin
     Segment := TakeSegment(Rest);
     if Segment.Equals(':') then
       Reject('has a parameter without a name');
-    if (Pos('*', Segment.Text) > 0) and (Segment.Count + Rest.Count > 1) then
+    if Segment.Has('*') and (Segment.Count + Rest.Count > 1) then
       Reject('may have * only as its whole last segment');
     Node := Node.ChildFor(Segment);
   end;
@@ -175,21 +175,42 @@ end;
 function TRouter.Find(const Method: TSpan; Path: TSpan): TRoute;
 var
   Segment: TSpan;
-  Child: TRouter;
+  Node, Child, Alternative: TRouter;
 begin
-  if Path.Count = 0 then
-    Exit(RouteFor(Method));
-  Result := nil;
-  Segment := TakeSegment(Path);
-  Child := FFirstText;
-  while (Child <> nil) and not DecodesTo(Segment, PathEncoding, Child.FSegment) do
-    Child := Child.FNextText;
-  if Child <> nil then
-    Result := Child.Find(Method, Path);
-  if (Result = nil) and (FParameter <> nil) and (Segment.Count > 0) then
-    Result := FParameter.Find(Method, Path);
-  if (Result = nil) and (FWildcard <> nil) then
-    Result := FWildcard.RouteFor(Method);
+  Node := Self;
+  { Only a node that offers a choice costs a call. }
+  while Path.Count > 0 do
+  begin
+    Segment := TakeSegment(Path);
+    Child := Node.FFirstText;
+    if Segment.Has('%') then
+      while (Child <> nil) and not DecodesTo(Segment, PathEncoding, Child.FSegment) do
+        Child := Child.FNextText
+    else
+      while (Child <> nil) and not Segment.Equals(Child.FSegment) do
+        Child := Child.FNextText;
+    Alternative := nil;
+    if Segment.Count > 0 then
+      Alternative := Node.FParameter;
+    if Child = nil then
+    begin
+      Child := Alternative;
+      Alternative := nil;
+    end;
+    if (Child = nil) or (Alternative <> nil) or (Node.FWildcard <> nil) then
+    begin
+      Result := nil;
+      if Child <> nil then
+        Result := Child.Find(Method, Path);
+      if (Result = nil) and (Alternative <> nil) then
+        Result := Alternative.Find(Method, Path);
+      if (Result = nil) and (Node.FWildcard <> nil) then
+        Result := Node.FWildcard.RouteFor(Method);
+      Exit;
+    end;
+    Node := Child;
+  end;
+  Result := Node.RouteFor(Method);
 end;
 
 { Removes the next segment that is not empty. }
@@ -209,17 +230,22 @@ begin
     if (Expected.Count = 0) or Expected.Equals('*') then
       Exit(True);
     Name := TakeName(Path);
-  until (Name.Count = 0) or
-    ((Expected.Start^ <> ':') and not DecodesTo(Name, PathEncoding, Decoded(Expected, PathEncoding)));
+  until (Name.Count = 0) or ((Expected.Start^ <> ':') and not DecodeAlike(Name, Expected));
   Result := False;
+end;
+
+function DecodedStartsWithNames(const Path, Prefix: TSpan): Boolean;
+var
+  Plain: string;
+begin
+  Plain := Decoded(Path, PathEncoding);
+  Result := StartsWithNames(SpanOf(Plain), Prefix);
 end;
 
 { Middleware guards what lies below its prefix, so /%61dmin, //admin and /admin%2Fx must not slip past /admin. }
 function IsBelow(const Path: TSpan; const Prefix: string): Boolean;
 begin
-  Result := StartsWithNames(Path, SpanOf(Prefix)) or
-    ((IndexByte(Path.Start^, Path.Count, Ord('%')) >= 0) and
-    StartsWithNames(SpanOf(Decoded(Path, PathEncoding)), SpanOf(Prefix)));
+  Result := StartsWithNames(Path, SpanOf(Prefix)) or (Path.Has('%') and DecodedStartsWithNames(Path, SpanOf(Prefix)));
 end;
 
 end.

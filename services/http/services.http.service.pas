@@ -162,7 +162,7 @@ begin
   end
   else
     Reader.Free;
-  if Result then
+  if Result and (Connection.TimeoutMs <> FApplication.Limits^.IdleTimeoutMs) then
     Connection.TimeoutMs := FApplication.Limits^.IdleTimeoutMs;
 end;
 
@@ -197,7 +197,7 @@ procedure THttpService.OnReceive(Connection: TConnection);
 var
   Reader: TRequestReader;
   Data: PChar;
-  Count, BodyBefore: SizeInt;
+  Count, Taken, BodyBefore: SizeInt;
   Before: TReaderState;
 begin
   repeat
@@ -207,12 +207,14 @@ begin
     Reader := ReaderFor(Connection);
     Before := Reader.State;
     BodyBefore := Reader.BodyBytes;
-    Connection.Consume(Reader.Feed(Data, Count));
+    Taken := Reader.Feed(Data, Count);
+    Connection.Consume(Taken);
+    { When a request ends with its piece, the loop calls again for any further piece. }
     if Reader.State < RequestReady then
       AwaitRest(Connection, Reader, Before, BodyBefore)
-    else if not Answer(Connection, Reader) then
+    else if not Answer(Connection, Reader) or (Taken = Count) or Connection.Congested then
       Exit;
-  until (Connection.Available = 0) or Connection.Congested;
+  until False;
 end;
 
 procedure THttpService.OnTimeout(Connection: TConnection);

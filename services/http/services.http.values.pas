@@ -16,6 +16,8 @@ type
 { A % that two hex digits do not follow stays as it is. }
 function Decoded(Source: TSpan; Encoding: TEncoding): string;
 function DecodesTo(Source: TSpan; Encoding: TEncoding; const Text: string): Boolean;
+{ Whether two parts of paths mean the same. }
+function DecodeAlike(A, B: TSpan): Boolean;
 { Removes lines from Lines up to the next header of that name. }
 function TakeHeader(var Lines: TSpan; const Name: string; out Value: TSpan): Boolean;
 { Several headers of one name are joined with commas (RFC 9110, 5.3). }
@@ -44,13 +46,19 @@ end;
 function Decoded(Source: TSpan; Encoding: TEncoding): string;
 var
   Count: SizeInt;
+  Character: Char;
 begin
   Result := '';
   SetLength(Result, Source.Count);
   Count := 0;
   while Source.Count > 0 do
   begin
-    PChar(Pointer(Result))[Count] := TakeCharacter(Source, Encoding);
+    Character := Source.Start^;
+    if Character in ['%', '+'] then
+      Character := TakeCharacter(Source, Encoding)
+    else
+      Source.Skip(1);
+    PChar(Pointer(Result))[Count] := Character;
     Inc(Count);
   end;
   if Count < Length(Result) then
@@ -69,6 +77,14 @@ begin
     else if TakeCharacter(Source, Encoding) <> Text[Index] then
       Exit(False);
   Result := Source.Count = 0;
+end;
+
+function DecodeAlike(A, B: TSpan): Boolean;
+begin
+  while (A.Count > 0) and (B.Count > 0) do
+    if TakeCharacter(A, PathEncoding) <> TakeCharacter(B, PathEncoding) then
+      Exit(False);
+  Result := A.Count = B.Count;
 end;
 
 function TakeHeader(var Lines: TSpan; const Name: string; out Value: TSpan): Boolean;

@@ -26,12 +26,21 @@ type
     procedure SendJson(Data: TJSONData);
   end;
 
+  { These stand in for fpjson's own constructors, and keep every byte of a string. }
+  TJsonObjectHelper = class helper for TJSONObject
+    constructor Create(const Elements: array of const); overload;
+  end;
+
+  TJsonArrayHelper = class helper for TJSONArray
+    constructor Create(const Elements: array of const); overload;
+  end;
+
 implementation
 
 uses
   Classes, SysUtils, jsonparser, Kernel.Arch.Layout, Kernel.Mem.Pages, Services.Http.Basics,
   Services.Http.HeadWriter, Services.Http.Request, Services.Http.Response, Services.Json.Escapes,
-  Services.Json.Numbers, Services.Json.Reader, Services.Json.Writer;
+  Services.Json.Numbers, Services.Json.Reader, Services.Json.Trees, Services.Json.Writer;
 
 var
   StockParser: TJSONStringParserHandler;
@@ -86,7 +95,7 @@ begin
     end;
     WriteJson(Output^.Held, Data);
   finally
-    if not Contains(TJSONData(Request.Document), Data) then
+    if (Request.Document = nil) or not Contains(TJSONData(Request.Document), Data) then
     begin
       { A new tree that has the request's JSON inside it frees that too. }
       if (Request.Document <> nil) and Contains(Data, TJSONData(Request.Document)) then
@@ -96,14 +105,32 @@ begin
   end;
 end;
 
+constructor TJsonObjectHelper.Create(const Elements: array of const);
+begin
+  Create;
+  AddMembers(Self, Elements);
+end;
+
+constructor TJsonArrayHelper.Create(const Elements: array of const);
+begin
+  Create;
+  AddItems(Self, Elements);
+end;
+
 { GetJSON also takes what is not strict JSON, such as single quotes; that is left to the stock parser. }
 procedure ParseText(const Text: TJSONStringType; const UseUtf8: Boolean; out Data: TJSONData);
+const
+  { Much deeper text would overflow the stack, and end the guest. }
+  MaxDepth = 1000;
 begin
   try
-    Data := ReadJson(Text, High(Integer), High(SizeInt));
+    Data := ReadJson(Text, MaxDepth, High(SizeInt));
   except
     on EBadJson do
-      StockParser(Text, UseUtf8, Data);
+      if LenientDepth(Text) > MaxDepth then
+        raise EJSONParser.CreateFmt('The JSON is nested deeper than %d levels', [MaxDepth])
+      else
+        StockParser(Text, UseUtf8, Data);
   end;
 end;
 

@@ -14,11 +14,13 @@ type
   EBadJson = class(Exception);
 
   TJsonMeasures = record
-    Depth, Values, Containers: SizeInt;
+    Depth, Values, Arrays, Objects: SizeInt;
   end;
 
 { Raises EBadJson. The result has the length of Text, so positions in messages hold for both. }
 function HideEscapes(const Text: RawByteString; out Measures: TJsonMeasures): RawByteString;
+{ How deep the stock parser would recurse, which also takes single quotes. }
+function LenientDepth(const Text: RawByteString): SizeInt;
 { Half of a surrogate pair becomes U+FFFD. }
 function DecodeHidden(const Text: UTF8String): UTF8String;
 
@@ -105,7 +107,10 @@ begin
       '[', '{':
         begin
           Inc(Depth);
-          Inc(Measures.Containers);
+          if Bytes[At] = '[' then
+            Inc(Measures.Arrays)
+          else
+            Inc(Measures.Objects);
           if Depth > Measures.Depth then
             Measures.Depth := Depth;
         end;
@@ -124,6 +129,33 @@ begin
   end;
   if Previous = ' ' then
     Reject('no value', At);
+end;
+
+function LenientDepth(const Text: RawByteString): SizeInt;
+var
+  At, Depth: SizeInt;
+  Quote: Char;
+begin
+  Result := 0;
+  Depth := 0;
+  Quote := #0;
+  At := 1;
+  while At <= Length(Text) do
+  begin
+    if Quote = #0 then
+      case Text[At] of
+        '"', '''': Quote := Text[At];
+        '[', '{': Inc(Depth);
+        ']', '}': Dec(Depth);
+      end
+    else if Text[At] = Quote then
+      Quote := #0
+    else if Text[At] = '\' then
+      Inc(At);
+    if Depth > Result then
+      Result := Depth;
+    Inc(At);
+  end;
 end;
 
 function CodeUnitAt(Escape: PChar): Cardinal;

@@ -17,7 +17,7 @@ function ReadJson(const Text: RawByteString; MaxDepth: Integer; MaxMemory: SizeI
 implementation
 
 uses
-  Classes, Contnrs, Math, SysUtils, jsonreader, jsonscanner, Services.Json.Numbers;
+  Classes, Contnrs, Math, SysUtils, jsonreader, jsonscanner, Services.Json.Numbers, Services.Json.Trees;
 
 type
   TTreeBuilder = class(TBaseJSONReader)
@@ -48,11 +48,6 @@ type
     function Build(Depth: SizeInt): TJSONData;
   end;
 
-  { Has TJSONObject's layout, to reach its private table. }
-  TOpenedObject = class abstract(TJSONData)
-    Members: TFPHashObjectList;
-  end;
-
 { The table's hash has no secret, so a client could put all names in one chain and make reading quadratic. }
 procedure CheckChain(Owner: TJSONObject; Index: Integer);
 const
@@ -62,7 +57,7 @@ var
 begin
   for Steps := 1 to LongestChain do
   begin
-    Index := TOpenedObject(Pointer(Owner)).Members.GetNextCollision(Index);
+    Index := MembersOf(Owner).GetNextCollision(Index);
     if Index < 0 then
       Exit;
   end;
@@ -205,7 +200,8 @@ end;
 function ReadJson(const Text: RawByteString; MaxDepth: Integer; MaxMemory: SizeInt): TJSONData;
 const
   ValueBytes = 96;
-  ContainerBytes = 512;
+  ArrayBytes = 96;
+  ObjectBytes = 512;
 var
   Hidden: RawByteString;
   Measures: TJsonMeasures;
@@ -214,7 +210,8 @@ begin
   Hidden := HideEscapes(Text, Measures);
   if Measures.Depth > MaxDepth then
     raise EBadJson.Create('it is nested deeper than ' + IntToStr(MaxDepth) + ' levels');
-  if 2 * Length(Text) + Measures.Values * ValueBytes + Measures.Containers * ContainerBytes > MaxMemory then
+  if 2 * Length(Text) + Measures.Values * ValueBytes + Measures.Arrays * ArrayBytes +
+    Measures.Objects * ObjectBytes > MaxMemory then
     raise EJsonTooLarge.Create('it has too many values for the memory that is free');
   Builder := TTreeBuilder.Create(Hidden, [joStrict]);
   try

@@ -16,7 +16,7 @@ procedure WriteJson(var Buffer: TTextBuffer; Data: TJSONData);
 implementation
 
 uses
-  Services.Json.Numbers, Services.Json.Utf8;
+  Contnrs, Services.Json.Numbers, Services.Json.Trees, Services.Json.Utf8;
 
 procedure WriteEscape(var Buffer: TTextBuffer; Character: Char);
 begin
@@ -32,13 +32,11 @@ begin
   end;
 end;
 
-procedure WriteString(var Buffer: TTextBuffer; const Text: RawByteString);
+procedure WriteString(var Buffer: TTextBuffer; Rest: TSpan);
 var
-  Rest: TSpan;
   Plain, Step: SizeInt;
 begin
   Buffer.AddChar('"');
-  Rest := SpanOf(Text);
   repeat
     Plain := 0;
     Step := 1;
@@ -61,42 +59,74 @@ begin
   Buffer.AddChar('"');
 end;
 
-procedure WriteMembers(var Buffer: TTextBuffer; Container: TJSONData; Opening, Closing: Char);
+procedure WriteObject(var Buffer: TTextBuffer; Members: TFPHashObjectList);
 var
   Index: Integer;
+  Name: ShortString;
 begin
-  Buffer.AddChar(Opening);
-  for Index := 0 to Container.Count - 1 do
+  Buffer.AddChar('{');
+  for Index := 0 to Members.Count - 1 do
   begin
     if Index > 0 then
       Buffer.AddChar(',');
-    if Opening = '{' then
-    begin
-      WriteString(Buffer, TJSONObject(Container).Names[Index]);
-      Buffer.AddChar(':');
-    end;
-    WriteJson(Buffer, Container.Items[Index]);
+    Name := Members.NameOfIndex(Index);
+    WriteString(Buffer, MakeSpan(@Name[1], Length(Name)));
+    Buffer.AddChar(':');
+    WriteJson(Buffer, TJSONData(Members[Index]));
   end;
-  Buffer.AddChar(Closing);
+  Buffer.AddChar('}');
+end;
+
+procedure WriteArray(var Buffer: TTextBuffer; Items: TJSONData);
+var
+  Index: Integer;
+begin
+  Buffer.AddChar('[');
+  for Index := 0 to Items.Count - 1 do
+  begin
+    if Index > 0 then
+      Buffer.AddChar(',');
+    WriteJson(Buffer, Items.Items[Index]);
+  end;
+  Buffer.AddChar(']');
+end;
+
+procedure WriteText(var Buffer: TTextBuffer; Data: TJSONData);
+var
+  Text: TJSONStringType;
+begin
+  Text := Data.AsString;
+  WriteString(Buffer, SpanOf(Text));
+end;
+
+procedure WriteOtherNumber(var Buffer: TTextBuffer; Number: TJSONData);
+begin
+  { A float made with its constructor is of fpjson's own class. }
+  if Number.ClassType = TJSONFloatNumber then
+    Buffer.Add(FloatText(Number.AsFloat))
+  else
+    Buffer.Add(Number.AsJSON);
 end;
 
 procedure WriteJson(var Buffer: TTextBuffer; Data: TJSONData);
+const
+  Truths: array[Boolean] of RawByteString = ('false', 'true');
 begin
   if Data = nil then
     Buffer.Add('null')
   else
     case Data.JSONType of
-      jtObject: WriteMembers(Buffer, Data, '{', '}');
-      jtArray: WriteMembers(Buffer, Data, '[', ']');
-      jtString: WriteString(Buffer, Data.AsString);
+      jtObject: WriteObject(Buffer, MembersOf(TJSONObject(Data)));
+      jtArray: WriteArray(Buffer, Data);
+      jtString: WriteText(Buffer, Data);
+      jtBoolean: Buffer.Add(Truths[Data.AsBoolean]);
       jtNumber:
-        { One made with its constructor is of fpjson's own class. }
-        if Data.ClassType = TJSONFloatNumber then
-          Buffer.Add(FloatText(Data.AsFloat))
+        if (TJSONNumber(Data).NumberType in [ntInteger, ntInt64]) and (Data.AsInt64 >= 0) then
+          Buffer.AddDecimal(Data.AsInt64)
         else
-          Buffer.Add(Data.AsJSON);
+          WriteOtherNumber(Buffer, Data);
     else
-      Buffer.Add(Data.AsJSON);
+      Buffer.Add('null');
     end;
 end;
 

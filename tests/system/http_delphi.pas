@@ -1,4 +1,4 @@
-{ Anoa.Http in Delphi's dialect, with no other unit, and with room for three connections. }
+{ Anoa.Http in Delphi's dialect, with no other unit, and with room for three connections, or none. }
 program Http_Delphi;
 
 {$mode delphi}
@@ -28,7 +28,7 @@ begin
 end;
 
 begin
-  Http.Limits.MaxConnections := 3;
+  Http.Limits.MaxConnections := 3 - 3 * ParamCount;
   Http.Use(Mark);
   Http.Get('/site/:id', TSite.Create.Show);
   Http.Get('/plain', Refuse);

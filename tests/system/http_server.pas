@@ -2,7 +2,7 @@
 program Http_Server;
 
 uses
-  SysUtils, fpjson, Anoa.Cores, Anoa.Http, Anoa.Json, Anoa.Service;
+  SysUtils, fphttpclient, fpjson, Anoa.Cores, Anoa.Http, Anoa.Json, Anoa.Service;
 
 type
   TGreeter = class
@@ -56,15 +56,11 @@ begin
 end;
 
 procedure Inspect(Request: THttpRequest; Response: THttpResponse);
-var
-  Seen: TJSONObject;
 begin
-  Seen := TJSONObject.Create(['method', Request.Method, 'target', Request.Target, 'path', Request.Path,
-    'rest', Request.Params['*'], 'q', Request.Query['q'], 'host', Request.Headers['host'],
+  Response.SendJson(TJSONObject.Create(['method', Request.Method, 'target', Request.Target, 'path', Request.Path,
+    'id', Request.Params['id'], 'rest', Request.Params['*'], 'q', Request.Query['q'], 'host', Request.Headers['host'],
     'x', Request.Headers['X-Test'], 'cookie', Request.Cookies['c'], 'form', Request.Form['f'],
-    'address', Request.RemoteAddress]);
-  Seen.Add('id', Request.Params['id']);
-  Response.SendJson(Seen);
+    'address', Request.RemoteAddress]));
 end;
 
 procedure Echo(Request: THttpRequest; Response: THttpResponse);
@@ -78,6 +74,9 @@ begin
     'same': Response.SendJson(Request.Json);
     'part': Response.SendJson(Request.JsonObject.Find('part'));
     'wrapped': Response.SendJson(TJSONArray.Create([Request.Json, 19.99]));
+    'kinds': Response.SendJson(TJSONObject.Create([UnicodeString('all'), TJSONArray.Create([-1, High(Int64),
+      High(QWord), 0.1, Currency(2.5), False, nil, 'c', Request.Body, TJSONObject.Create, TJSONArray.Create([])])]));
+    'twice': Response.SendJson(TJSONObject.Create(['name', 1, 'name', 2]));
     'stock': Response.Send(GetJSON(Request.Body).AsJSON);
   end;
 end;
@@ -163,7 +162,14 @@ end;
 
 procedure Shout(Request: THttpRequest; Response: THttpResponse);
 begin
-  Response.Upgrade('shout', TShouter);
+  Response.Upgrade('shout', TShouter, TObject.Create);
+  if Request.Query['instead'] <> '' then
+    Response.Status(StrToInt(Request.Query['instead']));
+end;
+
+procedure Relay(Request: THttpRequest; Response: THttpResponse);
+begin
+  Response.Send(TFPHTTPClient.SimpleGet('http://127.0.0.1/nap/50'));
 end;
 
 procedure Order(Request: THttpRequest; Response: THttpResponse);
@@ -206,6 +212,7 @@ begin
   Http.Get('/large/:bytes', @Large);
   Http.Get('/events', @Events);
   Http.Get('/shout', @Shout);
+  Http.Get('/relay', @Relay);
   Http.Get('/order', @Order);
   Http.Health;
   Http.Metrics;

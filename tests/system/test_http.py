@@ -55,8 +55,8 @@ def test_the_values_of_a_request(guest):
     }
     for method in ["GET", "PUT", "PATCH", "DELETE", "PURGE"]:
         assert json.loads(fetch(guest, "/inspect/1/", method).body)["method"] == method
-    seen = json.loads(fetch(guest, "http://elsewhere:1/inspect/%FF/?q=2", headers={"Host": "h"}).body)
-    assert (seen["host"], seen["q"], seen["id"]) == ("elsewhere:1", "2", "\ufffd")
+    seen = json.loads(fetch(guest, "http://elsewhere:1/inspect/%FF/?q=2%003", headers={"Host": "h"}).body)
+    assert (seen["host"], seen["q"], seen["id"]) == ("elsewhere:1", "2\x003", "\ufffd")
     assert fetch(guest, "/inspect/1/", "POST", "{}", {"Content-Type": "application/json"}).status == 415
 
 
@@ -197,6 +197,12 @@ def test_json(guest):
             assert json.loads(ask(connection, "/json/stock", "POST", sent).body) == value
         assert ask(connection, "/json/wrapped", "POST", "19.99").body == b"[19.99,19.99]"
         assert ask(connection, "/json/stock", "POST", "{'a': 1}").body == b'{ "a" : 1 }'
+        assert ask(connection, "/json/stock", "POST", "[" * 1000 + "]" * 1000).status == 200
+        for deep in ["[" * 100_000, "[']'," * 100_000]:
+            assert ask(connection, "/json/stock", "POST", deep).status == 500
+        kinds = [-1, 2**63 - 1, 2**64 - 1, 0.1, 2.5, False, None, "c", "a\0b", {}, []]
+        assert json.loads(ask(connection, "/json/kinds", "POST", "a\0b").body) == {"all": kinds}
+        assert ask(connection, "/json/twice", "POST").status == 500
         for bad in ["", "{", "[]", "{} x", '{"a":1e999}', "[" * 100_000, b'{"a":"\xff"}']:
             assert ask(connection, "/json/part", "POST", bad).status == 400
         assert ask(connection, "/json/same", "POST", "[" + "{}," * 300_000 + "0]").status == 413
@@ -248,6 +254,9 @@ def test_upgrade(guest):
         assert {b"HTTP/1.1 101 Switching Protocols", b"Connection: Upgrade", b"Upgrade: shout"} < {*head.splitlines()}
         connection.sendall(b"late.")
         assert read_until(connection, b".") == b"EARLY LATE."
+    with client(guest) as connection:
+        assert ask(connection, "/shout?instead=403", headers={"Upgrade": "shout"}).status == 403
+        assert ask(connection, "/").body == b"Hello"
     refused = fetch(guest, "/shout")
     assert (refused.status, refused.headers["Upgrade"]) == (426, "shout")
 
@@ -262,6 +271,12 @@ def test_200_sleeping_handlers_overlap_and_hold_nobody_up(guest):
         fetch(guest, "/wake")
         bodies = [parse_responses(read_to_end(connection))[0].body for connection in connections]
     assert bodies == [b"%d %d" % (number, number) for number in range(200)]
+
+
+def test_a_handler_calls_another_service_with_the_stock_client(guest):
+    """The other service is the same one, so it answers only if the waiting handlers hold up nothing."""
+    with concurrent.futures.ThreadPoolExecutor(8) as pool:
+        assert list(pool.map(lambda _: fetch(guest, "/relay").body, range(8))) == [b"rested"] * 8
 
 
 def test_many_large_bodies_at_once_leave_the_guest_serving(guest):

@@ -61,9 +61,7 @@ def test_nothing_outside_the_folder_or_past_middleware(guest):
     outside = ["../secret", "%2e%2e/secret", "..%2Fsecret", "/site/secret", "out", "up/secret", "root/secret"]
     odd = ["loop", "pipe", "missing", "data.bin/", "data.bin%00", "a" * 5000, "./guarded/key", "docs/../guarded/key"]
     with client(guest) as connection:
-        assert dict.fromkeys(outside + odd, 404) == {
-            n: ask(connection, f"/static/{n}").status for n in outside + odd
-        }
+        assert dict.fromkeys(outside + odd, 404) == {n: ask(connection, f"/static/{n}").status for n in outside + odd}
         for name in ["guarded/key", "/guarded/key", "%67uarded/key", "guarded%2Fkey"]:
             assert ask(connection, f"/static/{name}").status == 403
 

@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from harness import boot, build_image, wait_until
+from harness import boot, build_image, run_guest, wait_until
 from harness.web import ask, client, curl, fetch
 
 
@@ -48,3 +48,8 @@ def test_delphi_mode_and_the_limit_on_connections(cores):
             assert (ask(second, "/plain").status, ask(third, "/at").status) == (403, 403)
             assert fetch(guest, "/site/7").status == 503
         wait_until(lambda: fetch(guest, "/site/7").status == 201)
+
+
+def test_a_senseless_limit_is_explained():
+    guest = run_guest("http_delphi.pas", arguments=["none"])
+    assert guest.exit_code != 0 and "Http.Limits.MaxConnections must be at least 1" in guest.errors
