@@ -93,8 +93,10 @@ uses
   Kernel.Mem.Pages;
 
 const
-  PagesForFrames = 12;
-  PagesForShortQueues = 16;
+  { In quarters of the kernel's reserve. Memory is short at eight, and the program's heap stops at four. }
+  KeptFromReceiving = 7;
+  KeptFromSending = 5;
+  KeptFromShortQueues = 3;
 
 function TPacket.Storage: PByte;
 begin
@@ -285,17 +287,21 @@ begin
   end;
 end;
 
-function MayQueueReceived(Held: SizeInt): Boolean;
+function MayQueue(Held, QuartersKept: SizeInt): Boolean; inline;
 begin
   if Held < PacketCapacity then
-    Result := CanSpare(1, PagesForFrames)
-  else
-    Result := CanSpare(ReservedPages div 2, PagesForFrames + PagesForShortQueues);
+    QuartersKept := KeptFromShortQueues;
+  Result := CanSpare(1, (ReservedPages * QuartersKept) shr 2);
+end;
+
+function MayQueueReceived(Held: SizeInt): Boolean;
+begin
+  Result := MayQueue(Held, KeptFromReceiving);
 end;
 
 function MayQueueToSend(Held: SizeInt): Boolean;
 begin
-  Result := CanSpare(1, PagesForFrames + PagesForShortQueues * Ord(Held >= PacketCapacity));
+  Result := MayQueue(Held, KeptFromSending);
 end;
 
 function PacketsAreScarce: Boolean;

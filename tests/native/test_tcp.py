@@ -366,6 +366,14 @@ class TestClosing:
         assert 60 <= sum(until_reset(peer, lambda: peer.send("A", 1, 1))) <= 75
         assert stack.memory() == (0, 0)
 
+    def test_short_of_memory_a_peer_that_never_reads_is_dropped(self, stack, peer):
+        peer.window = 0
+        peer.send("A", 1, 1)
+        stack("page-limit", 800)
+        peer.user("send", bytes(4_000_000))
+        assert 60 <= sum(until_reset(peer, lambda: peer.send("A", 1, 1))) <= 75
+        assert stack.memory() == (0, 1)
+
     def test_keep_alive_finds_a_vanished_peer(self, peer):
         peer.user("keepalive")
         assert peer.expect(100) == [Segment("A", 0, 1)]

@@ -129,8 +129,9 @@ end;
 
 procedure UpdateSendWindow(var Connection: TTcpConnection; const Segment: TSegment; Window: Integer); inline;
 begin
-  { A peer that answers while its window is closed is slow, not gone (RFC 9293, 3.8.6.1). }
-  if (Connection.SendWindow = 0) and not (StreamReleased in Connection.Flags) then
+  { A peer that answers while its window is closed is slow, not gone (RFC 9293, 3.8.6.1). But it is waited
+    for without end only while someone owns the stream, and there is memory to spare (RFC 6429, 4). }
+  if (Connection.SendWindow = 0) and not (StreamReleased in Connection.Flags) and not Connection.Tcp^.UnderPressure then
     Connection.ProgressAt := Connection.Now;
   if (Connection.SendWindow = 0) and (Window > 0) then
     Connection.RoundTrip.Doublings := 0;
