@@ -48,10 +48,11 @@ begin
   Deadline := MonotonicNow + LastChance;
   if BeginGracePeriod > Deadline then
     Deadline := GraceEnd;
+  { One pause in any case, for resets, which nothing counts. }
+  SleepUntil(MonotonicNow + Millisecond);
   for Core := 0 to CoreTotal - 1 do
-    repeat
+    while (LingeringStreamsOn(Core) > 0) and (MonotonicNow < Deadline) do
       SleepUntil(MonotonicNow + Millisecond);
-    until (LingeringStreamsOn(Core) = 0) or (MonotonicNow > Deadline);
 end;
 
 finalization

@@ -8,18 +8,13 @@ interface
 
 uses
   Kernel.Net.Addresses, Kernel.Net.Listeners, Kernel.Net.Streams, Kernel.Sched.Threads, Kernel.Sched.Timers,
-  Kernel.Sched.Waiting, Kernel.Service.Loop, Kernel.Time;
+  Kernel.Sched.Waiting, Kernel.Service.Loop, Kernel.Service.Patience, Kernel.Time;
 
 const
   { With so many bytes pending, input is held back. }
   CongestionMark = 256 * 1024;
   { Above this, the peer's progress is watched, and input is held back if memory is short. }
   BacklogMark = 16 * 1024;
-  { Without a timeout of the service's own, a peer that takes nothing of a backlog for so long is reset. }
-  StallLimit = 120 * Second;
-  { During a stop, a connection that has nothing under way is closed after so long a silence. Closing it at once
-    would race with a request that is already on the wire. }
-  QuietLimit = 1 * Second;
 
 type
   PSession = ^TSession;
@@ -46,9 +41,7 @@ type
   TSession = record
   private
     procedure Arm;
-    function Due: TInstant;
-    function QuietDue: TInstant;
-    function StallDue: TInstant;
+    function Due(out Expiry: TExpiry): TInstant;
   public
     { The class of a connection, so that a session can be used as an object of it. }
     ObjectClass: Pointer;
@@ -62,8 +55,7 @@ type
     Joined: TJoinedBytes;
     { What was pending when it was last looked at, with all that was written since. }
     Outstanding: SizeInt;
-    LastActive, Deadline: TInstant;
-    IdleLimit: TDuration;
+    Patience: TPatience;
     Timer: TTimer;
     { Where its handler waits for the stream. }
     Changes: TWaitQueue;
@@ -86,6 +78,8 @@ type
     function HasEnded: Boolean; inline;
     { Ends a turn in the loop. }
     procedure Settle; inline;
+    { Notes bytes just written as a backlog, or as news for OnWritable. }
+    procedure Watch(Count: SizeInt);
     { False if memory ran out, which resets the connection. }
     function Send(Bytes: PByte; Count: SizeInt): Boolean; inline;
     procedure Close;
@@ -177,6 +171,8 @@ end;
 function TSession.TakeProgress: Boolean;
 begin
   Result := (Stream^.Pending < Outstanding) and Connected;
+  if Result then
+    Patience.LastProgress := RecentNow;
   Outstanding := Stream^.Pending;
   if Outstanding <= Host^.WatchMark then
     Exclude(Flags, Watched)
@@ -200,10 +196,22 @@ end;
 
 procedure TSession.Settle;
 begin
-  LastActive := RecentNow;
+  Patience.LastActive := RecentNow;
   if HasNews and not Congested then
     Source.Signal;
   Source.Done;
+end;
+
+procedure TSession.Watch(Count: SizeInt);
+begin
+  Inc(Outstanding, Count);
+  if not (Watched in Flags) then
+  begin
+    Include(Flags, Watched);
+    Outstanding := Stream^.Pending;
+    Patience.LastProgress := RecentNow;
+  end;
+  Source.Signal;
 end;
 
 function TSession.Send(Bytes: PByte; Count: SizeInt): Boolean;
@@ -212,13 +220,9 @@ begin
   if not Result then
     Reset
   else if Stream^.Pending > Host^.WatchMark then
-  begin
-    Inc(Outstanding, Count);
-    Include(Flags, Watched);
-    Source.Signal;
-  end
+    Watch(Count)
   else if Source.IsIdle then
-    LastActive := RecentNow;
+    Patience.LastActive := RecentNow;
 end;
 
 procedure TSession.Close;
@@ -237,37 +241,18 @@ begin
   Wake(@Self);
 end;
 
-function TSession.QuietDue: TInstant;
+function TSession.Due(out Expiry: TExpiry): TInstant;
 begin
-  Result := Never;
-  if Host^.Draining then
-    Result := LastActive + QuietLimit;
+  Result := Patience.Due(Stream^.Pending > BacklogMark, Expiry);
 end;
 
-function TSession.StallDue: TInstant;
-begin
-  Result := Never;
-  if IdleLimit <> 0 then
-    Result := LastActive + IdleLimit
-  else if Stream^.Pending > BacklogMark then
-    Result := LastActive + StallLimit;
-end;
-
-function TSession.Due: TInstant;
-begin
-  Result := Deadline;
-  if StallDue < Result then
-    Result := StallDue;
-  if QuietDue < Result then
-    Result := QuietDue;
-end;
-
-{ Traffic only moves LastActive. The timer is never put back: when it comes too early, it is started again. }
+{ The timer is never put back: when it comes too early, it is started again. }
 procedure TSession.Arm;
 var
   Instant: TInstant;
+  Expiry: TExpiry;
 begin
-  Instant := Due;
+  Instant := Due(Expiry);
   if (Instant <> Never) and (not Timer.Running or (Instant < Timer.Deadline)) then
     StartTimer(Timer, Instant);
 end;
@@ -275,12 +260,13 @@ end;
 procedure CheckTime(Context: Pointer);
 var
   Session: PSession absolute Context;
+  Expiry: TExpiry;
 begin
-  if Session^.Source.IsIdle then
-    Session^.LastActive := Session^.Host^.Loop^.Corrected(Session^.LastActive)
-  else
-    Session^.LastActive := RecentNow;
-  if Session^.Due > RecentNow then
+  Session^.Patience.LastActive := Session^.Host^.Loop^.Corrected(Session^.Patience.LastActive);
+  Session^.Patience.LastProgress := Session^.Host^.Loop^.Corrected(Session^.Patience.LastProgress);
+  if not Session^.Source.IsIdle then
+    Session^.Patience.LastActive := RecentNow;
+  if Session^.Due(Expiry) > RecentNow then
     Session^.Arm
   else
   begin
@@ -290,43 +276,47 @@ begin
 end;
 
 function TSession.TakeTimeout: Boolean;
+var
+  Expiry: TExpiry;
 begin
   Exclude(Flags, TimerFired);
   Result := False;
-  if not Connected then
-    Exit;
-  if Deadline <= RecentNow then
+  if Connected and (Due(Expiry) <= RecentNow) then
   begin
-    Deadline := Never;
-    Result := True;
-  end
-  else if (StallDue <= RecentNow) and (IdleLimit <> 0) then
-    Result := True
-  else if StallDue <= RecentNow then
-    Reset
-  else if (QuietDue <= RecentNow) and not (InFlight in Flags) and (Available = 0) and (Stream^.Pending = 0) then
-    Close;
-  LastActive := RecentNow;
+    Result := Expiry in [DeadlinePassed, TimedOut];
+    case Expiry of
+      DeadlinePassed: Patience.Deadline := Never;
+      TimedOut: Patience.LastProgress := RecentNow;
+      Stalled: Reset;
+      FellQuiet:
+        if not (InFlight in Flags) and (Available = 0) and (Stream^.Pending = 0) then
+          Close;
+    end;
+  end;
+  Patience.LastActive := RecentNow;
   Arm;
 end;
 
 procedure TSession.SetIdleLimit(Limit: TDuration);
 begin
-  LastActive := RecentNow;
-  IdleLimit := Limit;
+  if (Limit = Patience.IdleLimit) and Source.IsRunning then
+    Exit;
+  Patience.LastActive := RecentNow;
+  Patience.IdleLimit := Limit;
   Arm;
 end;
 
 procedure TSession.SetDeadline(Instant: TInstant);
 begin
-  Deadline := Instant;
+  Patience.Deadline := Instant;
   if Instant <> Never then
     Arm;
 end;
 
 procedure TSession.BeginDraining;
 begin
-  LastActive := RecentNow;
+  Patience.Draining := True;
+  Patience.LastActive := RecentNow;
   Arm;
 end;
 
@@ -339,8 +329,8 @@ begin
     Next^.Previous := @Self;
   NewHost^.Sessions := @Self;
   Inc(NewHost^.SessionCount);
-  Deadline := Never;
-  IdleLimit := 0;
+  Patience.Deadline := Never;
+  Patience.IdleLimit := 0;
   if NewHost^.Draining then
     BeginDraining;
 end;

@@ -45,10 +45,7 @@ begin
   if Own = AnyAddress then
     Own := LoopbackAddress;
   Text.Add(IpAddressText(Own) + ' ');
-  if Option('anoa.hostname') = nil then
-    Text.Add(PChar('anoa'))
-  else
-    Text.Add(Option('anoa.hostname'));
+  Text.Add(HostName);
   Text.Add(NewLine);
 end;
 

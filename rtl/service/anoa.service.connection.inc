@@ -112,7 +112,7 @@ end;
 
 function TConnection.GetTimeoutMs: Integer;
 begin
-  Result := LocalSession(Self)^.IdleLimit div Millisecond;
+  Result := LocalSession(Self)^.Patience.IdleLimit div Millisecond;
 end;
 
 procedure TConnection.SetTimeoutMs(Value: Integer);

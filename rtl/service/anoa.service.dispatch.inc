@@ -25,7 +25,7 @@ begin
   Successor := HostOf(TMicroserviceClass(Session^.SuccessorClass));
   Session^.Leave;
   Session^.Join(Successor);
-  Session^.Flags := Session^.Flags * [Closing, Watched] + [Unannounced];
+  Session^.Flags := Session^.Flags * [Closing, Watched, TimerFired] + [Unannounced];
   Session^.Announced := 0;
   Session^.Tag := 0;
   Session^.Source.Signal;
@@ -60,7 +60,7 @@ begin
   if Progressed and not Session^.Congested and not (Leaving in Session^.Flags) then
     Service.OnWritable(TConnection(Session));
   if Received or Progressed then
-    Session^.LastActive := RecentNow;
+    Session^.Patience.LastActive := RecentNow;
   if (TimerFired in Session^.Flags) and Session^.TakeTimeout and not (Leaving in Session^.Flags) then
     Service.OnTimeout(TConnection(Session));
 end;

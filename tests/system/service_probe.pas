@@ -10,9 +10,12 @@ const
 
 type
   { Says when it is freed. }
-  TName = class
-    Text: string;
+  TState = class
+    Name: string;
     Handlers, Remaining: Integer;
+    Fed: TConnection;
+    Feeder: TServiceTimer;
+    procedure Feed;
     destructor Destroy; override;
   end;
 
@@ -23,6 +26,7 @@ type
     procedure OnTimeout(Connection: TConnection); override;
     procedure OnClose(Connection: TConnection); override;
     procedure OnStop; override;
+    procedure Dial(const Address: string);
     procedure Obey(Connection: TConnection; const Verb, Argument: string);
   end;
 
@@ -53,16 +57,22 @@ var
   Released: Boolean;
   Inside, Waiting: LongInt;
 
-destructor TName.Destroy;
+procedure TState.Feed;
 begin
-  if Text <> '' then
-    WriteLn('freed ', Text);
+  Fed.Write(StringOfChar('f', 100000));
+end;
+
+destructor TState.Destroy;
+begin
+  Feeder.Free;
+  if Name <> '' then
+    WriteLn('freed ', Name);
   inherited Destroy;
 end;
 
-function NameOf(Connection: TConnection): TName;
+function StateOf(Connection: TConnection): TState;
 begin
-  Result := TName(Connection.Data);
+  Result := TState(Connection.Data);
 end;
 
 procedure Compute(Milliseconds: QWord);
@@ -110,6 +120,14 @@ begin
   TConnection(Connection).Write('wrong');
 end;
 
+{ Writes from outside the connection's handlers, for as long as it lasts. }
+procedure Feed(Connection: TConnection);
+begin
+  StateOf(Connection).Fed := Connection;
+  StateOf(Connection).Feeder := TServiceTimer.Create(@StateOf(Connection).Feed);
+  StateOf(Connection).Feeder.Every(20);
+end;
+
 procedure Flood(Connection: TConnection);
 var
   Block: string;
@@ -121,13 +139,22 @@ begin
 end;
 
 { Writes and waits until the peer has gone. }
-function Gush(Connection: TConnection): string;
+procedure Gush(Connection: TConnection);
 begin
   repeat
     Connection.Write(StringOfChar('g', 100000));
   until not Connection.WaitUntilPending(1000, 0);
-  Result := 'gush ended';
-  WriteLn(Result);
+  WriteLn('gush ended');
+end;
+
+{ The connection that it opens takes commands like any other. }
+procedure TProbe.Dial(const Address: string);
+var
+  Connection: TConnection;
+begin
+  Connection := Connect(Address, 9000);
+  OnAccept(Connection);
+  Connection.Write('dialled'#10);
 end;
 
 procedure TProbe.Obey(Connection: TConnection; const Verb, Argument: string);
@@ -138,7 +165,7 @@ begin
   Number := StrToIntDef(Argument, 0);
   Reply := 'ok';
   case Verb of
-    'name': NameOf(Connection).Text := Argument;
+    'name': StateOf(Connection).Name := Argument;
     'say': Reply := Argument;
     'length': Reply := IntToStr(Length(Argument));
     'who': Reply := Format('%s %d', [Connection.RemoteAddress, Int64(Connection.RemotePort)]);
@@ -148,6 +175,7 @@ begin
     'hold': WaitForRelease;
     'waiting': Reply := IntToStr(Waiting);
     'release': Released := Number = 1;
+    'released': Reply := BoolToStr(Released, 'yes', 'no');
     'overlap': Reply := Overlap(Number);
     'raise': raise Exception.Create(Argument);
     'timeout': Connection.TimeoutMs := Number;
@@ -157,8 +185,10 @@ begin
     'fill', 'last': Reply := StringOfChar('x', Number);
     'abort': Connection.Abort;
     'elsewhere': CallOn(1 - CurrentCore, @WriteElsewhere, Connection);
+    'dial': Dial(Argument);
+    'feed': Feed(Connection);
     'flood': Flood(Connection);
-    'gush': Reply := Gush(Connection);
+    'gush': Gush(Connection);
     'shout': Connection.HandOver(TShouter);
     'stopping': Reply := BoolToStr(ShutdownRequested, 'yes', 'no');
   else
@@ -179,7 +209,7 @@ end;
 
 procedure TProbe.OnAccept(Connection: TConnection);
 begin
-  Connection.Data := TName.Create;
+  Connection.Data := TState.Create;
 end;
 
 procedure TProbe.OnReceive(Connection: TConnection);
@@ -187,9 +217,9 @@ var
   Line: string;
   Space: SizeInt;
 begin
-  Inc(NameOf(Connection).Handlers);
+  Inc(StateOf(Connection).Handlers);
   try
-    if NameOf(Connection).Handlers > 1 then
+    if StateOf(Connection).Handlers > 1 then
       Connection.Write('events overlap'#10);
     if Connection.ReadLine(Line, 1000000) then
     begin
@@ -199,7 +229,7 @@ begin
     if Connection.KeepOpen and Connection.PeerFinished and (Connection.Available = 0) then
       Connection.Write('you have finished'#10);
   finally
-    Dec(NameOf(Connection).Handlers);
+    Dec(StateOf(Connection).Handlers);
   end;
 end;
 
@@ -211,9 +241,9 @@ end;
 
 procedure TProbe.OnClose(Connection: TConnection);
 begin
-  if NameOf(Connection).Text <> '' then
-    WriteLn('closed ', NameOf(Connection).Text, ' with ', NameOf(Connection).Handlers, ' handlers');
-  if NameOf(Connection).Text = 'stubborn' then
+  if StateOf(Connection).Name <> '' then
+    WriteLn('closed ', StateOf(Connection).Name, ' with ', StateOf(Connection).Handlers, ' handlers');
+  if StateOf(Connection).Name = 'stubborn' then
     raise Exception.Create('raised in OnClose');
 end;
 
@@ -239,8 +269,8 @@ end;
 
 procedure TStreamer.OnAccept(Connection: TConnection);
 begin
-  Connection.Data := TName.Create;
-  NameOf(Connection).Remaining := StreamSize;
+  Connection.Data := TState.Create;
+  StateOf(Connection).Remaining := StreamSize;
   OnWritable(Connection);
 end;
 
@@ -248,9 +278,9 @@ procedure TStreamer.OnWritable(Connection: TConnection);
 const
   Piece = 32768;
 begin
-  Dec(NameOf(Connection).Remaining, Piece);
-  Connection.Write(StringOfChar(Chr(NameOf(Connection).Remaining div Piece), Piece));
-  if NameOf(Connection).Remaining = 0 then
+  Dec(StateOf(Connection).Remaining, Piece);
+  Connection.Write(StringOfChar(Chr(StateOf(Connection).Remaining div Piece), Piece));
+  if StateOf(Connection).Remaining = 0 then
     Connection.Close;
 end;
 

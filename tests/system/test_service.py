@@ -238,6 +238,38 @@ def test_a_timeout_ends_a_client_that_never_reads(probe):
         check_closed_once(probe, "deaf")
 
 
+def test_writing_more_does_not_keep_a_client_that_never_reads(probe):
+    with Client(probe) as client:
+        client.send("name fed", "timeout 200", "feed")
+        check_closed_once(probe, "fed")
+    assert "EOutOfMemory" not in probe.errors
+
+
+def test_a_client_with_much_to_say_keeps_no_other_waiting(guests):
+    with Client(guests("mmio")) as talker, Client(guests("mmio")) as other:
+        talker.send(*["compute 1"] * 1000, "release 0")
+        talker.line()
+        assert other.ask("release 1") == "ok"
+        assert [talker.line() for _ in range(1000)] == ["ok"] * 1000
+        assert other.ask("released") == "no"
+
+
+def test_a_service_connects_to_the_host(probe, setup):
+    if setup == "vsock":
+        host, listener = "vsock:2", socket.socket(socket.AF_UNIX)
+        listener.bind(f"{probe.guest.network.vsock.path}_9000")
+    else:
+        host, listener = HOST_ADDRESS, probe.namespace.socket()
+        listener.bind((HOST_ADDRESS, 9000))
+    with listener:
+        listener.listen()
+        assert ask(probe, f"dial {host}") == "ok"
+        with listener.accept()[0] as dialled, dialled.makefile("rb") as received:
+            dialled.sendall(b"name dialled\nwho\nlast 0\n")
+            assert received.read() == f"dialled\nok\n{host} 9000\n\n".encode()
+    check_closed_once(probe, "dialled")
+
+
 def test_a_waiting_handler_learns_that_the_peer_has_gone(probe):
     with Client(probe) as client:
         client.send("gush")
@@ -317,6 +349,15 @@ def test_a_write_beyond_memory_resets_only_its_connection():
             greedy.ask("flood")
         wait_until(lambda: "EOutOfMemory" in guest.errors)
         assert bystander.ask("say fine") == "fine"
+
+
+def test_more_waiting_handlers_than_memory_holds_take_turns():
+    with boot_probe("mmio", memory="12M") as guest, contextlib.ExitStack() as stack:
+        clients = [stack.enter_context(Client(guest)) for _ in range(700)]
+        for client in clients:
+            client.send("sleep 700")
+        assert {client.line() for client in clients} == {"ok"}
+        assert guest.errors.count("no thread is left for events") == 1
 
 
 def test_a_stop_finishes_what_is_in_flight(setup):
