@@ -1,7 +1,7 @@
 { The host's folders: shared at /rw, /ro and /rw/inner, and embedded at /packed. test_files.py fills them. }
 program FilesHost;
 
-{$mode objfpc}{$H+}{$assertions on}{$inline off}
+{$mode objfpc}{$H+}{$assertions on}
 
 uses
   BaseUnix, Classes, SysUtils, Anoa.Cores;
@@ -32,7 +32,7 @@ end;
 procedure CheckReadOnly;
 begin
   Assert((Contents('/ro/file') = 'fixed') and FileIsReadOnly('/ro/file'));
-  Assert(Fails(FileCreate('/ro/new'), ESysEROFS) and Fails(FpOpen('/ro/file', O_RDWR), ESysEROFS));
+  Assert(Fails(FileCreate('/ro/new'), ESysEROFS) and Fails(FpOpen('/ro/file', O_RDWR, 0), ESysEROFS));
   Assert(Fails(FpUnlink('/ro/file'), ESysEROFS) and Fails(FpRename('/ro/file', '/ro/new'), ESysEROFS));
   Assert(Fails(FpMkdir('/ro/new', &777), ESysEROFS) and Fails(FpChmod('/ro/file', 0), ESysEROFS));
 end;
@@ -46,7 +46,7 @@ begin
   Assert((Contents('/rw/folder/inside') = 'hello') and (Contents('/rw/../ro/file') = 'fixed'));
   for Link in Escapes do
     Assert(Fails(FpOpen('/rw/' + Link, O_RDWR or O_CREAT, &666), ESysEACCES), Link);
-  Assert(Fails(FpOpen('/rw/loop', O_RDONLY), ESysELOOP));
+  Assert(Fails(FpOpen('/rw/loop', O_RDONLY, 0), ESysELOOP));
   Assert(Contents('/rw/inner/file') = 'inner');
   Assert(Fails(FpRename('/rw/greeting', '/tmp/greeting'), ESysEXDEV) and Fails(FpRmdir('/rw/inner'), ESysEBUSY));
 end;

@@ -63,13 +63,13 @@ begin
     Exit;
   Names := TStringList.Create;
   Names.UseLocale := False;
+  Names.Sorted := True;
   repeat
     Entry := FpReadDir(Folder^);
     if Entry <> nil then
       Names.Add(PChar(@Entry^.d_name) + ':' + IntToStr(Entry^.d_type));
   until Entry = nil;
   FpCloseDir(Folder^);
-  Names.Sort;
   WriteLn('  ', Names.CommaText);
   Names.Free;
 end;
@@ -107,7 +107,8 @@ begin
     6, 7: Show('rename ' + Path + ' ' + Other, FpRename(Path, Other));
     8: Show('link ' + Path + ' ' + Other, FpLink(Path, Other));
     9:
-      if Pos('..', Other) = 0 then
+      { A target that ends in a slash can make a path wrong in two ways, of which Linux reports the other. }
+      if (Pos('..', Other) = 0) and not Other.EndsWith('/') then
         Show('symlink ' + Other + ' ' + Path, FpSymlink(PChar(Other), PChar(Path)));
     10: ShowStatus('stat ' + Path, FpStat(Path, Status), Status);
     11: ShowStatus('lstat ' + Path, FpLStat(Path, Status), Status);

@@ -1,7 +1,7 @@
 { The stock units' ways to use files, in each folder that an argument names, from the last core. }
 program FilesStock;
 
-{$mode objfpc}{$H+}{$assertions on}{$inline off}
+{$mode objfpc}{$H+}{$assertions on}
 
 uses
   BaseUnix, Classes, IniFiles, SysUtils, Unix, Anoa.Cores;
@@ -152,7 +152,7 @@ procedure WriteUnderLock(Text: Pointer);
 var
   Handle: THandle;
 begin
-  Handle := FpOpen('locked', O_WRONLY or O_APPEND);
+  Handle := FpOpen('locked', O_WRONLY or O_APPEND, 0);
   Assert(FpFlock(Handle, LOCK_EX) = 0);
   FileWrite(Handle, Text^, StrLen(PChar(Text)));
   FileClose(Handle);

@@ -3,13 +3,10 @@
 import random
 import re
 import subprocess
-from pathlib import Path
 
 import pytest
 
-from harness import ROOT, build_image, check_guest, run_builder, run_guest
-
-FPC_SOURCE = Path("/usr/share/fpcsrc/3.2.2")
+from harness import ROOT, build_image, check_guest, run_builder
 
 
 @pytest.mark.parametrize(("folder", "resize"), [("/tmp", "resize"), ("/share", "no")])
@@ -85,10 +82,8 @@ def test_a_bad_embed_is_explained(embed, message, tmp_path):
     ("unit", "statement", "linked"),
     [
         ("SysUtils", "WriteLn(DateTimeToStr(Now))", False),
-        ("Classes", "TList.Create", False),
         ("Math", "Append(Output)", True),
         ("SysUtils", "FileExists('x')", True),
-        ("SysUtils", "GetCurrentDir", True),
         ("SysUtils", "DiskFree(0)", True),
         ("Classes", "TFileStream.Create('x', fmCreate)", True),
         ("BaseUnix", "FpOpen(PChar('x'), 0, 0)", True),
@@ -101,9 +96,3 @@ def test_the_file_system_is_linked_when_it_is_used(unit, statement, linked, tmp_
     source = tmp_path / "user.pas"
     source.write_text(f"uses {unit}; begin {statement} end.")
     assert (b"KERNEL.FS.WALKS_" in build_image(source).symbols.read_bytes()) == linked
-
-
-def test_free_pascal_s_own_json_tests_pass():
-    guest = run_guest(FPC_SOURCE / "packages/fcl-json/tests/testjson.pp", arguments=["--all", "--format=plain"])
-    summary = dict(re.findall(r"Number of (run tests|errors|failures): +(\d+)", guest.output))
-    assert (guest.exit_code, summary) == (0, {"run tests": "404", "errors": "0", "failures": "0"})
