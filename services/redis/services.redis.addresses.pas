@@ -1,0 +1,103 @@
+{ Where a Redis server is and how to log in: [redis://][[USER]:PASSWORD@]HOST[:PORT][/DATABASE]. }
+unit Services.Redis.Addresses;
+
+{$include anoa.inc}
+
+interface
+
+type
+  TRedisAddress = record
+    Host, User, Password: string;
+    Port: Word;
+    Database: Integer;
+  end;
+
+{ Gives what is wrong, or an empty string. That never quotes the text, which may hold a password. }
+function ParseRedisAddress(const Url: string; out Address: TRedisAddress): string;
+
+implementation
+
+uses
+  SysUtils, Services.Redis.Buffers;
+
+const
+  DefaultPort = 6379;
+
+{ Cuts the text at the separator's last place, and gives what followed. False if it has none. }
+function CutLast(var Text: string; Separator: Char; out Tail: string): Boolean;
+var
+  Place: SizeInt;
+begin
+  Place := LastDelimiter(Separator, Text);
+  Result := Place > 0;
+  Tail := '';
+  if not Result then
+    Exit;
+  Tail := Copy(Text, Place + 1);
+  SetLength(Text, Place - 1);
+end;
+
+function PercentDecoded(const Text: string): string;
+var
+  Index, Code: Integer;
+begin
+  Result := '';
+  Index := 1;
+  while Index <= Length(Text) do
+    if (Text[Index] = '%') and (Index + 2 <= Length(Text)) and TryStrToInt('$' + Copy(Text, Index + 1, 2), Code) then
+    begin
+      Result := Result + Chr(Code);
+      Inc(Index, 3);
+    end
+    else
+    begin
+      Result := Result + Text[Index];
+      Inc(Index);
+    end;
+end;
+
+function IsNumberIn(const Text: string; Least, Most: Integer; out Value: Int64): Boolean;
+begin
+  Result := ParseInteger(PChar(Text), Length(Text), Value) and (Value >= Least) and (Value <= Most);
+end;
+
+function ParseRedisAddress(const Url: string; out Address: TRedisAddress): string;
+var
+  Rest, Login, Part: string;
+  Number: Int64;
+  Colon: SizeInt;
+begin
+  Address := Default(TRedisAddress);
+  Address.Port := DefaultPort;
+  Rest := Trim(Url);
+  if SameText(Copy(Rest, 1, Length('rediss://')), 'rediss://') then
+    Exit('rediss:// needs TLS, which Anoa does not have');
+  if SameText(Copy(Rest, 1, Length('redis://')), 'redis://') then
+    Delete(Rest, 1, Length('redis://'));
+  Login := Rest;
+  if CutLast(Login, '@', Part) then
+  begin
+    Rest := Part;
+    Colon := Pos(':', Login);
+    Address.User := PercentDecoded(Copy(Login, 1, Colon - 1));
+    Address.Password := PercentDecoded(Copy(Login, Colon + 1));
+  end;
+  if Pos('://', Rest) > 0 then
+    Exit('the scheme is not redis://');
+  if CutLast(Rest, '/', Part) and (Part <> '') then
+    if IsNumberIn(Part, 0, High(Integer), Number) then
+      Address.Database := Number
+    else
+      Exit('the database is not a number');
+  if CutLast(Rest, ':', Part) then
+    if IsNumberIn(Part, 1, High(Word), Number) then
+      Address.Port := Number
+    else
+      Exit('the port is not a number from 1 to 65535');
+  Address.Host := Rest;
+  if (Rest = '') or (LastDelimiter(':/[] ', Rest) > 0) then
+    Exit('the host is not a name or an IPv4 address');
+  Result := '';
+end;
+
+end.
