@@ -1,0 +1,139 @@
+{ The commands: their names, how many arguments they take, what they do with their keys and how they answer. }
+unit Commands;
+
+{$mode objfpc}{$H+}
+
+interface
+
+uses
+  Anoa.Redis.Server, Operations;
+
+type
+  { What follows the name. }
+  TSyntax = (NoKeys, Keys, KeyValuePairs, KeyValueOptions, KeyLifeValue, KeyLife, KeyAmount, EveryShard);
+
+  TAnswer = (SayOk, SayValue, SayValues, SayStored, SayFoundCount, SaySum, SayLife, SayLength, SayType, SayPong,
+    SayInfo, SaySettings, SayEmptyArray, SayDatabase, SayGoodbye);
+
+  PDefinition = ^TDefinition;
+  TDefinition = record
+    Name: string[8];
+    { Of the words after the name. }
+    Least, Most: Integer;
+    Syntax: TSyntax;
+    Action: TAction;
+    Options: TStoreOptions;
+    { Milliseconds in the command's unit of time, or the sign of its amount. }
+    Scale: Integer;
+    Answer: TAnswer;
+  end;
+
+{ Nil for an unknown command. }
+function FindDefinition(const Name: TRedisArgument): PDefinition;
+{ Whether the argument is this word, which is in lower case, in any case. }
+function IsWord(const Argument: TRedisArgument; const Word: ShortString): Boolean;
+
+implementation
+
+const
+  Many = High(Integer);
+  Seconds = 1000;
+
+var
+  Definitions: array of TDefinition;
+  { Each name as one number, so that a search compares no strings. }
+  Codes: array of QWord;
+
+{ 0 for anything but one to eight letters. }
+function CodeOf(Letters: PChar; Size: SizeInt): QWord;
+const
+  LowerCaseBit = $20;
+var
+  Index: SizeInt;
+  Letter: Byte;
+begin
+  Result := 0;
+  if Size > SizeOf(Result) then
+    Exit;
+  for Index := 0 to Size - 1 do
+  begin
+    Letter := Ord(Letters[Index]) or LowerCaseBit;
+    if not (Chr(Letter) in ['a'..'z']) then
+      Exit(0);
+    Result := Result shl 8 or Letter;
+  end;
+end;
+
+function IsWord(const Argument: TRedisArgument; const Word: ShortString): Boolean;
+var
+  Index: SizeInt;
+begin
+  Result := Argument.Size = Length(Word);
+  for Index := 1 to Length(Word) do
+    Result := Result and (LowerCase(Argument.Data[Index - 1]) = Word[Index]);
+end;
+
+function FindDefinition(const Name: TRedisArgument): PDefinition;
+var
+  Code: QWord;
+  Index: SizeInt;
+begin
+  Code := CodeOf(Name.Data, Name.Size);
+  for Index := 0 to Length(Codes) - 1 do
+    if Codes[Index] = Code then
+      Exit(@Definitions[Index]);
+  Result := nil;
+end;
+
+procedure Define(const Name: ShortString; Least, Most: Integer; Answer: TAnswer; Syntax: TSyntax = NoKeys;
+  Action: TAction = Fetch; Scale: Integer = 1; Options: TStoreOptions = []);
+var
+  Definition: TDefinition;
+begin
+  Definition.Name := Name;
+  Definition.Least := Least;
+  Definition.Most := Most;
+  Definition.Answer := Answer;
+  Definition.Syntax := Syntax;
+  Definition.Action := Action;
+  Definition.Scale := Scale;
+  Definition.Options := Options;
+  Insert(Definition, Definitions, Length(Definitions));
+  Insert(CodeOf(@Name[1], Length(Name)), Codes, Length(Codes));
+end;
+
+initialization
+  Define('get', 1, 1, SayValue, Keys, Fetch);
+  Define('set', 2, Many, SayStored, KeyValueOptions, Store);
+  Define('del', 1, Many, SayFoundCount, Keys, Take);
+  Define('incr', 1, 1, SaySum, KeyAmount, Add);
+  Define('mget', 1, Many, SayValues, Keys, Fetch);
+  Define('mset', 2, Many, SayOk, KeyValuePairs, Store);
+  Define('exists', 1, Many, SayFoundCount, Keys, Fetch);
+  Define('ping', 0, 1, SayPong);
+  Define('setex', 3, 3, SayOk, KeyLifeValue, Store, Seconds);
+  Define('psetex', 3, 3, SayOk, KeyLifeValue, Store);
+  Define('setnx', 2, 2, SaySum, KeyValuePairs, Store, 1, [OnlyIfMissing]);
+  Define('getset', 2, 2, SayValue, KeyValuePairs, Store, 1, [GiveFormer]);
+  Define('getdel', 1, 1, SayValue, Keys, Take);
+  Define('unlink', 1, Many, SayFoundCount, Keys, Take);
+  Define('decr', 1, 1, SaySum, KeyAmount, Add, -1);
+  Define('incrby', 2, 2, SaySum, KeyAmount, Add);
+  Define('decrby', 2, 2, SaySum, KeyAmount, Add, -1);
+  Define('expire', 2, 2, SayFoundCount, KeyLife, Expire, Seconds);
+  Define('pexpire', 2, 2, SayFoundCount, KeyLife, Expire);
+  Define('persist', 1, 1, SaySum, Keys, Persist);
+  Define('ttl', 1, 1, SayLife, Keys, MeasureLife, Seconds);
+  Define('pttl', 1, 1, SayLife, Keys, MeasureLife);
+  Define('strlen', 1, 1, SayLength, Keys, Fetch);
+  Define('type', 1, 1, SayType, Keys, Fetch);
+  Define('dbsize', 0, 0, SaySum, EveryShard, CountKeys);
+  Define('flushall', 0, 1, SayOk, EveryShard, Clear);
+  Define('flushdb', 0, 1, SayOk, EveryShard, Clear);
+  Define('info', 0, Many, SayInfo, EveryShard, CountBytes);
+  Define('echo', 1, 1, SayPong);
+  Define('select', 1, 1, SayDatabase);
+  Define('config', 2, Many, SaySettings);
+  Define('command', 0, Many, SayEmptyArray);
+  Define('quit', 0, Many, SayGoodbye);
+end.

@@ -1,0 +1,145 @@
+"""examples/KeyValue, with real clients and beside a real Redis."""
+
+import random
+import socket
+import subprocess
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from harness import boot, free_port, wait_until
+from harness.mutation import mutate
+from harness.redis import Client, encode, redis_server
+
+
+@pytest.fixture(scope="module", params=[1, 2], ids=["1 core", "2 cores"])
+def guest(request):
+    with boot("KeyValue", ports=[6379], cores=request.param, memory="32M") as guest:
+        yield guest
+
+
+@pytest.fixture
+def client(guest):
+    with Client(guest.address) as client:
+        assert client.call("FLUSHALL") == "+OK"
+        yield client
+
+
+def run_tool(guest, tool, *words):
+    host, port = guest.address
+    return subprocess.run([tool, "-h", host, "-p", str(port), *words], capture_output=True, text=True, timeout=120)
+
+
+def random_command(generator):
+    def key():
+        return generator.choice([b"", b"a", b"b", b"A", b"\0\r\n", b"a long key, first", b"a long key, second"])
+
+    def value():
+        return generator.choice([b"", b"7", b"-1", b"007", b"text", b"\xff" * 300, 2**63 - 1, -(2**63)])
+
+    def options():
+        return generator.choices(
+            ["nx", "XX", "GET", "KeepTtl", "EX 1000000", "PX 0", "what"], k=generator.randint(0, 2)
+        )
+
+    shapes = {
+        "GET GETDEL INCR DECR STRLEN TYPE PERSIST ECHO PING": lambda: [key()],
+        "MGET DEL UNLINK EXISTS": lambda: [key() for _ in range(generator.randint(0, 3))],
+        "SET set": lambda: [key(), value(), *" ".join(dict.fromkeys(options())).split()],
+        "SETNX GETSET": lambda: [key(), value()],
+        "INCRBY DECRBY": lambda: [key(), generator.choice([1, -5, 2**63 - 1, "x"])],
+        "MSET": lambda: [key(), value(), key(), value()][: generator.randint(1, 4)],
+        "EXPIRE PEXPIRE": lambda: [key(), generator.choice([10**7, 0, -1, "x", 2**63 - 1])],
+        "SETEX PSETEX": lambda: [key(), generator.choice([10**7, 0, "1.5"]), value()],
+        "DBSIZE PING": list,
+    }
+    names, arguments = generator.choice(list(shapes.items()))
+    return [generator.choice(names.split()), *arguments()]
+
+
+def test_a_random_pipeline_is_answered_as_redis_answers_it(client, tmp_path):
+    generator = random.Random(1)
+    commands = [random_command(generator) for _ in range(5000)]
+    commands = [words for words in commands if not {"EX", "PX"} <= set(words)]
+    port = free_port()
+    with redis_server(tmp_path, port), Client(("127.0.0.1", port)) as redis:
+        expected = redis.pipeline(commands)
+    assert list(zip(commands, client.pipeline(commands), strict=True)) == list(zip(commands, expected, strict=True))
+
+
+def test_redis_cli_and_redis_benchmark(guest, client):
+    assert run_tool(guest, "redis-cli", "set", "grüße", "hello world").stdout == "OK\n"
+    assert run_tool(guest, "redis-cli", "get", "grüße").stdout == "hello world\n"
+    assert "unknown command 'nothing'" in run_tool(guest, "redis-cli", "nothing").stdout
+    result = run_tool(guest, "redis-benchmark", "-t", "ping,set,get,incr,mset", "-n", "3200", "-P", "16", "--csv")
+    assert (result.returncode, result.stderr, len(result.stdout.splitlines())) == (0, "", 7)
+    assert int(client.call("GET", "counter:__rand_int__")) >= 3200
+
+
+def test_keys_expire_whether_asked_for_or_not(client):
+    client.pipeline([("SET", f"brief{index}", "x", "PX", 50) for index in range(3000)])
+    client.pipeline([("SET", "lasting", "x", "EX", 1000), ("SET", "kept", "x", "PX", 50), ("SET", "kept", "y")])
+    wait_until(lambda: client.call("DBSIZE") == 2)
+    assert 900 < client.call("TTL", "lasting") <= 1000
+    assert client.pipeline([("TTL", "kept"), ("PTTL", "brief1"), ("GET", "brief1")]) == [-1, -2, None]
+
+
+def test_no_increment_is_lost(guest, client):
+    keys = [f"counter{index}" for index in range(10)]
+
+    def work(_):
+        with Client(guest.address) as own:
+            for _ in range(20):
+                own.pipeline([("INCR", key) for key in keys])
+
+    with ThreadPoolExecutor(10) as pool:
+        list(pool.map(work, range(10)))
+    assert client.call("MGET", *keys) == [b"200"] * 10
+
+
+def test_replies_larger_than_the_guest(guest, client):
+    value = random.Random(1).randbytes(2 << 20)
+    assert client.call("SET", "large", value) == "+OK"
+    client.socket.sendall(encode("MGET", *["large"] * 20))
+    with Client(guest.address) as other:
+        assert other.call("SET", "large", "changed meanwhile") == "+OK"
+    assert set(client.read()) <= {value, b"changed meanwhile"}
+
+
+def test_a_full_memory_is_an_error_that_passes(client):
+    replies = client.pipeline([("SET", index, b"x" * 50000) for index in range(500)])
+    assert set(replies) == {"+OK", "-OOM command not allowed: the memory for keys is full"}
+    assert replies.count("+OK") > 300
+    assert client.pipeline([("STRLEN", 0), ("FLUSHALL",), ("SET", 499, b"x" * 50000)]) == [50000, "+OK", "+OK"]
+
+
+@pytest.mark.parametrize(
+    ("data", "answer"),
+    [
+        (b"PING\r\n*1\r\n$99999999\r\n", b"+PONG\r\n-ERR Protocol error: the request is too large\r\n"),
+        (encode("a\r\n+OK") + b"QUIT\r\nPING\r\n", b"-ERR unknown command 'a  +OK'\r\n+OK\r\n"),
+    ],
+)
+def test_the_connection_ends_after(data, answer, client):
+    client.socket.sendall(data)
+    assert client.stream.read() == answer
+
+
+def test_damaged_requests_harm_nobody_else(guest, client):
+    generator = random.Random(3)
+    samples = [encode(*random_command(generator)) for _ in range(50)]
+    for _ in range(100):
+        with Client(guest.address) as damaged:
+            damaged.socket.sendall(b"".join(mutate(generator, samples) for _ in range(3)))
+            damaged.socket.shutdown(socket.SHUT_WR)
+            damaged.stream.read()
+    assert client.call("PING") == "+PONG"
+    assert guest.errors == ""
+
+
+def test_a_client_may_send_everything_before_it_reads_and_a_stop_is_clean():
+    with boot("KeyValue", ports=[6379], cores=2, memory="256M") as guest, Client(guest.address) as client:
+        commands = [("ECHO", b"e" * 10000)] * 2000
+        assert client.pipeline(commands) == [b"e" * 10000] * 2000
+        assert client.call("SET", "key", "value", "EX", 100) == "+OK"
+        assert guest.stop() == 0
