@@ -1,6 +1,6 @@
 { Keeps escapes from fpjson's scanner, which loses \u0000 and cuts most runs of \u escapes. One pass over the text
   hides them behind bytes that UTF-8 never has; each string that the scanner then delivers is decoded here. The same
-  pass finds the faults that the scanner lets through, and measures the document before anything is built. }
+  pass checks the UTF-8, and measures the document before anything is built. }
 unit Services.Json.Escapes;
 
 {$include anoa.inc}
@@ -14,7 +14,9 @@ type
   EBadJson = class(Exception);
 
   TJsonMeasures = record
-    Depth, Values, Arrays, Objects: SizeInt;
+    Depth: SizeInt;
+    { An estimate of the memory that fpjson will take. }
+    TreeBytes: SizeInt;
   end;
 
 { Raises EBadJson. The result has the length of Text, so positions in messages hold for both. }
@@ -85,10 +87,14 @@ end;
 function HideEscapes(const Text: RawByteString; out Measures: TJsonMeasures): RawByteString;
 const
   ByteOrderMark = #$EF#$BB#$BF;
+  ValueBytes = 40;
+  { A string, or the spelling of a fraction. }
+  TextBytes = 48;
+  ArrayBytes = 128;
+  ObjectBytes = 512;
 var
   Bytes: PChar;
   At, Depth: SizeInt;
-  Previous: Char;
 begin
   Result := Text;
   UniqueString(Result);
@@ -96,39 +102,36 @@ begin
   if (Length(Text) >= Length(ByteOrderMark)) and MakeSpan(Bytes, Length(ByteOrderMark)).Equals(ByteOrderMark) then
     FillChar(Bytes^, Length(ByteOrderMark), ' ');
   Measures := Default(TJsonMeasures);
-  Measures.Values := 1;
+  Measures.TreeBytes := Length(Text);
   Depth := 0;
-  Previous := ' ';
   At := 0;
   while At < Length(Text) do
   begin
     case Bytes[At] of
-      '"': HideInString(Bytes, Length(Text), At);
+      '"':
+        begin
+          HideInString(Bytes, Length(Text), At);
+          Inc(Measures.TreeBytes, TextBytes);
+        end;
+      '.', 'e', 'E': Inc(Measures.TreeBytes, TextBytes);
       '[', '{':
         begin
           Inc(Depth);
           if Bytes[At] = '[' then
-            Inc(Measures.Arrays)
+            Inc(Measures.TreeBytes, ArrayBytes)
           else
-            Inc(Measures.Objects);
+            Inc(Measures.TreeBytes, ObjectBytes);
           if Depth > Measures.Depth then
             Measures.Depth := Depth;
         end;
       ']', '}': Dec(Depth, Ord(Depth > 0));
-      ',': Inc(Measures.Values);
-      ':':
-        if Previous <> '"' then
-          Reject('a colon without a name', At);
+      ',': Inc(Measures.TreeBytes, ValueBytes);
       { On one line, the scanner's column is the position. }
       #9, Cr, Lf: Bytes[At] := ' ';
       #0, #128..#255: Reject('a stray character', At);
     end;
-    if Bytes[At] <> ' ' then
-      Previous := Bytes[At];
     Inc(At);
   end;
-  if Previous = ' ' then
-    Reject('no value', At);
 end;
 
 function LenientDepth(const Text: RawByteString): SizeInt;

@@ -1,4 +1,5 @@
-{ Reads strict JSON (RFC 8259) with fpjson's parser, mended so that nothing is lost and no text can make it run long. }
+{ Builds an fpjson tree from the tokens of fpjson's scanner, for strict JSON (RFC 8259). The stock TJSONParser would
+  convert each number up to three times, forget its spelling, and let some integers beyond 64 bits wrap round. }
 unit Services.Json.Reader;
 
 {$include anoa.inc}
@@ -17,207 +18,204 @@ function ReadJson(const Text: RawByteString; MaxDepth: Integer; MaxMemory: SizeI
 implementation
 
 uses
-  Classes, Contnrs, Math, SysUtils, jsonreader, jsonscanner, Services.Json.Numbers, Services.Json.Trees;
+  Contnrs, Math, SysUtils, jsonscanner, Services.Json.Numbers, Services.Json.Trees, Services.Text;
 
 type
-  TTreeBuilder = class(TBaseJSONReader)
+  { A container joins the tree before it is filled, so freeing the root frees all after an error. }
+  TTreeReader = class(TJSONScanner)
   strict private
-    FRoot: TJSONData;
-    FOpen: array of TJSONData;
-    FDepth: SizeInt;
-    FName: TJSONStringType;
-    procedure AddMember(Owner: TJSONObject; Value: TJSONData);
-    procedure Add(Value: TJSONData);
-    procedure Enter(Container: TJSONData);
-  protected
-    procedure KeyValue(const Key: TJSONStringType); override;
-    procedure StringValue(const Value: TJSONStringType); override;
-    procedure NullValue; override;
-    procedure BooleanValue(const Value: Boolean); override;
-    procedure NumberValue(const Value: TJSONStringType); override;
-    procedure FloatValue(const Value: Double); override;
-    procedure IntegerValue(const Value: Integer); override;
-    procedure Int64Value(const Value: Int64); override;
-    procedure QWordValue(const Value: QWord); override;
-    procedure StartArray; override;
-    procedure StartObject; override;
-    procedure EndArray; override;
-    procedure EndObject; override;
+    procedure Advance; inline;
+    procedure Pass(Token: TJSONToken);
+    function Decoded: TJSONData;
+    function DecodedName: ShortString;
+    function NewValue: TJSONData;
+    procedure ReadMember(Members: TFPHashObjectList);
+    procedure Fill(Value: TJSONData);
   public
-    destructor Destroy; override;
-    function Build(Depth: SizeInt): TJSONData;
+    function Read: TJSONData;
   end;
 
-{ The table's hash has no secret, so a client could put all names in one chain and make reading quadratic. }
-procedure CheckChain(Owner: TJSONObject; Index: Integer);
-const
-  LongestChain = 100;
-var
-  Steps: Integer;
+procedure Reject(const Fault: string);
 begin
-  for Steps := 1 to LongestChain do
-  begin
-    Index := MembersOf(Owner).GetNextCollision(Index);
-    if Index < 0 then
-      Exit;
-  end;
-  raise EBadJson.Create('too many names in an object share a hash');
+  raise EBadJson.Create(Fault);
 end;
 
-procedure TTreeBuilder.AddMember(Owner: TJSONObject; Value: TJSONData);
-begin
-  if Owner.IndexOfName(FName) >= 0 then
-  begin
-    Value.Free;
-    raise EBadJson.Create('the name "' + FName + '" comes twice in an object');
-  end;
-  CheckChain(Owner, Owner.Add(FName, Value));
-end;
-
-procedure TTreeBuilder.Add(Value: TJSONData);
-begin
-  if FDepth = 0 then
-    FRoot := Value
-  else if FOpen[FDepth - 1].JSONType = jtArray then
-    TJSONArray(FOpen[FDepth - 1]).Add(Value)
-  else
-    AddMember(TJSONObject(FOpen[FDepth - 1]), Value);
-end;
-
-procedure TTreeBuilder.Enter(Container: TJSONData);
-begin
-  Add(Container);
-  FOpen[FDepth] := Container;
-  Inc(FDepth);
-end;
-
-procedure TTreeBuilder.KeyValue(const Key: TJSONStringType);
-begin
-  FName := DecodeHidden(Key);
-  { fpjson would cut it short. }
-  if Length(FName) > High(ShortString) then
-    raise EBadJson.Create('a name is longer than 255 bytes');
-end;
-
-procedure TTreeBuilder.StringValue(const Value: TJSONStringType);
-begin
-  Add(CreateJSON(DecodeHidden(Value)));
-end;
-
-procedure TTreeBuilder.NullValue;
-begin
-  Add(CreateJSON);
-end;
-
-procedure TTreeBuilder.BooleanValue(const Value: Boolean);
-begin
-  Add(CreateJSON(Value));
-end;
-
-{ The parser announces each number as text before it converts it. Only then is its spelling known, and its own
-  conversion lets some integers beyond 64 bits wrap round; so numbers are made here, and the typed events are idle. }
-procedure TTreeBuilder.NumberValue(const Value: TJSONStringType);
+function LongNumberOf(const Text: string): TJSONData;
 var
   Whole: Int64;
   Large: QWord;
   Wide: Extended;
   Fault: Integer;
 begin
-  if TryStrToInt64(Value, Whole) and (IntToStr(Whole) = Value) then
-  begin
-    if InRange(Whole, Low(Integer), High(Integer)) then
-      Add(CreateJSON(Integer(Whole)))
-    else
-      Add(CreateJSON(Whole));
-  end
-  else if TryStrToQWord(Value, Large) and (IntToStr(Large) = Value) then
-    Add(CreateJSON(Large))
+  if not SpanOf(Text).Has('.') then
+    if TryStrToInt64(Text, Whole) and (IntToStr(Whole) = Text) then
+      Exit(CreateJSON(Whole))
+    else if TryStrToQWord(Text, Large) and (IntToStr(Large) = Text) then
+      Exit(CreateJSON(Large));
+  Val(Text, Wide, Fault);
+  if (Fault <> 0) or IsInfinite(Wide) or (Abs(Wide) > LargestDouble) then
+    Reject('a number is too large, or longer than 255 characters');
+  Result := TFaithfulFloat.Create(Wide).SpelledAs(TJSONStringType(Pointer(Text)));
+end;
+
+function NumberOf(const Text: string): TJSONData;
+var
+  Figures: TSpan;
+  Value: Int64;
+  Negative: Boolean;
+begin
+  Figures := SpanOf(Text);
+  Negative := Text[1] = '-';
+  Figures.Skip(Ord(Negative));
+  { Only a float can tell -0 from 0. }
+  if not Figures.ToDecimal(Value) or (Value > High(Integer)) or (Negative and (Value = 0)) then
+    Result := LongNumberOf(Text)
+  else if Negative then
+    Result := CreateJSON(Integer(-Value))
   else
-  begin
-    Val(Value, Wide, Fault);
-    if (Fault <> 0) or IsInfinite(Wide) or (Abs(Wide) > LargestDouble) then
-      raise EBadJson.Create('a number is too large, or longer than 255 characters');
-    Add(TFaithfulFloat.Create(Wide).SpelledAs(Value));
+    Result := CreateJSON(Integer(Value));
+end;
+
+procedure TTreeReader.Advance;
+begin
+  repeat
+  until FetchToken <> tkWhitespace;
+end;
+
+procedure TTreeReader.Pass(Token: TJSONToken);
+begin
+  if CurToken <> Token then
+    Error('');
+  Advance;
+end;
+
+function TTreeReader.Decoded: TJSONData;
+begin
+  Result := CreateJSON(DecodeHidden(TJSONStringType(Pointer(CurTokenString))));
+end;
+
+function TTreeReader.DecodedName: ShortString;
+var
+  Name: TJSONStringType;
+begin
+  Name := DecodeHidden(TJSONStringType(Pointer(CurTokenString)));
+  if Length(Name) > High(Result) then
+    Reject('a name is longer than 255 bytes');
+  Result := Name;
+end;
+
+{ The value that the token stands for, or the empty container that it opens. }
+function TTreeReader.NewValue: TJSONData;
+begin
+  Result := nil;
+  case CurToken of
+    tkString: Result := Decoded;
+    tkNumber: Result := NumberOf(CurTokenString);
+    tkTrue, tkFalse: Result := CreateJSON(CurToken = tkTrue);
+    tkNull: Result := CreateJSON;
+    tkCurlyBraceOpen: Result := TJSONObject.Create;
+    tkSquaredBraceOpen: Result := TJSONArray.Create;
+  else
+    Error('');
   end;
 end;
 
-procedure TTreeBuilder.FloatValue(const Value: Double);
+procedure RejectRepeated(const Name: ShortString);
 begin
+  Reject('the name "' + Name + '" comes twice in an object');
 end;
 
-procedure TTreeBuilder.IntegerValue(const Value: Integer);
+procedure TTreeReader.ReadMember(Members: TFPHashObjectList);
+const
+  LongestChain = 100;
+var
+  Name: ShortString;
+  Value: TJSONData;
+  Index, Steps: Integer;
 begin
+  Name := DecodedName;
+  Pass(tkString);
+  Pass(tkColon);
+  if Members.FindIndexOf(Name) >= 0 then
+    RejectRepeated(Name);
+  Value := NewValue;
+  Index := Members.Add(Name, Value);
+  { The table's hash has no secret, so a client could put all names in one chain and make reading quadratic. }
+  Steps := 0;
+  repeat
+    Inc(Steps);
+    if Steps > LongestChain then
+      Reject('too many names in an object share a hash');
+    Index := Members.GetNextCollision(Index);
+  until Index < 0;
+  Fill(Value);
 end;
 
-procedure TTreeBuilder.Int64Value(const Value: Int64);
+{ Reads from the value's first token to the token after it. }
+procedure TTreeReader.Fill(Value: TJSONData);
+var
+  Closing: TJSONToken;
+  Item: TJSONData;
 begin
+  case CurToken of
+    tkCurlyBraceOpen: Closing := tkCurlyBraceClose;
+    tkSquaredBraceOpen: Closing := tkSquaredBraceClose;
+  else
+    Closing := tkEOF;
+  end;
+  Advance;
+  if Closing = tkEOF then
+    Exit;
+  if CurToken <> Closing then
+    repeat
+      if Closing = tkCurlyBraceClose then
+        ReadMember(MembersOf(TJSONObject(Value)))
+      else
+      begin
+        Item := NewValue;
+        TJSONArray(Value).Add(Item);
+        Fill(Item);
+      end;
+      if CurToken = Closing then
+        Break;
+      Pass(tkComma);
+    until False;
+  Advance;
 end;
 
-procedure TTreeBuilder.QWordValue(const Value: QWord);
+function TTreeReader.Read: TJSONData;
 begin
-end;
-
-procedure TTreeBuilder.StartArray;
-begin
-  Enter(CreateJSONArray([]));
-end;
-
-procedure TTreeBuilder.StartObject;
-begin
-  Enter(CreateJSONObject([]));
-end;
-
-procedure TTreeBuilder.EndArray;
-begin
-  Dec(FDepth);
-end;
-
-procedure TTreeBuilder.EndObject;
-begin
-  Dec(FDepth);
-end;
-
-function TTreeBuilder.Build(Depth: SizeInt): TJSONData;
-begin
-  SetLength(FOpen, Depth);
+  Result := nil;
   try
-    DoExecute;
+    Advance;
+    Result := NewValue;
+    Fill(Result);
+    if CurToken <> tkEOF then
+      Error('');
   except
-    { Its own message may quote megabytes, with escapes still hidden. }
-    on EParserError do
-      raise EBadJson.Create('a syntax error near byte ' + IntToStr(Scanner.CurColumn));
+    Result.Free;
+    if ExceptObject is EScannerError then
+      Reject('a syntax error near byte ' + IntToStr(CurColumn));
+    raise;
   end;
-  Result := FRoot;
-  FRoot := nil;
-end;
-
-destructor TTreeBuilder.Destroy;
-begin
-  FRoot.Free;
-  inherited Destroy;
 end;
 
 function ReadJson(const Text: RawByteString; MaxDepth: Integer; MaxMemory: SizeInt): TJSONData;
-const
-  ValueBytes = 96;
-  ArrayBytes = 96;
-  ObjectBytes = 512;
 var
   Hidden: RawByteString;
   Measures: TJsonMeasures;
-  Builder: TTreeBuilder;
+  Reader: TTreeReader;
 begin
   Hidden := HideEscapes(Text, Measures);
   if Measures.Depth > MaxDepth then
-    raise EBadJson.Create('it is nested deeper than ' + IntToStr(MaxDepth) + ' levels');
-  if 2 * Length(Text) + Measures.Values * ValueBytes + Measures.Arrays * ArrayBytes +
-    Measures.Objects * ObjectBytes > MaxMemory then
+    Reject('it is nested deeper than ' + IntToStr(MaxDepth) + ' levels');
+  if Measures.TreeBytes > MaxMemory then
     raise EJsonTooLarge.Create('it has too many values for the memory that is free');
-  Builder := TTreeBuilder.Create(Hidden, [joStrict]);
+  Reader := TTreeReader.Create(Hidden, [joStrict]);
   try
-    Result := Builder.Build(Measures.Depth);
+    Result := Reader.Read;
   finally
-    Builder.Free;
+    Reader.Free;
   end;
 end;
 

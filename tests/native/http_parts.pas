@@ -67,6 +67,57 @@ begin
   Router.Free;
 end;
 
+{ Short patterns and paths of one-letter segments. The alphabet is in the order of precedence, so the pattern that
+  should win is the least of those that match. }
+procedure TestRandomRoutes;
+
+  function RandomPath(const Alphabet: string): string;
+  begin
+    Result := '';
+    repeat
+      Result := Result + '/' + Alphabet[1 + Random(Length(Alphabet))];
+    until (Random(3) = 0) or (Result[Length(Result)] = 'w');
+  end;
+
+  function Matches(const Pattern, Path: string): Boolean;
+  var
+    Index: Integer;
+  begin
+    for Index := 1 to Length(Pattern) do
+      if (Index > Length(Path)) or not (Pattern[Index] in [Path[Index], 'p']) then
+        Exit((Index <= Length(Path)) and (Pattern[Index] = 'w'));
+    Result := Length(Pattern) = Length(Path);
+  end;
+
+  function Spelled(const Pattern: string): string;
+  begin
+    Result := Pattern.Replace('p', ':x').Replace('w', '*');
+  end;
+
+var
+  Patterns: array[0..11] of string;
+  Path, Pattern, Best: string;
+  Round, Index: Integer;
+begin
+  RandSeed := 1;
+  for Round := 1 to 2000 do
+  begin
+    Router := TRouter.Create;
+    for Index := Low(Patterns) to High(Patterns) do
+    begin
+      Patterns[Index] := RandomPath('abpw');
+      Rejected('GET', Spelled(Patterns[Index]));
+    end;
+    Path := RandomPath('abc');
+    Best := 'none';
+    for Pattern in Patterns do
+      if Matches(Pattern, Path) and (Pattern < Best) then
+        Best := Pattern;
+    Expect(Routed('GET', Path).Split(' ')[0], Spelled(Best));
+    Router.Free;
+  end;
+end;
+
 procedure TestPrefixes;
 const
   Below: array[0..5] of string = ('/a/b', '/a/b/', '/a/b/c', '//a//b', '/%61/b', '/a%2fb%2Fc');
@@ -172,6 +223,7 @@ end;
 
 begin
   TestRouter;
+  TestRandomRoutes;
   TestPrefixes;
   TestValues;
   TestFileHeaders;

@@ -222,9 +222,9 @@ begin
   Tight.Limits.MaxHeaderBytes := 200;
   Tight.Limits.MaxBodyBytes := 100;
   Tight.Limits.MaxJsonDepth := 2;
-  Tight.Limits.HeaderTimeoutMs := 700;
-  Tight.Limits.BodyTimeoutMs := 700;
-  Tight.Limits.IdleTimeoutMs := 700;
+  Tight.Limits.HeaderTimeoutMs := 1500;
+  Tight.Limits.BodyTimeoutMs := 1500;
+  Tight.Limits.IdleTimeoutMs := 1500;
   Tight.Get('/', @Hello);
   Tight.Post('/json/:how', @EchoJson);
   Tight.Get('/nap/:ms', @Nap);

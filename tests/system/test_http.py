@@ -182,7 +182,7 @@ def test_timeouts(guest):
     with concurrent.futures.ThreadPoolExecutor(5) as pool:
         openings = [b"GET / HTTP/1.1\r\nA: ", raw("/json/same", "Content-Length: 100", method="POST")]
         slow = pool.map(trickle, openings)
-        quiet = pool.map(lambda sent: statuses(converse(guest, sent, TIGHT)), [b"", raw("/"), raw("/nap/1000")])
+        quiet = pool.map(lambda sent: statuses(converse(guest, sent, TIGHT)), [b"", raw("/"), raw("/nap/2000")])
         assert (list(slow), list(quiet)) == ([[408], [408]], [[], [200], [200]])
 
 
