@@ -7,6 +7,7 @@ from enum import Enum
 
 from bench import clients
 from bench.servers import Server, System
+from bench.shell import Failure
 
 
 class Session:
@@ -16,11 +17,18 @@ class Session:
         self.seconds = seconds
         self._system = system
         self._server: Server | None = None
+        self._failure = ""
         self._connection_rate = 0.0
 
     @property
     def server(self) -> Server:
-        self._server = self._server or self._system.start()
+        if self._failure:
+            raise Failure(f"it did not start: {self._failure}")
+        try:
+            self._server = self._server or self._system.start()
+        except Failure as failure:
+            self._failure = str(failure).splitlines()[0]
+            raise
         return self._server
 
     def url(self, path: str = "/") -> str:

@@ -55,21 +55,21 @@ class System(ABC):
 
 def serve(process: Process, address: str, greeting: Greeting, patience: float = BOOT_PATIENCE) -> Server:
     try:
-        await_reply(address, greeting, process.expect_alive, patience)
+        await_reply(address, greeting, process, patience)
     except BaseException:
         process.stop()
         raise
     return Server(address, greeting.port, process, time.monotonic() - process.started, process.stop)
 
 
-def await_reply(address: str, greeting: Greeting, check: Callable[[], None], patience: float = BOOT_PATIENCE) -> None:
+def await_reply(address: str, greeting: Greeting, process: Process, patience: float = BOOT_PATIENCE) -> None:
     """Starts a connection every 2 ms, later every 2% of the time waited, and keeps the earlier ones open: a SYN
     may be lost in a guest that is still booting, or only be answered late."""
     started = time.monotonic()
     attempts: list[socket.socket] = []
     try:
         while (waited := time.monotonic() - started) < patience:
-            check()
+            process.expect_alive()
             attempts.append(socket.socket(type=socket.SOCK_STREAM | socket.SOCK_NONBLOCK))
             attempts[-1].connect_ex((address, greeting.port))
             next_attempt = time.monotonic() + max(0.002, waited / 50)
@@ -82,7 +82,7 @@ def await_reply(address: str, greeting: Greeting, check: Callable[[], None], pat
     finally:
         for attempt in attempts:
             attempt.close()
-    raise Failure(f"no answer within {patience:.0f} s")
+    raise Failure(f"no answer within {patience:.0f} s\n{process.output().strip()[-400:]}")
 
 
 def _answers(connection: socket.socket, greeting: Greeting, patience: float) -> bool:

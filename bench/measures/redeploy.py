@@ -17,7 +17,7 @@ def watched_edit(session: Session) -> list[float]:
     answer = f"Edited at {time.time_ns()}"
     started = time.monotonic()
     ANOA_DEPLOYED.edit(answer)
-    await_reply(server.address, dataclasses.replace(PUBLISHED, reply=answer.encode()), server.process.expect_alive)
+    await_reply(server.address, dataclasses.replace(PUBLISHED, reply=answer.encode()), server.process)
     return [1000 * (time.monotonic() - started)]
 
 

@@ -61,7 +61,7 @@ def _fill_flask(root: Path) -> None:
     shutil.copy("/etc/nginx/uwsgi_params", root / "etc")
     shutil.copy(PEERS / "flask" / "uwsgi.ini", root / "etc")
     shutil.copy(PEERS / "flask" / "hello.py", root)
-    extensions = run("/usr/bin/python3", "-B", PEERS / "flask" / "collect.py", root).split()
+    extensions = run("/usr/bin/python3", "-BE", PEERS / "flask" / "collect.py", root).split()
     for program in ("/usr/bin/uwsgi-core", str(UWSGI_PLUGIN.resolve()), *extensions):
         add_program(root, program)
 

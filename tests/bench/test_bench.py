@@ -1,0 +1,91 @@
+"""The benchmark's bookkeeping: a failure never becomes a figure. No speed is judged here."""
+
+import importlib
+import os
+import subprocess
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from xml.etree import ElementTree
+
+import pytest
+
+from harness import ROOT
+
+
+@pytest.fixture
+def bench(monkeypatch):
+    """bench("report.record") imports that module."""
+    monkeypatch.syspath_prepend(ROOT)
+    return lambda name: importlib.import_module(f"bench.{name}")
+
+
+class Handler(BaseHTTPRequestHandler):
+    def do_GET(self):
+        self.send_response(int(self.path[1:]))
+        self.send_header("Content-Length", "0")
+        self.send_header("Connection", "close")
+        self.end_headers()
+
+    def log_message(self, *_):
+        pass
+
+
+def test_a_load_with_an_error_status_is_a_failure(bench):
+    clients, failure = bench("clients"), bench("shell").Failure
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever).start()
+        try:
+            url = f"http://127.0.0.1:{server.server_port}"
+            result = clients.ab(f"{url}/200", 4, 40)
+            assert result.mean_ms == pytest.approx(4 * 1000 / result.rate, rel=0.01)
+            with pytest.raises(failure, match="Non-2xx responses: 40"):
+                clients.ab(f"{url}/500", 4, 40)
+            with pytest.raises(failure, match=r"wrk: \d+ errors"):
+                clients.wrk(f"{url}/500", 2, 1)
+        finally:
+            server.shutdown()
+
+
+def test_the_report_shows_medians_spread_failures_and_verdicts(bench, tmp_path):
+    record, tables, headline = bench("report.record"), bench("report.tables"), bench("measures.headline")
+    samples = {
+        headline.AB: {"Anoa": [12340, 9000, 15000], "Linux, nginx": [1000, None, 1400], "Ceiling": [20000] * 3},
+        headline.WRK: {"Anoa": [50000, None, 50000], "Linux, nginx": [4000] * 3, "Ceiling": [None] * 3},
+    }
+    results = {"headline": record.Result("On <any> host.", samples)}
+    record.save(tmp_path / "figures.json", results)
+    assert record.load(tmp_path / "figures.json") == results
+
+    page = tmp_path / "page.md"
+    page.write_text("Before.\n<!-- headline -->\nStale.\n<!-- end of headline -->\nAfter.\n")
+    tables.update_page(page, [headline.FAMILY], results)
+    text = page.read_text()
+    assert (text[:8], "Stale" in text, text[-7:]) == ("Before.\n", False, "After.\n")
+    for row in [
+        "| **12,300** (9,000 to 15,000) | **1,200** (1,000 to 1,400) 1 of 3 failed | **20,000** |",
+        "| `ab`, over the ceiling | 0.617 | at least 0.75 | no |",
+        "| `ab`, over nginx | 10.3 | at least 8 | yes |",
+        "| `wrk`, over the ceiling | failed | at least 0.75 | no |",
+        "| `wrk`, over nginx | 12.5 | at least 8 | no: runs failed |",
+    ]:
+        assert row in text
+    chart = ElementTree.fromstring(bench("report.chart").draw(results["headline"], headline.CHARTED))
+    assert {"12,300", "(3 failed)", "On <any> host."} <= set(chart.itertext())
+
+
+def test_the_manual_has_a_place_for_each_family(bench):
+    page = (ROOT / "docs/performance.md").read_text()
+    for family in bench("measures").FAMILIES:
+        assert f"<!-- {family.name} -->\n" in page
+
+
+def test_a_family_is_measured_from_end_to_end(bench, tmp_path):
+    """This family needs no peer, hence no download."""
+    command = [ROOT / "bench/run", "ports", "--runs", "1", "--seconds", "1", "--output", tmp_path]
+    result = subprocess.run(
+        command, env={**os.environ, "XDG_STATE_HOME": str(tmp_path)}, capture_output=True, text=True
+    )
+    assert result.returncode == 0, result.stderr
+    samples = bench("report.record").load(tmp_path / "performance.json")["ports"].samples
+    assert [[len(values) for values in row.values()] for row in samples.values()] == [[1] * 4] * 2
+    assert "relay over forwarding" in (tmp_path / "performance.md").read_text()
