@@ -14,19 +14,35 @@ const
 procedure InstallFaultHandling;
 { With SysUtils it becomes the matching exception. }
 procedure RaiseRunError(Code: Integer);
+{ Whether the caller works for a raise statement that is under way. }
+function IsRaising: Boolean;
 { Inside an except block: logs the exception's class, message and backtrace. }
 procedure ReportException(const Context: string);
 
 implementation
 
 uses
-  Kernel.Arch.Unwind, Kernel.Faults, Kernel.Mem.Pages;
+  Kernel.Arch.Unwind, Kernel.Faults;
 
 const
   UnhandledExceptionCode = 217;
   ErrorCodes: array[TFault] of Byte = (216, 216, 200, 208, 205, 206, 207);
 
 procedure HandleRunError(Code: LongInt; Address: CodePointer; Frame: Pointer); external name 'FPC_BREAK_ERROR';
+
+procedure StockRaise; external name 'FPC_RAISEEXCEPTION';
+
+function IsRaising: Boolean;
+var
+  Trace: TBacktrace;
+  Index: Integer;
+begin
+  CaptureBacktrace(Trace);
+  for Index := 0 to Trace.Count - 1 do
+    if StartOfRoutine(Trace.Addresses[Index]) = Pointer(@StockRaise) then
+      Exit(True);
+  Result := False;
+end;
 
 procedure RaiseRunError(Code: Integer);
 begin
@@ -64,9 +80,6 @@ var
   Trace: TBacktrace;
 begin
   TraceFrom(Address, Trace);
-  { Failing to allocate here would raise again, without end. }
-  if MemoryIsShort then
-    Exit;
   ReAllocMem(RaiseList^.Frames, Trace.Count * SizeOf(CodePointer));
   RaiseList^.FrameCount := Trace.Count - 1;
   Move(Trace.Addresses[1], RaiseList^.Frames^, (Trace.Count - 1) * SizeOf(CodePointer));

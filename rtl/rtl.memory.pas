@@ -12,20 +12,27 @@ implementation
 
 uses
   BaseUnix, Syscall, Kernel.Arch.Layout, Kernel.Cores, Kernel.Mem.Heap, Kernel.Mem.Pages, Kernel.Mem.Slabs,
-  Rtl.Faults, Rtl.SystemCalls;
+  Kernel.Panics, Rtl.Faults, Rtl.SystemCalls;
 
-function Refuse: Pointer;
+function Refuse(Size: PtrUInt): Pointer;
 begin
-  if not ReturnNilIfGrowHeapFails then
-    RaiseRunError(HeapExhaustedError);
   Result := nil;
+  { A second exception at this point would end the program without a word. }
+  if IsRaising then
+  begin
+    Result := AllocateFromReserve(Size);
+    if Result = nil then
+      Panic(['out of memory, even for raising an exception']);
+  end
+  else if not ReturnNilIfGrowHeapFails then
+    RaiseRunError(HeapExhaustedError);
 end;
 
 function Allocate(Size: PtrUInt): Pointer;
 begin
   Result := AllocateBlock(Size);
   if Result = nil then
-    Result := Refuse;
+    Result := Refuse(Size);
 end;
 
 function AllocateZeroed(Size: PtrUInt): Pointer;

@@ -52,6 +52,7 @@ end;
 function TakeFloatFault(var Frame: TTrapFrame): TFault;
 const
   AllErrors = $3F;
+  DivisionError = 1 shl 2;
   SseMaskShift = 7;
   Faults: array[0..5] of TFault = (InvalidFloat, FloatUnderflow, FloatDivision, FloatOverflow, FloatUnderflow,
     InvalidFloat);
@@ -63,7 +64,10 @@ begin
   else
     Errors := Frame.Float.SseStatus and not (Frame.Float.SseStatus shr SseMaskShift) and AllErrors;
   Result := InvalidFloat;
-  if Errors <> 0 then
+  { A division by zero tends to bring an invalid operation after it. }
+  if Errors and DivisionError <> 0 then
+    Result := FloatDivision
+  else if Errors <> 0 then
     Result := Faults[BsfDWord(Errors)];
   Frame.Float.SseStatus := Frame.Float.SseStatus and not DWord(AllErrors);
 end;

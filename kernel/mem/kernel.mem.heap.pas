@@ -11,6 +11,8 @@ function PrepareHeap(Core: Integer): Boolean;
 
 { Nil if memory has run out. }
 function AllocateBlock(Size: SizeUInt): Pointer;
+{ For a small block that the run-time library cannot do without. }
+function AllocateFromReserve(Size: SizeUInt): Pointer;
 { On any core. Returns the block's size, or 0 if it can tell that this is no block in use. }
 function FreeBlock(Block: Pointer): SizeUInt;
 { At least what was asked for. }
@@ -148,7 +150,14 @@ begin
   AwaitOtherCores;
   Result := TryAllocate(Heap, Size);
   if Result = nil then
-    Heap.Spans.OpenReserve;
+    Heap.Spans.Allowance := Half;
+end;
+
+function AllocateFromReserve(Size: SizeUInt): Pointer;
+begin
+  HeapOf(CoreIndex)^.Spans.Allowance := All;
+  Result := TryAllocate(HeapOf(CoreIndex)^, Size);
+  HeapOf(CoreIndex)^.Spans.Allowance := Half;
 end;
 
 function AllocateBlock(Size: SizeUInt): Pointer;

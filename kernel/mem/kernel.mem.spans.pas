@@ -18,6 +18,10 @@ const
 type
   TOrder = 0..18;
 
+  { How much of the kernel's reserve small requests may take: half after a refusal, since handling EOutOfMemory
+    needs memory too, and all for raising it. }
+  TAllowance = (None, Half, All);
+
   PSpan = ^TSpan;
   TSpan = record
     { A BlockSize of 0 marks one large block. }
@@ -32,11 +36,12 @@ type
     FCursors: array[TOrder] of PtrUInt;
     FKept: array[TOrder] of PSpan;
     FKeptBytes: SizeInt;
-    FReserveIsOpen: Boolean;
     function MayTake(Bytes: SizeInt): Boolean;
     function Make(Order: TOrder; Bytes: SizeInt): PSpan;
   public
     RangeStart: PtrUInt;
+    { It falls back to None when memory is no longer short. }
+    Allowance: TAllowance;
     { Bytes of it are committed. Nil if memory has run out. }
     function Acquire(Bytes: SizeInt): PSpan;
     { Commits the first Bytes of the slot. }
@@ -44,9 +49,6 @@ type
     procedure Release(Span: PSpan);
     { Unmaps the spans that were kept for reuse. }
     procedure Trim;
-    { After a refusal, small requests may take half of the reserve: raising and handling EOutOfMemory needs
-      memory too. It closes again when memory is no longer short. }
-    procedure OpenReserve;
   end;
 
 function SpanOf(Block: Pointer): PSpan; inline;
@@ -66,22 +68,18 @@ begin
   Result := SizeInt(SmallestSlot) shl Order;
 end;
 
-procedure TSpans.OpenReserve;
-begin
-  FReserveIsOpen := True;
-end;
-
 function TSpans.MayTake(Bytes: SizeInt): Boolean;
 var
   Pages: SizeInt;
 begin
   Pages := PagesFor(Bytes);
   Inc(Pages, Pages div EntriesPerTable + 2);
-  FReserveIsOpen := FReserveIsOpen and MemoryIsShort;
-  if FReserveIsOpen and (Bytes <= PageSize) then
-    Result := CanSpare(Pages, ReservedPages div 2)
+  if not MemoryIsShort then
+    Allowance := None;
+  if (Allowance = None) or (Bytes > PageSize) then
+    Result := CanSpare(Pages, ReservedPages)
   else
-    Result := CanSpare(Pages, ReservedPages);
+    Result := (Allowance = All) or CanSpare(Pages, ReservedPages div 2);
 end;
 
 { All or nothing. }

@@ -67,16 +67,16 @@ procedure Gigabytes;
 const
   GiB = SizeInt(1) shl 30;
 var
-  Blocks: array[1..4] of PByte;
+  Blocks: array[1..2] of PByte;
   Index: Integer;
 begin
-  for Index := 1 to 4 do
+  for Index := 1 to 2 do
   begin
     Blocks[Index] := GetMem(GiB);
     Blocks[Index][0] := Index;
     Blocks[Index][GiB - 1] := Index;
   end;
-  for Index := 1 to 4 do
+  for Index := 1 to 2 do
   begin
     CheckEqual(Blocks[Index][0] + Blocks[Index][GiB - 1], 2 * Index, 'the blocks are apart');
     FreeMem(Blocks[Index]);

@@ -91,7 +91,7 @@ var
 begin
   Lock := TCriticalSection.Create;
   Go := TEvent.Create(nil, True, False, '');
-  Shared := StringOfChar('x', 100);
+  SetLength(Shared, 100);
   for Index := 1 to Workers do
   begin
     Threads[Index] := TWorker.Create(True);

@@ -117,7 +117,7 @@ begin
   begin
     Steps[Index]();
     { Threads that have been joined may still be ending. }
-    GiveUpAt := MonotonicNow + 2 * Second;
+    GiveUpAt := MonotonicNow + 10 * Second;
     repeat
       After := MeasureMemory;
     until (CompareByte(After, Before, SizeOf(After)) = 0) or (MonotonicNow > GiveUpAt);

@@ -61,3 +61,11 @@ def test_run_time_library_and_fresh_random_numbers():
         assert guest.errors == "anoa: the system call fork (57) is not supported\n"
         values += [value for line in randoms for value in line.split()[1:]]
     assert len(set(values)) == 4 * 2 * 3
+
+
+@pytest.mark.parametrize("cores", [1, 4])
+def test_cores_example(cores):
+    guest = run_guest("Cores", cores=cores)
+    *counts, total = guest.output.splitlines()
+    assert (guest.exit_code, total) == (0, "17984 primes below 200000")
+    assert [line.split()[:2] for line in counts] == [["core", str(core)] for core in range(cores)]

@@ -29,7 +29,7 @@ def own_places(guest):
         ("raise", 1, 217, "unhandled exception: Exception: first line anoa: second line", "Fail"),
         ("nil", 2, 217, "unhandled exception: EAccessViolation: Access violation", "Fail"),
         ("stock fault", 3, 217, "unhandled exception: EAccessViolation: Access violation", "Compare"),
-        ("stock raise", 4, 217, "unhandled exception: EStringListError: List index (5) out of bounds", "TStrings"),
+        ("stock raise", 4, 217, "unhandled exception: EStringListError: List index (5) out of bounds", "TStringList"),
         ("panic", 2, 255, "panic: as asked, 42", "Fail"),
     ],
 )

@@ -1,0 +1,11 @@
+"""The parts of the kernel's core that touch no hardware."""
+
+from harness import run_native
+
+
+def test_data_structures():
+    run_native("cores/structures.pas")
+
+
+def test_messages_between_real_threads():
+    run_native("cores/messages_stress.pas", flags=("-O2",))
