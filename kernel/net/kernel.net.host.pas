@@ -32,6 +32,7 @@ type
   public
     Now: TInstant;
     Link: TLink;
+    { 0 if there is no device. }
     Mtu: Integer;
     Offloads: TOffloads;
     Secret: TNetSecret;

@@ -32,6 +32,7 @@ var
 begin
   Header := PUdpHeader(Packet.Payload);
   if (Packet.Contiguous < SizeOf(TUdpHeader)) or (Swap16(Header^.Length) <> Packet.Envelope.PayloadLength)
+    or Host.Link.Settings^.IsBroadcast(Packet.Envelope.Source)
     or ((Header^.Checksum <> 0) and not Packet.TransportChecksumIsValid) then
   begin
     Host.Discard(Packet.Frame, FramesMalformed);
@@ -60,6 +61,17 @@ begin
     Mailbox^.Report(Error.Reason);
 end;
 
+{ A broadcast, such as DHCP's, needs no address, but it does need a device. }
+function CanReach(var Host: TIpHost; Source, Destination: TIpAddress): Boolean;
+begin
+  if IsLoopback(Source) or IsLoopback(Destination) then
+    Result := (Destination <> AnyAddress) and Host.IsOwn(Destination)
+  else if Destination = BroadcastAddress then
+    Result := Host.Mtu > 0
+  else
+    Result := IsUnicast(Destination) and (Host.SourceFor(Destination) <> AnyAddress);
+end;
+
 function SendUdp(var Host: TIpHost; const Local, Remote: TEndpoint; Data: PByte; Count: SizeInt): TNetError;
 var
   Source: TIpAddress;
@@ -71,9 +83,7 @@ begin
   Source := Local.Address;
   if Source = AnyAddress then
     Source := Host.SourceFor(Remote.Address);
-  { Only a broadcast, such as DHCP's, can do without an address. }
-  if (Remote.Address = AnyAddress) or (IsLoopback(Source) and not Host.IsOwn(Remote.Address))
-    or ((Host.SourceFor(Remote.Address) = AnyAddress) and (Remote.Address <> BroadcastAddress)) then
+  if not CanReach(Host, Source, Remote.Address) then
     Exit(NetworkUnreachable);
   if Host.IsCongested or PacketsAreScarce then
     Exit(OutOfNetMemory);

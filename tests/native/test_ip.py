@@ -103,7 +103,7 @@ class TestIp:
 
     @pytest.mark.parametrize(
         ("source", "destination"),
-        [("127.0.0.1", STACK), (PEER, "127.0.0.1"), (STACK, STACK), ("224.0.0.1", STACK), (PEER, "10.0.0.3")],
+        [("127.0.0.1", STACK), (PEER, "127.0.0.1"), (STACK, STACK), ("224.0.0.1", STACK), (PEER, "10.0.0.3"), ("10.0.0.255", STACK)],
     )
     def test_impossible_addresses_are_ignored(self, stack, source, destination):
         assert stack.exchange(ip_frame(UDP, udp(b"x", 7, source, destination), source, destination)) == []
@@ -146,7 +146,8 @@ class TestUdp:
         assert checksum(frame.pseudo_header + frame.payload) == 0
         assert send(stack, "10.0.0.255")[0].mac == BROADCAST_MAC
         assert stack("sendto", PEER, 5000, DATA + b"x") == "DatagramTooLong"
-        assert stack("sendto", "8.8.8.8", 53, b"x") == "NetworkUnreachable"
+        for address in ("8.8.8.8", "224.0.0.1", "0.0.0.0"):
+            assert stack("sendto", address, 53, b"x") == "NetworkUnreachable"
 
     @pytest.mark.parametrize("address", ["127.0.0.1", STACK])
     def test_loopback(self, stack, address):

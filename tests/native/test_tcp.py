@@ -284,7 +284,7 @@ class TestSending:
     def test_a_closed_window_is_probed_for_as_long_as_the_peer_answers(self, peer):
         peer.window = 0
         peer.send("A", 1, 1)
-        assert peer.write(b"waiting") == []
+        assert peer.expect(100) == peer.write(b"waiting") == []
         for _ in range(30):
             assert peer.expect(16) == [Segment("A", 0, 1)]
             peer.send("A", 1, 1)

@@ -22,6 +22,8 @@ type
     FinIsKnown,
     { A tail loss probe is out, and whether it repeated data. }
     Probing, ProbeRepeatedData,
+    { There is something to send, and the wait for the peer's window has begun. }
+    AwaitingWindow,
     { A packet could not be had, so the timer must bring the connection back. }
     Starved);
   TTcpMarks = set of TTcpMark;

@@ -134,7 +134,10 @@ begin
   if (Connection.SendWindow = 0) and not (StreamReleased in Connection.Flags) and not Connection.Tcp^.UnderPressure then
     Connection.ProgressAt := Connection.Now;
   if (Connection.SendWindow = 0) and (Window > 0) then
+  begin
     Connection.RoundTrip.Doublings := 0;
+    Exclude(Connection.Marks, AwaitingWindow);
+  end;
   Connection.SendWindow := Window;
   Connection.WindowSequence := Segment.Sequence;
   if Window > Connection.LargestSendWindow then

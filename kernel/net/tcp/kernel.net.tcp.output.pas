@@ -88,6 +88,7 @@ begin
     Result := 0;
 end;
 
+{ After a pause the timeouts count from now, and the congestion window starts afresh. }
 procedure BeginFlight(var Connection: TTcpConnection); inline;
 begin
   if (Connection.Flight.Congestion.Window > InitialCongestionWindow * Connection.Flight.Mss)
@@ -95,6 +96,8 @@ begin
     Connection.Flight.Congestion.Restart(Connection.Flight.Mss);
   Connection.WaitingSince := Connection.Now;
   Connection.ProgressAt := Connection.Now;
+  if Connection.SendWindow = 0 then
+    Include(Connection.Marks, AwaitingWindow);
 end;
 
 procedure SendNewData(var Connection: TTcpConnection; var Budget: SizeInt);
@@ -102,7 +105,7 @@ var
   Unsent, Count: SizeInt;
   Flags: TTcpFlags;
 begin
-  if (Connection.Flight.Outstanding = 0) and (Connection.SendWindow > 0) then
+  if (Connection.Flight.Outstanding = 0) and not (AwaitingWindow in Connection.Marks) then
     BeginFlight(Connection);
   repeat
     Unsent := Connection.Unsent;
