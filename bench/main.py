@@ -1,7 +1,9 @@
 """The benchmark's command line."""
 
 import argparse
+import dataclasses
 import os
+import re
 import sys
 from pathlib import Path
 
@@ -20,6 +22,24 @@ def positive(text: str) -> int:
     return int(text)
 
 
+def pattern(text: str) -> re.Pattern[str]:
+    try:
+        return re.compile(text, re.IGNORECASE)
+    except re.error:
+        raise ValueError(text) from None
+
+
+def select(names: list[str], systems: re.Pattern[str]) -> list[Family]:
+    narrowed = (
+        dataclasses.replace(family, probes=[probe for probe in family.probes if systems.search(probe.system.name)])
+        for family in FAMILIES
+        if family.name in names or not names
+    )
+    if families := [family for family in narrowed if family.probes]:
+        return families
+    raise Failure(f"no system's name matches {systems.pattern!r}")
+
+
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         prog="bench/run",
@@ -28,6 +48,9 @@ def parse_arguments() -> argparse.Namespace:
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     parser.add_argument("families", nargs="*", metavar="FAMILY", help="what to measure (default: all)")
+    parser.add_argument(
+        "--only", type=pattern, default="", metavar="REGEX", help="leave out systems whose names do not match"
+    )
     parser.add_argument("--runs", type=positive, default=5, help="samples of each figure (default: 5)")
     parser.add_argument("--seconds", type=positive, default=2, help="the length of each load (default: 2)")
     parser.add_argument("--output", type=Path, default=ROOT / "docs", metavar="FOLDER", help="(default: docs)")
@@ -60,8 +83,8 @@ def describe_conditions(runs: int, seconds: int) -> str:
 
 def main() -> int:
     arguments = parse_arguments()
-    families = [family for family in FAMILIES if family.name in arguments.families or not arguments.families]
     try:
+        families = select(arguments.families, arguments.only)
         arguments.output.mkdir(parents=True, exist_ok=True)
         results = record.load(arguments.output / "performance.json")
         prepare(families)

@@ -25,7 +25,8 @@ class Greeting:
 
 HTTP = Greeting(80)
 REDIS = Greeting(6379, b"*1\r\n$4\r\nPING\r\n", b"+PONG")
-BULK = Greeting(5001, b"D", b"x")
+# It serves one client at a time, which may be another of the attempts; so connecting has to do.
+BULK = Greeting(5001, b"", b"")
 
 
 @dataclass(frozen=True)
@@ -92,4 +93,5 @@ def _answers(connection: socket.socket, greeting: Greeting, patience: float) -> 
         connection.sendall(greeting.request)
         while greeting.reply not in received and (more := connection.recv(4096)):
             received += more
-    return greeting.reply in received
+        return greeting.reply in received
+    return False

@@ -72,7 +72,7 @@ def pascal(program: str) -> Stack:
     def fill(root: Path) -> None:
         output = WORK / f"{program}-linux"
         output.mkdir(exist_ok=True)
-        run("fpc", "-O2", "-Mobjfpc", "-Sh", "-XX", f"-FE{output}", PROGRAMS / f"{program}.pas")
+        run("fpc", "-O2", "-Mobjfpc", "-Sh", "-XX", f"-FE{output}", f"-Fu{PROGRAMS}/linux", PROGRAMS / f"{program}.pas")
         add_program(root, output / program, "/program")
         # glibc loads it by name when a thread ends.
         add_program(root, "/lib/x86_64-linux-gnu/libgcc_s.so.1")

@@ -49,7 +49,8 @@ def _judge(target: Target, result: Result) -> list[str]:
     cells = [(metric, system.name) for metric, system in filter(None, (target.cell, target.over, target.minus))]
     medians = [median for cell in cells if (median := result.median(*cell)) is not None]
     if len(medians) < len(cells):
-        return [target.title, "failed", wanted, "no"]
+        has_failed = any(result.failures(*cell) for cell in cells)
+        return [target.title, "failed" if has_failed else "not measured", wanted, "no" if has_failed else ""]
     value = medians[0] / medians[1] if target.over else medians[0] - sum(medians[1:])
     within = value >= target.limit if target.bound is Bound.AT_LEAST else value <= target.limit
     verdict = "no: runs failed" if result.failures(*cells[0]) else "yes" if within else "no"

@@ -1,7 +1,6 @@
 """The benchmark's bookkeeping: a failure never becomes a figure. No speed is judged here."""
 
 import importlib
-import os
 import subprocess
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -79,13 +78,11 @@ def test_the_manual_has_a_place_for_each_family(bench):
         assert f"<!-- {family.name} -->\n" in page
 
 
-def test_a_family_is_measured_from_end_to_end(bench, tmp_path):
-    """This family needs no peer, hence no download."""
-    command = [ROOT / "bench/run", "ports", "--runs", "1", "--seconds", "1", "--output", tmp_path]
-    result = subprocess.run(
-        command, env={**os.environ, "XDG_STATE_HOME": str(tmp_path)}, capture_output=True, text=True
-    )
+def test_a_guest_is_measured_from_end_to_end(bench, tmp_path):
+    """Without the Linux peers, which take a download."""
+    command = [ROOT / "bench/run", *"headline --only anoa --runs 1 --seconds 1 --output".split(), tmp_path]
+    result = subprocess.run(command, capture_output=True, text=True)
     assert result.returncode == 0, result.stderr
-    samples = bench("report.record").load(tmp_path / "performance.json")["ports"].samples
-    assert [[len(values) for values in row.values()] for row in samples.values()] == [[1] * 4] * 2
-    assert "relay over forwarding" in (tmp_path / "performance.md").read_text()
+    samples = bench("report.record").load(tmp_path / "performance.json")["headline"].samples
+    assert [[len(values) for values in row.values()] for row in samples.values()] == [[1]] * 4
+    assert "| `ab`, over nginx | not measured |" in (tmp_path / "performance.md").read_text()
