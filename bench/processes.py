@@ -1,6 +1,7 @@
 """A process under measurement, and the host's processor time that it takes."""
 
 import contextlib
+import os
 import subprocess
 import tempfile
 import time
@@ -39,6 +40,11 @@ class Process:
         """Of the process and all below it."""
         return sum(_cpu_seconds(pid) for pid in _family(self._child.pid))
 
+    def first_thread_cpu_seconds(self) -> float:
+        """In QEMU, that thread moves the frames."""
+        user, system = _status(Path(f"/proc/{self._child.pid}/task/{self._child.pid}/stat"))[11:13]
+        return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
+
     def interrupt(self, patience: float) -> None:
         self._child.terminate()
         with contextlib.suppress(subprocess.TimeoutExpired):
@@ -50,11 +56,16 @@ class Process:
         self._output.close()
 
 
+def _status(stat_file: Path) -> list[bytes]:
+    """The fields after the process's name (proc(5))."""
+    return stat_file.read_bytes().rpartition(b")")[2].split()
+
+
 def _family(pid: int) -> list[int]:
     parents = {}
     for status in Path("/proc").glob("[0-9]*/stat"):
         with contextlib.suppress(OSError):
-            parents[int(status.parent.name)] = int(status.read_bytes().rpartition(b")")[2].split()[1])
+            parents[int(status.parent.name)] = int(_status(status)[1])
     family = [pid]
     for member in family:
         family += [child for child, parent in parents.items() if parent == member]

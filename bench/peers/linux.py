@@ -12,7 +12,8 @@ from bench.processes import Process
 from bench.servers import HTTP, Greeting, Server, System, serve
 from bench.shell import WORK, Word, run
 
-KERNEL = WORK / "linux"
+KERNEL = WORK / "linux-kernel"
+MODULE_FOLDERS = {"modules": ("virtio_mmio", "virtio_net"), "bridge": ("bridge",)}
 INIT = f"""#!/bin/busybox sh
 busybox mount -t proc proc /proc
 busybox mount -t devtmpfs dev /dev
@@ -27,21 +28,23 @@ busybox reboot -f
 
 @functools.cache
 def _fetch_kernel() -> None:
-    """Keeps the kernel, and the modules for its network card numbered in the order in which they load."""
+    """Keeps the kernel, and each folder's modules numbered in the order in which they load."""
     if KERNEL.exists():
         return
     unpacked = WORK / "linux-package"
     shutil.rmtree(unpacked, ignore_errors=True)
-    (unpacked / "kept" / "modules").mkdir(parents=True)
+    unpacked.mkdir()
     run("apt-get", "update", "-qq")
     package = re.findall(r"Depends: (linux-image\S+)", run("apt-cache", "depends", "linux-image-cloud-amd64"))[0]
     run("apt-get", "download", package, folder=unpacked)
     run("dpkg-deb", "-x", next(unpacked.glob("*.deb")), unpacked)
     version = next((unpacked / "lib/modules").iterdir()).name
     run("depmod", "-b", unpacked, version)
-    steps = run("modprobe", "-d", unpacked, "-S", version, "-a", "--show-depends", "virtio_mmio", "virtio_net")
-    for index, module in enumerate(dict.fromkeys(re.findall(r"^insmod (.+?) *$", steps, re.MULTILINE))):
-        shutil.copy(module, unpacked / "kept" / "modules" / f"{index:02}-{Path(module).name}")
+    for folder, names in MODULE_FOLDERS.items():
+        (unpacked / "kept" / folder).mkdir(parents=True)
+        steps = run("modprobe", "-d", unpacked, "-S", version, "-a", "--show-depends", *names)
+        for index, module in enumerate(dict.fromkeys(re.findall(r"^insmod (.+?) *$", steps, re.MULTILINE))):
+            shutil.copy(module, unpacked / "kept" / folder / f"{index:02}-{Path(module).name}")
     shutil.copy(unpacked / "boot" / f"vmlinuz-{version}", unpacked / "kept" / "vmlinuz")
     (unpacked / "kept").rename(KERNEL)
     shutil.rmtree(unpacked)

@@ -36,6 +36,7 @@ type
   TVirtioDevice = object
   strict private
     FFeatures: TFeatures;
+    FIsStarted: Boolean;
   protected
     FListeners: PListener;
     { The device's own configuration. }
@@ -62,6 +63,8 @@ type
     procedure OpenQueue(out Queue: TVirtQueue; Index, Limit: Integer; Core: Integer = NoInterrupts);
     { After this, queues may be kicked. }
     procedure Start;
+    { Whether some driver has started it. }
+    property IsStarted: Boolean read FIsStarted;
     function Configuration8(Offset: Integer): Byte;
     function Configuration16(Offset: Integer): Word;
     function Configuration32(Offset: Integer): DWord;
@@ -155,6 +158,7 @@ end;
 procedure TVirtioDevice.Start;
 begin
   SetStatus([Acknowledged, DriverFound, FeaturesAccepted, DriverReady]);
+  FIsStarted := True;
 end;
 
 function TVirtioDevice.Configuration8(Offset: Integer): Byte;
