@@ -97,7 +97,8 @@ var
   Header: PIcmpHeader;
 begin
   Header := PIcmpHeader(Packet.Payload);
-  if (Packet.Contiguous < SizeOf(TIcmpHeader)) or (Fold(SumOfChain(Packet.Frame, Packet.PayloadOffset)) <> ValidSum) then
+  if (Packet.Contiguous < SizeOf(TIcmpHeader))
+    or (Fold(SumOfChain(Packet.Frame, Packet.PayloadOffset)) <> ValidSum) then
     Exit(IcmpMalformed);
   if Header^.Kind = EchoRequest then
     AnswerEcho(Host, Packet);

@@ -161,6 +161,19 @@ begin
   Piece^.More := nil;
 end;
 
+{ Moves on to the piece that holds the byte at Offset, and returns how many of Count bytes lie there. }
+function Seek(var Piece: PPacket; var Offset: SizeInt; Count: SizeInt): SizeInt; inline;
+begin
+  while Offset >= Piece^.Length do
+  begin
+    Dec(Offset, Piece^.Length);
+    Piece := Piece^.More;
+  end;
+  Result := Piece^.Length - Offset;
+  if Result > Count then
+    Result := Count;
+end;
+
 procedure TPacket.CopyOut(Offset: SizeInt; Target: PByte; Count: SizeInt);
 var
   Piece: PPacket;
@@ -169,19 +182,11 @@ begin
   Piece := @Self;
   while Count > 0 do
   begin
-    Step := Piece^.Length - Offset;
-    if Step > 0 then
-    begin
-      if Step > Count then
-        Step := Count;
-      Move(Piece^.Data[Offset], Target^, Step);
-      Inc(Target, Step);
-      Dec(Count, Step);
-      Offset := 0;
-    end
-    else
-      Offset := -Step;
-    Piece := Piece^.More;
+    Step := Seek(Piece, Offset, Count);
+    Move(Piece^.Data[Offset], Target^, Step);
+    Inc(Target, Step);
+    Inc(Offset, Step);
+    Dec(Count, Step);
   end;
 end;
 
@@ -217,21 +222,13 @@ begin
   Tail := @Self;
   while Count > 0 do
   begin
-    Step := Source^.Length - Offset;
-    if Step > 0 then
-    begin
-      if Step > Count then
-        Step := Count;
-      if not Tail^.Extend(Source^.Data + Offset, Step) then
-        Exit(False);
-      if Tail^.More <> nil then
-        Tail := Tail^.More;
-      Dec(Count, Step);
-      Offset := 0;
-    end
-    else
-      Offset := -Step;
-    Source := Source^.More;
+    Step := Seek(Source, Offset, Count);
+    if not Tail^.Extend(Source^.Data + Offset, Step) then
+      Exit(False);
+    if Tail^.More <> nil then
+      Tail := Tail^.More;
+    Inc(Offset, Step);
+    Dec(Count, Step);
   end;
   Result := True;
 end;

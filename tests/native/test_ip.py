@@ -103,7 +103,14 @@ class TestIp:
 
     @pytest.mark.parametrize(
         ("source", "destination"),
-        [("127.0.0.1", STACK), (PEER, "127.0.0.1"), (STACK, STACK), ("224.0.0.1", STACK), (PEER, "10.0.0.3"), ("10.0.0.255", STACK)],
+        [
+            ("127.0.0.1", STACK),
+            (PEER, "127.0.0.1"),
+            (STACK, STACK),
+            ("224.0.0.1", STACK),
+            (PEER, "10.0.0.3"),
+            ("10.0.0.255", STACK),
+        ],
     )
     def test_impossible_addresses_are_ignored(self, stack, source, destination):
         assert stack.exchange(ip_frame(UDP, udp(b"x", 7, source, destination), source, destination)) == []

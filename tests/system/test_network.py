@@ -209,10 +209,17 @@ HOLDER = """
 import resource, socket, sys
 resource.setrlimit(resource.RLIMIT_NOFILE, (5100, 5100))
 clients = []
-for _ in range(5000):
-    clients.append(socket.create_connection((sys.argv[1], 80), 60, (sys.argv[2], 0)))
-    clients[-1].sendall(b"a")
-assert all(client.recv(1) == b"a" for client in clients)
+for _ in range(25):
+    batch = [socket.socket() for _ in range(200)]
+    for client in batch:
+        client.bind((sys.argv[2], 0))
+        client.setblocking(False)
+        client.connect_ex((sys.argv[1], 80))
+    for client in batch:
+        client.settimeout(60)
+        client.sendall(b"a")
+    assert all(client.recv(1) == b"a" for client in batch)
+    clients += batch
 print("open", flush=True)
 input()
 for client in clients:

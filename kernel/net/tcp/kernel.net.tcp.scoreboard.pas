@@ -98,10 +98,14 @@ end;
 function TScoreboard.MissingBetween(Start, Stop: TSequence): SizeInt;
 var
   Index: Integer;
+  Overlap: SizeInt;
 begin
   Result := Stop - Start;
   for Index := 0 to FCount - 1 do
-    Dec(Result, Larger(0, Smaller(FRanges[Index].Stop - Start, Stop - Start) - Larger(FRanges[Index].Start - Start, 0)));
+  begin
+    Overlap := Smaller(FRanges[Index].Stop - Start, Stop - Start) - Larger(FRanges[Index].Start - Start, 0);
+    Dec(Result, Larger(Overlap, 0));
+  end;
 end;
 
 function TScoreboard.FirstGap(Start, Stop: TSequence): TSequenceRange;
