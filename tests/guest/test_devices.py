@@ -36,6 +36,14 @@ def test_output_goes_through_the_host_channel(machine, qemu_arguments):
     assert "exit 0" in guest.guest.events
 
 
+def test_a_device_behind_a_bridge_is_found():
+    bridged = ["-bios", "bios-256k.bin", "-device", "pci-bridge,id=b,chassis_nr=1,addr=1.7"]
+    command_line = "anoa.host=1 LINES=1"
+    devices = [*bridged, "-device", "virtio-serial-pci,bus=b,addr=1", "-chardev", "file,id=host,path=/dev/stdout"]
+    devices += ["-device", "virtserialport,nr=1,chardev=host"]
+    assert "exit 0" in run_bare_qemu("pc", command_line, *devices).stdout
+
+
 @pytest.mark.parametrize("machine", ["microvm", "pc"])
 def test_a_slow_host_loses_no_byte(machine):
     received = bytearray()
@@ -72,8 +80,9 @@ def test_a_press_before_the_first_instruction_is_not_lost():
 
 def run_bare_qemu(machine, command_line, *devices):
     """No exit device, and a reset would boot again."""
-    command = ["qemu-system-x86_64", "-nodefaults", "-display", "none", "-serial", "stdio", "-M", machine, *devices]
+    command = ["qemu-system-x86_64", "-nodefaults", "-display", "none", "-serial", "stdio", "-M", machine]
     command += ["-bios", "qboot.rom", "-cpu", "max", "-kernel", build_image(PROGRAM).path, "-append", command_line]
+    command += devices
     return subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, text=True, timeout=60, check=True)
 
 

@@ -169,6 +169,23 @@ begin
   ExpectEnd(Stream, ConnectionTimedOut);
 end;
 
+procedure ResettingDropsWhatIsPending;
+var
+  Stream: PStream;
+begin
+  Stream := Accepted;
+  Stream^.Send(@Bytes, 101);
+  Stream^.Reset;
+  Expect([VsockReset]);
+  ExpectEnd(Stream, ConnectionReset);
+
+  Stream := Accepted;
+  Stream^.Send(@Bytes, 101);
+  Stream^.Abort;
+  Send(VsockReset);
+  Expect([]);
+end;
+
 procedure ConnectingFails;
 var
   Stream: PStream;
@@ -266,6 +283,7 @@ begin
   GivesCreditOnlyForWhatWasRead;
   AnswersAfterThePeerHasShutDown;
   WaitsForASlowReaderButNotForEver;
+  ResettingDropsWhatIsPending;
   ConnectingFails;
   AHoarderGoesBeforeTheLastPages;
   SurvivesDamagedPackets;

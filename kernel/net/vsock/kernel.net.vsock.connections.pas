@@ -163,6 +163,7 @@ begin
     FShared^.Table.Remove(FEntry);
   if (Failure = NoNetError) and (([PeerFinished, FinishRequested] - Flags <> []) or (Pending > 0)) then
     Fail(Reason);
+  Outgoing.Clear;
 end;
 
 procedure TVsockConnection.NoteCredit(const Header: TVsockHeader);
