@@ -28,9 +28,10 @@ end;
 
 procedure LibrariesWork;
 var
+  Source: string = '{"name": "Zoë", "sizes": [1, 2]}';
   Data: TJSONData;
 begin
-  Data := GetJSON('{"name": "Zoë", "sizes": [1, 2]}');
+  Data := GetJSON(Source);
   CheckEqual(Data.FindPath('name').AsString + Data.FindPath('sizes[1]').AsString, 'Zoë2', 'fpjson');
   Data.Free;
   Check(ExecRegExpr('^a+b$', 'aaab'), 'RegExpr');
