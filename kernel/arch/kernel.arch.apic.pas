@@ -59,9 +59,12 @@ procedure EnableApic;
 const
   Enabled = 1 shl 8;
   DivideBy16 = 3;
+  LegacyMaskPort = $21;
 begin
   Apic(Spurious)^ := Enabled or SpuriousVector;
-  { The PC's old interrupt controller is wired here, and its timer may be running. }
+  { The PC's old interrupt controller is wired here, and its timer may be running. It is masked first: a request
+    that it has already made could not be withdrawn afterwards, and would arrive without a vector. }
+  WritePort8(LegacyMaskPort, High(Byte));
   Apic(LegacyEntry)^ := Masked;
   Apic(TimerDivider)^ := DivideBy16;
   Apic(TimerEntry)^ := AlarmVector;
