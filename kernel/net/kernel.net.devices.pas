@@ -44,18 +44,17 @@ type
     { At least one queue, and at most one for each core. }
     QueueCount: Integer;
     Queues: array[0..63] of PNetQueue;
-    Next: PNetDevice;
   end;
 
-{ At set-up. The record must stay where it is. }
+{ At set-up, for the card on which the stack is to serve. The record must stay where it is. }
 procedure RegisterNetDevice(Device: PNetDevice);
-{ The devices follow each other in the order of their registration; nil if there is none. }
-function FirstNetDevice: PNetDevice;
+{ Nil if there is none. }
+function NetDevice: PNetDevice;
 
 implementation
 
 var
-  Devices: PNetDevice;
+  Registered: PNetDevice;
 
 constructor TNetQueue.Init(OwnerCore: Integer);
 begin
@@ -63,19 +62,13 @@ begin
 end;
 
 procedure RegisterNetDevice(Device: PNetDevice);
-var
-  Link: ^PNetDevice;
 begin
-  Link := @Devices;
-  while Link^ <> nil do
-    Link := @Link^^.Next;
-  Device^.Next := nil;
-  Link^ := Device;
+  Registered := Device;
 end;
 
-function FirstNetDevice: PNetDevice;
+function NetDevice: PNetDevice;
 begin
-  Result := Devices;
+  Result := Registered;
 end;
 
 end.

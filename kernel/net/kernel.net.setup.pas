@@ -1,4 +1,4 @@
-{ Gives every core a stack on the first network device, or on loopback alone if there is none, and offers
+{ Gives every core a stack on the network device, or on loopback alone if there is none, and offers
   TCP and UDP to the rest of the system. }
 unit Kernel.Net.Setup;
 
@@ -94,9 +94,9 @@ var
 begin
   FillRandom(Secret, SizeOf(Secret));
   for Core := 0 to CoreTotal - 1 do
-    CreateStack(Core, FirstNetDevice, Secret);
+    CreateStack(Core, NetDevice, Secret);
   for Core := 0 to CoreTotal - 1 do
-    AttachToQueue(Core, FirstNetDevice);
+    AttachToQueue(Core, NetDevice);
   for Core := 0 to CoreTotal - 1 do
   begin
     Invitations[Core].Handler := @JoinLoop;
@@ -104,7 +104,7 @@ begin
   end;
   RegisterTransport(Ipv4Family, @Connect, @CountLingering);
   RegisterDatagramSender(@Send);
-  if FirstNetDevice <> nil then
+  if NetDevice <> nil then
     StartAddressing(@NetPollers[0]^.Stack);
 end;
 

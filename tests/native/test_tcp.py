@@ -371,7 +371,8 @@ class TestClosing:
         peer.send("A", 1, 1)
         stack("page-limit", 800)
         peer.user("send", bytes(4_000_000))
-        assert 60 <= sum(until_reset(peer, lambda: peer.send("A", 1, 1))) <= 75
+        gaps = until_reset(peer, lambda: peer.send("A", 1, 1))
+        assert (max(gaps), sum(gaps)) == (approx(2), approx(61, abs=1))
         assert stack.memory() == (0, 1)
 
     def test_keep_alive_finds_a_vanished_peer(self, peer):

@@ -27,6 +27,8 @@ type
 
 const
   StarvationRetry = 10 * Millisecond;
+  { While memory is short, a peer whose reset was lost must be found out soon. }
+  LongestTimeoutUnderPressure = 2 * Second;
   { Keep-alive probes start after a silence as long as the patience, and follow a tenth of it apart. }
   KeepAliveProbes = 5;
 
@@ -78,7 +80,11 @@ begin
   else
     Result := RetransmissionAlarm;
   if Result in [RetransmissionAlarm, WindowProbeAlarm] then
+  begin
     At := Connection.WaitingSince + Connection.RoundTrip.Timeout;
+    if Connection.Tcp^.UnderPressure then
+      At := Smaller(At, Connection.WaitingSince + LongestTimeoutUnderPressure);
+  end;
 end;
 
 { While memory is short, a connection that nobody owns any more may not hold its share for long. }
