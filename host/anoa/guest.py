@@ -110,6 +110,7 @@ class Guest:
             self._process = start_child(
                 [*command, *settings.qemu_arguments],
                 pass_fds=[*far_ends[:3], launch.fileno(), *self.network.descriptors],
+                env=self.network.qemu_environment,
                 stdout=far_ends[3],
                 stderr=far_ends[3],
             )

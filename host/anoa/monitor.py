@@ -3,6 +3,7 @@
 import json
 import socket
 import threading
+from collections.abc import Sequence
 from typing import Any
 
 from .errors import BuilderError
@@ -18,13 +19,13 @@ class Monitor:
         self._lock = threading.Lock()
         self._is_negotiated = False
 
-    def call(self, command: str, **arguments: object) -> Any:
+    def call(self, command: str, descriptors: Sequence[int] = (), /, **arguments: object) -> Any:
         """Run a command, from any thread. Raises OSError if QEMU has ended."""
         with self._lock:
             if not self._is_negotiated:
                 self._exchange("qmp_capabilities", {})
                 self._is_negotiated = True
-            return self._exchange(command, arguments)
+            return self._exchange(command, arguments, descriptors)
 
     def human(self, command_line: str) -> str:
         """Run a command that only the human monitor has."""
@@ -35,7 +36,9 @@ class Monitor:
             self._replies.close()
             self._connection.close()
 
-    def _exchange(self, command: str, arguments: dict[str, object]) -> Any:
+    def _exchange(self, command: str, arguments: dict[str, object], descriptors: Sequence[int] = ()) -> Any:
+        if descriptors:
+            socket.send_fds(self._connection, [b" "], descriptors)
         self._connection.sendall(json.dumps({"execute": command, "arguments": arguments}).encode())
         for line in self._replies:
             reply = json.loads(line) if line.endswith(b"\n") else {}

@@ -1,6 +1,7 @@
 """The host's side of one guest's network: the device's back end and the published ports."""
 
 import contextlib
+import os
 import resource
 import socket
 from contextlib import ExitStack
@@ -18,6 +19,7 @@ class Network:
     def __init__(self, settings: Settings, is_used: bool, resources: ExitStack) -> None:
         cards = Cards(settings, resources)
         self.qemu_arguments, self.descriptors = cards.qemu_arguments, cards.descriptors
+        self.qemu_environment = dict(os.environ)
         self.vsock: BackEnd | HostVsock | None = None
         self._resources = resources
         self._reserved: dict[Port, socket.socket] = {}
@@ -26,6 +28,12 @@ class Network:
             holder = resources.enter_context(ports.reserve(port))
             self._reserved[port._replace(host=holder.getsockname()[1])] = holder
         self.ports = tuple(self._reserved)
+        if settings.qemu_library:
+            # By its descriptor, because a path in this variable cannot hold a space.
+            library = os.open(settings.qemu_library, os.O_RDONLY)
+            resources.callback(os.close, library)
+            self.descriptors.append(library)
+            self.qemu_environment["LD_PRELOAD"] = f"/proc/self/fd/{library}"
         if settings.net == "vsock":
             self.vsock = (HostVsock if settings.vsock_cid else BackEnd)(settings, resources)
             self.qemu_arguments += self.vsock.qemu_arguments

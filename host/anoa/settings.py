@@ -29,6 +29,7 @@ class Settings(NamedTuple):
     ip: str | None = None  # ADDRESS/PREFIX
     ports: tuple[Port, ...] = ()
     publishes_ports: bool = True  # a deployment holds the ports itself
+    qemu_library: str | None = None  # to preload
     dns: tuple[str, ...] = ()
     hosts: tuple[str, ...] = ()  # NAME:ADDRESS
     vsock_cid: int | None = None

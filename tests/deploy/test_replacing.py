@@ -2,7 +2,10 @@
 
 import contextlib
 import http.client
+import re
+import shutil
 import socket
+import subprocess
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -55,6 +58,30 @@ def test_no_request_fails_under_load(site, net, flags, versions):
             assert site.get() == str(version)
         await_version(versions)
     wait_until(lambda: site.log().count("has stopped: the program ended with exit code 0") == versions)
+
+
+def test_qemu_itself_serves_the_port_and_a_burst_gets_through(site):
+    for version in (1, 2):
+        site.deploy(version)
+        report = subprocess.check_output(["ab", "-q", "-c500", "-n1000", f"http://127.0.0.1:{site.port}/"], text=True)
+        assert "Failed requests:        0\n" in report
+    wait_until(lambda: site.status()["draining"] == 0)
+    listeners = subprocess.check_output(["ss", "-Hltnp", f"sport = {site.port}"], text=True)
+    status = site.status()
+    assert set(map(int, re.findall(r"pid=(\d+)", listeners))) == {status["pid"], status["supervisor"]}
+    assert int(listeners.split()[2]) > 1
+
+
+def test_a_relay_stands_in_when_qemu_cannot_load_the_library(site, tmp_path):
+    wrapper = tmp_path / "qemu-system-x86_64"
+    wrapper.write_text(f'#!/bin/sh\nunset LD_PRELOAD\nexec {shutil.which(wrapper.name)} "$@"\n')
+    wrapper.chmod(0o755)
+    site.environment["PATH"] = f"{tmp_path}:{site.environment['PATH']}"
+    site.deploy(0)
+    with constant_load(site) as await_version:
+        await_version(0)
+        site.deploy(1)
+        await_version(1)
 
 
 def test_the_network_may_change_between_versions(site):

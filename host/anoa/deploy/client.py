@@ -13,7 +13,7 @@ from ..build import Image
 from ..errors import BuilderError, say
 from ..paths import PACKAGE
 from ..settings import Settings
-from . import control
+from . import control, lending
 from .control import Message, SupervisorGone
 from .state import Home
 
@@ -38,7 +38,7 @@ class Client:
         with self.home.turn(), contextlib.ExitStack() as stack:
             image = build()
             request |= {"program": image.name, "has_network": image.has_network}
-            paths = (image.path, image.symbols, relay.executable())
+            paths = (image.path, image.symbols, relay.executable(), lending.library())
             files = [stack.enter_context(open(path, "rb")) for path in paths]
             descriptors = [file.fileno() for file in files]
             try:

@@ -99,7 +99,7 @@ class Deployment:
 
         def drain() -> None:
             if instance:
-                settle(relays)
+                settle(instance, relays)
                 instance.drain()
             for relay in withdrawn:
                 relay.close()

@@ -1,19 +1,19 @@
 """A deployment's published ports, which outlive its guests.
 
-A TCP port is held by a relay. A UDP port has no connections to keep, so it moves from one QEMU to the next.
+Each is one socket, open for as long as the port is published. On the user network it is lent to the current QEMU;
+for vsock, a relay accepts from it. While nobody does, clients wait in its queue.
 """
 
-import contextlib
 import socket
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from .. import ports
-from ..cards import USER_NETWORK
 from ..errors import BuilderError
-from ..relay import HOLD, Relay
+from ..relay import HOLD, Relay, start_listening
 from ..settings import Port
+from . import lending
 from .instance import Instance
 
 _SETTLING_SECONDS = 2
@@ -29,36 +29,41 @@ class _Door:
     port: Port  # with the host's number filled in
     holder: socket.socket
     relay: Relay | None = None
-    receiver: Instance | None = None  # of UDP
+    borrower: Instance | None = None
 
     def lead_to(self, instance: Instance, guest_port: int) -> None:
+        self._take_back()
         self.port = self.port._replace(guest=guest_port)
-        if self.port.protocol == "udp":
-            self.hold()
-            ports.forward(instance.guest.monitor, self.holder, self.port)
-            self.receiver = instance
-        elif self.relay:
+        self.holder.setblocking(False)
+        if self.port.protocol == "tcp":
+            start_listening(self.holder)
+        # A relay may hold a client that it has not passed on yet, so once there it stays.
+        if self.relay:
             self.relay.route(instance.target(guest_port))
-        else:
+        elif instance.version.settings.has_user_network and lending.lend(
+            instance.guest.monitor, self.holder, self.port
+        ):
+            self.borrower = instance
+        elif self.port.protocol == "tcp":
             self.relay = Relay(instance.version.relay, self.holder, instance.target(guest_port))
+        else:
+            raise BuilderError("a UDP port needs a QEMU that is linked dynamically")
 
     def hold(self) -> None:
+        self._take_back()
         if self.relay:
             self.relay.route(HOLD)
-        if self.receiver:
-            with contextlib.suppress(OSError):
-                rule = f"udp:{self.port.address}:{self.port.host}"
-                self.receiver.guest.monitor.human(f"hostfwd_remove {USER_NETWORK} {rule}")
-            self.receiver = None
-        if self.holder.fileno() < 0:
-            self.holder = ports.reserve(self.port)
 
     def withdraw(self) -> None:
-        with contextlib.suppress(BuilderError):
-            self.hold()
+        self._take_back()
         if self.relay:
             self.relay.withdraw()
         self.holder.close()
+
+    def _take_back(self) -> None:
+        if self.borrower:
+            lending.take_back(self.borrower.guest.monitor, self.port)
+        self.borrower = None
 
 
 class Frontage:
@@ -108,11 +113,13 @@ class Frontage:
             raise
 
 
-def settle(relays: Sequence[Relay]) -> None:
+def settle(instance: Instance, relays: Sequence[Relay]) -> None:
     """Wait for the connections that are on their way to a guest, which would refuse them once it is stopping.
 
-    Only the guest's first byte proves that one has arrived, so a client that stays silent uses up the time.
+    A relay may know of their arrival only by the guest's first byte, so a silent client can use up the time.
     """
     deadline = time.monotonic() + _SETTLING_SECONDS
-    while any(relay.unheard() for relay in relays) and time.monotonic() < deadline:
+    while time.monotonic() < deadline:
+        if not lending.is_connecting(instance.guest.monitor) and not any(relay.unheard() for relay in relays):
+            return
         time.sleep(0.005)

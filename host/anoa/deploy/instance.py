@@ -96,8 +96,6 @@ class Instance:
             raise BuilderError("it ended")
         for port in self.version.ports:
             self._await_listener(port.protocol, port.guest)
-            if port.protocol == "tcp":
-                self.target(port.guest)
         for kind, _, number in (event.partition(" ") for event in list(self.guest.events)):
             if kind == "healthz" and number.isdigit() and self.version.ports:
                 self._await_listener("tcp", int(number))
@@ -111,7 +109,7 @@ class Instance:
             raise BuilderError(f"it did not listen on {protocol} port {number} within {limit:g} s{advice}")
 
     def _await_health(self, number: int) -> None:
-        """Asks through a relay of its own, which is the way that clients will come."""
+        """Asks through a relay of its own, which reaches a guest on any network."""
         door = ports.reserve(Port("127.0.0.1", 0, number))
         address = door.getsockname()
         verdict = "no answer"

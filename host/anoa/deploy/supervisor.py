@@ -99,13 +99,13 @@ class Supervisor:
         number = next(self._numbers)
         folder = self._home.versions / str(number)
         folder.mkdir(parents=True)
-        image, symbols, relay = copies = [folder / name for name in ("image.elf", "symbols.elf", "portrelay")]
+        image, symbols, relay, library = copies = [folder / name for name in ("image", "symbols", "relay", "library")]
         for descriptor, copy in zip(files, copies, strict=True):
             with open(descriptor, "rb", closefd=False) as source, open(copy, "wb") as target:
                 shutil.copyfileobj(source, target)
         relay.chmod(0o700)
         kept = Image(request["program"], image, symbols, has_network=request["has_network"])
-        settings = control.settings_from(request["settings"])
+        settings = control.settings_from(request["settings"])._replace(qemu_library=str(library))
         return Version(number, kept, settings, relay, request["ready_seconds"], time.time())
 
     def _close(self) -> None:

@@ -26,6 +26,12 @@ def to_loopback(port: int) -> Target:
     return Target(f"forward {port}")
 
 
+def start_listening(holder: socket.socket) -> None:
+    # Without it, this run's connections in TIME_WAIT would keep the next run from binding.
+    holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, True)
+    holder.listen(_BACKLOG)
+
+
 class Relay:
     """Takes over a bound socket. If the relay's process dies, another takes its place."""
 
@@ -34,9 +40,7 @@ class Relay:
         self._listener = listener
         self._target = target
         self._lock = threading.RLock()
-        # Without it, this run's connections in TIME_WAIT would keep the next run from binding.
-        listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, True)
-        listener.listen(_BACKLOG)
+        start_listening(listener)
         self._start()
         threading.Thread(target=self._keep_alive, daemon=True).start()
 
