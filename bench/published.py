@@ -28,7 +28,7 @@ class Published(System):
 
 
 class Watched(System):
-    """Deployed, hence behind the relay, and redeployed whenever the source is saved."""
+    """Deployed, and redeployed whenever the source is saved."""
 
     def __init__(self, name: str, source: Path, original: Path) -> None:
         self.name = name

@@ -1,11 +1,11 @@
-"""HelloWorld by each way that a port can be published, and what the relay of a deployment costs."""
+"""HelloWorld by each way that a port can be published, and what a deployment's hold on it costs."""
 
 from bench.measures.headline import AB, WRK
 from bench.model import Bound, Family, Probe, Session, Target
 from bench.published import Published
 from bench.systems import ANOA, ANOA_DEPLOYED
 
-FORWARDED = Published("Anoa, QEMU's forwarding")
+FORWARDED = Published("Anoa, `-r`")
 VSOCK = Published("Anoa, vsock", "--net", "vsock")
 
 
@@ -15,10 +15,10 @@ def rates(session: Session) -> list[float]:
 
 FAMILY = Family(
     "ports",
-    "the default published port, a deployment's relay and vsock, beside the tap",
+    "the default published port, a deployment's and vsock, beside the tap",
     [Probe(system, [AB, WRK], rates) for system in (ANOA, FORWARDED, ANOA_DEPLOYED, VSOCK)],
     [
-        Target("`ab`, relay over forwarding", (AB, ANOA_DEPLOYED), Bound.AT_LEAST, 0.8, over=(AB, FORWARDED)),
-        Target("`wrk`, relay over forwarding", (WRK, ANOA_DEPLOYED), Bound.AT_LEAST, 0.8, over=(WRK, FORWARDED)),
+        Target("`ab`, deployed over `-r`", (AB, ANOA_DEPLOYED), Bound.AT_LEAST, 0.8, over=(AB, FORWARDED)),
+        Target("`wrk`, deployed over `-r`", (WRK, ANOA_DEPLOYED), Bound.AT_LEAST, 0.8, over=(WRK, FORWARDED)),
     ],
 )

@@ -24,7 +24,7 @@ METRICS = {
 def costs(guest: Guest, _: Session) -> list[float]:
     process = guest.launch()
     try:
-        process.wait(timeout=300)
+        process.wait(timeout=90)
         output = process.output()
     finally:
         process.stop()

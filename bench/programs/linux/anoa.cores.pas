@@ -108,9 +108,9 @@ begin
     RTLEventWaitFor(FHasValue);
   EnterCriticalSection(FLock);
   Value := FValues[FReceived mod Length(FValues)];
-  if FSent - FReceived = Length(FValues) then
-    RTLEventSetEvent(FHasRoom);
   Inc(FReceived);
+  if FSent - FReceived = Length(FValues) - 1 then
+    RTLEventSetEvent(FHasRoom);
   LeaveCriticalSection(FLock);
 end;
 
