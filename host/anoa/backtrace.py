@@ -13,6 +13,7 @@ from pathlib import Path
 from . import elf, tools
 from .child import start_child
 
+_REMEMBERED_FRAMES = 1 << 16
 _FRAME = re.compile(rb"^  \$([0-9A-Fa-f]{16})(?=\r?\n)", re.MULTILINE)
 _START_OF_FRAME = re.compile(rb"(?:  ?|  \$[0-9A-Fa-f]{0,16}\r?)")
 
@@ -26,22 +27,23 @@ def routine_name(symbol: str, source: str | None) -> str:
     # Classes and enclosing routines; what follows a dollar sign in each is a parameter or a generic's checksum.
     names = [unit, *(scope.partition("$")[0] for scope in scopes.split("_$_")), routine.lstrip("$").partition("$")[0]]
 
-    spelling = _spelling(unit.lower(), source)
-
-    def spelled(name: str) -> str:
-        # A whole word of a source file, or a counted string of a compiled unit.
-        pattern = rf"(?<!\w){re.escape(name)}(?!\w)|(?<={re.escape(chr(len(name)))}){re.escape(name)}"
-        found = re.findall(pattern, spelling, re.IGNORECASE)
-        return min(found, key=lambda word: (word.isupper(), word.islower()), default=name)
-
-    return ".".join(spelled(name.strip("_")) for name in names if name.strip("_"))
+    spellings = _spellings(unit.lower(), source)
+    return ".".join(spellings.get(name.upper(), name) for name in (name.strip("_") for name in names) if name)
 
 
 @functools.cache
-def _spelling(unit: str, source: str | None) -> str:
+def _spellings(unit: str, source: str | None) -> dict[str, str]:
     """Stock units come without their sources, but their .ppu files know how the routines are spelled."""
     files = [source] if source else glob.glob(f"{tools.DEBIAN_COMPILER}/units/*/*/{glob.escape(unit)}.ppu")
-    return "".join(Path(file).read_text("latin-1") for file in files if os.path.isfile(file))
+    text = "".join(Path(file).read_text("latin-1") for file in files if os.path.isfile(file))
+    if source:
+        words = [*re.findall(r"\w+", text), *re.findall(r"\w+(?:\.\w+)+", text)]
+    else:
+        # Each name follows its length, and what comes after it may look like more letters.
+        words = [word[: ord(length)] for length, word in re.findall(r"([\x01-\x2f])(\w+)", text, re.ASCII)]
+    # Of several spellings the last is kept, and that should be one in mixed case.
+    ranked = sorted(dict.fromkeys(reversed(words)), key=lambda word: (not word.isupper(), not word.islower()))
+    return {word.upper(): word for word in ranked}
 
 
 class Symbols:
@@ -53,7 +55,9 @@ class Symbols:
 
     @functools.cached_property
     def _routines(self) -> list[elf.Symbol]:
-        routines = (symbol for symbol in elf.symbols(self._file.read()) if symbol.is_routine and symbol.is_defined)
+        """In the order of their addresses, followed by the end of the code."""
+        symbols = elf.symbols(self._file.read())
+        routines = (symbol for symbol in symbols if symbol.is_routine or symbol.name == "anoa_code_end")
         # Of several names for one address, the last is taken: the one that says most.
         return sorted(routines, key=lambda symbol: (symbol.address, "_$$_" in symbol.name))
 
@@ -91,7 +95,8 @@ class BacktraceFilter:
     """Passes a stream on at once, holding back only what may become a frame's line."""
 
     def __init__(self, describe: Callable[[int], str], write: Callable[[bytes], None]) -> None:
-        self._describe = describe
+        # A service that logs the same exception for each request must not wait for the look-ups each time.
+        self._describe = functools.lru_cache(_REMEMBERED_FRAMES)(describe)
         self._write = write
         self._held = b""
         self._is_mid_line = False

@@ -62,6 +62,12 @@ def test_a_wheel_serves_hello_world_without_root(installed):
     assert anoa.returncode == 0
 
 
+def test_a_wheel_holds_the_dockerfile_and_nothing_outside_its_package(installed):
+    site = installed[0] / "site"
+    assert (site / "anoa/sources/Dockerfile").read_text() == (ROOT / "Dockerfile").read_text()
+    assert {path.name for path in site.iterdir() if path.suffix != ".dist-info"} == {"anoa", "bin"}
+
+
 def test_an_install_from_git_builds_the_same_image(tmp_path):
     repository = tmp_path / "repository"
     shutil.copytree(ROOT, repository, ignore=shutil.ignore_patterns(".git", ".venv", "build", ".*_cache"))

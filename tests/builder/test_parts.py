@@ -121,6 +121,14 @@ def test_only_frames_are_annotated_however_the_stream_is_split():
         assert b"".join(written) == text % (b"  255", b"  16")
 
 
+def test_a_frame_is_looked_up_once():
+    looked_up = []
+    stream = BacktraceFilter(lambda address: looked_up.append(address) or "name", lambda data: None)
+    for _ in range(3):
+        stream.feed(b"  $0000000000000001\n  $0000000000000002\n")
+    assert looked_up == [1, 2]
+
+
 @pytest.mark.parametrize(
     ("symbol", "name"),
     [

@@ -99,7 +99,8 @@ def test_a_reader_that_leaves_ends_the_run(write):
 
 
 def test_a_backtrace_names_routine_file_and_line(write):
-    program = write("faulty.pas", FAULTY)
+    # Objects are linked in the order of their names, so this one's main program ends the code.
+    program = write("zz.pas", FAULTY)
     result = run_builder("-r", program)
     frames = re.findall(r"^  \$\w{16}  (.*)$", result.stderr, re.MULTILINE)
     expected = ["sysutils.StrToInt", f"Faulty.ParseAge at {program}:4", f"main program at {program}:7"]
