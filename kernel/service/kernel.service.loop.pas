@@ -212,9 +212,17 @@ begin
   end;
 end;
 
+{ The waiting handlers of all cores may wake together, and each then needs memory for its reply. }
+function CanAfford(Workers: Integer): Boolean;
+const
+  PagesToReply = 2;
+begin
+  Result := CanSpare(PagesToReply * Workers * CoreTotal, 2 * ReservedPages);
+end;
+
 procedure TEventLoop.Hire;
 begin
-  FAttended := (FWorkers < MaxWorkers) and ((FWorkers = 0) or not MemoryIsShort) and StartWorker();
+  FAttended := (FWorkers < MaxWorkers) and ((FWorkers = 0) or CanAfford(FWorkers)) and StartWorker();
   if FAttended then
   begin
     Inc(FWorkers);

@@ -117,7 +117,8 @@ begin
     if (Interests[Index].OpenFile = nil) and (Requests[Index].fd >= 0) then
       Requests[Index].revents := POLLNVAL;
     for Condition in Interests[Index].Found do
-      Requests[Index].revents := Requests[Index].revents or Bits[Condition] and (Requests[Index].events or AlwaysWanted);
+      Requests[Index].revents := Requests[Index].revents
+        or (Bits[Condition] and (Requests[Index].events or AlwaysWanted));
     Inc(Result, Ord(Requests[Index].revents <> 0));
   end;
   FreeMem(Interests);

@@ -183,6 +183,7 @@ begin
     'keep': Connection.KeepOpen := True;
     'busy': Connection.Busy := Number = 1;
     'fill', 'last': Reply := StringOfChar('x', Number);
+    'halt': Halt(Number);
     'abort': Connection.Abort;
     'elsewhere': CallOn(1 - CurrentCore, @WriteElsewhere, Connection);
     'dial': Dial(Argument);
@@ -305,6 +306,8 @@ begin
   StartService(TExclusive, 82, [CoreCount - 1]);
   StartService(TEcho, 83);
   StartService(TProbe, 80);
+  while ParamStr(1) = 'heedless' do
+    Sleep(1000);
   WaitForShutdown;
   WriteLn('drained');
 end.

@@ -416,6 +416,20 @@ def test_a_stop_waits_no_longer_than_the_grace_period():
             stuck.line()
 
 
+def test_a_program_that_ignores_the_stop_is_drained_and_ended():
+    with boot_probe("mmio", arguments=["heedless"], kernel_options=["anoa.grace=0"]) as guest:
+        assert guest.stop() == 143
+        assert "stopped on 0" in guest.output
+        assert "nor called WaitForShutdown" in guest.errors
+
+
+def test_a_handler_can_end_the_program():
+    with boot_probe("multiqueue") as guest, Client(guest) as client:
+        client.send("halt 7")
+        guest.wait(30)
+        assert (guest.exit_code, guest.output.splitlines()[-1]) == (7, "finalized")
+
+
 def manual_program(name, folder):
     source = re.search(
         rf"^program {name};.*?^end\.$", (ROOT / "docs/services.md").read_text(), re.MULTILINE | re.DOTALL
