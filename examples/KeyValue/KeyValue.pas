@@ -23,13 +23,13 @@ type
 var
   Shard: specialize TPerCore<TShard>;
 
-{ The rest is left to connections, requests and replies. }
+{ The heap may round a value up by a quarter. What is left then is for connections, requests and replies. }
 function MemoryForKeys: SizeInt;
 var
   Machine: TSysInfo;
 begin
   SysInfo(@Machine);
-  Result := Machine.totalram * Machine.mem_unit div 3 * 2;
+  Result := Machine.freeram * Machine.mem_unit div 2;
 end;
 
 procedure PerformHere(Chain: Pointer);

@@ -163,19 +163,24 @@ var
   Index, Before: SizeInt;
   Step: ^TStep;
   Operation: POperation;
+  HasQuit: Boolean;
 begin
   if Length(Steps) < Length(Commands) then
     SetLength(Steps, Length(Commands));
   FOperationCount := 0;
+  HasQuit := False;
   for Index := 0 to High(Commands) do
   begin
     Step := @Steps[Index];
     Before := FOperationCount;
     Step^.Definition := FindDefinition(Commands[Index].Arguments[0]);
-    if Step^.Definition = nil then
+    if (Step^.Definition = nil) or HasQuit then
       Step^.Mistake := UnknownCommand
     else
+    begin
       Step^.Mistake := AddCommand(Step^.Definition^, Commands[Index]);
+      HasQuit := Step^.Definition^.Answer = SayGoodbye;
+    end;
     if Step^.Mistake <> NoMistake then
       FOperationCount := Before;
     Step^.OperationCount := FOperationCount - Before;

@@ -184,7 +184,8 @@ begin
     Exit;
   if Entry = nil then
   begin
-    if FCount = Length(FBuckets) then
+    { Each entry passed on a chain is a cache miss, so half of the buckets stay empty. }
+    if 2 * FCount >= Length(FBuckets) then
       Grow;
     Entry := NewEntry(Key, Hash, Data, Size);
     Entry^.Next := FBuckets[Hash and QWord(High(FBuckets))];

@@ -94,6 +94,7 @@ procedure CheckEmbedded;
 begin
   Assert((Contents('/packed/sub/é "x".txt') = 'accent') and (Contents('/packed/link') = 'accent'));
   Assert(DirectoryExists('/packed/empty') and (Contents('/etc/single') = 'fixed'));
+  Assert(GetLocalTimeOffset = -9 * 60);
   Save('/packed/long', 'new', 0);
   Assert(Contents('/packed/long') = 'new' + StringOfChar('o', 9997));
 end;

@@ -58,6 +58,7 @@ procedure CheckPipes;
 var
   Piece: array[0..2999] of Byte;
   Received, Count, Index: Integer;
+  Watched: TPollFd;
 begin
   Assert(FpPipe(Pipe) = 0);
   Spawn(0, @FillPipe, Pointer(PipedBytes));
@@ -71,6 +72,10 @@ begin
   Assert(Received = PipedBytes);
   FileClose(Pipe[0]);
   FpPipe(Pipe);
+  Watched.fd := Pipe[0];
+  Watched.events := POLLIN;
+  Assert((FpPoll(@Watched, 1, 1) = 0) and (FileWrite(Pipe[1], Piece, 1) = 1));
+  Assert((FpPoll(@Watched, 1, -1) = 1) and (FileRead(Pipe[0], Piece, 9) = 1));
   FpFcntl(Pipe[0], F_SetFl, O_NONBLOCK);
   Assert((FileRead(Pipe[0], Piece, 1) < 0) and (FpGetErrno = ESysEAGAIN));
   FileClose(Pipe[0]);

@@ -4,7 +4,7 @@ program FilesStock;
 {$mode objfpc}{$H+}{$assertions on}
 
 uses
-  BaseUnix, Classes, IniFiles, SysUtils, Unix, Anoa.Cores;
+  BaseUnix, Classes, IniFiles, SysUtils, Unix, Anoa.Cores, GuestChecks;
 
 const
   Writers = 24;
@@ -183,14 +183,20 @@ begin
   Assert((DiskFree(0) > 0) and (DiskFree(0) <= DiskSize(0)));
 end;
 
+procedure CheckEachFolder;
 var
   Index: Integer;
 begin
-  Assert(GetCurrentDir = '/');
   for Index := 1 to ParamCount do
   begin
     Assert(SetCurrentDir(ParamStr(Index)) and (GetCurrentDir = ParamStr(Index)));
     CallOn(CoreCount - 1, @CheckAll);
   end;
-  WriteLn('finished');
+end;
+
+begin
+  Assert(GetCurrentDir = '/');
+  { The stock units keep a few things from their first use. }
+  CheckAll;
+  RunWithoutLeaks([@CheckEachFolder]);
 end.

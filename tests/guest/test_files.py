@@ -2,6 +2,7 @@
 
 import random
 import re
+import struct
 import subprocess
 
 import pytest
@@ -16,7 +17,7 @@ def test_random_calls_end_as_they_do_on_linux(folder, resize, tmp_path):
     source = ROOT / "tests" / "guest" / "files_random.pas"
     subprocess.run(["fpc", f"-FE{tmp_path}", source], check=True, capture_output=True)
     linux = subprocess.check_output([tmp_path / source.stem, tmp_path / "linux", resize], text=True)
-    guest = check_guest(source.name, "-v", f"{tmp_path / 'share'}:/share", arguments=[folder, resize])
+    guest = check_guest(source.name, "--debug", "-v", f"{tmp_path / 'share'}:/share", arguments=[folder, resize])
     assert guest.output.splitlines() == linux.splitlines()
     assert len(set(re.findall(r"= (-\d+)", linux))) >= 10
 
@@ -43,6 +44,7 @@ def test_shared_and_embedded_folders(tmp_path):
         "inner/file": b"inner",
         'packed/sub/é "x".txt': b"accent",
         "packed/long": b"o" * 10000,
+        "zone": b"TZif" + bytes(16) + struct.pack(">6i iB iBB", 0, 0, 0, 1, 1, 4, 0, 0, 9 * 3600, 0, 0) + b"JST\0",
     }
     links = {
         "rw/folder/inside": "../greeting",
@@ -60,8 +62,12 @@ def test_shared_and_embedded_folders(tmp_path):
     for name, target in links.items():
         (tmp_path / name).symlink_to(target)
     shares = [f"--volume={tmp_path}/{share}" for share in ("inner:/rw/inner", "rw:/rw", "ro:/ro:ro")]
-    embeds = [f"--embed={tmp_path}/{embed}" for embed in ("packed:/packed", "ro/file:/etc/single")]
-    check_guest("files_host.pas", *shares, *embeds, memory="16M")
+    embeds = [
+        f"--embed={tmp_path}/{embed}" for embed in ("packed:/packed", "ro/file:/etc/single", "zone:/etc/localtime")
+    ]
+    trace = ["-trace", "v9fs_fsync", "-D", str(tmp_path / "trace")]
+    check_guest("files_host.pas", *shares, *embeds, memory="16M", qemu_arguments=trace)
+    assert "v9fs_fsync" in (tmp_path / "trace").read_text()
     assert (tmp_path / "rw/large").read_bytes() == large
     assert (tmp_path / "rw/greeting").read_bytes() == b"a longer greeting"
     assert (tmp_path / "rw/greeting").stat().st_mode & 0o777 == 0o644

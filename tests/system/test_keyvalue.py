@@ -14,7 +14,8 @@ from harness.redis import Client, encode, redis_server
 
 @pytest.fixture(scope="module", params=[1, 2], ids=["1 core", "2 cores"])
 def guest(request):
-    with boot("KeyValue", ports=[6379], cores=request.param, memory="32M") as guest:
+    flags = ["--debug"] if request.param == 2 else []
+    with boot("KeyValue", *flags, ports=[6379], cores=request.param, memory="32M") as guest:
         yield guest
 
 
@@ -106,23 +107,27 @@ def test_replies_larger_than_the_guest(guest, client):
     assert set(client.read()) <= {value, b"changed meanwhile"}
 
 
-def test_a_full_memory_is_an_error_that_passes(client):
-    replies = client.pipeline([("SET", index, b"x" * 50000) for index in range(500)])
+@pytest.mark.parametrize("size", [4100, 50000])
+def test_a_full_memory_is_an_error_that_passes(size, guest, client):
+    count = (18 << 20) // size
+    replies = client.pipeline([("SET", index, b"x" * size) for index in range(count)])
     assert set(replies) == {"+OK", "-OOM command not allowed: the memory for keys is full"}
-    assert replies.count("+OK") > 300
-    assert client.pipeline([("STRLEN", 0), ("FLUSHALL",), ("SET", 499, b"x" * 50000)]) == [50000, "+OK", "+OK"]
+    assert replies.count("+OK") > count // 2
+    with Client(guest.address) as newcomer:
+        assert newcomer.pipeline([("STRLEN", 0), ("FLUSHALL",), ("SET", count, b"x" * size)]) == [size, "+OK", "+OK"]
 
 
 @pytest.mark.parametrize(
     ("data", "answer"),
     [
         (b"PING\r\n*1\r\n$99999999\r\n", b"+PONG\r\n-ERR Protocol error: the request is too large\r\n"),
-        (encode("a\r\n+OK") + b"QUIT\r\nPING\r\n", b"-ERR unknown command 'a  +OK'\r\n+OK\r\n"),
+        (encode("a\r\n+OK") + b"QUIT\r\nSET late 1\r\n", b"-ERR unknown command 'a  +OK'\r\n+OK\r\n"),
     ],
 )
-def test_the_connection_ends_after(data, answer, client):
+def test_the_connection_ends_after(data, answer, guest, client):
     client.socket.sendall(data)
     assert client.stream.read() == answer
+    assert run_tool(guest, "redis-cli", "dbsize").stdout == "0\n"
 
 
 def test_damaged_requests_harm_nobody_else(guest, client):
