@@ -55,7 +55,7 @@ begin
   if not (PrepareStacks(Core) and PrepareHeap(Core) and MakeFixedStacks(Core, Tops)) then
     FailForLackOfMemory;
   SetTrapStacks(Core, Tops);
-  FirstStacks[Core] := MakeFirstStack(Core, LoopStackSize);
+  FirstStacks[Core] := MakeFreshStack(Core, LoopStackSize);
   if FirstStacks[Core] = nil then
     FailForLackOfMemory;
 end;

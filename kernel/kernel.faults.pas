@@ -18,6 +18,8 @@ type
   TFault = (BadAccess, IllegalInstruction, IntegerDivision, FloatDivision, FloatOverflow, FloatUnderflow,
     InvalidFloat);
 
+  TIncident = (AlarmRang, WroteToReadOnly, StackOverflowed, FoundNoPage, FaultedInKernel);
+
 const
   FaultNames: array[TFault] of PChar = ('access violation', 'illegal instruction', 'division by zero',
     'floating-point division by zero', 'floating-point overflow', 'floating-point underflow',
@@ -28,6 +30,8 @@ var
   RaiseFault: procedure(Fault: TFault);
   { Where that fault happened. }
   LastFaultTrace: specialize TCoreLocal<TBacktrace>;
+  { Isolation's say in a trap. If it returns true, the thread resumes at Position, which it may have changed. }
+  Intervene: function(Incident: TIncident; Address: PtrUInt; var Position: TPosition; MayLeave: Boolean): Boolean;
 
 procedure SetUpFaults;
 procedure Report(const Parts: array of const; const Trace: TBacktrace);

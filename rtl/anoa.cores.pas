@@ -6,7 +6,7 @@ unit Anoa.Cores;
 interface
 
 uses
-  SysUtils, Rtl.Rings, Rtl.Tasks, Kernel.Sched.Waiting;
+  SysUtils, Rtl.Rings, Rtl.Tasks, Kernel.Sched.Confinement, Kernel.Sched.Waiting, Kernel.Time;
 
 type
   TTaskRoutine = procedure(Argument: Pointer);
@@ -105,7 +105,7 @@ procedure CallOn(Core: Integer; Routine: TMethodRoutine); overload;
 implementation
 
 uses
-  Kernel.Cores, Kernel.Sched.Threads;
+  Kernel.Cores;
 
 function CoreCount: Integer;
 begin
@@ -119,7 +119,7 @@ end;
 
 procedure Yield;
 begin
-  YieldThread;
+  YieldAndCheck;
 end;
 
 procedure TTask.Join;
@@ -264,7 +264,10 @@ begin
   Shelf := FShelves.Local;
   { EndLoan hands its place straight to the first in line, so nobody is overtaken. }
   if Shelf^.Lent >= FLimit then
-    Shelf^.Borrowers.Wait
+  begin
+    while not Shelf^.Borrowers.Wait(Bounded(Never)) do
+      CheckConfinement;
+  end
   else
     Inc(Shelf^.Lent);
   if Shelf^.IdleCount > 0 then

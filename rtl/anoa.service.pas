@@ -95,6 +95,9 @@ type
     { Waits until a connection to an IPv4 address or to 'vsock:CID' is open, or raises EServiceError. Its events,
       from OnReceive to OnClose, come to this instance. }
     function Connect(const Address: string; Port: Word; TimeoutMs: Integer = 10000): TConnection;
+    { In the constructor or OnStart: each connection's handlers get a copy of the program as it is when the port
+      opens, which is thrown away after OnClose. A handler that runs for longer than the limit is ended. }
+    procedure IsolateConnections(TimeLimitMs: Integer = 10000);
     { What StartService was given. All instances share it, and none owns it. }
     property Settings: TObject read FSettings;
     property ConnectionCount: Integer read GetConnectionCount;
@@ -177,9 +180,10 @@ implementation
 
 uses
   SysUtils, Anoa.Cores, Kernel.Net.Addresses, Kernel.Net.Mailboxes, Kernel.Net.Packets, Kernel.Net.Ports,
-  Kernel.Net.Streams, Kernel.Sched.Threads, Kernel.Service.Alarms, Kernel.Service.Hosts, Kernel.Service.Inboxes,
+  Kernel.Net.Streams, Kernel.Sched.Confinement, Kernel.Sched.Threads,
+  Kernel.Service.Alarms, Kernel.Service.Hosts, Kernel.Service.Inboxes,
   Kernel.Service.Loop, Kernel.Service.Sessions, Kernel.Shutdown, Kernel.Time, Rtl.Endpoints, Rtl.Service.Input,
-  Rtl.Service.Stop, Rtl.Service.Workers;
+  Rtl.Service.Isolation, Rtl.Service.Stop, Rtl.Service.Workers;
 
 {$warn 5024 off: the default handlers ignore their arguments}
 

@@ -10,7 +10,7 @@ procedure RegisterClockCalls;
 implementation
 
 uses
-  BaseUnix, Syscall, Kernel.Arch.Clock, Kernel.Sched.Threads, Kernel.Time, Rtl.SystemCalls;
+  BaseUnix, Syscall, Kernel.Arch.Clock, Kernel.Sched.Confinement, Kernel.Sched.Threads, Kernel.Time, Rtl.SystemCalls;
 
 function ReadClock(Clock: PtrInt): Int64;
 const
@@ -67,9 +67,9 @@ begin
   if (Wanted^.tv_sec < 0) or (Wanted^.tv_nsec < 0) or (Wanted^.tv_nsec >= Second) then
     Exit(-ESysEINVAL);
   if Wanted^.tv_sec > Century then
-    SleepUntil(Never)
+    SleepUntil(Bounded(Never))
   else
-    SleepUntil(MonotonicNow + Wanted^.tv_sec * Second + Wanted^.tv_nsec);
+    SleepUntil(Bounded(MonotonicNow + Wanted^.tv_sec * Second + Wanted^.tv_nsec));
   Result := 0;
 end;
 

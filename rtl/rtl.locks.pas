@@ -12,7 +12,7 @@ procedure AddLocks(var Manager: TThreadManager);
 implementation
 
 uses
-  Kernel.Arch.Clock, Kernel.Sched.Threads, Kernel.Sched.Waiting, Kernel.Time;
+  Kernel.Arch.Clock, Kernel.Sched.Confinement, Kernel.Sched.Threads, Kernel.Sched.Waiting, Kernel.Time;
 
 const
   Free = 0;
@@ -68,7 +68,7 @@ begin
   if TryEnterSection(Section) <> 0 then
     Exit;
   while InterlockedExchange(Section.State, TakenAndWanted) <> Free do
-    WaitWhileEqual(Section.State, TakenAndWanted);
+    WaitForProgram(Section.State, TakenAndWanted);
   Section.Owner := CurrentThread;
   Section.Depth := 1;
 end;
@@ -159,7 +159,7 @@ begin
     if not InTime then
       Exit(TimedOut);
     if not Odd(Seen) then
-      InTime := WaitWhileEqual(Event^.Changes, Seen, Deadline);
+      InTime := WaitForProgram(Event^.Changes, Seen, Deadline);
   until False;
 end;
 

@@ -40,7 +40,7 @@ type
 implementation
 
 uses
-  Kernel.Arch.Clock, Kernel.Sched.Waiting, Kernel.Time;
+  Kernel.Arch.Clock, Kernel.Sched.Confinement, Kernel.Sched.Waiting, Kernel.Time;
 
 const
   ClosedMark = Int64(1) shl 62;
@@ -103,7 +103,7 @@ begin
     InterlockedIncrement(FEnds[Side].Sleepers);
     Result := TryClaim(Side);
     if (Result = NoSlot) and not IsOver(Side) then
-      InTime := WaitWhileEqual(FEnds[Side].WakeUps, WakeUps, Deadline);
+      InTime := WaitForProgram(FEnds[Side].WakeUps, WakeUps, Deadline);
     InterlockedDecrement(FEnds[Side].Sleepers);
     if Result = NoSlot then
       Result := TryClaim(Side);

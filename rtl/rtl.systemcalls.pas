@@ -17,7 +17,7 @@ procedure RegisterSystemCall(Number: Integer; Call: TSystemCall);
 implementation
 
 uses
-  BaseUnix, Kernel.Console, Rtl.SystemCallNames;
+  BaseUnix, Kernel.Console, Kernel.Sched.Confinement, Rtl.SystemCallNames;
 
 var
   Table: array[0..LastSystemCall] of TSystemCall;
@@ -57,6 +57,7 @@ begin
     Result := Table[Number](Arguments)
   else
     Result := Refuse(Number);
+  CheckConfinement;
   if (Result < 0) and (Result >= -LargestError) then
   begin
     FpSetErrno(-Result);

@@ -22,7 +22,8 @@ procedure CallAndWait(Core: Integer; Routine: TThreadEntry; Argument: Pointer);
 implementation
 
 uses
-  SysUtils, Kernel.Arch.Clock, Kernel.Cores, Kernel.Mem.Pages, Kernel.Sched.Waiting, Kernel.Time, Rtl.Threads;
+  SysUtils, Kernel.Arch.Clock, Kernel.Cores, Kernel.Mem.Pages, Kernel.Sched.Confinement, Kernel.Sched.Waiting,
+  Kernel.Time, Rtl.Threads;
 
 type
   TCompletion = record
@@ -56,7 +57,7 @@ const
 procedure TCompletion.Wait;
 begin
   while InterlockedCompareExchange(FState, Awaited, Unfinished) <> Finished do
-    WaitWhileEqual(FState, Awaited);
+    WaitForProgram(FState, Awaited);
 end;
 
 procedure TCompletion.Announce;
@@ -103,6 +104,7 @@ function StartTask(Core: Integer; Routine: TThreadEntry; Argument: Pointer): IJo
 var
   Task: TRunningTask;
 begin
+  Forbid('Spawn');
   CheckCore(Core);
   Task := TRunningTask.Create;
   Result := Task;
@@ -133,6 +135,7 @@ procedure CallAndWait(Core: Integer; Routine: TThreadEntry; Argument: Pointer);
 var
   Call: TCall;
 begin
+  Forbid('CallOn');
   CheckCore(Core);
   if Core = CoreIndex then
   begin

@@ -13,12 +13,14 @@ uses
 procedure InstallThreadManager;
 { False if memory is short. }
 function StartProgramThread(Core: Integer; Entry: TThreadEntry; Argument: Pointer; const Name: ShortString): Boolean;
+{ The caller's thread variables as a block on the heap, without its exceptions and unwritten text. }
+function CopyThreadVariables: Pointer;
 
 implementation
 
 uses
   Kernel.Arch.Context, Kernel.Arch.Layout, Kernel.Boot, Kernel.Cores, Kernel.Mem.Stacks,
-  Kernel.Sched.SpinLocks, Kernel.Sched.Waiting, Rtl.Locks;
+  Kernel.Sched.Confinement, Kernel.Sched.SpinLocks, Kernel.Sched.Waiting, Rtl.Locks;
 
 type
   { What BeginThread keeps until the thread has been waited for, or has called EndThread. }
@@ -144,6 +146,7 @@ var
   Number: DWord;
   Name: TThreadName;
 begin
+  Forbid('A new thread');
   Id := 0;
   if StackSize > LargestStack - VariablesSize then
     Exit(0);
@@ -190,7 +193,7 @@ begin
   if Handle = nil then
     Exit(0);
   while Handle^.Ended = 0 do
-    WaitWhileEqual(Handle^.Ended, 0);
+    WaitForProgram(Handle^.Ended, 0);
   Result := Handle^.Code;
   Forget(Id);
   LetGo(Handle);
@@ -248,6 +251,15 @@ begin
   UseVariables(CurrentThread);
 end;
 
+function CopyThreadVariables: Pointer;
+begin
+  Result := GetMem(VariablesSize);
+  Move(CurrentThread^.Locals^, Result^, VariablesSize);
+  ThisCore^.Anchor.ThreadVariables := Result;
+  InitThread(MainStackSize);
+  ThisCore^.Anchor.ThreadVariables := CurrentThread^.Locals;
+end;
+
 procedure InstallThreadManager;
 var
   Manager: TThreadManager;
@@ -258,7 +270,7 @@ begin
   Manager.WaitForThreadTerminate := @Join;
   Manager.CloseThread := @Forget;
   Manager.GetCurrentThreadId := @OwnId;
-  Manager.ThreadSwitch := @YieldThread;
+  Manager.ThreadSwitch := @YieldAndCheck;
   Manager.SuspendThread := @Refuse;
   Manager.ResumeThread := @Refuse;
   Manager.KillThread := @Refuse;

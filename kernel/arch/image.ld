@@ -23,6 +23,11 @@ SECTIONS
     kernel.*.o(.text .text.*)
     drivers.*.o(.text .text.*)
     anoa_kernel_code_end = .;
+    rtl.*.o(.text .text.*)
+    anoa.service.o(.text .text.*)
+    anoa_glue_code_end = .;
+    */system.o(.text .text.*)
+    anoa_system_code_end = .;
     *(.text .text.*)
     anoa_code_end = .;
   } :code =0xcccccccc

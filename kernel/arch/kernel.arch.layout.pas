@@ -35,6 +35,8 @@ var
   { Only their addresses count; image.ld places them. }
   CodeStart: Byte; external name 'anoa_code_start';
   KernelCodeEnd: Byte; external name 'anoa_kernel_code_end';
+  GlueCodeEnd: Byte; external name 'anoa_glue_code_end';
+  SystemUnitCodeEnd: Byte; external name 'anoa_system_code_end';
   CodeEnd: Byte; external name 'anoa_code_end';
   ConstantsStart: Byte; external name 'anoa_constants_start';
   KernelDataStart: Byte; external name 'anoa_kernel_data_start';

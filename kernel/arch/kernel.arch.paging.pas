@@ -6,7 +6,7 @@ unit Kernel.Arch.Paging;
 interface
 
 uses
-  Kernel.Mem.PageLists;
+  Kernel.Arch.Layout, Kernel.Mem.PageLists;
 
 const
   EntriesPerTable = 512;
@@ -15,6 +15,10 @@ const
   EntryWritable = 1 shl 1;
   EntryUncached = 1 shl 3 or 1 shl 4;
   EntryLarge = 1 shl 7;
+  { Two bits that the processor leaves to us. The page or table belongs to a snapshot (Kernel.Isolation.*): }
+  EntryShared = 1 shl 9;
+  { The page is kept only to save mapping it again, and counts as absent: }
+  EntrySpare = 1 shl 10;
   EntryNoExecute = QWord(1) shl 63;
   EntryAddress = QWord($000FFFFFFFFFF000);
 
@@ -24,6 +28,16 @@ type
   TEntry = QWord;
   PPageTable = ^TPageTable;
   TPageTable = array[0..EntriesPerTable - 1] of TEntry;
+
+var
+  { Hears of each page that is committed, and with nil of each range that is unmapped. }
+  NoteMapping: procedure(Address: PtrUInt; Entry: PEntry);
+
+function TargetOf(Entry: TEntry): Pointer; inline;
+{ Makes the tables on the way, or copies them if they are shared. Nil if memory has run out. }
+function MakeEntry(Root: PPageTable; Address: PtrUInt; Wanted: TTableLevel): PEntry;
+{ Gives a shared entry a writable copy of its own. False if memory has run out. }
+function Unshare(var Entry: TEntry; Address: PtrUInt): Boolean;
 
 { Replaces the boot mapping of the image by one that protects it. }
 procedure ProtectImage;
@@ -47,7 +61,7 @@ procedure LoadRoot(Root: QWord);
 implementation
 
 uses
-  Kernel.Arch.Layout, Kernel.Mem.Pages;
+  Kernel.Mem.Pages;
 
 var
   BootRoot: TPageTable; external name 'anoa_root_table';
@@ -77,7 +91,7 @@ begin
   Result := @Table^[(Address shr ShiftOf(Level)) mod EntriesPerTable];
 end;
 
-function TargetOf(Entry: TEntry): Pointer; inline;
+function TargetOf(Entry: TEntry): Pointer;
 begin
   Result := DirectAddress(Entry and EntryAddress);
 end;
@@ -99,7 +113,26 @@ begin
   Result := True;
 end;
 
-{ Makes the tables on the way. Nil if memory has run out. }
+procedure ForgetTranslation(Address: PtrUInt); assembler; nostackframe;
+asm
+  invlpg (%rdi)
+end;
+
+function Unshare(var Entry: TEntry; Address: PtrUInt): Boolean;
+var
+  Copy: Pointer;
+begin
+  if Entry and EntryShared = 0 then
+    Exit(True);
+  Copy := AllocatePage;
+  Result := Copy <> nil;
+  if not Result then
+    Exit;
+  Move(TargetOf(Entry)^, Copy^, PageSize);
+  Entry := Entry and not (EntryAddress or EntryShared) or PhysicalAddress(Copy) or EntryWritable;
+  ForgetTranslation(Address);
+end;
+
 function MakeEntry(Root: PPageTable; Address: PtrUInt; Wanted: TTableLevel): PEntry;
 var
   Level: TTableLevel;
@@ -107,7 +140,7 @@ begin
   Result := EntryIn(Root, RootLevel, Address);
   for Level := Pred(RootLevel) downto Wanted do
   begin
-    if not Fill(Result^, EntryPresent or EntryWritable, True) then
+    if not (Fill(Result^, EntryPresent or EntryWritable, True) and Unshare(Result^, Address)) then
       Exit(nil);
     Result := EntryIn(TargetOf(Result^), Level, Address);
   end;
@@ -182,6 +215,8 @@ var
 begin
   Entry := MakeEntry(TargetOf(CurrentRoot), Address, PageLevel);
   Result := (Entry <> nil) and Fill(Entry^, EntryPresent or EntryWritable or EntryNoExecute, Zeroed);
+  if Result and Assigned(NoteMapping) then
+    NoteMapping(Address, Entry);
 end;
 
 function IsMapped(Address: PtrUInt): Boolean;
@@ -196,7 +231,7 @@ begin
     if (Entry and EntryPresent = 0) or (Entry and EntryLarge <> 0) then
       Break;
   end;
-  Result := (Address < StacksEnd) and (Entry and EntryPresent <> 0);
+  Result := (Address < StacksEnd) and (Entry and (EntryPresent or EntrySpare) = EntryPresent);
 end;
 
 function IsEmpty(const Table: TPageTable): Boolean;
@@ -221,7 +256,9 @@ begin
     if Next > Finish then
       Next := Finish;
     Entry := EntryIn(Table, Level, Start);
-    if Entry^ <> 0 then
+    if (Level = PageLevel) and (Entry^ and EntryShared <> 0) then
+      Entry^ := 0
+    else if (Entry^ <> 0) and Unshare(Entry^, Start) then
     begin
       Target := TargetOf(Entry^);
       if Level > PageLevel then
@@ -238,6 +275,8 @@ end;
 
 procedure Unmap(Start, Finish: PtrUInt; var Freed: TPageList);
 begin
+  if Assigned(NoteMapping) then
+    NoteMapping(Start, nil);
   UnmapIn(TargetOf(CurrentRoot), RootLevel, Start, Finish, Freed);
 end;
 

@@ -20,6 +20,8 @@ const
   X87Error = 16;
   SseError = 19;
 
+  InterruptsEnabled = 1 shl 9;
+
 type
   TFloatState = record
     X87Control, X87Status: Word;
@@ -85,8 +87,6 @@ end;
 
 { Only the program's own code can go on: the kernel may have been in the middle of something. }
 function ProgramCanRecover(const Frame: TTrapFrame): Boolean;
-const
-  InterruptsEnabled = 1 shl 9;
 begin
   Result := Assigned(RaiseFault) and (Frame.Flags and InterruptsEnabled <> 0) and CurrentThread^.RunsProgram
     and ((Frame.Rip < PtrUInt(@CodeStart)) or (Frame.Rip >= PtrUInt(@KernelCodeEnd)));
@@ -105,33 +105,64 @@ begin
   Frame.Float.X87Tags := 0;
 end;
 
-procedure HandleFault(var Frame: TTrapFrame);
+function Intervened(var Frame: TTrapFrame; Incident: TIncident; Address: PtrUInt): Boolean;
+var
+  Position: TPosition;
+begin
+  Position := PositionOf(Frame);
+  Result := Assigned(Intervene) and Intervene(Incident, Address, Position, Frame.Flags and InterruptsEnabled <> 0);
+  Frame.Rip := PtrUInt(Position.Instruction);
+  Frame.Rsp := PtrUInt(Position.Stack);
+end;
+
+{ True if the access can be tried again. }
+function ResolvePageFault(var Frame: TTrapFrame; Address: PtrUInt): Boolean;
 const
   PageWasPresent = 1;
+  AccessWasWrite = 2;
+begin
+  if Frame.ErrorCode and PageWasPresent <> 0 then
+    Exit((Frame.ErrorCode and AccessWasWrite <> 0) and Intervened(Frame, WroteToReadOnly, Address));
+  Result := True;
+  case GrowStack(Address, Frame.Rsp) of
+    Grown: ;
+    NotAStack: Result := False;
+    Overflown:
+      if not Intervened(Frame, StackOverflowed, Address) then
+        PanicAt(PositionOf(Frame), ['stack overflow'], StackOverflowCode);
+    NoPageLeft:
+      if not Intervened(Frame, FoundNoPage, Address) then
+        PanicAt(PositionOf(Frame), ['out of memory for a page of stack'], OutOfMemoryCode);
+  end;
+end;
+
+procedure HandleFault(var Frame: TTrapFrame);
 var
   Address: PtrUInt = 0;
   Fault: TFault;
 begin
   if Frame.Vector = PageFault then
+  begin
     Address := FaultAddress;
-  if (Frame.Vector = PageFault) and (Frame.ErrorCode and PageWasPresent = 0) then
-    case GrowStack(Address, Frame.Rsp) of
-      Grown: Exit;
-      Overflown: PanicAt(PositionOf(Frame), ['stack overflow'], StackOverflowCode);
-      NoPageLeft: PanicAt(PositionOf(Frame), ['out of memory for a page of stack'], OutOfMemoryCode);
-      NotAStack: ;
-    end;
+    if ResolvePageFault(Frame, Address) then
+      Exit;
+  end;
   Fault := Classify(Frame);
-  if not ProgramCanRecover(Frame) then
+  if ProgramCanRecover(Frame) then
+    Redirect(Frame, Fault)
+  else if not Intervened(Frame, FaultedInKernel, Address) then
     PanicAt(PositionOf(Frame), ['panic: ', FaultNames[Fault], ' inside the kernel (trap ', Frame.Vector, ', address ',
       Hex(Address), ')'], PanicCode);
-  Redirect(Frame, Fault);
 end;
 
-procedure HandleInterrupt(const Frame: TTrapFrame);
+procedure HandleInterrupt(var Frame: TTrapFrame);
 begin
   case Frame.Vector of
-    AlarmVector: HandleAlarm(PositionOf(Frame));
+    AlarmVector:
+      begin
+        HandleAlarm(PositionOf(Frame));
+        Intervened(Frame, AlarmRang, 0);
+      end;
     WakeVector: ;
     UrgentCallVector: ServeUrgentCalls;
     SpuriousVector: Exit;

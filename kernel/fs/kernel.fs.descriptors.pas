@@ -12,6 +12,13 @@ uses
 const
   MaxDescriptors = 4096;
 
+type
+  TDescriptorAction = (Opening, Using, Closing);
+
+var
+  { Isolation's say: it hears of each action, and may refuse the last two. }
+  DescriptorGuard: function(Action: TDescriptorAction; Descriptor: LongInt; OpenFile: POpenFile): Boolean;
+
 { Gives the file the lowest free descriptor from Lowest on. Takes over the caller's reference, even if it fails. }
 function AddDescriptor(OpenFile: POpenFile; Lowest: LongInt = 0): TOutcome;
 { The descriptor's file with a reference that the caller releases, or nil. }
@@ -48,25 +55,39 @@ begin
   Result := (Descriptor >= 0) and (Descriptor < MaxDescriptors);
 end;
 
+function Permitted(Action: TDescriptorAction; Descriptor: LongInt; OpenFile: POpenFile): Boolean;
+begin
+  Result := (OpenFile = nil) or not Assigned(DescriptorGuard) or DescriptorGuard(Action, Descriptor, OpenFile);
+end;
+
 function AddDescriptor(OpenFile: POpenFile; Lowest: LongInt): TOutcome;
 var
   Descriptor: LongInt;
 begin
   for Descriptor := Lowest to MaxDescriptors - 1 do
     if (Slots[Descriptor] = nil) and (InterlockedCompareExchange(Pointer(Slots[Descriptor]), OpenFile, nil) = nil) then
+    begin
+      Permitted(Opening, Descriptor, OpenFile);
       Exit(Descriptor);
+    end;
   OpenFile^.Release;
   Result := TooManyOpenFiles;
 end;
 
 function AcquireFile(Descriptor: LongInt): POpenFile;
+var
+  Held: POpenFile;
 begin
   if not InTable(Descriptor) then
     Exit(nil);
-  Result := Claim(Descriptor);
-  if Result <> nil then
-    Result^.Retain;
-  Slots[Descriptor] := Result;
+  Held := Claim(Descriptor);
+  Result := nil;
+  if (Held <> nil) and Permitted(Using, Descriptor, Held) then
+  begin
+    Held^.Retain;
+    Result := Held;
+  end;
+  Slots[Descriptor] := Held;
 end;
 
 { Whether the slot held a file. }
@@ -75,9 +96,18 @@ var
   Former: POpenFile;
 begin
   Former := Claim(Descriptor);
-  Slots[Descriptor] := OpenFile;
   Result := Former <> nil;
-  if Result then
+  if Permitted(Closing, Descriptor, Former) then
+  begin
+    Permitted(Opening, Descriptor, OpenFile);
+    Slots[Descriptor] := OpenFile;
+  end
+  else
+  begin
+    Slots[Descriptor] := Former;
+    Former := OpenFile;
+  end;
+  if Former <> nil then
     Former^.Release;
 end;
 

@@ -79,7 +79,7 @@ type
 implementation
 
 uses
-  Kernel.Mem.Objects, Kernel.Sched.Waiting;
+  Kernel.Mem.Objects, Kernel.Sched.Confinement, Kernel.Sched.Waiting;
 
 {$warn 5024 off: the defaults ignore their arguments}
 
@@ -196,7 +196,7 @@ begin
   repeat
     Seen := Signal;
     Result := Readiness * Wanted <> [];
-  until Result or not WaitWhileEqual(Signal, Seen, Deadline);
+  until Result or not WaitWhileEqual(Signal, Seen, Bounded(Deadline));
   RemoveWatch(Watch);
 end;
 

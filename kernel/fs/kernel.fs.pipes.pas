@@ -84,8 +84,7 @@ begin
     Result := OnOwner(@Run);
     if (Result <> WouldBlock) or (NonBlocking in Modes) then
       Exit;
-    WaitFor([Readable, Writable, Failed, HungUp]);
-  until False;
+  until not WaitFor([Readable, Writable, Failed, HungUp]);
 end;
 
 function BeforeWrap(Position: Int64; Count: SizeInt): SizeInt;

@@ -61,6 +61,12 @@ begin
   Result := (PtrUInt(Block) xor HeapsStart) div HeapRangeSize;
 end;
 
+{ An isolated handler works on a copy of the heaps. Its blocks must not travel to the real ones, or come from them. }
+function IsCopy: Boolean;
+begin
+  Result := CurrentRoot <> BootRootAddress;
+end;
+
 procedure SetUpHeaps;
 begin
   Returns.Reserve;
@@ -206,7 +212,7 @@ begin
   if HomeOf(Block) >= SizeUInt(CoreTotal) then
     Exit(0);
   Result := SizeOfBlock(Block);
-  if Returns.OnCore(HomeOf(Block))^.Blocks.Push(Block) then
+  if not IsCopy and Returns.OnCore(HomeOf(Block))^.Blocks.Push(Block) then
     WakeCore(HomeOf(Block));
 end;
 
@@ -254,7 +260,7 @@ var
   Block, Next: PMessage;
 begin
   Own := Returns.Here;
-  Result := not Own^.Blocks.IsEmpty;
+  Result := not (Own^.Blocks.IsEmpty or IsCopy);
   if not Result then
     Exit;
   Own^.Collecting := True;

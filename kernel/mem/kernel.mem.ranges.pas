@@ -13,6 +13,8 @@ procedure SetUpRanges;
 { A slot is free if its page at MarkOffset is not mapped. The search goes on from where the last one ended, so it
   is short, and a freed address stays unmapped for long. Returns 0 if all are taken. }
 function FindFreeSlot(Start, Size, SlotSize, MarkOffset: PtrUInt; var Cursor: PtrUInt): PtrUInt;
+{ When it returns, no core uses a translation that has changed. }
+procedure ForgetEverywhere;
 { Frees pages that were unmapped, once no core can reach them through a translation that it remembers. }
 procedure FreeUnmapped(var Pages: TPageList);
 { A core is not woken just to forget translations. It calls this when it wakes. }
@@ -56,13 +58,11 @@ begin
   ForgetStaleTranslations;
 end;
 
-procedure FreeUnmapped(var Pages: TPageList);
+procedure ForgetEverywhere;
 var
   Awake: TCoreMask = 0;
   Core: Integer;
 begin
-  if Pages.Count = 0 then
-    Exit;
   for Core := 0 to CoreTotal - 1 do
     Stale.OnCore(Core)^ := 1;
   { Keeps the loads of Sleeping from passing those stores. A core that wakes does the same the other way round,
@@ -73,6 +73,11 @@ begin
       Awake := Awake or TCoreMask(1) shl Core;
   CallUrgently(Awake, @ForgetNow, nil);
   ForgetStaleTranslations;
+end;
+
+procedure FreeUnmapped(var Pages: TPageList);
+begin
+  ForgetEverywhere;
   FreePages(Pages);
 end;
 

@@ -162,6 +162,8 @@ var
   Span: PSpan;
   Freed: TPageList;
 begin
+  if FKeptBytes = 0 then
+    Exit;
   Freed := Default(TPageList);
   for Order := Low(TOrder) to High(TOrder) do
     while FKept[Order] <> nil do

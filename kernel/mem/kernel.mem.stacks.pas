@@ -29,7 +29,8 @@ procedure SetUpStacks;
 function PrepareStacks(Core: Integer): Boolean;
 { Stacks for traps, which cannot grow: all their pages are there from the start. }
 function MakeFixedStacks(Core: Integer; out Tops: array of Pointer): Boolean;
-function MakeFirstStack(Core: Integer; Size: SizeInt): PStack;
+{ Never used before, and with one page ready. Nil if memory has run out. }
+function MakeFreshStack(Core: Integer; Size: SizeInt): PStack;
 
 { The top Ready bytes are there at once. Nil if memory has run out. }
 function AcquireStack(Size, Ready: SizeInt): PStack;
@@ -112,10 +113,9 @@ begin
   Result := nil;
 end;
 
-function MakeFirstStack(Core: Integer; Size: SizeInt): PStack;
+function MakeFreshStack(Core: Integer; Size: SizeInt): PStack;
 begin
-  { It is used before the core can take a page fault. }
-  Result := MakeStack(Core, PageSize);
+  Result := MakeStack(Core, PageSize - SizeOf(TStack));
   if Result <> nil then
     Result^.Limit := PtrUInt(Result) - PtrUInt(Size);
 end;
@@ -129,7 +129,7 @@ var
   Top: PtrUInt;
   Index: Integer;
 begin
-  Slot := MakeFirstStack(Core, 0);
+  Slot := MakeFreshStack(Core, 0);
   Result := Slot <> nil;
   for Index := 0 to High(Tops) do
     if Result then
@@ -177,6 +177,8 @@ var
   Freed: TPageList;
 begin
   Own := Stacks.Here;
+  if Own^.Kept = nil then
+    Exit;
   Freed := Default(TPageList);
   while Own^.Kept <> nil do
   begin

@@ -18,6 +18,8 @@ procedure WatchThreads;
 { Before the core halts, with interrupts disabled. }
 procedure SetAlarmForSleep(WakeAt: TInstant);
 procedure HandleAlarm(const Position: TPosition);
+{ In a trap: looks in again in a moment. }
+procedure HurryAlarm;
 { For a profiler: Sampler is called in an interrupt at this interval, on each core that is not halted. }
 procedure InstallSampler(Sampler: TSampler; Interval: TDuration);
 
@@ -33,7 +35,7 @@ type
   TAlarm = record
     { Setting the alarm costs an exit to the hypervisor, so one that rings soon enough is left alone. }
     RingsAt: TInstant;
-    IsSet, Watching: Boolean;
+    IsSet, Watching, Hurried: Boolean;
     TurnBegan: TInstant;
     { Counted in rings, so that a machine which the host has held up is not blamed. }
     TurnLength: TDuration;
@@ -78,6 +80,12 @@ begin
   RingBy(Alarm.Here^, WakeAt);
 end;
 
+procedure HurryAlarm;
+begin
+  Alarm.Here^.Hurried := True;
+  RingBy(Alarm.Here^, MonotonicNow + 50 * Microsecond);
+end;
+
 procedure ReportStall(const Position: TPosition);
 var
   Trace: TBacktrace;
@@ -97,7 +105,9 @@ begin
     Exit;
   if Assigned(TakeSample) then
     TakeSample(Position);
-  Inc(Own^.TurnLength, WatchInterval);
+  if not Own^.Hurried then
+    Inc(Own^.TurnLength, WatchInterval);
+  Own^.Hurried := False;
   if Own^.TurnBegan <> RecentNow then
   begin
     Own^.TurnBegan := RecentNow;

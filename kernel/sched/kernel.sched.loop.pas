@@ -35,8 +35,8 @@ procedure RunLoop;
 implementation
 
 uses
-  Kernel.Arch.Clock, Kernel.Arch.Cpu, Kernel.Cores, Kernel.Mem.Heap, Kernel.Mem.Ranges, Kernel.Sched.Alarm,
-  Kernel.Sched.Messages, Kernel.Sched.Threads;
+  Kernel.Arch.Clock, Kernel.Arch.Cpu, Kernel.Arch.Paging, Kernel.Cores, Kernel.Mem.Heap, Kernel.Mem.Ranges,
+  Kernel.Sched.Alarm, Kernel.Sched.Messages, Kernel.Sched.Threads;
 
 const
   { About what halting and being woken costs. }
@@ -90,8 +90,12 @@ begin
   Result := RunDueTimers(Now);
   if HandleMessages then
     Result := True;
-  if (CoreTotal > 1) and CollectReturnedBlocks then
-    Result := True;
+  if (CoreTotal > 1) and HasReturnedBlocks(CoreIndex) then
+  begin
+    UseRoot(BootRootAddress);
+    Result := CollectReturnedBlocks;
+    UseRoot(AnyRoot);
+  end;
   while Poller <> nil do
   begin
     if Poller^.Poll(Now) then

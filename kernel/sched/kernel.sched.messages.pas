@@ -59,7 +59,7 @@ end;
 
 procedure AnnounceWaking;
 begin
-  { The exchange keeps the look for stale translations from passing this store (see FreeUnmapped). }
+  { The exchange keeps the look for stale translations from passing this store (see ForgetEverywhere). }
   InterlockedExchange(ThisCore^.Sleeping, 0);
 end;
 

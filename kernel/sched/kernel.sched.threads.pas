@@ -9,6 +9,10 @@ interface
 uses
   Kernel.Arch.Context, Kernel.Mem.Stacks, Kernel.Sched.Mailboxes, Kernel.Sched.Timers, Kernel.Time;
 
+const
+  { For a thread that leaves the program's memory alone: whichever tables are loaded will do. }
+  AnyRoot = 0;
+
 type
   TThreadEntry = procedure(Argument: Pointer);
   TThreadName = string[39];
@@ -43,6 +47,8 @@ type
     { Whether a fault becomes a Pascal exception. }
     RunsProgram: Boolean;
     ProgramEntry: TThreadEntry;
+    { Set while it runs an isolated handler. }
+    Confinement: Pointer;
     WasReportedStalling: Boolean;
     { If set, it is cleared and called just before the thread next parks or yields. }
     BeforeWait: procedure(Context: Pointer);
@@ -64,6 +70,8 @@ procedure ExitThread; noreturn;
 function CurrentThread: PThread;
 { The time of the last switch or poll. }
 function RecentNow: TInstant;
+{ Sets the running thread's Root. }
+procedure UseRoot(Root: QWord);
 procedure YieldThread;
 { Waits for one Unpark, which may come first. False if the deadline passes without one. }
 function Park(Deadline: TInstant = Never): Boolean;
@@ -101,6 +109,7 @@ type
   TScheduler = record
     Current, FirstReady, LastReady: PThread;
     Now, PollAt: TInstant;
+    LoadedRoot: QWord;
     Timers: TTimerQueue;
     { A thread cannot free the stack that it runs on; the next one does. }
     Ended: PThread;
@@ -126,6 +135,19 @@ end;
 function RecentNow: TInstant;
 begin
   Result := Scheduler.Here^.Now;
+end;
+
+procedure UseRoot(Root: QWord);
+var
+  Own: PScheduler;
+begin
+  Own := Scheduler.Here;
+  Own^.Current^.Root := Root;
+  if (Root <> Own^.LoadedRoot) and (Root <> AnyRoot) then
+  begin
+    Own^.LoadedRoot := Root;
+    LoadRoot(Root);
+  end;
 end;
 
 procedure Enqueue(var Own: TScheduler; Thread: PThread); inline;
@@ -216,8 +238,8 @@ begin
     Exit;
   Own.Current := Next;
   ThisCore^.Anchor.ThreadVariables := Next^.Locals;
-  if Next^.Root <> Previous^.Root then
-    LoadRoot(Next^.Root);
+  if (Next^.Root <> Own.LoadedRoot) and (Next^.Root <> AnyRoot) then
+    UseRoot(Next^.Root);
   SwitchContext(Previous^.FContext, Next^.FContext);
   if Own.Ended <> nil then
     BuryEnded(Own);
@@ -390,7 +412,7 @@ begin
   Loop^.Name := 'kernel loop';
   Loop^.FCore := CoreIndex;
   Loop^.FState := Running;
-  Loop^.Root := BootRootAddress;
+  Loop^.Root := AnyRoot;
   Loop^.FNextAlive := Loop;
   Loop^.FPreviousAlive := Loop;
   Scheduler.Here^.Current := Loop;

@@ -40,11 +40,15 @@ procedure WakeWaiters(var Word: LongInt; Count: Integer = MaxInt);
 
 { Waits for the routine. On another core it runs in a kernel thread. False if memory is too short for that. }
 function CallOnCore(Core: Integer; Routine: TThreadEntry; Argument: Pointer): Boolean;
+{ For work on behalf of a thread that waits on another core: sees the program's memory as that thread does. }
+procedure RunOnRoot(Root: QWord; Routine: TThreadEntry; Argument: Pointer);
+{ That thread calls this afterwards, since its page tables may have changed. }
+procedure ReclaimRoot;
 
 implementation
 
 uses
-  Kernel.Cores, Kernel.Sched.SpinLocks;
+  Kernel.Arch.Paging, Kernel.Cores, Kernel.Sched.SpinLocks;
 
 const
   BucketBits = 8;
@@ -59,6 +63,7 @@ type
   TCall = record
     Routine: TThreadEntry;
     Argument: Pointer;
+    Root: QWord;
     Done: LongInt;
   end;
 
@@ -173,11 +178,29 @@ begin
   Bucket^.Lock.Release;
 end;
 
+procedure RunOnRoot(Root: QWord; Routine: TThreadEntry; Argument: Pointer);
+var
+  OwnRoot: QWord;
+begin
+  OwnRoot := CurrentThread^.Root;
+  UseRoot(Root);
+  Routine(Argument);
+  { The tables are another core's, and may be freed as soon as it goes on. }
+  UseRoot(BootRootAddress);
+  UseRoot(OwnRoot);
+end;
+
+procedure ReclaimRoot;
+begin
+  if CurrentThread^.Confinement <> nil then
+    LoadRoot(CurrentRoot);
+end;
+
 procedure RunCall(Argument: Pointer);
 var
   Call: ^TCall absolute Argument;
 begin
-  Call^.Routine(Call^.Argument);
+  RunOnRoot(Call^.Root, Call^.Routine, Call^.Argument);
   Call^.Done := 1;
   WakeWaiters(Call^.Done);
 end;
@@ -193,10 +216,12 @@ begin
   end;
   Call.Routine := Routine;
   Call.Argument := Argument;
+  Call.Root := CurrentThread^.Root;
   Call.Done := 0;
   Result := StartThread(Core, @RunCall, @Call, 'call from another core');
   while Result and (Call.Done = 0) do
     WaitWhileEqual(Call.Done, 0);
+  ReclaimRoot;
 end;
 
 end.

@@ -32,6 +32,8 @@ type
     FLoop: PEventLoop;
     FState: TSourceState;
   public
+    { The handler loads the page tables that it needs. All others get the program's own. }
+    ChoosesRoot: Boolean;
     Handler: TEventHandler;
     { Takes the place of the rest of Handler, when that has raised an exception. }
     Recover: TEventHandler;
@@ -94,7 +96,7 @@ procedure HaltEventLoops;
 implementation
 
 uses
-  Kernel.Arch.Clock, Kernel.Console, Kernel.Cores, Kernel.Mem.Pages;
+  Kernel.Arch.Clock, Kernel.Arch.Paging, Kernel.Console, Kernel.Cores, Kernel.Mem.Pages;
 
 const
   { After so many events the core's devices and other threads get their turn. }
@@ -287,6 +289,8 @@ begin
     FLoop^.FFirst := Source^.FNext;
     Source^.FState := SourceRunning;
     FCurrent := Source;
+    if (FThread^.Root = AnyRoot) and not Source^.ChoosesRoot then
+      UseRoot(BootRootAddress);
     Source^.Handler(Source);
     Dec(Left);
   until (Left = 0) or not FAttending;
@@ -333,6 +337,7 @@ begin
         YieldThread;
     end;
   until FRetired;
+  UseRoot(BootRootAddress);
 end;
 
 end.

@@ -63,6 +63,9 @@ type
     { For the layer above. }
     Data, SuccessorClass, SuccessorData: Pointer;
     Tag: PtrInt;
+    { For isolation: a pointer to this session, which is cleared when it is disposed of. }
+    Tenancy: PPointer;
+    HasWritten: Boolean;
 
     function Available: SizeInt; inline;
     function Connected: Boolean; inline;
@@ -101,6 +104,10 @@ type
     { What its sessions get. }
     ObjectClass: Pointer;
     Handler, Recover: TEventHandler;
+    ChoosesRoot: Boolean;
+    Isolation: Pointer;
+    { Called, if set, when all hosts of the service have started. Shared is nil for the first of them. }
+    BeforeOpening: procedure(Host: PHost; var Shared: Pointer);
     { The service's instance. }
     Instance: Pointer;
     Stop: procedure of object;
@@ -216,6 +223,7 @@ end;
 
 function TSession.Send(Bytes: PByte; Count: SizeInt): Boolean;
 begin
+  HasWritten := True;
   Result := Stream^.Send(Bytes, Count) = Count;
   if not Result then
     Reset
@@ -352,6 +360,8 @@ begin
   if Timer.Running then
     CancelTimer(Timer);
   Stream^.Close;
+  if Tenancy <> nil then
+    Tenancy^ := nil;
   FreeObject(@Self);
 end;
 
@@ -367,6 +377,7 @@ begin
   Result^.Source.Loop := Loop;
   Result^.Source.Handler := Handler;
   Result^.Source.Recover := Recover;
+  Result^.Source.ChoosesRoot := ChoosesRoot;
   Result^.Stream := Stream;
   Result^.Core := Core;
   Result^.Flags := Flags;

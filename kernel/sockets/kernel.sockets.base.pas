@@ -107,6 +107,7 @@ type
     Socket: PSocket;
     Step: TSocketStep;
     Outcome: TOutcome;
+    Root: QWord;
     Finished: LongInt;
   end;
 
@@ -133,11 +134,16 @@ begin
   PSocket(Context)^.Publish;
 end;
 
+procedure TakeStep(Errand: Pointer);
+begin
+  TErrand(Errand^).Outcome := TErrand(Errand^).Step();
+end;
+
 procedure RunErrand(Message: PMessage);
 var
   Errand: ^TErrand absolute Message;
 begin
-  Errand^.Outcome := Errand^.Step();
+  RunOnRoot(Errand^.Root, @TakeStep, Errand);
   Errand^.Socket^.Publish;
   Errand^.Finished := 1;
   WakeWaiters(Errand^.Finished);
@@ -156,10 +162,12 @@ begin
   Errand.Message.Handler := @RunErrand;
   Errand.Socket := @Self;
   Errand.Step := Step;
+  Errand.Root := CurrentThread^.Root;
   Errand.Finished := 0;
   Post(FCore, @Errand.Message);
   while Errand.Finished = 0 do
     WaitWhileEqual(Errand.Finished, 0);
+  ReclaimRoot;
   Result := Errand.Outcome;
 end;
 

@@ -92,10 +92,16 @@ var
   Session: PSession;
   Error: TNetError;
 begin
+  Forbid('Connect');
   Error := Dial(LocalHost(Self), ToEndpoint(Address, Port), DeadlineAfter(TimeoutMs), Session);
   if Error <> NoNetError then
     raise EServiceError.CreateFmt('Cannot connect to %s:%d: %s', [Address, Port, NetErrorText(Error)]);
   Result := TConnection(Session);
+end;
+
+procedure TMicroservice.IsolateConnections(TimeLimitMs: Integer);
+begin
+  Isolate(LocalHost(Self), TimeLimitMs);
 end;
 
 function TService.GetInstance(Core: Integer): TMicroservice;
@@ -145,6 +151,20 @@ begin
   Launch^.Service^.FInstances[CurrentCore] := Instance;
 end;
 
+procedure PrepareOpening(const Service: TService);
+var
+  Core: Integer;
+  Host: PHost;
+  Shared: Pointer = nil;
+begin
+  for Core in Service.FCores do
+  begin
+    Host := Service.FInstances[Core].FHost;
+    if Assigned(Host^.BeforeOpening) then
+      Host^.BeforeOpening(Host, Shared);
+  end;
+end;
+
 procedure OpenPort(Argument: Pointer);
 var
   Launch: PLaunch absolute Argument;
@@ -186,6 +206,7 @@ var
   Reserved: TCoreMask;
   Core: Integer;
 begin
+  Forbid('StartService');
   Result := Default(TService);
   Result.FCores := PresentCores(Cores);
   Launch.ServiceClass := ServiceClass;
@@ -197,6 +218,7 @@ begin
   try
     for Core in Result.FCores do
       CallOn(Core, @StartInstance, @Launch);
+    PrepareOpening(Result);
   except
     TPortTable(ServiceClass.Ports^).Release(Launch.Port, Reserved);
     raise;

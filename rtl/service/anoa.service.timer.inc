@@ -2,6 +2,7 @@
 
 function LocalAlarm(Alarm: PAlarm): PAlarm;
 begin
+  Forbid('Setting a timer');
   if Alarm^.Core <> CurrentCore then
     RaiseWrongCore('timer', Alarm^.Core);
   Result := Alarm;
@@ -9,6 +10,7 @@ end;
 
 constructor TServiceTimer.Create(Handler: TTimerMethod);
 begin
+  Forbid('A timer');
   inherited Create;
   FAlarm := NewAlarm(Handler);
   if FAlarm = nil then

@@ -33,7 +33,7 @@ type
 implementation
 
 uses
-  Kernel.Net.Streams, Kernel.Service.Sessions, Kernel.Time, Rtl.Endpoints, Rtl.Service.Checks;
+  Kernel.Net.Streams, Kernel.Sched.Confinement, Kernel.Service.Sessions, Kernel.Time, Rtl.Endpoints, Rtl.Service.Checks;
 
 function TConnectionControls.GetTag: PtrInt;
 begin
@@ -67,8 +67,10 @@ begin
   begin
     Before := Session^.Stream^.Pending;
     Session^.Stream^.NotifyWhenPendingBelow(High(SizeInt));
-    if not Session^.Changes.Wait(Deadline) then
-      Exit(False);
+    Result := Session^.Changes.Wait(Bounded(Deadline));
+    CheckConfinement;
+    if not Result then
+      Exit;
     if Session^.Stream^.Pending < Before then
       Deadline := DeadlineAfter(TimeoutMs);
   end;
@@ -82,7 +84,7 @@ var
 begin
   Session := LocalSession(Self);
   Deadline := DeadlineAfter(TimeoutMs);
-  while (Session^.Available = 0) and Session^.Connected and not PeerFinished and Session^.Changes.Wait(Deadline) do
+  while (Session^.Available = 0) and Session^.Connected and not PeerFinished and Session^.Changes.Wait(Bounded(Deadline)) do
     ;
   Result := Session^.Available > 0;
 end;

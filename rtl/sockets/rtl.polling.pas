@@ -10,7 +10,7 @@ implementation
 
 uses
   BaseUnix, Syscall, Kernel.Arch.Clock, Kernel.Fs.Descriptors, Kernel.Fs.OpenFiles, Kernel.Fs.Outcomes,
-  Kernel.Sched.Threads, Kernel.Sched.Waiting, Kernel.Time, Rtl.SystemCalls;
+  Kernel.Sched.Confinement, Kernel.Sched.Threads, Kernel.Sched.Waiting, Kernel.Time, Rtl.SystemCalls;
 
 const
   SelectLimit = 8 * SizeOf(TFDSet);
@@ -49,6 +49,7 @@ var
   Index: Integer;
 begin
   Signal := 0;
+  Deadline := Bounded(Deadline);
   for Index := 0 to Count - 1 do
   begin
     Interests[Index].OpenFile := AcquireFile(Interests[Index].Descriptor);

@@ -32,6 +32,7 @@ type
   THttpServer = class sealed
   strict private
     FApplication: TApplication;
+    FServiceClass: TClass;
   public
     Limits: THttpLimits;
     { Makes a server beside Http, for a port with other routes. }
@@ -67,6 +68,9 @@ type
     procedure AccessLog(Format: THttpLogFormat = TextLog);
     { Lets pages from these origins, separated by commas, call the service. }
     procedure Cors(const Origins: string = '*'; WithCredentials: Boolean = False);
+    { Each request runs in a copy of the program as it is at Start or Listen, which is thrown away afterwards.
+      One that runs for longer than the limit gets 503. }
+    procedure IsolateRequests(TimeLimitMs: Integer = 10000);
     { Serves the port on all cores, and returns. }
     procedure Start(Port: Word);
     { Starts, and returns when a stop was asked for and the requests in flight are answered. }
@@ -79,8 +83,8 @@ var
 implementation
 
 uses
-  Anoa.Service, Kernel.Console, Services.Http.Cors, Services.Http.Files, Services.Http.Metrics, Services.Http.Router,
-  Services.Http.Service, Services.Text;
+  Anoa.Service, Kernel.Console, Services.Http.Cors, Services.Http.Files, Services.Http.Isolation,
+  Services.Http.Metrics, Services.Http.Router, Services.Http.Service, Services.Text;
 
 const
   HealthPath = '/healthz';
@@ -89,6 +93,7 @@ constructor THttpServer.Create;
 begin
   Limits := DefaultLimits;
   FApplication := TApplication.Create(@Limits);
+  FServiceClass := THttpService;
 end;
 
 procedure THttpServer.Route(const Method, Pattern: string; Handler: THttpHandler);
@@ -214,6 +219,12 @@ begin
   AddCors(FApplication, Origins, WithCredentials);
 end;
 
+procedure THttpServer.IsolateRequests(TimeLimitMs: Integer);
+begin
+  FApplication.TimeLimitMs := TimeLimitMs;
+  FServiceClass := TIsolatedHttpService;
+end;
+
 procedure THttpServer.Start(Port: Word);
 var
   HealthRoute: TRoute;
@@ -223,7 +234,7 @@ begin
   HealthRoute := FApplication.Router.Find(SpanOf('GET'), SpanOf(HealthPath));
   if (HealthRoute <> nil) and (HealthRoute.Pattern = HealthPath) then
     NotifyHost(['healthz ', Port]);
-  StartService(THttpService, Port, AllCores, FApplication);
+  StartService(TMicroserviceClass(FServiceClass), Port, AllCores, FApplication);
 end;
 
 procedure THttpServer.Listen(Port: Word);

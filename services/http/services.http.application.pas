@@ -55,6 +55,8 @@ type
     Methods: array of string;
     FirstMiddleware: TMiddleware;
     FirstObserver: TObserver;
+    { For an isolated request. }
+    TimeLimitMs: Integer;
     constructor Create(SharedLimits: PHttpLimits);
     function AddEndpoint(const Method, Pattern: string; Handler: THttpHandler;
       HandlerMethod: THttpHandlerMethod): TEndpoint;

@@ -38,7 +38,7 @@ function AllocateCounts(Size: SizeInt): Pointer;
 implementation
 
 uses
-  SysUtils, Kernel.Arch.Layout, Kernel.Cores, Kernel.Mem.Objects, Services.Text;
+  SysUtils, Kernel.Arch.Layout, Kernel.Cores, Kernel.Mem.Objects, Kernel.Sched.Confinement, Services.Text;
 
 function AllocateCounts(Size: SizeInt): Pointer;
 begin
@@ -90,6 +90,7 @@ function NewSeries(const Name, Labels, Help: string; Kind: TMetricKind): TSeries
 var
   Core: Integer;
 begin
+  Forbid('A new series of metrics');
   Result := TSeries.Create;
   Result.Name := Name;
   Result.Labels := Labels;

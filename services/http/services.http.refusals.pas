@@ -1,4 +1,4 @@
-{ Every reason for which a request is turned away before the program sees it, with the answer that it gets. }
+{ Every reason for which a request is answered without the program, with the answer that it gets. }
 unit Services.Http.Refusals;
 
 {$include anoa.inc}
@@ -11,7 +11,7 @@ uses
 type
   TRefusal = (NotRefused, BadRequestLine, BadTarget, BadHeader, BadHost, BadLength, AmbiguousLength, BadChunk,
     UnknownVersion, UnknownCoding, UnknownExpectation, LongTarget, LongHeaders, LongBody, TooSlow, NoMemory,
-    TooManyConnections);
+    TooManyConnections, HandlerTooSlow, HandlerFailed);
 
   TRefusalAnswer = record
     Status: TStatusCode;
@@ -35,7 +35,9 @@ const
     (Status: ContentTooLarge; Text: 'The body is too large'),
     (Status: RequestTimeout; Text: 'The request came too slowly'),
     (Status: ServiceUnavailable; Text: 'There is no memory for this request now'),
-    (Status: ServiceUnavailable; Text: 'There are too many connections'));
+    (Status: ServiceUnavailable; Text: 'There are too many connections'),
+    (Status: ServiceUnavailable; Text: 'The handler took too long'),
+    (Status: InternalServerError; Text: 'Internal Server Error'));
 
 implementation
 

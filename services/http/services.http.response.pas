@@ -58,7 +58,7 @@ type
 implementation
 
 uses
-  SysUtils, Kernel.Sched.Threads, Rtl.Service.Controls, Services.Http.Fields, Services.Http.HeadWriter,
+  SysUtils, Kernel.Sched.Confinement, Rtl.Service.Controls, Services.Http.Fields, Services.Http.HeadWriter,
   Services.Http.Values, Services.Text;
 
 procedure RejectChange;
@@ -142,7 +142,7 @@ begin
     FOutput.Stream(SpanOf(Text));
     { With the client gone nothing else would make a handler that writes on and on give way. }
     if not FOutput.Wanted then
-      YieldThread;
+      YieldAndCheck;
     Exit;
   end;
   if FOutput.HeldText <> '' then
@@ -156,7 +156,7 @@ end;
 procedure THttpResponse.Flush;
 begin
   FOutput.Flush;
-  YieldThread;
+  YieldAndCheck;
 end;
 
 { A line break in the data begins another data line, and one in the name or the id becomes a space
@@ -198,6 +198,7 @@ var
   Offered: string;
 begin
   try
+    Forbid('Upgrade');
     Status(Ok).Header('Upgrade', Protocol);
     Offered := HeaderValue(FOutput.Parsed^.Head.Headers.Within(FOutput.Parsed^.Text.Data), 'Upgrade');
     if not SpanOf(Offered).Lists(Protocol) then

@@ -19,13 +19,17 @@ type
     FSpareExchange: TExchange;
     { In kernel memory: this core's open connections, of all HTTP ports. }
     FOpenHere: PSizeInt;
+    FOneAtATime: Boolean;
     function ReaderFor(Connection: TConnection): TRequestReader; inline;
     procedure AwaitRest(Connection: TConnection; Reader: TRequestReader; Before: TReaderState; BodyBefore: SizeInt);
     function ServeObserved(Exchange: TExchange; Connection: TConnection; Reader: TRequestReader): TOutcome;
     function Answer(Connection: TConnection; Reader: TRequestReader): Boolean;
-    procedure Refuse(Connection: TConnection; Reason: TRefusal);
     function IsCrowded: Boolean;
+  strict protected
+    { Makes now what each request would otherwise make again, and serves one request an event from here on. }
+    procedure PrepareForSnapshot;
   public
+    procedure Refuse(Connection: TConnection; Reason: TRefusal);
     procedure OnStart; override;
     procedure OnAccept(Connection: TConnection); override;
     procedure OnReceive(Connection: TConnection); override;
@@ -63,6 +67,13 @@ procedure THttpService.OnStart;
 begin
   FApplication := Settings as TApplication;
   FOpenHere := OpenOnCores.Here;
+end;
+
+procedure THttpService.PrepareForSnapshot;
+begin
+  FOneAtATime := True;
+  FSpareReader := TRequestReader.Create(FApplication.Limits, @FreeMemoryBytes);
+  FSpareExchange := TExchange.Create(FApplication);
 end;
 
 procedure THttpService.OnStop;
@@ -212,7 +223,7 @@ begin
     { When a request ends with its piece, the loop calls again for any further piece. }
     if Reader.State < RequestReady then
       AwaitRest(Connection, Reader, Before, BodyBefore)
-    else if not Answer(Connection, Reader) or (Taken = Count) or Connection.Congested then
+    else if not Answer(Connection, Reader) or (Taken = Count) or FOneAtATime or Connection.Congested then
       Exit;
   until False;
 end;

@@ -18,7 +18,8 @@ begin
   CheckEqual(string(Wide), Text, 'and encoded');
   CheckEqual(AnsiUpperCase(Text + #$FF), 'GRÜßE, ΩΜΈΓΑ, ЖУК 中 😀'#$FF, 'upper case');
   CheckEqual(string(UnicodeLowerCase(Wide)), 'grüße, ωμέγα, жук 中 😀', 'lower case');
-  Check(AnsiSameText('école', 'ÉCOLE') and (AnsiCompareText('éa', 'ÉB') < 0), 'comparing without case');
+  CheckEqual(AnsiCompareText(Text, AnsiUpperCase(Text)), 0, 'comparing without case');
+  Check(AnsiCompareText(Text, 'GRÜßF') < 0, 'and ordering');
   Text := 'é€中';
   Western := Text;
   Check((Length(Western) = 3) and (Ord(Western[1]) = $E9) and (Ord(Western[2]) = $80), 'another code page');
