@@ -14,8 +14,8 @@ DRIFT = "Clock's drift from the host's, %"
 
 
 def open_connections(session: Session) -> list[float]:
-    """wrk counts the time that it takes to connect, so these loads are longer."""
-    return [clients.wrk(session.url(), count, 2 * session.seconds).rate for count in (1000, 10000)]
+    """wrk counts the time that it takes to connect, so the second load is longer."""
+    return [clients.wrk(session.url(), count, times * session.seconds).rate for count, times in ((1000, 1), (10000, 5))]
 
 
 def closed_connections(session: Session) -> list[float]:

@@ -16,7 +16,7 @@ SIZE = "Image, KiB"
 MEMORY = "Least memory that serves, MiB"
 
 ANOA_4 = AnoaGuest("Anoa, 4 cores", "HelloWorld", cores=4)
-MEMORY_STEPS = (2, 3, 4, 5, 6, 8, 12, 16, 24, 32, 48, 64, 80, 96, 112, 128, 160, 192, MEMORY_MIB)
+MEMORY_STEPS = (2, 3, 4, 5, 6, 8, 12, 16, 24, 32, 48, 64, 80, 96, 112, 128, 160, 192, 224, MEMORY_MIB)
 SETTLING_SECONDS = 0.5
 
 

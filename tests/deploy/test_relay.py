@@ -6,14 +6,15 @@ import random
 import signal
 import socket
 import struct
+import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
 
-from anoa import relay
-from harness import wait_until
+from anoa import ports, relay
+from harness import boot, wait_until
 
 PATIENCE = 30
 
@@ -182,3 +183,10 @@ def test_a_relay_that_is_killed_is_replaced(rig):
     wait_until(lambda: rig.relay.pid != killed)
     rig.connect().sendall(b"again")
     assert rig.accept().recv(5) == b"again"
+
+
+def test_a_foreground_guest_gets_a_relay_where_its_backlog_cannot_be_raised(monkeypatch):
+    monkeypatch.setattr(ports, "borrow_descriptor", lambda pid, descriptor: None)
+    with boot("HelloWorld") as hello:
+        report = subprocess.check_output(["ab", "-q", "-c500", "-n1000", f"{hello.url}/"], text=True, timeout=120)
+    assert "Complete requests:      1000\nFailed requests:        0\n" in report
