@@ -19,22 +19,24 @@ procedure Mount(Path: PChar; Root: PNode);
 implementation
 
 uses
-  Kernel.Faults, Kernel.Fs.Outcomes, Kernel.Fs.OpenFiles, Kernel.Fs.Mounts, Kernel.Fs.Walks,
+  Kernel.Console, Kernel.Shutdown, Kernel.Fs.Outcomes, Kernel.Fs.OpenFiles, Kernel.Fs.Mounts, Kernel.Fs.Walks,
   Kernel.Fs.Memory.Directories;
 
 const
   FolderPermissions = &755;
 
+{ These are mistakes in how the guest was started, so they get no backtrace. }
 procedure Check(Outcome: TOutcome; Path: PChar);
 begin
   case Outcome of
-    Done: ;
-    NoSpaceLeft: Panic(['too little memory for ', Path]);
-    NameTooLong: Panic(['cannot make ', Path, ': the path is too long']);
-    InvalidArgument: Panic(['cannot make ', Path, ': it must name something below the root, without "." or ".."']);
+    Done: Exit;
+    NoSpaceLeft: Log(['too little memory for ', Path]);
+    NameTooLong: Log(['cannot make ', Path, ': the path is too long']);
+    InvalidArgument: Log(['cannot make ', Path, ': it must name something below the root, without "." or ".."']);
   else
-    Panic(['cannot make ', Path, ': a file and a folder would have the same name']);
+    Log(['cannot make ', Path, ': a file and a folder would have the same name']);
   end;
+  ExitMachine(1);
 end;
 
 function FolderIn(Parent: PMemoryDirectory; const Name: TName; Permissions: Word; Path: PChar): PMemoryDirectory;

@@ -7,7 +7,7 @@ import subprocess
 
 import pytest
 
-from harness import ROOT, build_image, check_guest, run_builder
+from harness import ROOT, build_image, check_guest, run_builder, run_guest
 
 
 @pytest.mark.parametrize(("folder", "resize"), [("/tmp", "resize"), ("/share", "no")])
@@ -82,6 +82,12 @@ def test_a_bad_embed_is_explained(embed, message, tmp_path):
     result = run_builder(ROOT / "tests" / "guest" / "files_host.pas", "--embed", embed.format(tmp_path))
     assert result.returncode != 0
     assert message in result.stderr
+
+
+def test_a_share_in_the_place_of_a_file_is_explained(tmp_path):
+    guest = run_guest("files_special.pas", "-v", f"{tmp_path}:/dev/null")
+    assert guest.exit_code == 1
+    assert guest.errors == "anoa: cannot make /dev/null: a file and a folder would have the same name\n"
 
 
 @pytest.mark.parametrize(
