@@ -80,7 +80,11 @@ def test_the_manual_has_a_place_for_each_family(bench):
 
 def test_a_guest_is_measured_from_end_to_end(bench, tmp_path):
     """Without the Linux peers, which take a download."""
-    command = [ROOT / "bench/run", *["headline", "--only", "anoa", "--runs", "1", "--seconds", "1", "--output"], tmp_path]
+    command = [
+        ROOT / "bench/run",
+        *["headline", "--only", "anoa", "--runs", "1", "--seconds", "1", "--output"],
+        tmp_path,
+    ]
     result = subprocess.run(command, capture_output=True, text=True)
     assert result.returncode == 0, result.stderr
     samples = bench("report.record").load(tmp_path / "performance.json")["headline"].samples
