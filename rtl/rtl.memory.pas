@@ -1,4 +1,5 @@
-{ Puts GetMem, strings and objects on the cores' heaps. }
+{ Puts GetMem, strings and objects on the cores' heaps. The public names also replace the stock heap at link time,
+  which keeps it out of the image. }
 unit Rtl.Memory;
 
 {$include anoa.inc}
@@ -28,21 +29,21 @@ begin
     RaiseRunError(HeapExhaustedError);
 end;
 
-function Allocate(Size: PtrUInt): Pointer;
+function Allocate(Size: PtrUInt): Pointer; public name 'SYSTEM_$$_SYSGETMEM$QWORD$$POINTER';
 begin
   Result := AllocateBlock(Size);
   if Result = nil then
     Result := Refuse(Size);
 end;
 
-function AllocateZeroed(Size: PtrUInt): Pointer;
+function AllocateZeroed(Size: PtrUInt): Pointer; public name 'SYSTEM_$$_SYSALLOCMEM$QWORD$$POINTER';
 begin
   Result := Allocate(Size);
   if Result <> nil then
     FillChar(Result^, Size, 0);
 end;
 
-function Release(Block: Pointer): PtrUInt;
+function Release(Block: Pointer): PtrUInt; public name 'SYSTEM_$$_SYSFREEMEM$POINTER$$QWORD';
 begin
   if Block = nil then
     Exit(0);
@@ -59,6 +60,7 @@ begin
 end;
 
 function Reallocate(var Block: Pointer; Size: PtrUInt): Pointer;
+  public name 'SYSTEM_$$_SYSREALLOCMEM$POINTER$QWORD$$POINTER';
 var
   Kept: PtrUInt;
 begin
@@ -80,6 +82,11 @@ begin
   end;
   Release(Block);
   Block := Result;
+end;
+
+function Measure(Block: Pointer): PtrUInt; public name 'SYSTEM_$$_SYSMEMSIZE$POINTER$$QWORD';
+begin
+  Result := SizeOfBlock(Block);
 end;
 
 function DescribeHeap: TFPCHeapStatus;

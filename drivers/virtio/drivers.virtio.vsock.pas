@@ -1,5 +1,4 @@
-{ virtio-vsock (Virtio 1.2, 5.10): carries the packets of Kernel.Net.Vsock. }
-{%link-when unit kernel.net.transports}
+{ virtio-vsock (Virtio 1.2, 5.10): carries the packets of Kernel.Net.Vsock. The builder links it for --net vsock. }
 unit Drivers.Virtio.Vsock;
 
 {$include kernel.inc}

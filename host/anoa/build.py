@@ -12,6 +12,7 @@ from .workspace import Library, Workspace
 
 _LINKED = "linked.elf"
 _PROFILER = "kernel.profiler"
+_VSOCK = "drivers.virtio.vsock"
 _USES_CLAUSE = re.compile(r"\buses\b([^;]*);", re.IGNORECASE)
 
 
@@ -23,6 +24,7 @@ class Program(NamedTuple):
     embeds: tuple[str, ...] = ()  # FOLDER:GUEST
     debug: bool = False
     profile: bool = False
+    vsock: bool = False
 
 
 class Image(NamedTuple):
@@ -95,6 +97,7 @@ class _Build:
 
     def _grow(self, start: set[str]) -> tuple[Evidence, set[str]]:
         start = start | ({_PROFILER} if self._program.profile else set())
+        start = start | ({_VSOCK} if self._program.vsock else set())
         chosen = start | selection.further_units(self._rules, start, Evidence())
         while True:
             objects = self._compile(chosen)
@@ -158,12 +161,13 @@ class _Build:
 
     def _link(self, objects: Sequence[Path]) -> list[elf.Symbol]:
         # The first definition of a symbol wins, which is how the glue replaces routines of the stock units.
+        # A hypervisor copies the segments, so --nmagic saves padding them to pages.
         # Sorting makes the layout independent of which units this build happened to compile.
         ordered = sorted(objects, key=lambda path: (not path.name.startswith("rtl."), path.name))
         result = tools.run(
             "ld",
             *("-T", ROOT / "kernel/arch/image.ld", "-o", _LINKED),
-            *("--gc-sections", "--allow-multiple-definition", "-z", "max-page-size=4096", "-z", "noexecstack"),
+            *("--gc-sections", "--allow-multiple-definition", "--nmagic", "-z", "noexecstack"),
             *self._unit_bounds(objects),
             *self._assembled,
             *(f"./{path}" if str(path).startswith(("-", "@")) else path for path in ordered),

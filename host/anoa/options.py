@@ -153,7 +153,8 @@ def _check_combination(options: argparse.Namespace) -> None:
 
 def program_of(options: argparse.Namespace) -> Program:
     source = find_program(options.program)
-    return Program(source, tuple(options.include), tuple(options.embed), options.debug or options.gdb, options.profile)
+    debug = options.debug or options.gdb
+    return Program(source, tuple(options.include), tuple(options.embed), debug, options.profile, options.net == "vsock")
 
 
 def settings_of(options: argparse.Namespace) -> Settings:

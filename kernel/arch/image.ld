@@ -8,6 +8,7 @@ PHDRS
   code PT_LOAD FLAGS(5);
   constants PT_LOAD FLAGS(4);
   kernel_data PT_LOAD FLAGS(6);
+  kernel_zeroes PT_LOAD FLAGS(6);
   program_data PT_LOAD FLAGS(6);
   note PT_NOTE;
 }
@@ -24,7 +25,7 @@ SECTIONS
     drivers.*.o(.text .text.*)
     anoa_kernel_code_end = .;
     rtl.*.o(.text .text.*)
-    anoa.service.o(.text .text.*)
+    anoa.service.[o](.text .text.*)  /* a pattern, since not every program has this file */
     anoa_glue_code_end = .;
     */system.o(.text .text.*)
     anoa_system_code_end = .;
@@ -50,7 +51,7 @@ SECTIONS
     drivers.*.o(.bss .bss.*)
     . = ALIGN(4K);
     anoa_kernel_data_end = .;
-  } :kernel_data
+  } :kernel_zeroes
 
   .data 1024M : AT(anoa_kernel_data_end) {
     anoa_program_data_start = .;
