@@ -59,7 +59,7 @@ def install() -> None:
         fcntl.flock(lock, fcntl.LOCK_EX)
         if not target.exists():
             cargo = _find_cargo()
-            say(f"building {_CRATE}, which takes a minute or two")
+            say(f"building {_CRATE}, which takes a few minutes")
             with tempfile.TemporaryDirectory(dir=target.parent) as folder:
                 _build(cargo, Path(folder)).replace(target)
 
