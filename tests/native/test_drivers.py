@@ -1,6 +1,7 @@
 """The parts of the drivers that touch no hardware."""
 
 import pytest
+
 from harness import run_native
 
 
