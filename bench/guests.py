@@ -57,9 +57,12 @@ class AnoaGuest(Guest):
 
     machine = "microvm,rtc=on,pit=off,pic=off"
 
-    def __init__(self, name: str, program: str | Path, greeting: Greeting = HTTP, cores: int = 1) -> None:
+    def __init__(
+        self, name: str, program: str | Path, greeting: Greeting = HTTP, cores: int = 1, argument: str = ""
+    ) -> None:
         super().__init__(name, greeting, cores)
         self._program = program
+        self._argument = argument
         self._image = WORK / f"{Path(program).stem}.elf"
 
     def build(self) -> None:
@@ -71,4 +74,4 @@ class AnoaGuest(Guest):
     def boot_options(self) -> list[Word]:
         address = f"ip={network.GUEST_ADDRESS}::{network.HOST_ADDRESS}:255.255.255.0::eth0:off"
         devices = ["-device", "virtio-rng-device", "-device", "isa-debug-exit,iobase=0xf4,iosize=4"]
-        return ["-kernel", self._image, "-append", address, *devices]
+        return ["-kernel", self._image, "-append", f"{address} -- {self._argument}", *devices]

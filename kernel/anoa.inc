@@ -6,6 +6,9 @@
 {$modeswitch nestedprocvars}
 {$inline on}
 {$writeableconst off}
+{ Padding inside routines would cost over a kilobyte of each image. }
+{$codealign jump=1}
+{$codealign loop=1}
 
 {$ifdef ANOA_DEBUG}
   {$rangechecks on}

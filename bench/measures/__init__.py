@@ -5,6 +5,7 @@ from bench.measures import (
     endurance,
     footprint,
     headline,
+    isolation,
     keyvalue,
     latency,
     packets,
@@ -14,7 +15,5 @@ from bench.measures import (
     threads,
 )
 
-FAMILIES = [
-    module.FAMILY
-    for module in (footprint, headline, latency, routes, ports, bulk, keyvalue, packets, threads, endurance, redeploy)
-]
+_ORDER = footprint, headline, latency, routes, ports, bulk, keyvalue, isolation, packets, threads, endurance, redeploy
+FAMILIES = [module.FAMILY for module in _ORDER]

@@ -4,6 +4,7 @@ import collections
 import time
 
 import pytest
+
 from harness import check_guest, run_guest
 
 ALL_COUNTS = pytest.mark.parametrize("cores", [1, 2, 3, 4])

@@ -4,6 +4,7 @@ import re
 from pathlib import Path
 
 import pytest
+
 from harness import check_guest, run_guest
 
 HERE = Path(__file__).parent

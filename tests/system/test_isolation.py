@@ -6,6 +6,7 @@ import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+
 from harness import boot, wait_until
 
 PRISTINE = "41 first 7 ooo ."
@@ -101,7 +102,10 @@ def test_a_secret_is_gone_for_the_next_request(guest, size):
         ("heap", 500, "was ended: it made the kernel fault"),
         ("memory", 503, "EOutOfMemory"),
         ("copies", 503, "was ended: it ran out of memory"),
-        *((how, 503, "was ended: it passed its time limit") for how in ("loop", "loop-in-kernel", "yield", "sleep", "read")),
+        *(
+            (how, 503, "was ended: it passed its time limit")
+            for how in ("loop", "loop-in-kernel", "yield", "sleep", "read")
+        ),
     ],
 )
 def test_a_failure_ends_only_its_request(guest, how, status, logged):
