@@ -5,6 +5,7 @@ uses
   BaseUnix, Sockets;
 
 const
+  ClosingRequest = 'GET / HTTP/1.0';
   Reply = 'HTTP/1.1 200 OK'#13#10'Content-Type: text/plain'#13#10'Content-Length: 11'#13#10#13#10'Hello World';
 
 { It takes each read for a whole request, which spares it the parsing. }
@@ -13,8 +14,9 @@ var
   Request: array[1..4096] of Char;
   Child: TPid;
 begin
-  while FpRecv(Connection, @Request, SizeOf(Request), 0) > 0 do
-  begin
+  repeat
+    if FpRecv(Connection, @Request, SizeOf(Request), 0) <= 0 then
+      Break;
     Child := FpFork;
     if Child = 0 then
     begin
@@ -22,7 +24,7 @@ begin
       FpExit(0);
     end;
     FpWaitPid(Child, nil, 0);
-  end;
+  until CompareByte(Request, PChar(ClosingRequest)^, Length(ClosingRequest)) = 0;
   FpExit(0);
 end;
 
