@@ -32,6 +32,9 @@ class Guest(System):
     @abstractmethod
     def boot_options(self) -> list[Word]: ...
 
+    def accelerator(self) -> list[str]:
+        return qemu.accelerator("auto")
+
     def launch(self, memory_mib: int = MEMORY_MIB) -> Process:
         network.await_new_guest()
         options: dict[str, Word] = {
@@ -45,7 +48,7 @@ class Guest(System):
             "-netdev": f"tap,id=net,ifname={network.TAP},script=no,downscript=no",
             "-device": f"virtio-net-device,netdev=net,mac={network.GUEST_MAC}",
         }
-        common = [*qemu.accelerator("auto"), *(word for option in options.items() for word in option)]
+        common = [*self.accelerator(), *(word for option in options.items() for word in option)]
         return Process([QEMU, "-nodefaults", "-no-user-config", "-no-reboot", *common, *self.boot_options()])
 
     def start(self, memory_mib: int = MEMORY_MIB, patience: float = BOOT_PATIENCE) -> Server:

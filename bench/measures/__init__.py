@@ -2,6 +2,7 @@
 
 from bench.measures import (
     bulk,
+    counts,
     endurance,
     footprint,
     headline,
@@ -15,5 +16,8 @@ from bench.measures import (
     threads,
 )
 
-_ORDER = footprint, headline, latency, routes, ports, bulk, keyvalue, isolation, packets, threads, endurance, redeploy
+_ORDER = (
+    *(footprint, headline, latency, counts, routes, ports, bulk, keyvalue),
+    *(isolation, packets, threads, endurance, redeploy),
+)
 FAMILIES = [module.FAMILY for module in _ORDER]
