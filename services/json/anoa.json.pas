@@ -22,13 +22,15 @@ type
   end;
 
   TJsonResponseHelper = class helper for THttpResponse
-    { Sets the body, and frees Data unless it is the request's JSON or a part of that. }
+    { Sets the body, and frees Data but for what belongs to the request's JSON. }
     procedure SendJson(Data: TJSONData);
   end;
 
   { These stand in for fpjson's own constructors, and keep every byte of a string. }
   TJsonObjectHelper = class helper for TJSONObject
     constructor Create(const Elements: array of const); overload;
+    { The compiler would read a literal as Latin-1 on its way to fpjson's UTF8String. }
+    function Add(const Name, Value: string): Integer; overload;
   end;
 
   TJsonArrayHelper = class helper for TJSONArray
@@ -40,7 +42,8 @@ implementation
 uses
   Classes, SysUtils, jsonparser, Kernel.Arch.Layout, Kernel.Mem.Pages, Services.Http.Basics,
   Services.Http.HeadWriter, Services.Http.Request, Services.Http.Response, Services.Json.Escapes,
-  Services.Json.Numbers, Services.Json.Reader, Services.Json.Trees, Services.Json.Writer;
+  Services.Json.Nodes, Services.Json.Numbers, Services.Json.Reader, Services.Json.Sharing, Services.Json.Trees,
+  Services.Json.Writer;
 
 var
   StockParser: TJSONStringParserHandler;
@@ -69,17 +72,6 @@ begin
   Result := TJSONObject(Json);
 end;
 
-function Contains(Tree, Wanted: TJSONData): Boolean;
-var
-  Index: Integer;
-begin
-  Result := Tree = Wanted;
-  if not Result and (Tree <> nil) then
-    for Index := 0 to Tree.Count - 1 do
-      if Contains(Tree.Items[Index], Wanted) then
-        Exit(True);
-end;
-
 procedure TJsonResponseHelper.SendJson(Data: TJSONData);
 var
   Request: TServedRequest;
@@ -95,20 +87,22 @@ begin
     end;
     WriteJson(Output^.Held, Data);
   finally
-    if (Request.Document = nil) or not Contains(TJSONData(Request.Document), Data) then
-    begin
-      { A new tree that has the request's JSON inside it frees that too. }
-      if (Request.Document <> nil) and Contains(Data, TJSONData(Request.Document)) then
-        Request.Document := nil;
-      Data.Free;
-    end;
+    if Request.Document = nil then
+      FreeTree(Data)
+    else
+      FreeUnshared(Data, TJSONData(Request.Document));
   end;
 end;
 
 constructor TJsonObjectHelper.Create(const Elements: array of const);
 begin
-  Create;
+  PrepareObject(Self, Length(Elements) div 2);
   AddMembers(Self, Elements);
+end;
+
+function TJsonObjectHelper.Add(const Name, Value: string): Integer;
+begin
+  Result := inherited Add(TJSONStringType(Pointer(Name)), TJSONStringType(Pointer(Value)));
 end;
 
 constructor TJsonArrayHelper.Create(const Elements: array of const);

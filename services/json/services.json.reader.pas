@@ -18,7 +18,7 @@ function ReadJson(const Text: RawByteString; MaxDepth: Integer; MaxMemory: SizeI
 implementation
 
 uses
-  Contnrs, Math, SysUtils, jsonscanner, Services.Json.Numbers, Services.Json.Trees, Services.Text;
+  Contnrs, Math, SysUtils, jsonscanner, Services.Json.Nodes, Services.Json.Numbers, Services.Text;
 
 type
   { A container joins the tree before it is filled, so freeing the root frees all after an error. }
@@ -71,9 +71,9 @@ begin
   if not Figures.ToDecimal(Value) or (Value > High(Integer)) or (Negative and (Value = 0)) then
     Result := LongNumberOf(Text)
   else if Negative then
-    Result := CreateJSON(Integer(-Value))
+    Result := NewInteger(-Value)
   else
-    Result := CreateJSON(Integer(Value));
+    Result := NewInteger(Value);
 end;
 
 procedure TTreeReader.Advance;
@@ -91,7 +91,7 @@ end;
 
 function TTreeReader.Decoded: TJSONData;
 begin
-  Result := CreateJSON(DecodeHidden(TJSONStringType(Pointer(CurTokenString))));
+  Result := NewString(DecodeHidden(TJSONStringType(Pointer(CurTokenString))));
 end;
 
 function TTreeReader.DecodedName: ShortString;
@@ -111,7 +111,7 @@ begin
   case CurToken of
     tkString: Result := Decoded;
     tkNumber: Result := NumberOf(CurTokenString);
-    tkTrue, tkFalse: Result := CreateJSON(CurToken = tkTrue);
+    tkTrue, tkFalse: Result := NewBoolean(CurToken = tkTrue);
     tkNull: Result := CreateJSON;
     tkCurlyBraceOpen: Result := TJSONObject.Create;
     tkSquaredBraceOpen: Result := TJSONArray.Create;

@@ -1,5 +1,5 @@
-{ Builds and opens fpjson's containers directly. Its constructors that take elements send every string through UTF-16,
-  which is slow and cuts it at a NUL. }
+{ Fills fpjson's containers from open arrays. Its own constructors send every string through UTF-16, which is slow
+  and cuts it at a NUL, and refuse the literals of a source file with a byte-order mark. }
 unit Services.Json.Trees;
 
 {$include anoa.inc}
@@ -7,25 +7,16 @@ unit Services.Json.Trees;
 interface
 
 uses
-  Contnrs, fpjson;
+  fpjson;
 
-type
-  { Has TJSONObject's layout, to reach its private table. }
-  TOpenedObject = class abstract(TJSONData)
-    Members: TFPHashObjectList;
-  end;
-
-function MembersOf(Owner: TJSONObject): TFPHashObjectList; inline;
 { Names and values by turns. Raises EJSON for anything else. }
 procedure AddMembers(Owner: TJSONObject; const Elements: array of const);
 procedure AddItems(Owner: TJSONArray; const Elements: array of const);
 
 implementation
 
-function MembersOf(Owner: TJSONObject): TFPHashObjectList;
-begin
-  Result := TOpenedObject(Pointer(Owner)).Members;
-end;
+uses
+  Services.Json.Nodes;
 
 function StockValueOf(const Elements: array of const): TJSONData;
 var
@@ -36,15 +27,30 @@ begin
   Wrapper.Free;
 end;
 
+function WideValueOf(const Element: TVarRec): TJSONData;
+var
+  Text: UnicodeString;
+begin
+  case Element.VType of
+    vtWideChar: Text := Element.VWideChar;
+    vtPWideChar: Text := Element.VPWideChar;
+    vtWideString: Text := WideString(Element.VWideString);
+  else
+    Text := UnicodeString(Element.VUnicodeString);
+  end;
+  Result := CreateJSON(Text);
+end;
+
 function ValueAt(const Elements: array of const; Index: SizeInt): TJSONData;
 begin
   case Elements[Index].VType of
-    vtInteger: Result := CreateJSON(Elements[Index].VInteger);
+    vtInteger: Result := NewInteger(Elements[Index].VInteger);
     vtInt64: Result := CreateJSON(Elements[Index].VInt64^);
     vtQWord: Result := CreateJSON(Elements[Index].VQWord^);
-    vtBoolean: Result := CreateJSON(Elements[Index].VBoolean);
+    vtBoolean: Result := NewBoolean(Elements[Index].VBoolean);
     vtExtended: Result := CreateJSON(TJSONFloat(Elements[Index].VExtended^));
-    vtAnsiString: Result := CreateJSON(TJSONStringType(Elements[Index].VAnsiString));
+    vtAnsiString: Result := NewString(TJSONStringType(Elements[Index].VAnsiString));
+    vtWideChar, vtPWideChar, vtWideString, vtUnicodeString: Result := WideValueOf(Elements[Index]);
   else
     if (Elements[Index].VType = vtObject) and (Elements[Index].VObject is TJSONData) then
       Result := TJSONData(Elements[Index].VObject)
@@ -59,10 +65,12 @@ begin
 end;
 
 function UnusualNameAt(const Elements: array of const; Index: SizeInt): ShortString;
+const
+  Texts = [vtAnsiString, vtChar, vtString, vtPChar, vtWideChar, vtPWideChar, vtWideString, vtUnicodeString];
 var
   Name: TJSONData;
 begin
-  if not (Elements[Index].VType in [vtAnsiString, vtChar, vtString, vtPChar, vtUnicodeString, vtWideString]) then
+  if not (Elements[Index].VType in Texts) then
     RejectName(Index, 'must be a name');
   Name := ValueAt(Elements, Index);
   try

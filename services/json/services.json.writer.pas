@@ -16,7 +16,7 @@ procedure WriteJson(var Buffer: TTextBuffer; Data: TJSONData);
 implementation
 
 uses
-  Contnrs, Services.Json.Numbers, Services.Json.Trees, Services.Json.Utf8;
+  Contnrs, Services.Json.Nodes, Services.Json.Numbers, Services.Json.Utf8;
 
 procedure WriteEscape(var Buffer: TTextBuffer; Character: Char);
 begin
@@ -59,20 +59,22 @@ begin
   Buffer.AddChar('"');
 end;
 
-procedure WriteObject(var Buffer: TTextBuffer; Members: TFPHashObjectList);
+procedure WriteObject(var Buffer: TTextBuffer; Owner: TJSONObject);
 var
+  Members: TFPHashList;
   Index: Integer;
-  Name: ShortString;
+  Name: PShortString;
 begin
+  Members := MembersOf(Owner).List;
   Buffer.AddChar('{');
   for Index := 0 to Members.Count - 1 do
   begin
     if Index > 0 then
       Buffer.AddChar(',');
-    Name := Members.NameOfIndex(Index);
-    WriteString(Buffer, MakeSpan(@Name[1], Length(Name)));
+    Name := NameAt(Owner, Index);
+    WriteString(Buffer, MakeSpan(@Name^[1], Length(Name^)));
     Buffer.AddChar(':');
-    WriteJson(Buffer, TJSONData(Members[Index]));
+    WriteJson(Buffer, TJSONData(Members.List^[Index].Data));
   end;
   Buffer.AddChar('}');
 end;
@@ -116,7 +118,7 @@ begin
     Buffer.Add('null')
   else
     case Data.JSONType of
-      jtObject: WriteObject(Buffer, MembersOf(TJSONObject(Data)));
+      jtObject: WriteObject(Buffer, TJSONObject(Data));
       jtArray: WriteArray(Buffer, Data);
       jtString: WriteText(Buffer, Data);
       jtBoolean: Buffer.Add(Truths[Data.AsBoolean]);
