@@ -57,6 +57,7 @@ const
   NotFound = 404;
   MethodNotAllowed = 405;
   RequestTimeout = 408;
+  PreconditionFailed = 412;
   ContentTooLarge = 413;
   UriTooLong = 414;
   UnsupportedMediaType = 415;

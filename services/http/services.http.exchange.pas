@@ -121,12 +121,15 @@ const
   LongestName = 200;
 var
   Status: Integer;
+  Intended: Boolean;
 begin
+  Intended := (Failure is EHttpError) and (EHttpError(Failure).Status >= Ok) and
+    (EHttpError(Failure).Status <= High(TStatusCode));
   Status := InternalServerError;
   if Failure is EOutOfMemory then
     Status := ServiceUnavailable;
   try
-    if not (Failure is EHttpError) or FResponse.Output^.Started then
+    if not Intended or FResponse.Output^.Started then
       ReportException('the handler of ' + Copy(FRequest.Method + ' ' + FRequest.PathSpan.Text, 1, LongestName));
     if FResponse.Output^.Started then
     begin
@@ -134,8 +137,7 @@ begin
       Exit;
     end;
     FResponse.Output^.Fields.ForgetContent;
-    if (Failure is EHttpError) and (EHttpError(Failure).Status >= Ok) and
-      (EHttpError(Failure).Status <= High(TStatusCode)) then
+    if Intended then
       FResponse.Status(EHttpError(Failure).Status).Send(EHttpError(Failure).Message)
     else
       FResponse.Status(Status).Send(ReasonPhrase(Status));

@@ -118,6 +118,9 @@ begin
     IntToHex(Int64(Info.st_mtime_nsec), 1) + '"';
   Modified := HttpDate(Int64(Info.st_mtime));
   Response.Header('ETag', Tag).Header('Last-Modified', Modified).Header('Accept-Ranges', 'bytes');
+  Condition := Request.Headers['If-Match'];
+  if (Condition <> '') and (Condition <> '*') and not SpanOf(Condition).Lists(Tag) then
+    raise EHttpError.Create(PreconditionFailed, 'The file has changed');
   Condition := Request.Headers['If-None-Match'];
   if ListsTag(Condition, Tag) or ((Condition = '') and (Request.Headers['If-Modified-Since'] = Modified)) then
   begin

@@ -58,8 +58,8 @@ type
 implementation
 
 uses
-  SysUtils, Kernel.Sched.Confinement, Rtl.Service.Controls, Services.Http.Fields, Services.Http.HeadWriter,
-  Services.Http.Values, Services.Text;
+  SysUtils, Kernel.Sched.Confinement, Rtl.Service.Controls, Services.Http.Fields, Services.Http.Head,
+  Services.Http.HeadWriter, Services.Http.Values, Services.Text;
 
 procedure RejectChange;
 begin
@@ -201,7 +201,8 @@ begin
     Forbid('Upgrade');
     Status(Ok).Header('Upgrade', Protocol);
     Offered := HeaderValue(FOutput.Parsed^.Head.Headers.Within(FOutput.Parsed^.Text.Data), 'Upgrade');
-    if not SpanOf(Offered).Lists(Protocol) then
+    { HTTP/1.0 knows neither Upgrade nor 101 (RFC 9110, 7.8). }
+    if not SpanOf(Offered).Lists(Protocol) or (Http10 in FOutput.Parsed^.Head.Traits) then
       raise EHttpError.Create(UpgradeRequired, 'This needs an upgrade to ' + Protocol);
   except
     Data.Free;

@@ -68,12 +68,25 @@ begin
   Response.Send(Request.Body);
 end;
 
+{ Uses parts of the request without cloning them, twice and within each other, and then alters what it built. }
+function Borrowing(Source: TJSONObject): TJSONObject;
+var
+  Index: Integer;
+begin
+  Result := TJSONObject.Create(['gone', 0, 'a name longer than the room that is made for it', Source['part']]);
+  for Index := 0 to 39 do
+    Result.Add(IntToStr(Index), Source['part'].Items[0]);
+  Result.Delete('gone');
+  Result.Add('all', TJSONArray.Create([Source, Result.IndexOfName('39')]));
+end;
+
 procedure EchoJson(Request: THttpRequest; Response: THttpResponse);
 begin
   case Request.Params['how'] of
     'same': Response.SendJson(Request.Json);
     'part': Response.SendJson(Request.JsonObject.Find('part'));
     'wrapped': Response.SendJson(TJSONArray.Create([Request.Json, 19.99]));
+    'borrowed': Response.SendJson(Borrowing(Request.JsonObject));
     'kinds': Response.SendJson(TJSONObject.Create([UnicodeString('all'), TJSONArray.Create([-1, High(Int64),
       High(QWord), 0.1, Currency(2.5), False, nil, 'c', Request.Body, TJSONObject.Create, TJSONArray.Create([])])]));
     'twice': Response.SendJson(TJSONObject.Create(['name', 1, 'name', 2]));
@@ -98,6 +111,7 @@ begin
   Response.Header('Content-Type', 'image/png').Write('lost');
   case Request.Params['how'] of
     'teapot': raise EHttpError.Create(418, 'Short and stout');
+    'unnumbered': raise EHttpError.CreateFmt('Without a %s', ['status']);
     'nil': PInteger(Pointer(Request.Query['none']))^ := 1;
     'memory': GetMem(Int64(1) shl 36);
     'late': Response.Flush;

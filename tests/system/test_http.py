@@ -82,13 +82,13 @@ def test_exceptions_are_answered_and_the_connection_goes_on(guest):
             b"Short and stout",
             "text/plain",
         )
-        for target in ["/fail/plainly", "/fail/nil", "/answer/99", "/answer/200?name=a%20b"]:
+        for target in ["/fail/plainly", "/fail/nil", "/fail/unnumbered", "/answer/99", "/answer/200?name=a%20b"]:
             response = ask(connection, target)
             assert (response.status, response.body) == (500, b"Internal Server Error")
         assert ask(connection, "/fail/memory").status == 503
         with pytest.raises(http.client.IncompleteRead):
             ask(connection, "/fail/late")
-    for logged in ["a secret reason", "GET /fail/plainly", "EAccessViolation"]:
+    for logged in ["a secret reason", "GET /fail/plainly", "EAccessViolation", "Without a status"]:
         guest.wait_for_output(logged)
 
 
@@ -208,6 +208,15 @@ def test_json(guest):
         assert ask(connection, "/json/same", "POST", "[" + "{}," * 300_000 + "0]").status == 413
 
 
+def test_a_response_may_borrow_parts_of_the_request(guest):
+    value = {"part": [{"a": "text"}, 2]}
+    expected = {"a name longer than the room that is made for it": value["part"], "all": [value, 40]}
+    expected |= {str(index): value["part"][0] for index in range(40)}
+    with client(guest) as connection:
+        for _ in range(3):
+            assert json.loads(ask(connection, "/json/borrowed", "POST", json.dumps(value)).body) == expected
+
+
 def test_streams(guest):
     expected = b"".join(bytes([index % 251]) * 10_000 for index in range(1, 101))
     assert fetch(guest, "/pour/1").headers["Content-Length"] == "10000"
@@ -259,6 +268,7 @@ def test_upgrade(guest):
         assert ask(connection, "/").body == b"Hello"
     refused = fetch(guest, "/shout")
     assert (refused.status, refused.headers["Upgrade"]) == (426, "shout")
+    assert statuses(converse(guest, raw("/shout", "Connection: Upgrade", "Upgrade: shout", version="1.0"))) == [426]
 
 
 def test_200_sleeping_handlers_overlap_and_hold_nobody_up(guest):
@@ -358,7 +368,7 @@ def test_cors(guest):
 def test_requests_leak_no_heap(guest):
     def heap_after_a_round(connection):
         for _ in range(20):
-            for how in ["same", "part", "wrapped"]:
+            for how in ["same", "part", "wrapped", "borrowed", "kinds"]:
                 ask(connection, f"/json/{how}", "POST", '{"part": [1.5, "\\u00e9"]}')
             ask(connection, "/json/same", "POST", '{"a": [1, {"b": ')
             for target in ["/private/greet", "/fail/teapot", "/shout", "/inspect/1/2", "/nap/1"]:

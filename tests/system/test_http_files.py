@@ -66,6 +66,14 @@ def test_nothing_outside_the_folder_or_past_middleware(guest):
             assert ask(connection, f"/static/{name}").status == 403
 
 
+def test_a_download_resumes_only_in_the_same_file(guest):
+    with client(guest) as connection:
+        tag = ask(connection, "/static/data.bin", "HEAD").headers["ETag"]
+        for condition, status in [(tag, 206), (f'"old", {tag}', 206), ("*", 206), ('"old"', 412), (f"W/{tag}", 412)]:
+            headers = {"If-Match": condition, "Range": "bytes=-1"}
+            assert ask(connection, "/static/data.bin", headers=headers).status == status
+
+
 def test_a_file_is_not_sent_again_until_it_changes(guest, public):
     (public / "news").write_text("old")
     first = fetch(guest, "/static/news")
