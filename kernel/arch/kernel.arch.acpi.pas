@@ -117,12 +117,13 @@ begin
     Result := DirectAddress(PDWord(PByte(Fixed) + NarrowDsdtOffset)^);
 end;
 
-{ Section 5.2.12. }
+{ Section 5.2.12. Cloud Hypervisor lists its processors only in the wide form, and some firmware in both. }
 procedure ReadInterruptControllers(Table: PAcpiTable);
 const
   FirstEntryOffset = 44;
   ProcessorEntry = 0;
   IoApicEntry = 1;
+  WideProcessorEntry = 9;
 type
   TController = packed record
     Kind, Length: Byte;
@@ -130,15 +131,19 @@ type
     case Byte of
       ProcessorEntry: (Flags: DWord);
       IoApicEntry: (IoApic: TIoApic);
+      WideProcessorEntry: (WideIdentity, WideFlags: DWord);
   end;
 var
   Entry: ^TController;
+  WideCount: Integer = 0;
 begin
   Entry := Pointer(Table) + FirstEntryOffset;
   while (Pointer(Entry) < Pointer(Table) + Table^.Length) and (Entry^.Length > 0) do
   begin
     if (Entry^.Kind = ProcessorEntry) and Odd(Entry^.Flags) then
       Inc(ProcessorCount)
+    else if (Entry^.Kind = WideProcessorEntry) and Odd(Entry^.WideFlags) and (Entry^.WideIdentity < High(Byte)) then
+      Inc(WideCount)
     else if (Entry^.Kind = IoApicEntry) and (IoApicCount < MaxIoApics) then
     begin
       IoApics[IoApicCount] := Entry^.IoApic;
@@ -146,6 +151,8 @@ begin
     end;
     Entry := Pointer(Entry) + Entry^.Length;
   end;
+  if ProcessorCount = 0 then
+    ProcessorCount := WideCount;
 end;
 
 { MultiProcessor Specification 1.4, chapter 4: the processors' entries come first. }

@@ -4,6 +4,7 @@
     1 MiB          code, constants and the kernel's data, where they were loaded
     1 GiB          the program's globals
     512 GiB        the direct map: all RAM and devices, on 2 MiB pages. Kernel pages and objects live here.
+    1 TiB          devices whose addresses are too high for the direct map
     32 TiB         the program's heap: 512 GiB for each core
     64 TiB         stacks, with their thread variables on top: 1 TiB for each core }
 unit Kernel.Arch.Layout;
@@ -25,6 +26,7 @@ const
   TrampolineAddress = 32 * KiB;
   DirectMapStart = 512 * GiB;
   DirectMapSize = 512 * GiB;
+  HighDevicesStart = 1 * TiB;
   HeapsStart = 32 * TiB;
   HeapRangeSize = 512 * GiB;
   StacksStart = 64 * TiB;

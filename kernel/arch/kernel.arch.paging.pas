@@ -65,6 +65,7 @@ uses
 
 var
   BootRoot: TPageTable; external name 'anoa_root_table';
+  HighDevicesEnd: PtrUInt = HighDevicesStart;
 
 function BootRootAddress: QWord;
 begin
@@ -181,22 +182,27 @@ begin
   LoadRoot(CurrentRoot);
 end;
 
-procedure MapDirectly(Start, Finish: QWord; Flags: TEntry);
+procedure MapLarge(Address: PtrUInt; Physical, Size: QWord; Flags: TEntry);
 begin
-  Start := RoundDown(Start, LargePageSize);
-  MapFixed(@BootRoot, DirectMapStart + Start, DirectMapStart + Finish, Start, Flags or EntryLarge or EntryWritable,
-    LargePageLevel);
+  MapFixed(@BootRoot, RoundDown(Address, LargePageSize), Address + Size, RoundDown(Physical, LargePageSize),
+    Flags or EntryLarge or EntryWritable or EntryNoExecute, LargePageLevel);
 end;
 
 procedure MapRam(Start, Finish: QWord);
 begin
-  MapDirectly(Start, Finish, 0);
+  MapLarge(DirectMapStart + Start, Start, Finish - Start, 0);
 end;
 
 function MapDevice(Physical, Size: QWord): Pointer;
 begin
-  MapDirectly(Physical, Physical + Size, EntryUncached);
   Result := DirectAddress(Physical);
+  { A hypervisor may put a PCI device at the very top of the physical addresses. }
+  if Physical + Size > DirectMapSize then
+  begin
+    Result := Pointer(HighDevicesEnd + Physical mod LargePageSize);
+    HighDevicesEnd := RoundUp(PtrUInt(Result) + Size, LargePageSize);
+  end;
+  MapLarge(PtrUInt(Result), Physical, Size, EntryUncached);
 end;
 
 function ReserveRange(Start, Size: PtrUInt): Boolean;

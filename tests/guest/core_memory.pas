@@ -2,10 +2,7 @@
 program CoreMemory;
 
 uses
-  SysUtils, BaseUnix, Anoa.Cores, GuestChecks;
-
-const
-  MiB = 1024 * 1024;
+  SysUtils, BaseUnix, Anoa.Cores, Kernel.Arch.Layout, Kernel.Arch.Paging, GuestChecks;
 
 var
   { Cores swap blocks through these. A block starts with its size, and is filled with that size's low byte. }
@@ -155,7 +152,18 @@ begin
   Check(Caught, 'freeing what is no block raises');
 end;
 
+{ Cloud Hypervisor puts PCI devices just below 64 TiB. }
+procedure HighDevicesStayClearOfHeapsAndStacks;
+var
+  Registers: PtrUInt;
 begin
+  Registers := PtrUInt(MapDevice(64 * TiB - 2 * PageSize, PageSize));
+  Check((Registers < HeapsStart) and (Registers mod LargePageSize = LargePageSize - 2 * PageSize)
+    and IsMapped(Registers), 'a high device has addresses of its own');
+end;
+
+begin
+  HighDevicesStayClearOfHeapsAndStacks;
   RunWithoutLeaks([@BlocksTravelBetweenCores, @ExhaustionIsAnException, @BusyCoresGivePages,
     @MappingsAndWrongPointers]);
 end.

@@ -7,5 +7,9 @@ def test_data_structures():
     run_native("cores/structures.pas")
 
 
+def test_processors_are_counted():
+    run_native("cores/processors.pas")
+
+
 def test_messages_between_real_threads():
     run_native("cores/messages_stress.pas", flags=("-O2",))
