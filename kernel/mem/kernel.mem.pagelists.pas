@@ -11,9 +11,11 @@ type
   TPageList = record
   strict private type
     PRun = ^TRun;
+    { It may lie in a page table that processors still remember, and may mark as accessed. So every word of it is
+      even, and reads there as an absent entry: hence a size in bytes. }
     TRun = record
       Start: PByte;
-      Count: SizeInt;
+      Size: SizeInt;
       Next: PRun;
     end;
   strict private
@@ -40,7 +42,7 @@ procedure TPageList.Add(Start: Pointer; Pages: SizeInt);
 begin
   if (FCount > 0) and (Start + Pages * PageSize = FNewest.Start) then
     FNewest.Start := Start
-  else if (FCount = 0) or (Start <> FNewest.Start + FNewest.Count * PageSize) then
+  else if (FCount = 0) or (Start <> FNewest.Start + FNewest.Size) then
   begin
     if FCount > 0 then
     begin
@@ -48,9 +50,9 @@ begin
       FNewest.Next := PRun(FNewest.Start);
     end;
     FNewest.Start := Start;
-    FNewest.Count := 0;
+    FNewest.Size := 0;
   end;
-  Inc(FNewest.Count, Pages);
+  Inc(FNewest.Size, Pages * PageSize);
   Inc(FCount, Pages);
 end;
 
@@ -58,9 +60,9 @@ end;
 function TPageList.TakeFrom(var Run: TRun; Pages: SizeInt): Pointer;
 begin
   Dec(FCount, Pages);
-  Dec(Run.Count, Pages);
-  Result := Run.Start + Run.Count * PageSize;
-  if (FNewest.Count = 0) and (FNewest.Next <> nil) then
+  Dec(Run.Size, Pages * PageSize);
+  Result := Run.Start + Run.Size;
+  if (FNewest.Size = 0) and (FNewest.Next <> nil) then
     FNewest := FNewest.Next^;
 end;
 
@@ -78,14 +80,14 @@ var
 begin
   Before := nil;
   Run := @FNewest;
-  while (Run <> nil) and (Run^.Count < Pages) do
+  while (Run <> nil) and (Run^.Size < Pages * PageSize) do
   begin
     Before := Run;
     Run := Run^.Next;
   end;
   if Run = nil then
     Exit(nil);
-  if (Before <> nil) and (Run^.Count = Pages) then
+  if (Before <> nil) and (Run^.Size = Pages * PageSize) then
     Before^.Next := Run^.Next;
   Result := TakeFrom(Run^, Pages);
 end;
@@ -96,7 +98,7 @@ var
 begin
   while (Pages > 0) and (FCount > 0) do
   begin
-    Piece := FNewest.Count;
+    Piece := PagesFor(FNewest.Size);
     if Piece > Pages then
       Piece := Pages;
     Other.Add(TakeFrom(FNewest, Piece), Piece);

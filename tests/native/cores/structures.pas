@@ -63,7 +63,7 @@ var
   Taken: array[0..Count - 1] of Boolean;
   Round, Side, Page, Size, TakenCount: Integer;
 begin
-  Memory := GetMem(Count * PageSize);
+  Memory := AllocMem(Count * PageSize);
   FillChar(Pointer(@Lists)^, SizeOf(Lists), 0);
   FillChar(Pointer(@Taken)^, SizeOf(Taken), 0);
   TakenCount := 0;
@@ -96,6 +96,10 @@ begin
     Lists[Side].MoveTo(Lists[1 - Side], Random(4));
     Assert(Lists[0].Count + Lists[1].Count + TakenCount = Count);
   end;
+  for Page := 0 to Count - 1 do
+    for Size := 0 to 2 do
+      Assert(Taken[Page] or (PInt64(Memory + Page * PageSize)[Size] = -1)
+        or not Odd(PInt64(Memory + Page * PageSize)[Size]), 'no word of a run looks like a present table entry');
 end;
 
 procedure SizesGetTheSmallestClassThatFits;
