@@ -92,9 +92,7 @@ function Reallocate(var Block: Pointer; Size: PtrUInt): Pointer;
 var
   Header: PHeader;
 begin
-  if Block = nil then
-    Block := Allocate(Size)
-  else if (Size = 0) or (Size > High(PtrInt)) then
+  if (Block = nil) or (Size = 0) or (Size > High(PtrInt)) then
   begin
     Release(Block);
     Block := nil;

@@ -7,6 +7,9 @@ uses
 var
   Block: PByte;
 begin
+  Block := nil;
+  if ReAllocMem(Block, 0) <> nil then
+    Halt(1);
   Block := GetMem(5);
   ReAllocMem(Block, 20);
   Block[19 + Ord(ParamStr(1) = 'overrun')] := 1;
