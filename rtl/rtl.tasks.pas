@@ -78,7 +78,9 @@ function Launch(Core: Integer; Entry: TThreadEntry; Argument: Pointer; const Nam
 const
   MostUnstarted = 1024;
 begin
-  IsMultiThread := True;
+  { Every core reads this for each reference count, so it is not written again. }
+  if not IsMultiThread then
+    IsMultiThread := True;
   if UnstartedThreadsOn(Core) >= MostUnstarted then
     repeat
       SleepUntil(MonotonicNow + 200 * Microsecond);
