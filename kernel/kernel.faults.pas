@@ -18,7 +18,7 @@ type
   TFault = (BadAccess, IllegalInstruction, IntegerDivision, FloatDivision, FloatOverflow, FloatUnderflow,
     InvalidFloat);
 
-  TIncident = (AlarmRang, WroteToReadOnly, StackOverflowed, FoundNoPage, FaultedInKernel);
+  TIncident = (AlarmRang, WroteToReadOnly, StackGrew, StackOverflowed, FoundNoPage, FaultedInKernel);
 
 const
   FaultNames: array[TFault] of PChar = ('access violation', 'illegal instruction', 'division by zero',

@@ -19,7 +19,7 @@ implementation
 
 uses
   Syscall, Kernel.Time, Kernel.Arch.Layout, Kernel.Fs.Outcomes, Kernel.Fs.Descriptors, Kernel.Fs.Console,
-  Rtl.SystemCalls;
+  Rtl.Buffers, Rtl.SystemCalls;
 
 const
   AccessMask = 3;
@@ -77,7 +77,7 @@ begin
     Result := BadDescriptor
   else if Count < 0 then
     Result := InvalidArgument
-  else if (Count > 0) and (PtrUInt(Buffer) < PageSize) then
+  else if (Count > 0) and not IsUsableBuffer(Buffer, Count, Direction = ForReading) then
     Result := BadAddress
   else
     Result := Done;

@@ -13,7 +13,7 @@ implementation
 
 uses
   BaseUnix, Syscall, Kernel.Arch.Layout, Kernel.Cores, Kernel.Mem.Heap, Kernel.Mem.Pages, Kernel.Mem.Slabs,
-  Kernel.Panics, Rtl.Faults, Rtl.SystemCalls;
+  Kernel.Panics, Kernel.Sched.Confinement, Rtl.Faults, Rtl.SystemCalls;
 
 function Refuse(Size: PtrUInt): Pointer;
 begin
@@ -21,6 +21,7 @@ begin
   { A second exception at this point would end the program without a word. }
   if IsRaising then
   begin
+    StarveIfConfined;
     Result := AllocateFromReserve(Size);
     if Result = nil then
       Panic(['out of memory, even for raising an exception']);

@@ -125,7 +125,7 @@ begin
     Exit((Frame.ErrorCode and AccessWasWrite <> 0) and Intervened(Frame, WroteToReadOnly, Address));
   Result := True;
   case GrowStack(Address, Frame.Rsp) of
-    Grown: ;
+    Grown: Intervened(Frame, StackGrew, Address);
     NotAStack: Result := False;
     Overflown:
       if not Intervened(Frame, StackOverflowed, Address) then

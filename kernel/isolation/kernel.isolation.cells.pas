@@ -63,7 +63,7 @@ implementation
 
 uses
   Kernel.Arch.Clock, Kernel.Arch.Layout, Kernel.Arch.Unwind, Kernel.Cores, Kernel.Faults, Kernel.Isolation.Snapshots,
-  Kernel.Mem.Objects, Kernel.Mem.Pages, Kernel.Sched.Alarm;
+  Kernel.Mem.Objects, Kernel.Sched.Alarm;
 
 const
   StackSize = 4 * MiB;
@@ -108,6 +108,8 @@ var
   Action: PChar;
 begin
   Cell := CurrentCell;
+  if Cell^.FConfinement.Starved then
+    Cell^.FEnding := MemoryRanOut;
   if IsDoomed(Cell^) then
   begin
     CaptureBacktrace(Trace, 2);
@@ -169,18 +171,25 @@ end;
 
 function HandleIncident(Incident: TIncident; Address: PtrUInt; var Position: TPosition; MayLeave: Boolean): Boolean;
 const
-  Endings: array[WroteToReadOnly..FaultedInKernel] of TEnding = (MemoryRanOut, StackRanOut, MemoryRanOut, Corrupted);
+  Endings: array[WroteToReadOnly..FaultedInKernel] of TEnding = (MemoryRanOut, MemoryRanOut, StackRanOut, MemoryRanOut,
+    Corrupted);
 var
   Cell: PCell;
   CanGoOn: Boolean = False;
 begin
   Cell := CurrentCell;
+  if Incident = StackGrew then
+  begin
+    CanGoOn := True;
+    if HandlersMayTakePages then
+      Exit(True);
+  end;
   if Incident = WroteToReadOnly then
   begin
     if not IsProgramMemory(Address) then
       Exit(False);
     CanGoOn := CopyOnWrite(Address);
-    if CanGoOn and ((Cell = nil) or CanSpare(0, ReservedPages div 4)) then
+    if CanGoOn and ((Cell = nil) or HandlersMayTakePages) then
       Exit(True);
     if Cell = nil then
       PanicAt(Position, ['out of memory for a copy of a page of the snapshot'], OutOfMemoryCode);
@@ -226,6 +235,7 @@ begin
   FArgument := Argument;
   FEnding := Returned;
   FConfinement.Forbidden := nil;
+  FConfinement.Starved := False;
   FConfinement.GiveUpAt := MonotonicNow + FPrototype^.TimeLimit;
   Thread := CurrentThread;
   OwnVariables := Thread^.Locals;

@@ -129,12 +129,22 @@ begin
 end;
 
 function UnshareForProgram(Address: PtrUInt): Boolean;
+var
+  Entry: PEntry;
+  Unshared: TEntry;
 begin
-  { One core at a time: none may write to the copy while another still reads the original. }
   while InterlockedExchange(Unsharing, 1) <> 0 do
     Relax;
-  Result := Unshare(MakeEntry(TargetOf(BootRootAddress), Address, PageLevel)^, Address);
-  ForgetEverywhere;
+  Entry := MakeEntry(TargetOf(BootRootAddress), Address, PageLevel);
+  Unshared := Entry^;
+  Result := Unshare(Unshared, Address);
+  if Unshared and EntryShared <> Entry^ and EntryShared then
+  begin
+    { No core may write to the copy while another still reads the original. }
+    Entry^ := Unshared and not TEntry(EntryWritable);
+    ForgetEverywhere;
+    Entry^ := Unshared;
+  end;
   Unsharing := 0;
 end;
 

@@ -38,6 +38,8 @@ function AcquireStack(Size, Ready: SizeInt): PStack;
 procedure ReleaseStack(Stack: PStack);
 { Gives back the stacks that this core keeps for reuse. }
 procedure TrimStacks;
+{ Whether the address has a page of a stack, or would get one. }
+function IsInsideStack(Address: PtrUInt): Boolean;
 { Handles a page fault. }
 function GrowStack(Address, StackPointer: PtrUInt): TGrowth;
 
@@ -190,21 +192,24 @@ begin
   FreeUnmapped(Freed);
 end;
 
+function IsInsideStack(Address: PtrUInt): Boolean;
+begin
+  Result := (Address >= StacksStart) and (Address < StacksEnd) and IsMapped(PtrUInt(StackIn(SlotOf(Address))))
+    and (Address >= StackIn(SlotOf(Address))^.Limit);
+end;
+
 function GrowStack(Address, StackPointer: PtrUInt): TGrowth;
 const
   { The red zone and the probe of DisableInterrupts lie below the stack pointer. }
   Slack = PageSize;
-var
-  Stack: PStack;
 begin
   if (Address < StacksStart) or (Address >= StacksEnd) then
     Exit(NotAStack);
-  Stack := StackIn(SlotOf(Address));
-  if IsMapped(PtrUInt(Stack)) and (Address >= Stack^.Limit) then
+  if IsInsideStack(Address) then
   begin
     if not CommitPage(Address, True) then
       Exit(NoPageLeft);
-    InterlockedIncrement(Stack^.PagesGrown);
+    InterlockedIncrement(StackIn(SlotOf(Address))^.PagesGrown);
     Exit(Grown);
   end;
   if (Address + Slack >= StackPointer) and (SlotOf(Address) = SlotOf(StackPointer)) then

@@ -16,6 +16,8 @@ type
     Check: TProcedure;
     { What the thread has tried to do and may not. Check raises an exception for it. }
     Forbidden: PChar;
+    { Check ends it for lack of memory. }
+    Starved: Boolean;
   end;
 
 { The deadline for a wait that a time limit may cut short. }
@@ -24,6 +26,10 @@ function Bounded(Deadline: TInstant): TInstant;
 procedure CheckConfinement;
 { Raises an exception that names the action. }
 procedure Forbid(Action: PChar);
+{ Handlers stop short of the last pages: other threads cannot survive a fault that finds none. }
+function HandlersMayTakePages: Boolean;
+{ Ends the handler for lack of memory. }
+procedure StarveIfConfined;
 procedure YieldAndCheck;
 { WaitWhileEqual for a word in the program's memory. A confined thread has its own copy, which nobody will change. }
 function WaitForProgram(var Word: LongInt; Expected: LongInt; Deadline: TInstant = Never): Boolean;
@@ -31,7 +37,7 @@ function WaitForProgram(var Word: LongInt; Expected: LongInt; Deadline: TInstant
 implementation
 
 uses
-  Kernel.Sched.Threads, Kernel.Sched.Waiting;
+  Kernel.Mem.Pages, Kernel.Sched.Threads, Kernel.Sched.Waiting;
 
 function Own: PConfinement; inline;
 begin
@@ -56,6 +62,19 @@ begin
   if Own = nil then
     Exit;
   Own^.Forbidden := Action;
+  Own^.Check();
+end;
+
+function HandlersMayTakePages: Boolean;
+begin
+  Result := CanSpare(0, ReservedPages div 4);
+end;
+
+procedure StarveIfConfined;
+begin
+  if Own = nil then
+    Exit;
+  Own^.Starved := True;
   Own^.Check();
 end;
 

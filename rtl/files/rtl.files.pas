@@ -18,7 +18,8 @@ implementation
 uses
   BaseUnix, Syscall, Kernel.Time, Kernel.Arch.Clock, Kernel.Fs.Outcomes, Kernel.Fs.OpenFiles,
   Kernel.Fs.Descriptors, Kernel.Fs.Nodes, Kernel.Fs.Walks, Kernel.Fs.Names, Kernel.Fs.Root, Kernel.Fs.Devices,
-  Kernel.Fs.Embedded, Kernel.Fs.Memory.Files, Rtl.SystemCalls, Rtl.Descriptors, Rtl.Files.Open;
+  Kernel.Fs.Embedded, Kernel.Fs.Memory.Files, Kernel.Sched.Confinement, Rtl.SystemCalls, Rtl.Descriptors,
+  Rtl.Files.Open;
 
 var
   CreationMask: Word = &022;
@@ -201,6 +202,7 @@ end;
 
 function SysSetCurrentFolder(const Arguments: TCallArguments): PtrInt;
 begin
+  Forbid('Changing the current folder');
   Result := SetCurrentFolder(PChar(Arguments[0]));
 end;
 
@@ -211,6 +213,7 @@ end;
 
 function SysSetCreationMask(const Arguments: TCallArguments): PtrInt;
 begin
+  Forbid('Changing the umask');
   Result := CreationMask;
   CreationMask := Arguments[0] and &777;
 end;

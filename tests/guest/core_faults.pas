@@ -2,7 +2,7 @@
 program CoreFaults;
 
 uses
-  SysUtils, Anoa.Cores, GuestChecks;
+  SysUtils, BaseUnix, Anoa.Cores, GuestChecks;
 
 var
   Zero: Integer = 0;
@@ -79,6 +79,18 @@ begin
   Check(Caught = Expected.ClassName, Format('%s was raised instead of %s', [Caught, Expected.ClassName]));
 end;
 
+procedure BadBuffersAreRefused;
+var
+  Ends: TFilDes = (0, 0);
+begin
+  FpPipe(Ends);
+  Check((FileWrite(Ends[1], Nowhere[100000], 1) < 0) and (FpGetErrno = ESysEFAULT), 'a wild buffer is refused');
+  CheckEqual(FileWrite(Ends[1], PChar('constant')^, 1), 1, 'a constant can be written');
+  Check((FileRead(Ends[0], PByte(@ReadNil)^, 1) < 0) and (FpGetErrno = ESysEFAULT), 'code cannot be filled');
+  FpClose(Ends[0]);
+  FpClose(Ends[1]);
+end;
+
 procedure FaultsRaise;
 const
   BadAccesses: array[1..8] of TProcedure = (@ReadNil, @WriteFarFromNil, @CallNil, @FaultInStockUnit, @WriteCode,
@@ -88,6 +100,7 @@ var
 begin
   for Action in BadAccesses do
     Expect(Action, EAccessViolation);
+  BadBuffersAreRefused;
   Expect(@DivideByZero, EDivByZero);
   Expect(@DivideExtendedByZero, EZeroDivide);
 end;

@@ -12,7 +12,7 @@ var
   Names: TStringList;
   Ballast: array of Byte;
   OnOtherCore: string;
-  EarlySocket: LongInt;
+  EarlySocket, Sparse: LongInt;
   Lock: TCriticalSection;
   Served: THttpCounter;
   Outside: THttpServer;
@@ -103,6 +103,46 @@ begin
   GetMem(3000);
 end;
 
+{ Keeps each exception, so that at last there is no memory to raise another. }
+procedure Hoard;
+begin
+  repeat
+    try
+      raise Exception.Create('kept');
+    except
+      AcquireExceptionObject;
+      try
+        repeat GetMem(16 + 16 * Random(8)) until False;
+      except
+      end;
+    end;
+  until False;
+end;
+
+{ Returns if its stack could take the last pages of the machine. }
+function Descend: Integer;
+var
+  Room: array[1..4000] of Byte;
+begin
+  Room[1] := 0;
+  Result := Room[1];
+  if GetFPCHeapStatus.CurrHeapFree > 8 * 4096 then
+    Inc(Result, Descend());
+end;
+
+procedure GrowStackWithoutMemory;
+begin
+  ReturnNilIfGrowHeapFails := True;
+  repeat until GetMem(100000) = nil;
+  Descend;
+end;
+
+procedure ReadFileInto(const Path: string; var Buffer; Count: SizeInt);
+begin
+  if FileRead(FileOpen(Path, fmOpenRead or fmShareDenyNone), Buffer, Count) < 0 then
+    RaiseLastOSError;
+end;
+
 procedure ReadSilentPipe;
 var
   Ends: TFilDes = (0, 0);
@@ -122,6 +162,10 @@ begin
     'overflow-in-kernel': Recurse(0, True);
     'heap': SpoilHeap;
     'memory': repeat GetMem(1000) until False;
+    'hoard': Hoard;
+    'stack-memory': GrowStackWithoutMemory;
+    'buffer': ReadFileInto('/sparse', GetMem(100000)^, 1 shl 20);
+    'copies-in-kernel': ReadFileInto('/sparse', Ballast[0], Length(Ballast));
     'copies': FillChar(Ballast[0], Length(Ballast), 1);
     'loop': repeat Inc(Counter) until False;
     'loop-in-kernel': repeat FreeMem(GetMem(100000)) until False;
@@ -142,6 +186,8 @@ begin
       'timer': TServiceTimer.Create(@Yield);
       'socket': FpListen(EarlySocket, 1);
       'event': TSimpleEvent.Create.WaitFor(INFINITE);
+      'folder': SetCurrentDir('/');
+      'umask': FpUmask(0);
       'series': Http.Counter('late_total', 'Too late.');
     end;
   except
@@ -185,6 +231,9 @@ begin
   Names := TStringList.Create;
   Names.Add('first');
   Names.SaveToFile('/greeting');
+  Sparse := FileCreate('/sparse');
+  FileTruncate(Sparse, 1 shl 30);
+  FileClose(Sparse);
   Own := 7;
   Lock := TCriticalSection.Create;
   SetLength(Ballast, StrToInt(ParamStr(1)) shl 20);

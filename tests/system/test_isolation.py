@@ -101,7 +101,8 @@ def test_a_secret_is_gone_for_the_next_request(guest, size):
         ("overflow-in-kernel", None, "was ended: "),
         ("heap", 500, "was ended: it made the kernel fault"),
         ("memory", 503, "EOutOfMemory"),
-        ("copies", 503, "was ended: it ran out of memory"),
+        ("buffer", 500, "EOSError"),
+        *((how, 503, "it ran out of memory") for how in ("copies", "copies-in-kernel", "hoard", "stack-memory")),
         *(
             (how, 503, "was ended: it passed its time limit")
             for how in ("loop", "loop-in-kernel", "yield", "sleep", "read")
@@ -131,6 +132,8 @@ def test_a_response_that_has_started_is_broken_off(guest):
         ("timer", "A timer"),
         ("socket", "a socket that was opened before the snapshot"),
         ("event", "Waiting for another thread"),
+        ("folder", "Changing the current folder"),
+        ("umask", "Changing the umask"),
         ("series", "A new series"),
     ],
 )
@@ -148,6 +151,20 @@ def test_what_a_request_opened_is_closed(guest):
 
 def test_random_numbers_do_not_repeat(guest):
     assert len({ask(guest, "/dice") for _ in range(20)}) == 20
+
+
+def test_json_files_and_the_log_in_a_debug_build():
+    with boot("isolated_features.pas", "--debug", cores=2) as guest:
+        for _ in range(4):
+            connection = http.client.HTTPConnection(*guest.address, timeout=60)
+            for size in (1, 200_000, 1):
+                name = "n" * size
+                answer = ask(guest, "/stamp", body=f'{{"name":"{name}"}}', connection=connection)
+                assert answer == (200, f'{{"name":"{name}","visits":1}}')
+                assert ask(guest, "/site/page.txt", connection=connection) == (200, "x" * 999_999 + "\n")
+            connection.close()
+        assert guest.stop() == 0
+        assert [guest.output.count(text) for text in ("stamped\n", "/stamp", "/site/page.txt")] == [12, 12, 12]
 
 
 @pytest.mark.parametrize("cores", [1, 2])
