@@ -12,7 +12,7 @@ unit Services.Json.Nodes;
 interface
 
 uses
-  Contnrs, fpjson;
+  Contnrs, fpjson, Services.Text;
 
 type
   { Where a container keeps one of its values. }
@@ -32,6 +32,9 @@ function NameAt(Owner: TJSONObject; Index: SizeInt): PShortString; inline;
 function SlotAt(Container: TJSONData; Index: SizeInt): PSlot;
 { Does the work of TJSONObject's constructor, and makes room for that many members. }
 procedure PrepareObject(Owner: TJSONObject; Capacity: Integer);
+{ Adds a name of at most 255 bytes, and returns its slot, to be filled at once; nil if the name is there already.
+  Rivals counts the names that share its place in the hash table. }
+function AddMember(Owner: TJSONObject; const Name: TSpan; out Rivals: Integer): PSlot;
 function NewInteger(Value: Integer): TJSONData;
 function NewBoolean(Value: Boolean): TJSONData;
 function NewString(const Value: TJSONStringType): TJSONData;
@@ -56,6 +59,9 @@ type
     Table: TOpenedTable;
   end;
 
+const
+  NoItem = -1;
+
 function MembersOf(Owner: TJSONObject): TFPHashObjectList;
 begin
   Result := TOpenedObject(Pointer(Owner)).Members;
@@ -74,20 +80,28 @@ begin
     Result := @TOpenedArray(Pointer(Container)).Values.List.List^[Index];
 end;
 
+{ For a class without interfaces. The fields are left undefined. }
+function Instance(Kind: TClass): Pointer; inline;
+begin
+  Result := GetMem(Kind.InstanceSize);
+  PClass(Result)^ := Kind;
+end;
+
 { Each step leaves an object that can be freed, should memory run out. }
 procedure PrepareObject(Owner: TJSONObject; Capacity: Integer);
 const
   UsualNameBytes = 16;
-  NoItem = -1;
 var
   Members: TOpenedMembers;
   Table: TOpenedTable;
   Chains, Index: Integer;
 begin
-  Pointer(Members) := TFPHashObjectList.NewInstance;
-  Pointer(TOpenedObject(Pointer(Owner)).Members) := Members;
+  Pointer(Members) := Instance(TFPHashObjectList);
   Members.OwnsValues := True;
-  Pointer(Table) := TFPHashList.NewInstance;
+  Members.Table := nil;
+  Pointer(TOpenedObject(Pointer(Owner)).Members) := Members;
+  Pointer(Table) := Instance(TFPHashList);
+  FillChar(Table.Items, TFPHashList.InstanceSize - SizeOf(TClass), 0);
   Members.Table := Table;
   Chains := Capacity div MaxItemsPerHash + 1;
   Table.Chains := GetMem(Chains * SizeOf(Integer));
@@ -100,6 +114,59 @@ begin
   Table.Capacity := Capacity;
   Table.Names := GetMem(Capacity * UsualNameBytes);
   Table.NameCapacity := Capacity * UsualNameBytes;
+end;
+
+{ It must agree with the private hash of Contnrs. }
+function HashOf(const Name: TSpan): LongWord; inline;
+var
+  Index: SizeInt;
+begin
+  Result := 0;
+  for Index := 0 to Name.Count - 1 do
+    Result := LongWord(QWord(Result) * 31) xor Ord(Name.Start[Index]);
+end;
+
+function AddMember(Owner: TJSONObject; const Name: TSpan; out Rivals: Integer): PSlot;
+var
+  Table: TOpenedTable;
+  Hash: LongWord;
+  Chain: PInteger;
+  Item: PHashItem;
+  Index, Needed: SizeInt;
+begin
+  Pointer(Table) := MembersOf(Owner).List;
+  if Table.Count = Table.Capacity then
+    MembersOf(Owner).Expand;
+  Needed := Table.NameBytes + 1 + Name.Count;
+  if Needed > Table.NameCapacity then
+  begin
+    ReallocMem(Table.Names, 2 * Needed);
+    Table.NameCapacity := 2 * Needed;
+  end;
+  Hash := HashOf(Name);
+  Chain := @Table.Chains^[Hash mod LongWord(Table.ChainCount)];
+  Rivals := 0;
+  Index := Chain^;
+  while Index <> NoItem do
+  begin
+    Item := @Table.Items^[Index];
+    if (Item^.HashValue = Hash) and (Ord(Table.Names[Item^.StrIndex]) = Name.Count) and
+      (CompareByte(Table.Names[Item^.StrIndex + 1], Name.Start^, Name.Count) = 0) then
+      Exit(nil);
+    Inc(Rivals);
+    Index := Item^.NextIndex;
+  end;
+  Table.Names[Table.NameBytes] := Chr(Name.Count);
+  Move(Name.Start^, Table.Names[Table.NameBytes + 1], Name.Count);
+  Item := @Table.Items^[Table.Count];
+  Item^.HashValue := Hash;
+  Item^.StrIndex := Table.NameBytes;
+  Item^.NextIndex := Chain^;
+  Item^.Data := nil;
+  Chain^ := Table.Count;
+  Inc(Table.Count);
+  Table.NameBytes := Needed;
+  Result := @Item^.Data;
 end;
 
 function NewInteger(Value: Integer): TJSONData;

@@ -18,7 +18,7 @@ function ReadJson(const Text: RawByteString; MaxDepth: Integer; MaxMemory: SizeI
 implementation
 
 uses
-  Contnrs, Math, SysUtils, jsonscanner, Services.Json.Nodes, Services.Json.Numbers, Services.Text;
+  Math, SysUtils, jsonscanner, Services.Json.Nodes, Services.Json.Numbers, Services.Text;
 
 type
   { A container joins the tree before it is filled, so freeing the root frees all after an error. }
@@ -29,7 +29,7 @@ type
     function Decoded: TJSONData;
     function DecodedName: ShortString;
     function NewValue: TJSONData;
-    procedure ReadMember(Members: TFPHashObjectList);
+    procedure ReadMember(Owner: TJSONObject);
     procedure Fill(Value: TJSONData);
   public
     function Read: TJSONData;
@@ -125,30 +125,25 @@ begin
   Reject('the name "' + Name + '" comes twice in an object');
 end;
 
-procedure TTreeReader.ReadMember(Members: TFPHashObjectList);
+procedure TTreeReader.ReadMember(Owner: TJSONObject);
 const
   LongestChain = 100;
 var
   Name: ShortString;
-  Value: TJSONData;
-  Index, Steps: Integer;
+  Slot: PSlot;
+  Rivals: Integer;
 begin
   Name := DecodedName;
   Pass(tkString);
   Pass(tkColon);
-  if Members.FindIndexOf(Name) >= 0 then
+  Slot := AddMember(Owner, MakeSpan(@Name[1], Length(Name)), Rivals);
+  if Slot = nil then
     RejectRepeated(Name);
-  Value := NewValue;
-  Index := Members.Add(Name, Value);
   { The table's hash has no secret, so a client could put all names in one chain and make reading quadratic. }
-  Steps := 0;
-  repeat
-    Inc(Steps);
-    if Steps > LongestChain then
-      Reject('too many names in an object share a hash');
-    Index := Members.GetNextCollision(Index);
-  until Index < 0;
-  Fill(Value);
+  if Rivals >= LongestChain then
+    Reject('too many names in an object share a hash');
+  Slot^ := NewValue;
+  Fill(Slot^);
 end;
 
 { Reads from the value's first token to the token after it. }
@@ -169,7 +164,7 @@ begin
   if CurToken <> Closing then
     repeat
       if Closing = tkCurlyBraceClose then
-        ReadMember(MembersOf(TJSONObject(Value)))
+        ReadMember(TJSONObject(Value))
       else
       begin
         Item := NewValue;

@@ -16,7 +16,7 @@ procedure AddItems(Owner: TJSONArray; const Elements: array of const);
 implementation
 
 uses
-  Services.Json.Nodes;
+  Services.Json.Nodes, Services.Text;
 
 function StockValueOf(const Elements: array of const): TJSONData;
 var
@@ -85,20 +85,27 @@ end;
 procedure AddMembers(Owner: TJSONObject; const Elements: array of const);
 var
   Index: SizeInt;
-  Name: ShortString;
+  Name: TSpan;
+  Converted: ShortString;
+  Slot: PSlot;
+  Rivals: Integer;
 begin
   if Odd(Length(Elements)) then
     RejectName(High(Elements), 'has no value');
   Index := 0;
   while Index < Length(Elements) do
   begin
-    if (Elements[Index].VType = vtAnsiString) and (Length(string(Elements[Index].VAnsiString)) <= High(Name)) then
-      Name := string(Elements[Index].VAnsiString)
+    if (Elements[Index].VType = vtAnsiString) and (Length(string(Elements[Index].VAnsiString)) <= High(Converted)) then
+      Name := SpanOf(RawByteString(Elements[Index].VAnsiString))
     else
-      Name := UnusualNameAt(Elements, Index);
-    if (Index > 0) and (MembersOf(Owner).FindIndexOf(Name) >= 0) then
+    begin
+      Converted := UnusualNameAt(Elements, Index);
+      Name := MakeSpan(@Converted[1], Length(Converted));
+    end;
+    Slot := AddMember(Owner, Name, Rivals);
+    if Slot = nil then
       RejectName(Index, 'repeats a name');
-    MembersOf(Owner).Add(Name, ValueAt(Elements, Index + 1));
+    Slot^ := ValueAt(Elements, Index + 1);
     Inc(Index, 2);
   end;
 end;

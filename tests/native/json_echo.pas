@@ -5,8 +5,21 @@ program Json_Echo;
 {$include anoa.inc}
 
 uses
-  fpjson, HexLines, Services.Json.Escapes, Services.Json.Numbers, Services.Json.Reader, Services.Json.Writer,
-  Services.Text;
+  fpjson, HexLines, Services.Json.Escapes, Services.Json.Nodes, Services.Json.Numbers, Services.Json.Reader,
+  Services.Json.Writer, Services.Text;
+
+{ The reader fills an object's table itself, so fpjson must find each name there. }
+procedure CheckNames(Data: TJSONData);
+var
+  Index: Integer;
+begin
+  for Index := 0 to Data.Count - 1 do
+  begin
+    if Data is TJSONObject then
+      Assert(TJSONObject(Data).IndexOfName(TJSONObject(Data).Names[Index]) = Index, 'a name is lost');
+    CheckNames(Data.Items[Index]);
+  end;
+end;
 
 procedure Echo(const Bytes: string);
 var
@@ -25,8 +38,9 @@ begin
       Exit;
     end;
   end;
+  CheckNames(Data);
   Copied := Data.Clone;
-  Data.Free;
+  FreeTree(Data);
   Buffer := Default(TTextBuffer);
   WriteJson(Buffer, Copied);
   WriteLn(ToHex(Buffer.Span.Text));
