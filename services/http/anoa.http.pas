@@ -3,6 +3,8 @@
 unit Anoa.Http;
 
 {$include anoa.inc}
+{ Exception frames would swell every image, only to free a string when setting up fails. }
+{$implicitexceptions off}
 
 interface
 

@@ -2,6 +2,8 @@
 unit Services.Http.Basics;
 
 {$include anoa.inc}
+{ Exception frames would swell every image, only to free a string when setting up fails. }
+{$implicitexceptions off}
 
 interface
 

@@ -3,6 +3,8 @@
 unit Services.Http.Router;
 
 {$include anoa.inc}
+{ Exception frames would swell every image, only to free a string when setting up fails. }
+{$implicitexceptions off}
 
 interface
 
