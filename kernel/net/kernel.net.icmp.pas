@@ -17,8 +17,9 @@ type
     Flow: TFlow;
     { For TCP: the sequence number of the segment, which a forger does not know. }
     Sequence: DWord;
-    { DatagramTooLong says that the path's MTU has been lowered. }
     Reason: TNetError;
+    { With DatagramTooLong. }
+    PathMtu: Word;
   end;
 
   TIcmpVerdict = (IcmpHandled, IcmpMalformed, IcmpReportsError);
@@ -111,12 +112,9 @@ begin
     case Header^.Code of
       Ord(NoRouteToNetwork): Error.Reason := NetworkUnreachable;
       Ord(NoSuchProtocol), Ord(NoSuchPort): Error.Reason := ConnectionRefused;
-      Ord(FragmentationNeeded):
-        begin
-          Error.Reason := DatagramTooLong;
-          Host.LowerPathMtu(Error.Flow.RemoteAddress, Swap16(Header^.NextHopMtu));
-        end;
+      Ord(FragmentationNeeded): Error.Reason := DatagramTooLong;
     end;
+  Error.PathMtu := Swap16(Header^.NextHopMtu);
   Result := IcmpReportsError;
 end;
 

@@ -26,17 +26,19 @@ type
   public
     { Size is a power of two. False if there is no memory. }
     function Init(Size: SizeInt): Boolean;
-    { Takes frames off the front of the list while there is room. }
+    { Takes frames off the front of the list while there is room. A frame may hold 17 pages, so a backlog also
+      stops growing when memory is nearly gone. }
     procedure Put(var Frames: TPacketList);
-    { These two are for the receiving core alone. }
+    { To other cores than the receiving one, only a hint. }
     function HasFrames: Boolean; inline;
+    { For the receiving core alone. }
     procedure Take(var Frames: TPacketList; Limit: SizeInt);
   end;
 
 implementation
 
 uses
-  Kernel.Net.Limits, Kernel.Net.Wire;
+  Kernel.Mem.Pages, Kernel.Net.Limits, Kernel.Net.Wire;
 
 function TFrameRing.Init(Size: SizeInt): Boolean;
 begin
@@ -45,23 +47,25 @@ begin
   Result := FSlots <> nil;
 end;
 
+function TFrameRing.HasFrames: Boolean;
+begin
+  Result := FSlots[FTaken.Value and FMask] <> nil;
+end;
+
 { No barrier is needed here or in Take: x86 keeps stores in order, so a frame is written before its slot is
   filled, and a slot is emptied before FTaken offers it again. }
 procedure TFrameRing.Put(var Frames: TPacketList);
 var
   First, Count, Position: Int64;
 begin
+  if not CanSpare(1, ReservedPages shr 1) and HasFrames then
+    Exit;
   repeat
     First := FClaimed.Value;
     Count := Smaller(Frames.Count, FTaken.Value + FMask + 1 - First);
   until (Count <= 0) or (InterlockedCompareExchange64(FClaimed.Value, First + Count, First) = First);
   for Position := First to First + Count - 1 do
     FSlots[Position and FMask] := Frames.Take;
-end;
-
-function TFrameRing.HasFrames: Boolean;
-begin
-  Result := FSlots[FTaken.Value and FMask] <> nil;
 end;
 
 procedure TFrameRing.Take(var Frames: TPacketList; Limit: SizeInt);

@@ -81,7 +81,7 @@ begin
     ReportUdpError(FMailboxes^, Error);
 end;
 
-{ An error visits every core: one has the flow, and all keep the path's MTU. }
+{ An error visits every core, since any may have the flow. }
 procedure TNetStack.ReceiveIcmp(const Packet: TIpPacket);
 var
   Error: TDeliveryError;

@@ -84,6 +84,7 @@ begin
         Stream^.Read(PByte(Bytes), Length(Bytes));
         Write(ToHex(Bytes));
       end;
+    'consume': Stream^.Consume(Number(2));
     'status':
       if Stream^.Failure <> NoNetError then
         Write(Stream^.Failure)
@@ -138,6 +139,7 @@ begin
     'memory': Write(PagesInUse, ' ', ObjectsInUse);
     'page-limit': PageLimit := Number(1);
     'handshake-limit': Node.Stack.Host.Limits.Handshakes := Number(1);
+    'mtu': Node.Stack.Host.Mtu := Number(1);
     'offload': Node.Stack.Host.Offloads := [ChecksumOffload, SegmentationOffload];
     'gateway': ParseIpAddress(Words[1], Node.Settings.Gateway);
     'listen': Node.Listen(Number(1), Number(2));

@@ -133,7 +133,7 @@ var
 begin
   for Side in TSide do
     Parties[Side].Node.Bind(7);
-  while (Frames < 1000) and Step do
+  while (Frames < 1000) and (Now < 3600 * Second) and Step do
     ;
   FQuiet := True;
   Parties[Server].Node.Listeners.Remove(@Parties[Server].Node.Listener);

@@ -4,7 +4,7 @@ program Net_Rings;
 {$include anoa.inc}
 
 uses
-  cthreads, Kernel.Net.Packets, Kernel.Net.Rings;
+  cthreads, Kernel.Mem.Pages, Kernel.Net.Packets, Kernel.Net.Rings;
 
 const
   Senders = 3;
@@ -56,10 +56,29 @@ begin
   end;
 end;
 
+procedure CheckThatNoBacklogTakesTheLastPages;
+var
+  Batch: TPacketList;
+  Index: Integer;
+begin
+  Batch := Default(TPacketList);
+  PagesInUse := PageLimit - 1;
+  for Index := 0 to 2 do
+  begin
+    Batch.Add(@Frames[0, Index]);
+    Ring.Put(Batch);
+  end;
+  if Batch.Count <> 2 then
+    Halt(2);
+  Ring.Take(Batch, 1);
+  PagesInUse := 0;
+end;
+
 var
   Sender: PtrUInt;
 begin
   Ring.Init(512);
+  CheckThatNoBacklogTakesTheLastPages;
   for Sender := 0 to Senders - 1 do
     BeginThread(@Send, Pointer(Sender));
   ReceiveAll;

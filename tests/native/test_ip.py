@@ -138,12 +138,9 @@ class TestIp:
         stack.wait(15)
         assert stack.memory() == (0, 0)
 
-    def test_a_path_mtu_has_a_floor_and_expires(self, stack):
+    def test_a_router_cannot_complain_of_a_datagram_that_it_may_fragment(self, stack):
         [whole] = send(stack, PEER, DATA[:1400])
-        stack.exchange(unreachable(whole, 4, 68))
-        assert [len(frame.payload) for frame in send(stack, PEER, DATA[:1400])] == [552, 552, 304]
-        stack.wait(601)
-        stack.meet()
+        stack.exchange(unreachable(whole, 4, 700))
         assert len(send(stack, PEER, DATA[:1400])) == 1
 
 

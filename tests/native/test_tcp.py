@@ -105,6 +105,13 @@ class TestOpening:
         peer.send("A", seq, ack)
         assert stack.memory() == (0, 0)
 
+    def test_a_cookie_reopens_a_flow_in_time_wait(self, stack, peer):
+        peer.user("close")
+        peer.expect()
+        peer.send("FA", 1, 2)
+        stack("handshake-limit", 0)
+        assert Peer(stack, first=peer.first + 2).open().user("status") == "connected"
+
     def test_a_full_backlog_makes_clients_wait(self, stack):
         peers = [Peer(stack, port) for port in range(1, 10)]
         for peer in peers:
@@ -205,6 +212,25 @@ class TestReceiving:
         [update] = peer.expect()
         assert update.window << 4 >= 65536
 
+    def test_a_slow_reader_offers_room_for_a_whole_jumbo_segment(self, stack):
+        stack("mtu", 9000)
+        peer = Peer(stack).open({MSS: struct.pack("!H", 8960)})
+        peer.send("A", 1, 1, DATA[:60000])
+        updates = []
+        for _ in range(20):
+            peer.user("consume", 3000)
+            updates += peer.expect()
+        assert updates and all(update.window >= 8960 for update in updates)
+
+    def test_short_of_memory_bytes_behind_a_gap_are_given_up(self, stack, peer):
+        peer.send("A", 2, 1, DATA[1:60000])
+        assert peer.expect(100) == []
+        assert stack.memory() == (15, 2)
+        stack("page-limit", 16)
+        assert peer.expect(2) == []
+        assert stack.memory() == (0, 1)
+        assert peer.send("A", 1, 1, DATA[:1]) == [Segment("A", 1, 2)]
+
     def test_an_old_timestamp_is_refused(self, stack):
         peer = Peer(stack).open(timestamp=1000)
         [answer] = peer.send("A", 1, 1, b"new", timestamp=1001)
@@ -296,8 +322,21 @@ class TestSending:
         peer.send("A", 1, 1001)
         [large] = peer.write(DATA[:1000])
         assert stack.exchange(unreachable(old.frame, 4, 700), unreachable(large.frame, 1)) == []
+        assert Peer(stack, 1).send("S", 0)[0].options[MSS] == struct.pack("!H", 1460)
         stack("frame", unreachable(large.frame, 4, 700))
         assert [len(segment.data) for segment in peer.expect()] == [660, 340]
+
+    def test_a_path_mtu_has_a_floor_holds_for_datagrams_and_expires(self, stack, peer):
+        def fragment_sizes():
+            stack("sendto", PEER, 5000, DATA[:1400])
+            return [len(frame.payload) for frame in stack.wait()]
+
+        stack.exchange(unreachable(peer.write(DATA[:1000])[0].frame, 4, 68))
+        peer.send("A", 1, 1001)
+        assert fragment_sizes() == [552, 552, 304]
+        stack.wait(601)
+        stack.meet()
+        assert fragment_sizes() == [1408]
 
 
 class TestClosing:
@@ -373,6 +412,18 @@ class TestClosing:
         peer.user("send", bytes(4_000_000))
         gaps = until_reset(peer, lambda: peer.send("A", 1, 1))
         assert (max(gaps), sum(gaps)) == (approx(2), approx(61, abs=1))
+        assert stack.memory() == (0, 1)
+
+    def test_a_shortage_cuts_short_the_wait_for_the_next_probe(self, stack, peer):
+        peer.window = 0
+        peer.send("A", 1, 1)
+        peer.write(DATA)
+        for _ in range(8):
+            peer.expect(16)
+            peer.send("A", 1, 1)
+        stack("page-limit", 80)
+        assert peer.expect(2) == [Segment("A", 0, 1)]
+        peer.send("R", 1)
         assert stack.memory() == (0, 1)
 
     def test_keep_alive_finds_a_vanished_peer(self, peer):

@@ -176,6 +176,9 @@ var
   At: TInstant;
 begin
   Connection^.Schedule;
+  { What was only acknowledged selectively, the peer still has (RFC 2018, 8). }
+  if (Connection^.Early <> nil) and MemoryIsShort then
+    Connection^.DiscardEarly;
   Alarm := NextAlarm(Connection^, At);
   if At <= Connection^.Now then
     Sound(Connection^, Alarm);
@@ -186,6 +189,9 @@ var
   At: TInstant;
 begin
   NextAlarm(Connection, At);
+  { A shortage may begin at any time, and whoever holds pages must notice. }
+  if (Connection.Outgoing.Count > 0) or (Connection.Early <> nil) then
+    At := Smaller(At, Connection.Now + LongestTimeoutUnderPressure);
   if Starved in Connection.Marks then
   begin
     Exclude(Connection.Marks, Starved);

@@ -6,9 +6,9 @@ unit Kernel.Net.Tcp.Connections;
 interface
 
 uses
-  Kernel.Net.Addresses, Kernel.Net.Flows, Kernel.Net.Host, Kernel.Net.Listeners, Kernel.Net.Streams,
-  Kernel.Net.Tcp.Reassembly, Kernel.Net.Tcp.Recovery, Kernel.Net.Tcp.RoundTrip, Kernel.Net.Tcp.Segments,
-  Kernel.Net.Tcp.Sequences, Kernel.Net.Tcp.TimeWait, Kernel.Sched.Timers, Kernel.Time;
+  Kernel.Net.Addresses, Kernel.Net.Flows, Kernel.Net.Host, Kernel.Net.Listeners, Kernel.Net.Packets,
+  Kernel.Net.Streams, Kernel.Net.Tcp.Reassembly, Kernel.Net.Tcp.Recovery, Kernel.Net.Tcp.RoundTrip,
+  Kernel.Net.Tcp.Segments, Kernel.Net.Tcp.Sequences, Kernel.Net.Tcp.TimeWait, Kernel.Sched.Timers, Kernel.Time;
 
 type
   { RFC 9293, 3.3.2. Listeners and TIME_WAIT have tables of their own. }
@@ -46,6 +46,9 @@ type
 
     { The first byte of Outgoing has the number Flight.Oldest. }
     Flight: TFlight;
+    { The piece of Outgoing that was last sent from, and its first number. Void unless that is past Flight.Oldest. }
+    RecentPiece: PPacket;
+    RecentStart: TSequence;
     RoundTrip: TRoundTrip;
     SendWindow, LargestSendWindow: Integer;
     { SND.WL1: of the segment that last gave the window. }

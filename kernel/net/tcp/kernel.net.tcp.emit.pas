@@ -67,6 +67,23 @@ begin
   Connection.LastAckSent := Connection.ReceiveNext;
 end;
 
+{ The search goes on from where the last one ended, so a segment does not cost a walk over all that is in flight. }
+function CopyOutgoing(var Connection: TTcpConnection; Sequence: TSequence; Count: SizeInt; Target: PPacket): Boolean;
+  inline;
+begin
+  if (Connection.RecentStart <= Connection.Flight.Oldest) or (Connection.RecentStart > Sequence) then
+  begin
+    Connection.RecentPiece := Connection.Outgoing.First;
+    Connection.RecentStart := Connection.Flight.Oldest;
+  end;
+  while Sequence - Connection.RecentStart >= Connection.RecentPiece^.Length do
+  begin
+    Connection.RecentStart := Connection.RecentStart + Connection.RecentPiece^.Length;
+    Connection.RecentPiece := Connection.RecentPiece^.More;
+  end;
+  Result := Target^.ExtendFrom(Connection.RecentPiece, Sequence - Connection.RecentStart, Count);
+end;
+
 function EmitSegment(var Connection: TTcpConnection; Sequence: TSequence; Count: SizeInt; Flags: TTcpFlags): Boolean;
 var
   Segment: TSegment;
@@ -74,8 +91,7 @@ var
   HeaderSize: SizeInt;
 begin
   Packet := NewPacket(PayloadHeadroom);
-  if (Packet = nil) or ((Count > 0)
-    and not Packet^.ExtendFrom(Connection.Outgoing.First, Sequence - Connection.Flight.Oldest, Count)) then
+  if (Packet = nil) or ((Count > 0) and not CopyOutgoing(Connection, Sequence, Count, Packet)) then
   begin
     FreePacket(Packet);
     Include(Connection.Marks, Starved);

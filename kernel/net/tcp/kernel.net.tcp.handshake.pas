@@ -124,10 +124,15 @@ begin
   Inc(Tcp.HandshakeCount);
 end;
 
-procedure SendCookie(var Tcp: TTcp; const Request: TSegment);
+procedure SendCookie(var Tcp: TTcp; const Request: TSegment; Hash: DWord);
 var
+  Former: PTimeWait;
   Answer: TSegment;
 begin
+  { The flow's last incarnation would swallow the answer. }
+  Former := Tcp.TimeWait.Find(Request.Flow, Hash, Tcp.Host^.Now);
+  if Former <> nil then
+    Former^.Forget;
   PrepareAnswer(Request, Answer);
   Answer.Flags := [Syn, Ack];
   Answer.Sequence := MakeCookie(Tcp.Host^.Secret, Request, Tcp.Host^.Now);
@@ -154,7 +159,7 @@ begin
   else if not Listener.HasRoom then
     Inc(Tcp.Host^.Counters[FramesDropped])
   else if Tcp.HandshakeCount >= Tcp.Host^.Limits.Handshakes then
-    SendCookie(Tcp, Segment)
+    SendCookie(Tcp, Segment, Hash)
   else
   begin
     Connection := OpenPassively(Tcp, Segment, Hash, InitialSequence(Tcp, Segment.Flow, Hash));

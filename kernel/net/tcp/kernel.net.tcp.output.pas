@@ -23,8 +23,7 @@ uses
 
 const
   LargestOffloadedData = MaxIpPacket - PayloadHeadroom;
-  { What a connection is offered while memory is short. }
-  TightWindow = PacketCapacity;
+  LeastWindowStep = PacketCapacity div 2;
 
 function Resend(var Connection: TTcpConnection; Start, Stop: TSequence): TSequence;
 var
@@ -139,16 +138,18 @@ begin
 end;
 
 { The edge of our window moves only by a worthwhile step (RFC 9293, 3.8.6.2.2), and only a window that has more
-  than doubled is worth a segment of its own. }
+  than doubled is worth a segment of its own. A step is at least a segment, so a peer that has no room for one is
+  always told. }
 procedure OpenWindow(var Connection: TTcpConnection); inline;
 var
-  Offered, Room: SizeInt;
+  Offered, Room, Step: SizeInt;
 begin
+  Step := Larger(Connection.Flight.Mss, LeastWindowStep);
   Room := Connection.Capacity - Connection.Incoming.Count;
-  if Connection.Tcp^.UnderPressure and (Room > TightWindow) then
-    Room := TightWindow;
+  if Connection.Tcp^.UnderPressure then
+    Room := Smaller(Room, 2 * Step);
   Offered := Connection.ReceiveEdge - Connection.ReceiveNext;
-  if (Room - Offered >= TightWindow div 2) or (2 * (Room - Offered) >= Connection.Capacity) then
+  if (Room - Offered >= Step) or (2 * (Room - Offered) >= Connection.Capacity) then
   begin
     Connection.ReceiveEdge := Connection.ReceiveNext + Room;
     if (Room > 2 * Offered) and (Connection.State in ReceivingStates) then

@@ -134,9 +134,11 @@ begin
     if Error.Reason <> DatagramTooLong then
       Connection^.Terminate(Error.Reason);
   end
-  else if (Error.Reason = DatagramTooLong) and FitToPath(Connection^) then
+  else if Error.Reason = DatagramTooLong then
   begin
-    Connection^.Flight.BeginFullRecovery;
+    Tcp.Host^.LowerPathMtu(Error.Flow.RemoteAddress, Error.PathMtu);
+    if FitToPath(Connection^) then
+      Connection^.Flight.BeginFullRecovery;
     Connection^.Schedule;
   end;
 end;
