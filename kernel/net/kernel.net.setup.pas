@@ -7,27 +7,26 @@ unit Kernel.Net.Setup;
 
 interface
 
+uses
+  Kernel.Net.Stack;
+
+{ This core's, with its clock set: a thread may have run for long since the stack last saw it. }
+function OwnStack: PNetStack;
+
 implementation
 
 uses
   Kernel.Arch.Clock, Kernel.Cores, Kernel.Mem.Pages, Kernel.Net.Addresses, Kernel.Net.Addressing,
   Kernel.Net.Datagrams, Kernel.Net.Devices, Kernel.Net.Flows, Kernel.Net.Host, Kernel.Net.Limits, Kernel.Net.Poller,
-  Kernel.Net.Stack, Kernel.Net.Streams, Kernel.Net.Tcp, Kernel.Net.Transports, Kernel.Net.Udp, Kernel.Random,
-  Kernel.Sched.Loop, Kernel.Sched.Messages;
+  Kernel.Net.Transports, Kernel.Net.Udp, Kernel.Random, Kernel.Sched.Loop, Kernel.Sched.Messages;
 
 var
   Invitations: array[0..MaxCores - 1] of TMessage;
 
-{ A thread may have run for long since the stack last saw the clock. }
 function OwnStack: PNetStack;
 begin
   Result := @NetPollers[CoreIndex]^.Stack;
   Result^.Host.Now := MonotonicNow;
-end;
-
-function Connect(const Remote: TEndpoint; LocalPort: Word; out Stream: PStream): TNetError;
-begin
-  Result := ConnectTcp(OwnStack^.Tcp, Remote, LocalPort, Stream);
 end;
 
 function CountLingering(Core: Integer): SizeInt;
@@ -102,7 +101,7 @@ begin
     Invitations[Core].Handler := @JoinLoop;
     Post(Core, @Invitations[Core]);
   end;
-  RegisterTransport(Ipv4Family, @Connect, @CountLingering);
+  RegisterTransport(Ipv4Family, nil, @CountLingering);
   RegisterDatagramSender(@Send);
   if NetDevice <> nil then
     StartAddressing(@NetPollers[0]^.Stack);

@@ -25,6 +25,8 @@ function LingeringStreamsOn(Core: Integer): SizeInt;
 
 { For transports. }
 procedure RegisterTransport(Family: TAddressFamily; Connect: TConnector; CountLingering: TLingeringCounter);
+{ For a transport that has registered with nil for Connect. }
+procedure RegisterConnector(Family: TAddressFamily; Connect: TConnector);
 function ListenersOn(Core: Integer): PListenerTable;
 
 implementation
@@ -73,6 +75,11 @@ procedure RegisterTransport(Family: TAddressFamily; Connect: TConnector; CountLi
 begin
   Connectors[Family] := Connect;
   LingeringCounters[Family] := CountLingering;
+end;
+
+procedure RegisterConnector(Family: TAddressFamily; Connect: TConnector);
+begin
+  Connectors[Family] := Connect;
 end;
 
 function LingeringStreamsOn(Core: Integer): SizeInt;
