@@ -101,7 +101,7 @@ begin
   if (Packet.Contiguous < SizeOf(TIcmpHeader))
     or (Fold(SumOfChain(Packet.Frame, Packet.PayloadOffset)) <> ValidSum) then
     Exit(IcmpMalformed);
-  if Header^.Kind = EchoRequest then
+  if (Header^.Kind = EchoRequest) and not PacketsAreScarce then
     AnswerEcho(Host, Packet);
   if not (Header^.Kind in [DestinationUnreachable, TimeExceeded]) then
     Exit(IcmpHandled);

@@ -86,6 +86,8 @@ function MayQueueReceived(Held: SizeInt): Boolean;
 function MayQueueToSend(Held: SizeInt): Boolean;
 { Whether the second of those stages has been reached. }
 function PacketsAreScarce: Boolean;
+{ Not even frames may take the very last pages: a stack that cannot grow ends the guest. }
+function MayMakeFrame: Boolean;
 
 implementation
 
@@ -97,6 +99,7 @@ const
   KeptFromReceiving = 7;
   KeptFromSending = 5;
   KeptFromShortQueues = 3;
+  KeptFromFrames = 1;
 
 function TPacket.Storage: PByte;
 begin
@@ -304,6 +307,11 @@ end;
 function PacketsAreScarce: Boolean;
 begin
   Result := not MayQueueToSend(PacketCapacity);
+end;
+
+function MayMakeFrame: Boolean;
+begin
+  Result := MayQueue(PacketCapacity, KeptFromFrames);
 end;
 
 end.

@@ -97,6 +97,10 @@ class TestIp:
         replies = stack.exchange(*fragments(sealed(b"\x08\0\0\0" + body, 2), protocol=ICMP))
         assert b"".join(reply.payload for reply in replies) == sealed(bytes(4) + body, 2)
 
+    def test_pings_do_not_take_the_last_pages(self, stack):
+        stack("page-limit", 160)
+        assert 140 < len(stack.exchange(*[ip_frame(ICMP, sealed(b"\x08" + bytes(7), 2))] * 200)) < 150
+
     def test_header_options_are_skipped(self, stack):
         stack.exchange(ip_frame(UDP, udp(b"hello"), options=b"\1\1\1\0"))
         assert received(stack) == b"hello"

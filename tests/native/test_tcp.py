@@ -263,6 +263,12 @@ class TestSending:
         assert peer.send("A", 1, 30001) == peer.expect(5) == []
         assert len(peer.write(DATA)) == 10
 
+    def test_frames_leave_the_last_pages_to_stacks(self, stack, peer):
+        peer.user("send", DATA * 2)
+        stack("page-limit", stack.memory()[0] + 6)
+        assert starts(peer.expect()) == [1, 1001, 2001, 3001]
+        assert starts(peer.expect(0.01)) == [4001, 5001, 6001, 7001]
+
     def test_offload_leaves_the_cutting_to_the_device(self, stack, peer):
         stack.offloads = stack("offload") == ""
         [segment] = peer.write(DATA[:20000])

@@ -90,7 +90,9 @@ var
   Packet: PPacket;
   HeaderSize: SizeInt;
 begin
-  Packet := NewPacket(PayloadHeadroom);
+  Packet := nil;
+  if not Connection.Tcp^.UnderPressure or MayMakeFrame then
+    Packet := NewPacket(PayloadHeadroom);
   if (Packet = nil) or ((Count > 0) and not CopyOutgoing(Connection, Sequence, Count, Packet)) then
   begin
     FreePacket(Packet);
