@@ -10,6 +10,7 @@ interface
 const
   HeapExhaustedError = 203;
   InvalidPointerError = 204;
+  ThreadError = 236;
 
 procedure InstallFaultHandling;
 { With SysUtils it becomes the matching exception. }

@@ -12,7 +12,7 @@ procedure AddLocks(var Manager: TThreadManager);
 implementation
 
 uses
-  Kernel.Arch.Clock, Kernel.Sched.Confinement, Kernel.Sched.Threads, Kernel.Sched.Waiting, Kernel.Time;
+  Kernel.Arch.Clock, Kernel.Sched.Confinement, Kernel.Sched.Threads, Kernel.Sched.Waiting, Kernel.Time, Rtl.Faults;
 
 const
   Free = 0;
@@ -78,7 +78,7 @@ var
   Section: TSection absolute Untyped;
 begin
   if Section.Owner <> CurrentThread then
-    Error(reThreadError);
+    RaiseRunError(ThreadError);
   Dec(Section.Depth);
   if Section.Depth > 0 then
     Exit;

@@ -37,11 +37,12 @@ begin
     Result := Refuse(Size);
 end;
 
+{ Like the stock one it clears the whole block, into which ReAllocMem may grow. }
 function AllocateZeroed(Size: PtrUInt): Pointer; public name 'SYSTEM_$$_SYSALLOCMEM$QWORD$$POINTER';
 begin
   Result := Allocate(Size);
   if Result <> nil then
-    FillChar(Result^, Size, 0);
+    FillChar(Result^, SizeOfBlock(Result), 0);
 end;
 
 function Release(Block: Pointer): PtrUInt; public name 'SYSTEM_$$_SYSFREEMEM$POINTER$$QWORD';

@@ -20,7 +20,7 @@ implementation
 
 uses
   Kernel.Arch.Context, Kernel.Arch.Layout, Kernel.Boot, Kernel.Cores, Kernel.Mem.Stacks,
-  Kernel.Sched.Confinement, Kernel.Sched.SpinLocks, Kernel.Sched.Waiting, Rtl.Locks;
+  Kernel.Sched.Confinement, Kernel.Sched.SpinLocks, Kernel.Sched.Waiting, Rtl.Faults, Rtl.Locks;
 
 type
   { What BeginThread keeps until the thread has been waited for, or has called EndThread. }
@@ -178,7 +178,7 @@ end;
 procedure Finish(Code: DWord);
 begin
   if OwnHandle = nil then
-    Error(reThreadError);
+    RaiseRunError(ThreadError);
   Forget(OwnHandle^.Id);
   AnnounceEnd(OwnHandle, Code);
   ExitThread;

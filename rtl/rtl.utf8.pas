@@ -146,14 +146,19 @@ begin
   Text^ := Text^ and not ($7F shr Result) or CodePoint;
 end;
 
-function TextInCase(const Text: AnsiString; Wanted: TLetterCase): AnsiString;
+procedure ChangeCase(Text: PChar; Count: SizeInt; Wanted: TLetterCase);
 var
   Offset: SizeInt = 0;
 begin
+  while Offset < Count do
+    Inc(Offset, ChangeCharacter(PByte(Text) + Offset, Count - Offset, Wanted));
+end;
+
+function TextInCase(const Text: AnsiString; Wanted: TLetterCase): AnsiString;
+begin
   Result := Text;
   UniqueString(Result);
-  while Offset < Length(Result) do
-    Inc(Offset, ChangeCharacter(PByte(Result) + Offset, Length(Result) - Offset, Wanted));
+  ChangeCase(PChar(Result), Length(Result), Wanted);
 end;
 
 function TextInUpperCase(const Text: AnsiString): AnsiString;
@@ -192,6 +197,38 @@ begin
   Result := Length(A) - Length(B);
 end;
 
+function CharactersToUpperCase(Text: PChar): PChar;
+begin
+  ChangeCase(Text, StrLen(Text), Upper);
+  Result := Text;
+end;
+
+function CharactersToLowerCase(Text: PChar): PChar;
+begin
+  ChangeCase(Text, StrLen(Text), Lower);
+  Result := Text;
+end;
+
+{ Reads no further than Limit bytes, or a NUL. }
+function StartOf(Text: PChar; Limit: PtrUInt): AnsiString;
+var
+  Count: PtrUInt = 0;
+begin
+  while (Text <> nil) and (Count < Limit) and (Text[Count] <> #0) do
+    Inc(Count);
+  SetString(Result, Text, Count);
+end;
+
+function CompareStartsIgnoringCase(A, B: PChar; Limit: PtrUInt): PtrInt;
+begin
+  Result := CompareIgnoringCase(StartOf(A, Limit), StartOf(B, Limit));
+end;
+
+function CompareCharactersIgnoringCase(A, B: PChar): PtrInt;
+begin
+  Result := CompareIgnoringCase(A, B);
+end;
+
 function LengthOfCharacter(const Text: PChar; Available: PtrInt): PtrInt;
 begin
   if Text^ = #0 then
@@ -225,6 +262,10 @@ begin
   WideStringManager.UpperAnsiStringProc := @TextInUpperCase;
   WideStringManager.LowerAnsiStringProc := @TextInLowerCase;
   WideStringManager.CompareTextAnsiStringProc := @CompareIgnoringCase;
+  WideStringManager.StrUpperAnsiStringProc := @CharactersToUpperCase;
+  WideStringManager.StrLowerAnsiStringProc := @CharactersToLowerCase;
+  WideStringManager.StrICompAnsiStringProc := @CompareCharactersIgnoringCase;
+  WideStringManager.StrLICompAnsiStringProc := @CompareStartsIgnoringCase;
   WideStringManager.CodePointLengthProc := @LengthOfCharacter;
   WideStringManager.GetStandardCodePageProc := @StandardCodePage;
   DefaultSystemCodePage := CP_UTF8;

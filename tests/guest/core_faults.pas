@@ -67,6 +67,15 @@ begin
   Zero := Trunc(1 / Value);
 end;
 
+procedure LeaveFreeSection;
+var
+  Section: TRTLCriticalSection;
+begin
+  Section := Default(TRTLCriticalSection);
+  InitCriticalSection(Section);
+  LeaveCriticalSection(Section);
+end;
+
 procedure Expect(Action: TProcedure; Expected: ExceptClass);
 var
   Caught: string = 'nothing';
@@ -100,6 +109,7 @@ var
 begin
   for Action in BadAccesses do
     Expect(Action, EAccessViolation);
+  Expect(@LeaveFreeSection, EThreadError);
   BadBuffersAreRefused;
   Expect(@DivideByZero, EDivByZero);
   Expect(@DivideExtendedByZero, EZeroDivide);

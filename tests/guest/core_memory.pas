@@ -152,6 +152,18 @@ begin
   Check(Caught, 'freeing what is no block raises');
 end;
 
+procedure AllocMemClearsTheWholeBlock;
+var
+  Block: PByte;
+begin
+  Block := GetMem(100);
+  FillChar(Block^, MemSize(Block), 1);
+  FreeMem(Block);
+  Block := AllocMem(100);
+  CheckEqual(Block[MemSize(Block) - 1], 0, 'the last byte');
+  FreeMem(Block);
+end;
+
 { Cloud Hypervisor puts PCI devices just below 64 TiB. }
 procedure HighDevicesStayClearOfHeapsAndStacks;
 var
@@ -165,5 +177,5 @@ end;
 begin
   HighDevicesStayClearOfHeapsAndStacks;
   RunWithoutLeaks([@BlocksTravelBetweenCores, @ExhaustionIsAnException, @BusyCoresGivePages,
-    @MappingsAndWrongPointers]);
+    @MappingsAndWrongPointers, @AllocMemClearsTheWholeBlock]);
 end.

@@ -20,6 +20,11 @@ begin
   CheckEqual(string(UnicodeLowerCase(Wide)), 'grüße, ωμέγα, жук 中 😀', 'lower case');
   CheckEqual(AnsiCompareText(Text, AnsiUpperCase(Text)), 0, 'comparing without case');
   Check(AnsiCompareText(Text, 'GRÜßF') < 0, 'and ordering');
+  Check((AnsiStrIComp('äb', 'ÄB') = 0) and (AnsiStrLIComp('äb', 'Äc', 2) = 0) and (AnsiStrLIComp('äb', 'Äc', 9) < 0),
+    'the same for a PChar');
+  UniqueString(Text);
+  CheckEqual(AnsiStrUpper(PChar(Text)), 'GRÜßE, ΩΜΈΓΑ, ЖУК 中 😀', 'upper case in place');
+  CheckEqual(AnsiStrLower(PChar(Text)), 'grüße, ωμέγα, жук 中 😀', 'lower case in place');
   Text := 'é€中';
   Western := Text;
   Check((Length(Western) = 3) and (Ord(Western[1]) = $E9) and (Ord(Western[2]) = $80), 'another code page');
