@@ -90,9 +90,11 @@ end;
 procedure TPacketQueue.Replenish;
 var
   Buffer: PPacket;
+  Plenty: Boolean;
 begin
   FreeSent;
-  while FReceiving.Room > 0 do
+  Plenty := CanSpare(FReceiving.Room, ReservedPages);
+  while (FReceiving.Room > 0) and (Plenty or MayMakeFrame) do
   begin
     Buffer := NewBuffer;
     if Buffer = nil then

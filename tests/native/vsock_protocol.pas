@@ -215,6 +215,25 @@ begin
   PageLimit := 16384;
 end;
 
+procedure SendingLeavesTheLastPages;
+var
+  Stream: PStream;
+  Ballast: TPacketList;
+begin
+  Stream := Accepted;
+  Stream^.Send(@Bytes, 1);
+  Ballast := Default(TPacketList);
+  PageLimit := 256;
+  while MayMakeFrame do
+    Ballast.Add(NewPacket(0));
+  Expect([]);
+  PageLimit := 16384;
+  Ballast.Clear;
+  Expect([VsockData, VsockCreditRequest], Second);
+  Stream^.Abort;
+  Expect([VsockReset]);
+end;
+
 procedure SurvivesDamagedPackets;
 var
   Round: Integer;
@@ -286,6 +305,7 @@ begin
   ResettingDropsWhatIsPending;
   ConnectingFails;
   AHoarderGoesBeforeTheLastPages;
+  SendingLeavesTheLastPages;
   SurvivesDamagedPackets;
   RoutesOutliveTheListenersUntilAReset;
   NextCase;

@@ -133,6 +133,8 @@ var
   Packet: PPacket;
   Header: PVsockHeader;
 begin
+  if not MayMakeFrame then
+    Exit(False);
   Packet := NewPacket(VsockHeadroom);
   if Packet = nil then
     Exit(False);
