@@ -18,6 +18,7 @@ from .errors import BuilderError
 GENERATED_UNIT = "Rtl.Linked"
 _DIRECTIVE = re.compile(rb"^[ \t]*\{%link-when (\w+) *(.*)\}[ \t\r]*$", re.MULTILINE)
 _INITIALIZATION_ORDER = ("drivers", "kernel", "rtl", "services")
+_ENTROPY = "drivers.virtio.entropy"
 
 
 class Rule(NamedTuple):
@@ -63,5 +64,7 @@ def further_units(rules: Iterable[Rule], chosen: Set[str], evidence: Evidence) -
 def generated_source(chosen: Iterable[str]) -> str:
     """The unit that the compiler loads ahead of the program's own. Its `uses` clause is the order of start-up."""
     ordered = sorted(chosen, key=lambda unit: (_INITIALIZATION_ORDER.index(unit.partition(".")[0]), unit))
+    # Any other unit may draw random numbers as it starts.
+    ordered.sort(key=lambda unit: unit != _ENTROPY)
     names = ",\n  ".join(["Rtl.Start", *ordered])
     return f"unit {GENERATED_UNIT};\n\ninterface\n\nuses\n  {names};\n\nimplementation\n\nend.\n"
