@@ -101,6 +101,8 @@ end;
 
 procedure TMicroservice.IsolateConnections(TimeLimitMs: Integer);
 begin
+  if Ports <> @StreamPorts then
+    raise EServiceError.Create('A datagram service cannot be isolated');
   Isolate(LocalHost(Self), TimeLimitMs);
 end;
 

@@ -10,7 +10,8 @@ implementation
 
 uses
   BaseUnix, Syscall, Kernel.Arch.Clock, Kernel.Fs.Descriptors, Kernel.Fs.OpenFiles, Kernel.Fs.Outcomes,
-  Kernel.Sched.Confinement, Kernel.Sched.Threads, Kernel.Sched.Waiting, Kernel.Time, Rtl.SystemCalls;
+  Kernel.Mem.Objects, Kernel.Sched.Confinement, Kernel.Sched.Threads, Kernel.Sched.Waiting, Kernel.Time,
+  Rtl.SystemCalls;
 
 const
   SelectLimit = 8 * SizeOf(TFDSet);
@@ -23,7 +24,8 @@ type
     Wanted, Found: TReadiness;
     { Nil for a descriptor that is not open. }
     OpenFile: POpenFile;
-    Watch: TWatch;
+    { In kernel memory, because a core's loop follows the watches of a socket. }
+    Watch: PWatch;
   end;
   PInterest = ^TInterest;
 
@@ -42,31 +44,47 @@ begin
       Result := True;
 end;
 
+{ False if there is no memory. }
+function BeginWatching(var Interest: TInterest; var Signal: LongInt): Boolean;
+begin
+  Interest.Watch := AllocateObject(SizeOf(TWatch));
+  Result := Interest.Watch <> nil;
+  if Result then
+    Interest.OpenFile := AcquireFile(Interest.Descriptor);
+  if Interest.OpenFile <> nil then
+    Interest.OpenFile^.AddWatch(Interest.Watch^, Signal);
+end;
+
+procedure EndWatching(const Interest: TInterest);
+begin
+  if Interest.OpenFile <> nil then
+  begin
+    Interest.OpenFile^.RemoveWatch(Interest.Watch^);
+    Interest.OpenFile^.Release;
+  end;
+  FreeObject(Interest.Watch);
+end;
+
 { Waits until a file is ready or is found not to be open. Negative descriptors are ignored. }
-procedure Await(Interests: PInterest; Count: Integer; Deadline: TInstant);
+function Await(Interests: PInterest; Count: Integer; Deadline: TInstant): TOutcome;
 var
   Signal, Seen: LongInt;
   Index: Integer;
 begin
+  Result := Done;
   Signal := 0;
   Deadline := Bounded(Deadline);
   for Index := 0 to Count - 1 do
-  begin
-    Interests[Index].OpenFile := AcquireFile(Interests[Index].Descriptor);
-    if Interests[Index].OpenFile <> nil then
-      Interests[Index].OpenFile^.AddWatch(Interests[Index].Watch, Signal);
-  end;
+    if not BeginWatching(Interests[Index], Signal) then
+      Result := NoMemory;
   { A caller that never has to wait must not keep the network from running. }
   YieldThread;
-  repeat
-    Seen := Signal;
-  until Look(Interests, Count) or (Deadline <= MonotonicNow) or not WaitWhileEqual(Signal, Seen, Deadline);
+  if Result = Done then
+    repeat
+      Seen := Signal;
+    until Look(Interests, Count) or (Deadline <= MonotonicNow) or not WaitWhileEqual(Signal, Seen, Deadline);
   for Index := 0 to Count - 1 do
-    if Interests[Index].OpenFile <> nil then
-    begin
-      Interests[Index].OpenFile^.RemoveWatch(Interests[Index].Watch);
-      Interests[Index].OpenFile^.Release;
-    end;
+    EndWatching(Interests[Index]);
 end;
 
 { Zeroed. Nil if there is no memory, where the heap would raise an exception. }
@@ -79,11 +97,31 @@ begin
   end;
 end;
 
-function Poll(const Arguments: TCallArguments): PtrInt;
 const
   { The bits that a condition answers to. }
   Bits: array[TCondition] of SmallInt = (POLLIN or POLLRDNORM, POLLPRI, POLLOUT or POLLWRNORM, POLLERR, POLLHUP);
   AlwaysWanted = POLLERR or POLLHUP;
+
+{ Returns how many requests have any. }
+function ExportEvents(Requests: PPollFd; Interests: PInterest; Count: Integer): Integer;
+var
+  Index: Integer;
+  Condition: TCondition;
+begin
+  Result := 0;
+  for Index := 0 to Count - 1 do
+  begin
+    Requests[Index].revents := 0;
+    if (Interests[Index].OpenFile = nil) and (Requests[Index].fd >= 0) then
+      Requests[Index].revents := POLLNVAL;
+    for Condition in Interests[Index].Found do
+      Requests[Index].revents := Requests[Index].revents
+        or (Bits[Condition] and (Requests[Index].events or AlwaysWanted));
+    Inc(Result, Ord(Requests[Index].revents <> 0));
+  end;
+end;
+
+function Poll(const Arguments: TCallArguments): PtrInt;
 var
   Requests: PPollFd;
   Interests: PInterest;
@@ -110,18 +148,9 @@ begin
       if (Requests[Index].events or AlwaysWanted) and Bits[Condition] <> 0 then
         Include(Interests[Index].Wanted, Condition);
   end;
-  Await(Interests, Count, Deadline);
-  Result := 0;
-  for Index := 0 to Count - 1 do
-  begin
-    Requests[Index].revents := 0;
-    if (Interests[Index].OpenFile = nil) and (Requests[Index].fd >= 0) then
-      Requests[Index].revents := POLLNVAL;
-    for Condition in Interests[Index].Found do
-      Requests[Index].revents := Requests[Index].revents
-        or (Bits[Condition] and (Requests[Index].events or AlwaysWanted));
-    Inc(Result, Ord(Requests[Index].revents <> 0));
-  end;
+  Result := Await(Interests, Count, Deadline);
+  if Result = Done then
+    Result := ExportEvents(Requests, Interests, Count);
   FreeMem(Interests);
 end;
 
@@ -202,8 +231,9 @@ begin
   if Interests = nil then
     Exit(NoMemory);
   Count := ImportSets(Arguments, Limit, Interests);
-  Await(Interests, Count, Deadline);
-  Result := ExportSets(Arguments, Interests, Count);
+  Result := Await(Interests, Count, Deadline);
+  if Result = Done then
+    Result := ExportSets(Arguments, Interests, Count);
   FreeMem(Interests);
   if Deadline = Never then
     Exit;
