@@ -1,4 +1,5 @@
-{ The thread that waits for a stop request, and then takes all cores through the steps of a graceful stop. }
+{ A thread on each core waits for a stop request, and then takes its core through the steps of a graceful stop.
+  The threads are made beforehand, since a stop must also work when memory has run out. }
 unit Rtl.Service.Stop;
 
 {$include anoa.inc}
@@ -23,11 +24,8 @@ const
   ResetAllowance = 500 * Millisecond;
   ExitCodeUnheeded = 143;
 
-type
-  TStep = (Refuse, Drain, Quiesce, StopInstances);
-
 var
-  Supervised, Stopped: LongInt;
+  Supervised, Supervisors, Arrivals, Meetings, Stopped: LongInt;
   Awaited: Boolean;
   GraceEnd: TInstant;
 
@@ -36,7 +34,7 @@ begin
   if WaitForSessions(GraceEnd) then
     Exit;
   Log(['the grace period has ended; connections reset on core ', CurrentCore, ': ', ResetSessions]);
-  WaitForSessions(GraceEnd + ResetAllowance);
+  WaitForSessions(MonotonicNow + ResetAllowance);
 end;
 
 procedure StopCoreInstances;
@@ -56,35 +54,53 @@ begin
   end;
 end;
 
-procedure TakeStep(Step: Pointer);
+{ No core begins a step until all have ended the one before, since a handler may rely on another core's instance. }
+procedure MeetOtherCores;
+var
+  Before: LongInt;
 begin
-  case TStep(Step^) of
-    Refuse: RefuseNewSessions;
-    Drain: DrainCore;
-    Quiesce: WaitForHandlers(GraceEnd);
-    StopInstances: StopCoreInstances;
+  Before := Meetings;
+  if InterlockedIncrement(Arrivals) mod CoreCount = 0 then
+  begin
+    Meetings := Before + 1;
+    WakeWaiters(Meetings);
   end;
+  while Meetings = Before do
+    WaitWhileEqual(Meetings, Before);
 end;
 
-{ No core begins a step until all have ended the one before, since a handler may rely on another core's instance. }
-procedure TakeEverywhere(Step: TStep);
+procedure StopCore;
 var
   Core: Integer;
 begin
+  RefuseNewSessions;
+  MeetOtherCores;
+  SleepUntil(MonotonicNow + HandshakeAllowance);
+  DrainCore;
+  MeetOtherCores;
+  Quiescing := True;
+  WaitForHandlers(GraceEnd);
+  MeetOtherCores;
+  { Timers and other cores' handlers may have opened connections since. }
+  if MonotonicNow < GraceEnd then
+    DrainCore;
   for Core := 0 to CoreCount - 1 do
-    CallOn(Core, @TakeStep, @Step);
+  begin
+    MeetOtherCores;
+    if Core = CurrentCore then
+      StopCoreInstances;
+  end;
+  MeetOtherCores;
 end;
 
 procedure Supervise(Unused: Pointer);
 begin
   WaitForStopRequest;
-  GraceEnd := BeginGracePeriod;
-  TakeEverywhere(Refuse);
-  SleepUntil(MonotonicNow + HandshakeAllowance);
-  TakeEverywhere(Drain);
-  Quiescing := True;
-  TakeEverywhere(Quiesce);
-  TakeEverywhere(StopInstances);
+  if CurrentCore = 0 then
+    GraceEnd := BeginGracePeriod;
+  StopCore;
+  if CurrentCore <> 0 then
+    Exit;
   Stopped := 1;
   WakeWaiters(Stopped);
   SleepUntil(GraceEnd + ResetAllowance);
@@ -99,7 +115,9 @@ procedure SuperviseStop;
 begin
   if InterlockedExchange(Supervised, 1) <> 0 then
     Exit;
-  if not StartProgramThread(0, @Supervise, nil, 'stop') then
+  while (Supervisors < CoreCount) and StartProgramThread(Supervisors, @Supervise, nil, 'stop') do
+    Inc(Supervisors);
+  if Supervisors < CoreCount then
   begin
     Supervised := 0;
     OutOfMemoryError;

@@ -19,3 +19,13 @@ def test_bsd_sockets(flags):
 
 def test_linux_passes_the_same_socket_checks():
     assert run_native("guest/bsd_sockets.pas") == "finished\n"
+
+
+def test_isolated_handlers_wait_in_select_and_poll():
+    check_guest("isolated_polling.pas", cores=2)
+
+
+@pytest.mark.parametrize(("condition", "grace"), [("full", 60), ("stuck", 0), ("late", 60)])
+def test_a_stop_keeps_its_order(condition, grace):
+    options = [f"anoa.grace={grace}"]
+    check_guest("service_stop.pas", cores=3, memory="16M", arguments=[condition], kernel_options=options)

@@ -365,6 +365,7 @@ def test_a_stop_finishes_what_is_in_flight(setup):
         idle, busy, sleeper, slow = (stack.enter_context(Client(guest)) for _ in range(4))
         idle.ask("name idle")
         busy.ask("busy 1")
+        assert sleeper.ask("say here") == slow.ask("say here") == "here"
         sleeper.send("sleep 1500")
         slow.send("last 3000000")
         exit_code = pool.submit(guest.stop)
