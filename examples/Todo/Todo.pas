@@ -4,7 +4,7 @@
 program Todo;
 
 uses
-  SysUtils, fpjson, Anoa.Http, Anoa.Json, TodoPage, TodoStore;
+  Classes, SysUtils, fpjson, Anoa.Http, Anoa.Json, TodoPage, TodoStore;
 
 const
   DataFolder = '/data';
@@ -73,7 +73,15 @@ begin
     WriteLn(StdErr, 'The list is kept in memory only. To keep it, run with -v FOLDER:', DataFolder);
     CreateDir(DataFolder);
   end;
-  Store := TTodoStore.Create(DataFolder);
+  try
+    Store := TTodoStore.Create(DataFolder);
+  except
+    on Error: EStreamError do
+    begin
+      WriteLn(StdErr, Error.Message);
+      Halt(1);
+    end;
+  end;
   Http.Get('/', @ShowPage);
   Http.Get('/todos', @ListTodos);
   Http.Post('/todos', @AddTodo);

@@ -10,6 +10,8 @@ uses
   Classes, fpjson;
 
 type
+  TLineHandler = procedure(Line: TJSONObject) of object;
+
   TJournal = class
   strict private
     FPath: string;
@@ -17,8 +19,8 @@ type
     FLineCount: Integer;
   public
     constructor Create(const Path: string);
-    { Empty if there is no file yet. The caller frees it. }
-    function Load: TJSONArray;
+    { Shows the handler each line, if there is a file. EReadError names the line that could not be taken. }
+    procedure Load(Handler: TLineHandler);
     { Puts these lines in place of the old, all or none. It must come before the first Append. }
     procedure Replace(Lines: TJSONArray);
     procedure Append(Line: TJSONObject);
@@ -28,7 +30,7 @@ type
 implementation
 
 uses
-  BaseUnix, SysUtils, Anoa.Json;
+  BaseUnix, SysUtils, jsonparser, jsonscanner, Anoa.Json;
 
 procedure WriteDurably(Stream: TFileStream; const Text: RawByteString);
 begin
@@ -42,30 +44,77 @@ begin
   FPath := Path;
 end;
 
-function TJournal.Load: TJSONArray;
+{ A person may have saved the file, with a byte-order mark and any kind of line break. }
+function LinesOf(const Path: string): TStringArray;
+const
+  ByteOrderMark = #$EF#$BB#$BF;
 var
-  Lines: TStringArray;
   Source: TStringStream;
-  Index: Integer;
+  Text: string;
 begin
-  Result := TJSONArray.Create;
-  if not FileExists(FPath) then
-    Exit;
   Source := TStringStream.Create('', CP_UTF8);
   try
-    Source.LoadFromFile(FPath);
-    Lines := Source.DataString.Split([#10]);
+    Source.LoadFromFile(Path);
+    SetString(Text, PChar(Source.Memory), Source.Size);
   finally
     Source.Free;
   end;
+  if Text.StartsWith(ByteOrderMark) then
+    Delete(Text, 1, Length(ByteOrderMark));
+  Result := Text.Replace(#13#10, #10).Replace(#13, #10).Split([#10]);
+end;
+
+{ GetJSON alone would drop what follows the first value, and the next Replace would lose it for good. }
+function IsOneValue(const Text: string): Boolean;
+var
+  Parser: TJSONParser;
+begin
+  Parser := TJSONParser.Create(Text, [joUTF8, joStrict]);
+  try
+    Parser.Parse.Free;
+    Result := True;
+  except
+    Result := False;
+  end;
+  Parser.Free;
+end;
+
+procedure TakeLine(const Text: string; Handler: TLineHandler);
+var
+  Line: TJSONData;
+begin
+  if string(UnicodeString(Text)) <> Text then
+    raise EReadError.Create('it is not in UTF-8');
+  if not IsOneValue(Text) or not Text.StartsWith('{') then
+    raise EReadError.Create('it is not one JSON object');
+  Line := GetJSON(Text);
+  try
+    Handler(TJSONObject(Line));
+  finally
+    Line.Free;
+  end;
+end;
+
+procedure TJournal.Load(Handler: TLineHandler);
+var
+  Lines: TStringArray;
+  Index: Integer;
+begin
+  if not FileExists(FPath) then
+    Exit;
+  Lines := LinesOf(FPath);
   for Index := 0 to High(Lines) do
     try
-      if Trim(Lines[Index]) <> '' then
-        Result.Add(GetJSON(Lines[Index]) as TJSONObject);
-    except
+      if Trim(Lines[Index]) = '' then
+        Continue;
       { Only the last line can be one that a crash cut short, and only Append writes such a line. }
-      if (Index < High(Lines)) or (Index = 0) then
-        raise EReadError.CreateFmt('Line %d of %s is damaged', [Index + 1, FPath]);
+      if (Index = High(Lines)) and (Index > 0) and not IsOneValue(Lines[Index]) then
+        WriteLn(StdErr, 'The unfinished last line of ', FPath, ' is dropped: ', Lines[Index])
+      else
+        TakeLine(Trim(Lines[Index]), Handler);
+    except
+      on Error: Exception do
+        raise EReadError.CreateFmt('Line %d of %s cannot be read: %s', [Index + 1, FPath, Error.Message]);
     end;
 end;
 

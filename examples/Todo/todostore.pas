@@ -20,6 +20,8 @@ type
     { In the order of their ids. }
     FItems: TJSONArray;
     FLastId: Int64;
+    FVersionSeen: Boolean;
+    procedure Restore(Line: TJSONObject);
     function Find(Id: Int64; out Index: Integer): Boolean;
     function Item(Id: Int64): TJSONObject;
     procedure Apply(Line: TJSONObject);
@@ -51,27 +53,28 @@ begin
 end;
 
 constructor TTodoStore.Create(const Folder: string);
-var
-  Lines: TJSONArray;
-  Index: Integer;
 begin
   FLock := TCriticalSection.Create;
   FItems := TJSONArray.Create;
   FJournal := TJournal.Create(Folder + '/todos.jsonl');
-  Lines := FJournal.Load;
-  try
-    if Lines.Count > 0 then
-    begin
-      if Lines.Objects[0].Get('version', 0) <> FormatVersion then
-        raise EReadError.CreateFmt('%s/todos.jsonl is not of version %d', [Folder, FormatVersion]);
-      FLastId := Lines.Objects[0].Int64s['lastId'];
-    end;
-    for Index := 1 to Lines.Count - 1 do
-      Apply(Lines.Objects[Index]);
-  finally
-    Lines.Free;
-  end;
+  FJournal.Load(@Restore);
   Compact;
+end;
+
+procedure TTodoStore.Restore(Line: TJSONObject);
+begin
+  if not FVersionSeen then
+  begin
+    if Line.Get('version', 0) <> FormatVersion then
+      raise EReadError.CreateFmt('the file is not of version %d', [FormatVersion]);
+    FLastId := Line.Int64s['lastId'];
+    FVersionSeen := True;
+  end
+  else if (Line.Find('id', jtNumber) <> nil) and (Line.Get('deleted', False) or
+    ((Line.Find('title', jtString) <> nil) and (Line.Find('done', jtBoolean) <> nil))) then
+    Apply(Line)
+  else
+    raise EReadError.Create('an item needs a number "id", a text "title", and "done" as true or false');
 end;
 
 { Without that id, Index is where it belongs. }

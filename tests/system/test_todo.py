@@ -47,15 +47,32 @@ def test_every_answered_change_survives_a_crash(cores, tmp_path):
             assert [call(guest, method, f"/todos/{name}", {})[0] for name in ("99", "x")] == [404, 404]
 
 
+HEADER = '{"version": 1, "lastId": 0}\n'
+ITEM = '{"id": 1, "title": "crème", "done": false}'
+
+
 @pytest.mark.parametrize(
     ("content", "message"),
-    [('{"version": 2}\n', "not of version 1"), ('{"version": 1, "lastId": 0}\n{"id\n', "Line 2 of /data/todos.jsonl")],
+    [
+        ('{"version": 2}\n', "not of version 1"),
+        (HEADER + '{"id\n', "Line 2 of /data/todos.jsonl"),
+        (HEADER + ITEM.replace("è", "e") * 2 + "\n", "not one JSON object"),
+        (HEADER + '{"id": 1, "title": "x"}', '"done" as true or false'),
+        (HEADER + ITEM, "not in UTF-8"),
+    ],
 )
 def test_a_file_that_it_cannot_read_is_left_alone(content, message, tmp_path):
-    (tmp_path / "todos.jsonl").write_text(content)
+    (tmp_path / "todos.jsonl").write_text(content, "latin-1")
     guest = run_guest("Todo", "-v", f"{tmp_path}:/data")
-    assert guest.exit_code != 0 and message in guest.errors
-    assert (tmp_path / "todos.jsonl").read_text() == content
+    assert (guest.exit_code, guest.errors.count("\n")) == (1, 1) and message in guest.errors
+    assert (tmp_path / "todos.jsonl").read_text("latin-1") == content
+
+
+@pytest.mark.parametrize("line_break", ["\r\n", "\r"])
+def test_a_file_that_an_editor_saved(line_break, tmp_path):
+    (tmp_path / "todos.jsonl").write_text(HEADER + "\n" + ITEM, "utf-8-sig", newline=line_break)
+    with boot("Todo", "-v", f"{tmp_path}:/data") as guest:
+        assert call(guest, "GET", "/todos") == (200, [json.loads(ITEM)])
 
 
 def test_the_page_in_chromium(tmp_path):
