@@ -13,12 +13,13 @@ procedure AnswerAll(Plan: TPlan; const Commands: array of TRedisCommand; Replies
 implementation
 
 uses
-  SysUtils, Operations, Commands;
+  SysUtils, Collections, Operations, Commands;
 
 const
   NotAnInteger = 'ERR value is not an integer or out of range';
   FailureTexts: array[MemoryFull..High(TFailure)] of string = (
-    'OOM command not allowed: the memory for keys is full', NotAnInteger, 'ERR increment or decrement would overflow');
+    'OOM command not allowed: the memory for keys is full', NotAnInteger, 'ERR increment or decrement would overflow',
+    'WRONGTYPE Operation against a key holding the wrong kind of value');
 
 procedure SayMistake(const Step: TStep; const Command: TRedisCommand; Replies: TRedisReplies);
 const
@@ -34,13 +35,14 @@ begin
     WrongArgumentCount: Replies.Error('ERR wrong number of arguments for ''' + Step.Definition^.Name + ''' command');
     BadSyntax: Replies.Error('ERR syntax error');
     BadNumber: Replies.Error(NotAnInteger);
+    BadScore: Replies.Error('ERR value is not a valid float');
     BadLife: Replies.Error('ERR invalid expire time in ''' + Step.Definition^.Name + ''' command');
   end;
 end;
 
 procedure GiveValue(const Operation: TOperation; Replies: TRedisReplies); inline;
 begin
-  if Operation.Found then
+  if Operation.Kind = StringValue then
     Replies.Bulk(Operation.Value)
   else
     Replies.Null;
@@ -85,11 +87,24 @@ end;
 { These need temporary strings, whose upkeep would slow every other answer down if they shared a routine. }
 procedure AnswerInWords(const Step: TStep; const Command: TRedisCommand; First: POperation; Replies: TRedisReplies);
 const
-  Types: array[Boolean] of string = ('none', 'string');
+  Types: array[TValueKind] of string = ('none', 'string', 'list', 'set', 'hash', 'zset');
   Info = '# Server'#13#10'redis_mode:standalone'#13#10'shards:%d'#13#10'# Memory'#13#10'used_memory:%d'#13#10;
+var
+  Item: RawByteString;
 begin
   case Step.Definition^.Answer of
-    SayType: Replies.Status(Types[First^.Found]);
+    SayItem:
+      if First^.Items = nil then
+        Replies.Null
+      else
+        Replies.Bulk(First^.Items[0]);
+    SayItems:
+      begin
+        Replies.BeginArray(Length(First^.Items));
+        for Item in First^.Items do
+          Replies.Bulk(Item);
+      end;
+    SayType: Replies.Status(Types[First^.Kind]);
     SayPong: Replies.Bulk(Command.Arguments[1].ToString);
     SayInfo: Replies.Bulk(Format(Info, [Step.OperationCount, Sum(Step, First)]));
     SaySettings: GiveSettings(Command, Replies);
@@ -170,6 +185,8 @@ begin
     begin
       if Operation^.Value <> '' then
         Operation^.Value := '';
+      if Operation^.Items <> nil then
+        Operation^.Items := nil;
       Inc(Operation);
     end;
   end;

@@ -6,14 +6,15 @@ unit Commands;
 interface
 
 uses
-  Anoa.Redis.Server, Operations;
+  Anoa.Redis.Server, Collections, Members, Operations;
 
 type
   { What follows the name. }
-  TSyntax = (NoKeys, Keys, KeyValuePairs, KeyValueOptions, KeyLifeValue, KeyLife, KeyAmount, EveryShard);
+  TSyntax = (NoKeys, Keys, KeyValuePairs, KeyValueOptions, KeyLifeValue, KeyLife, KeyAmount, KeyMembers,
+    EveryShard);
 
   TAnswer = (SayOk, SayValue, SayValues, SayStored, SayFoundCount, SaySum, SayLife, SayLength, SayType, SayPong,
-    SayInfo, SaySettings, SayEmptyArray, SayDatabase, SayGoodbye);
+    SayInfo, SaySettings, SayEmptyArray, SayDatabase, SayGoodbye, SayItem, SayItems);
 
   PDefinition = ^TDefinition;
   TDefinition = record
@@ -22,6 +23,8 @@ type
     Least, Most: Integer;
     Syntax: TSyntax;
     Action: TAction;
+    MemberAction: TMemberAction;
+    Wanted: TValueKind;
     Options: TStoreOptions;
     { Milliseconds in the command's unit of time, or the sign of its amount. }
     Scale: Integer;
@@ -90,6 +93,7 @@ procedure Define(const Name: ShortString; Least, Most: Integer; Answer: TAnswer;
 var
   Definition: TDefinition;
 begin
+  Definition := Default(TDefinition);
   Definition.Name := Name;
   Definition.Least := Least;
   Definition.Most := Most;
@@ -98,8 +102,18 @@ begin
   Definition.Action := Action;
   Definition.Scale := Scale;
   Definition.Options := Options;
+  if (Answer in [SayValue, SayLength]) or (Action = Add) then
+    Definition.Wanted := StringValue;
   Insert(Definition, Definitions, Length(Definitions));
   Insert(CodeOf(@Name[1], Length(Name)), Codes, Length(Codes));
+end;
+
+procedure DefineOn(Kind: TValueKind; const Name: ShortString; Least, Most: Integer; Answer: TAnswer;
+  Action: TMemberAction);
+begin
+  Define(Name, Least, Most, Answer, KeyMembers, OnMembers);
+  Definitions[High(Definitions)].Wanted := Kind;
+  Definitions[High(Definitions)].MemberAction := Action;
 end;
 
 initialization
@@ -136,4 +150,26 @@ initialization
   Define('config', 2, Many, SaySettings);
   Define('command', 0, Many, SayEmptyArray);
   Define('quit', 0, Many, SayGoodbye);
+  DefineOn(ListValue, 'lpush', 2, Many, SaySum, PushFirst);
+  DefineOn(ListValue, 'rpush', 2, Many, SaySum, PushLast);
+  DefineOn(ListValue, 'lpop', 1, 1, SayItem, PopFirst);
+  DefineOn(ListValue, 'rpop', 1, 1, SayItem, PopLast);
+  DefineOn(ListValue, 'lrange', 3, 3, SayItems, FetchRange);
+  DefineOn(ListValue, 'llen', 1, 1, SaySum, CountMembers);
+  DefineOn(SetValue, 'sadd', 2, Many, SaySum, PutMembers);
+  DefineOn(SetValue, 'srem', 2, Many, SaySum, RemoveMembers);
+  DefineOn(SetValue, 'spop', 1, 1, SayItem, PopFirst);
+  DefineOn(SetValue, 'smembers', 1, 1, SayItems, FetchRange);
+  DefineOn(SetValue, 'scard', 1, 1, SaySum, CountMembers);
+  DefineOn(HashValue, 'hset', 3, Many, SaySum, PutMembers);
+  DefineOn(HashValue, 'hget', 2, 2, SayItem, FetchMember);
+  DefineOn(HashValue, 'hdel', 2, Many, SaySum, RemoveMembers);
+  DefineOn(HashValue, 'hgetall', 1, 1, SayItems, FetchRange);
+  DefineOn(HashValue, 'hlen', 1, 1, SaySum, CountMembers);
+  DefineOn(SortedSetValue, 'zadd', 3, Many, SaySum, PutMembers);
+  DefineOn(SortedSetValue, 'zscore', 2, 2, SayItem, FetchMember);
+  DefineOn(SortedSetValue, 'zrem', 2, Many, SaySum, RemoveMembers);
+  DefineOn(SortedSetValue, 'zpopmin', 1, 1, SayItems, PopFirst);
+  DefineOn(SortedSetValue, 'zrange', 3, 3, SayItems, FetchRange);
+  DefineOn(SortedSetValue, 'zcard', 1, 1, SaySum, CountMembers);
 end.

@@ -6,13 +6,13 @@ unit Operations;
 interface
 
 uses
-  Anoa.Redis.Server, Shards;
+  Anoa.Redis.Server, Collections, Members, Shards;
 
 type
-  TAction = (Fetch, Store, Take, Add, Expire, Persist, MeasureLife, CountKeys, CountBytes, Clear);
+  TAction = (Fetch, Store, Take, Add, Expire, Persist, MeasureLife, CountKeys, CountBytes, Clear, OnMembers);
   TStoreOption = (OnlyIfMissing, OnlyIfPresent, KeepExpiry, GiveFormer);
   TStoreOptions = set of TStoreOption;
-  TFailure = (NoFailure, MemoryFull, NotANumber, Overflow);
+  TFailure = (NoFailure, MemoryFull, NotANumber, Overflow, WrongKind);
 
   POperation = ^TOperation;
   TOperation = record
@@ -20,14 +20,20 @@ type
     Next: POperation;
     Core: Integer;
     Action: TAction;
+    MemberAction: TMemberAction;
+    { What the key must hold if it is there. NoValue takes any kind. }
+    Wanted: TValueKind;
     Options: TStoreOptions;
     Key, Argument: PRedisArgument;
     Hash: QWord;
-    { Given: the amount to add, or the milliseconds to live. Then: the result, if that is a number. }
+    { Given: the amount to add, the milliseconds to live, or the count of arguments for OnMembers.
+      Then: the result, if that is a number. }
     Number: Int64;
     { The other results: whether the key was there, and its value then. }
     Found: Boolean;
+    Kind: TValueKind;
     Value: RawByteString;
+    Items: TItems;
     Failure: TFailure;
   end;
 
@@ -119,6 +125,43 @@ begin
   end;
 end;
 
+{ A collection is there for as long as it has a member. }
+procedure PerformOnMembers(Shard: TShard; Entry: PEntry; var Operation: TOperation);
+var
+  Count: SizeInt;
+begin
+  Count := Operation.Number;
+  Operation.Number := 0;
+  if (Operation.MemberAction in Growing) and
+    ((Shard.Used + GrowthBy(Operation.Wanted, Operation.Argument, Count) > Shard.Budget) or
+    ((Entry = nil) and not Shard.Store(Entry, Operation.Key^, Operation.Hash, nil, 0))) then
+    Operation.Failure := MemoryFull;
+  if (Entry = nil) or (Operation.Failure <> NoFailure) then
+    Exit;
+  try
+    if Operation.Found then
+      Shard.Used := Shard.Used - Entry^.Collection.Bytes
+    else
+      Entry^.Collection := TCollection.Create(Operation.Wanted);
+    Operation.Number := Apply(Operation.MemberAction, Entry^.Collection, Operation.Argument, Count, Operation.Items);
+  finally
+    if Entry^.Collection <> nil then
+      Shard.Used := Shard.Used + Entry^.Collection.Bytes;
+    if (Entry^.Collection = nil) or (Entry^.Collection.Count = 0) then
+      Shard.Remove(Entry);
+  end;
+end;
+
+function KindOf(Entry: PEntry): TValueKind; inline;
+begin
+  if Entry = nil then
+    Result := NoValue
+  else if Entry^.Collection = nil then
+    Result := StringValue
+  else
+    Result := Entry^.Collection.Kind;
+end;
+
 { Chain moves along, so that the caller can tell which operation raised an exception. }
 procedure PerformEach(Shard: TShard; var Chain: POperation);
 var
@@ -130,19 +173,24 @@ begin
     if Chain^.Key <> nil then
       Entry := Shard.Find(Chain^.Key^, Chain^.Hash);
     Chain^.Found := Entry <> nil;
-    case Chain^.Action of
-      Fetch:
-        if Entry <> nil then
-          Chain^.Value := Entry^.Value;
-      Store: StoreValue(Shard, Entry, Chain^);
-      Add: AddToValue(Shard, Entry, Chain^);
-      CountKeys: Chain^.Number := Shard.Count;
-      CountBytes: Chain^.Number := Shard.Used;
-      Clear: Shard.Clear;
+    Chain^.Kind := KindOf(Entry);
+    if (Chain^.Wanted <> Chain^.Kind) and (Chain^.Wanted <> NoValue) and (Entry <> nil) then
+      Chain^.Failure := WrongKind
     else
-      if Entry <> nil then
-        PerformOnEntry(Shard, Entry, Chain^);
-    end;
+      case Chain^.Action of
+        Fetch:
+          if Entry <> nil then
+            Chain^.Value := Entry^.Value;
+        Store: StoreValue(Shard, Entry, Chain^);
+        Add: AddToValue(Shard, Entry, Chain^);
+        CountKeys: Chain^.Number := Shard.Count;
+        CountBytes: Chain^.Number := Shard.Used;
+        Clear: Shard.Clear;
+        OnMembers: PerformOnMembers(Shard, Entry, Chain^);
+      else
+        if Entry <> nil then
+          PerformOnEntry(Shard, Entry, Chain^);
+      end;
     Chain := Chain^.Next;
   end;
 end;

@@ -10,7 +10,7 @@ uses
   Anoa.Redis.Server, Operations, Commands;
 
 type
-  TMistake = (NoMistake, UnknownCommand, WrongArgumentCount, BadSyntax, BadNumber, BadLife);
+  TMistake = (NoMistake, UnknownCommand, WrongArgumentCount, BadSyntax, BadNumber, BadScore, BadLife);
 
   { One command. Its operations follow those of the step before. }
   TStep = record
@@ -25,6 +25,7 @@ type
     FOperationCount: SizeInt;
     function AddOperation(const Definition: TDefinition; Key: PRedisArgument): POperation;
     function AddSet(const Definition: TDefinition; const Command: TRedisCommand): TMistake;
+    function AddOnMembers(const Definition: TDefinition; const Command: TRedisCommand): TMistake;
     function AddCommand(const Definition: TDefinition; const Command: TRedisCommand): TMistake;
   public
     Steps: array of TStep;
@@ -39,7 +40,7 @@ type
 implementation
 
 uses
-  Shards;
+  Collections, Members, Shards;
 
 constructor TPlan.Create(Cores: Integer);
 begin
@@ -54,6 +55,7 @@ begin
   Result := @Operations[FOperationCount];
   Inc(FOperationCount);
   Result^.Action := Definition.Action;
+  Result^.Wanted := Definition.Wanted;
   Result^.Options := Definition.Options;
   Result^.Number := 0;
   Result^.Failure := NoFailure;
@@ -110,6 +112,8 @@ begin
     else
       Exit(BadSyntax);
   end;
+  if GiveFormer in Operation^.Options then
+    Operation^.Wanted := StringValue;
   if (Operation^.Options >= [OnlyIfMissing, OnlyIfPresent]) or
     ((Life <> nil) and (KeepExpiry in Operation^.Options)) then
     Result := BadSyntax
@@ -117,6 +121,27 @@ begin
     Result := ReadLife(Life^, Scale, True, Operation^.Number)
   else
     Result := NoMistake;
+end;
+
+function TPlan.AddOnMembers(const Definition: TDefinition; const Command: TRedisCommand): TMistake;
+var
+  Operation: POperation;
+  Index: SizeInt;
+  Bound: Int64;
+  Score: Double;
+begin
+  Operation := AddOperation(Definition, Command.Arguments + 1);
+  Operation^.MemberAction := Definition.MemberAction;
+  Operation^.Number := Command.Count - 2;
+  if (Definition.MemberAction = PutMembers) and (Operation^.Number mod Widths[Definition.Wanted] <> 0) then
+    Exit(WrongArgumentCount);
+  for Index := 2 to Command.Count - 1 do
+    if (Definition.MemberAction = FetchRange) and not Command.Arguments[Index].TryToInt64(Bound) then
+      Exit(BadNumber)
+    else if (Definition.MemberAction = PutMembers) and (Definition.Wanted = SortedSetValue) and not Odd(Index) and
+      not TryToScore(Command.Arguments[Index], Score) then
+      Exit(BadScore);
+  Result := NoMistake;
 end;
 
 function TPlan.AddCommand(const Definition: TDefinition; const Command: TRedisCommand): TMistake;
@@ -152,6 +177,8 @@ begin
           Exit(BadNumber);
         Operation^.Number := Operation^.Number * Definition.Scale;
       end;
+    KeyMembers:
+      Result := AddOnMembers(Definition, Command);
     EveryShard:
       for Index := 0 to FCores - 1 do
         AddOperation(Definition, nil)^.Core := Index;

@@ -6,7 +6,7 @@ unit Shards;
 interface
 
 uses
-  Anoa.Service, Anoa.Redis.Server;
+  Anoa.Service, Anoa.Redis.Server, Collections;
 
 const
   NoExpiry = 0;
@@ -18,6 +18,8 @@ type
     Hash: QWord;
     { A string, so that a reply on another core can hold it without a copy. }
     Value: RawByteString;
+    { Nil for a string. }
+    Collection: TCollection;
     { On the clock of GetTickCount64. }
     Expiry: Int64;
     KeySize: SizeInt;
@@ -32,8 +34,9 @@ type
     procedure Grow;
     procedure Unlink(var Link: PEntry);
     procedure Sweep;
+    procedure DropCollection(Entry: PEntry);
   public
-    constructor Create(Budget: SizeInt);
+    constructor Create(ABudget: SizeInt);
     { Nil if the key is missing or has expired. }
     function Find(const Key: TRedisArgument; Hash: QWord): PEntry;
     { Entry is what Find gave. False, with nothing changed, if the value would pass the budget. }
@@ -42,7 +45,9 @@ type
     procedure Remove(Entry: PEntry);
     procedure Clear;
     property Count: SizeInt read FCount;
-    property Used: SizeInt read FUsed;
+    { Whoever changes a collection counts the difference here. }
+    property Used: SizeInt read FUsed write FUsed;
+    property Budget: SizeInt read FBudget;
   end;
 
 { Its low half picks the bucket and its high half the core. }
@@ -109,9 +114,9 @@ begin
   Result := (Size = 0) or (CompareByte(A^, B^, Size) = 0);
 end;
 
-constructor TShard.Create(Budget: SizeInt);
+constructor TShard.Create(ABudget: SizeInt);
 begin
-  FBudget := Budget;
+  FBudget := ABudget;
   SetLength(FBuckets, LeastBuckets);
   FSweeper := TServiceTimer.Create(@Sweep);
 end;
@@ -197,6 +202,14 @@ begin
   else
     Replace(Entry^.Value, Data, Size);
   Inc(FUsed, Growth);
+  if Entry^.Collection <> nil then
+    DropCollection(Entry);
+end;
+
+procedure TShard.DropCollection(Entry: PEntry);
+begin
+  Dec(FUsed, Entry^.Collection.Bytes);
+  FreeAndNil(Entry^.Collection);
 end;
 
 procedure TShard.SetExpiry(Entry: PEntry; Expiry: Int64);
@@ -217,6 +230,8 @@ begin
   Dec(FCount);
   Dec(FUsed, Overhead + Entry^.KeySize + Length(Entry^.Value));
   Entry^.Value := '';
+  if Entry^.Collection <> nil then
+    DropCollection(Entry);
   FreeMem(Entry);
 end;
 

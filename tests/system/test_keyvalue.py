@@ -38,6 +38,9 @@ def random_command(generator):
     def value():
         return generator.choice([b"", b"7", b"-1", b"007", b"text", b"\xff" * 300, 2**63 - 1, -(2**63)])
 
+    def score():
+        return generator.choice([0, 1, -2, 2.5, "inf", "-inf", "nan", "x", ""])
+
     def options():
         return generator.choices(
             ["nx", "XX", "GET", "KeepTtl", "EX 1000000", "PX 0", "what"], k=generator.randint(0, 2)
@@ -53,6 +56,12 @@ def random_command(generator):
         "EXPIRE PEXPIRE": lambda: [key(), generator.choice([10**7, 0, -1, "x", 2**63 - 1])],
         "SETEX PSETEX": lambda: [key(), generator.choice([10**7, 0, "1.5"]), value()],
         "DBSIZE PING": list,
+        "LPUSH RPUSH SADD SREM HDEL ZREM": lambda: [key(), *(key() for _ in range(generator.randint(0, 4)))],
+        "LPOP RPOP LLEN SCARD HLEN ZCARD ZPOPMIN": lambda: [key()],
+        "HSET": lambda: [key(), key(), value(), key(), value()][: generator.randint(2, 5)],
+        "ZADD": lambda: [key(), score(), key(), score(), key()],
+        "HGET ZSCORE": lambda: [key(), key()],
+        "LRANGE ZRANGE": lambda: [key(), *generator.choices([0, 1, 3, -1, -2, 99, -99, "x"], k=2)],
     }
     names, arguments = generator.choice(list(shapes.items()))
     return [generator.choice(names.split()), *arguments()]
@@ -60,7 +69,7 @@ def random_command(generator):
 
 def test_a_random_pipeline_is_answered_as_redis_answers_it(client, tmp_path):
     generator = random.Random(1)
-    commands = [random_command(generator) for _ in range(5000)]
+    commands = [random_command(generator) for _ in range(10000)]
     commands = [words for words in commands if not {"EX", "PX"} <= set(words)]
     port = free_port()
     with redis_server(tmp_path, port), Client(("127.0.0.1", port)) as redis:
@@ -72,9 +81,22 @@ def test_redis_cli_and_redis_benchmark(guest, client):
     assert run_tool(guest, "redis-cli", "set", "grüße", "hello world").stdout == "OK\n"
     assert run_tool(guest, "redis-cli", "get", "grüße").stdout == "hello world\n"
     assert "unknown command 'nothing'" in run_tool(guest, "redis-cli", "nothing").stdout
-    result = run_tool(guest, "redis-benchmark", "-t", "ping,set,get,incr,mset", "-n", "3200", "-P", "16", "--csv")
-    assert (result.returncode, result.stderr, len(result.stdout.splitlines())) == (0, "", 7)
-    assert int(client.call("GET", "counter:__rand_int__")) >= 3200
+    result = run_tool(guest, "redis-benchmark", "-n", "800", "-P", "16", "--csv")
+    assert (result.returncode, result.stderr, len(result.stdout.splitlines())) == (0, "", 21)
+    assert int(client.call("GET", "counter:__rand_int__")) >= 800
+
+
+def test_collections_give_their_memory_back(client):
+    empty = client.call("INFO")
+    names = [b"%d" % index for index in range(300)]
+    client.pipeline([("SADD", "set", *names), ("HSET", "hash", "a", 1, "b", 2), ("ZADD", "scores", "1e99999", "far")])
+    assert sorted(client.call("SMEMBERS", "set")) == sorted(names)
+    assert client.call("HGETALL", "hash") == [b"a", b"1", b"b", b"2"]
+    assert sorted(client.pipeline([("SPOP", "set")] * 300)) == sorted(names)
+    replies = client.pipeline([("RPUSH", "list", b"x" * 50000)] * 360)
+    assert replies[-1] == "-OOM command not allowed: the memory for keys is full"
+    client.pipeline([("SET", "list", "text"), ("DEL", "list", "hash", "scores")])
+    assert client.pipeline([("DBSIZE",), ("INFO",)]) == [0, empty]
 
 
 def test_keys_expire_whether_asked_for_or_not(client):
