@@ -11,7 +11,9 @@ uses
 
 { Translates the flags of open and fcntl. }
 function ModesOf(Flags: LongInt): TFileModes;
-procedure ExportStatus(const Status: TFileStatus; out Linux: TStat);
+{ Done if a call may put that many bytes at the address. }
+function CheckRoom(Address: PtrInt; Size: SizeInt): PtrInt;
+function ExportStatus(const Status: TFileStatus; Linux: PStat): PtrInt;
 { What is wrong with a transfer, or Done. The file may be nil. }
 function CheckTransfer(OpenFile: POpenFile; Direction: TFileMode; Buffer: Pointer; Count: SizeInt): PtrInt;
 
@@ -22,6 +24,7 @@ uses
   Rtl.Buffers, Rtl.SystemCalls;
 
 const
+  F_DupFd = 0;
   AccessMask = 3;
   AccessModes: array[0..AccessMask] of TFileModes = ([ForReading], [ForWriting], [ForReading, ForWriting], []);
   ModeFlags: array[Appending..Synchronous] of LongInt = (O_APPEND, O_NONBLOCK, O_SYNC);
@@ -48,27 +51,37 @@ begin
       Result := Result or ModeFlags[Mode];
 end;
 
+function CheckRoom(Address: PtrInt; Size: SizeInt): PtrInt;
+begin
+  Result := Done;
+  if (Size > 0) and not IsUsableBuffer(Pointer(Address), Size, True) then
+    Result := BadAddress;
+end;
+
 procedure ExportTime(Time: Int64; out Seconds, Nanoseconds: QWord);
 begin
   Seconds := QWord(Time div Second);
   Nanoseconds := Abs(Time mod Second);
 end;
 
-procedure ExportStatus(const Status: TFileStatus; out Linux: TStat);
+function ExportStatus(const Status: TFileStatus; Linux: PStat): PtrInt;
 const
   SectorSize = 512;
 begin
-  Linux := Default(TStat);
-  Linux.st_dev := Status.Volume;
-  Linux.st_ino := Status.Identity;
-  Linux.st_nlink := Status.Links;
-  Linux.st_mode := Ord(Status.Kind) shl 12 or Status.Permissions;
-  Linux.st_size := Status.Size;
-  Linux.st_blksize := PageSize;
-  Linux.st_blocks := (Status.Size + SectorSize - 1) div SectorSize;
-  ExportTime(Status.Accessed, Linux.st_atime, Linux.st_atime_nsec);
-  ExportTime(Status.Modified, Linux.st_mtime, Linux.st_mtime_nsec);
-  ExportTime(Status.Changed, Linux.st_ctime, Linux.st_ctime_nsec);
+  Result := CheckRoom(PtrInt(Linux), SizeOf(Linux^));
+  if Result <> Done then
+    Exit;
+  Linux^ := Default(TStat);
+  Linux^.st_dev := Status.Volume;
+  Linux^.st_ino := Status.Identity;
+  Linux^.st_nlink := Status.Links;
+  Linux^.st_mode := Ord(Status.Kind) shl 12 or Status.Permissions;
+  Linux^.st_size := Status.Size;
+  Linux^.st_blksize := PageSize;
+  Linux^.st_blocks := (Status.Size + SectorSize - 1) div SectorSize;
+  ExportTime(Status.Accessed, Linux^.st_atime, Linux^.st_atime_nsec);
+  ExportTime(Status.Modified, Linux^.st_mtime, Linux^.st_mtime_nsec);
+  ExportTime(Status.Changed, Linux^.st_ctime, Linux^.st_ctime_nsec);
 end;
 
 function CheckTransfer(OpenFile: POpenFile; Direction: TFileMode; Buffer: Pointer; Count: SizeInt): PtrInt;
@@ -187,7 +200,7 @@ var
 begin
   Result := OpenFile.GetStatus(Status);
   if Result = Done then
-    ExportStatus(Status, PStat(Arguments[1])^);
+    Result := ExportStatus(Status, PStat(Arguments[1]));
 end;
 
 function SysDescribe(const Arguments: TCallArguments): PtrInt;
@@ -205,7 +218,6 @@ end;
 
 function ControlFile(var OpenFile: TOpenFile; const Arguments: TCallArguments): PtrInt;
 const
-  F_DupFd = 0;
   F_DupFdCloseOnExec = 1030;
   F_UnLck = 2;
   Changeable = [Appending, NonBlocking];
@@ -259,24 +271,23 @@ begin
   Result := OnFile(@ControlDevice, Arguments);
 end;
 
-function SysDuplicate(const Arguments: TCallArguments): PtrInt;
-var
-  OpenFile: POpenFile;
+function DuplicateFileTo(var OpenFile: TOpenFile; const Arguments: TCallArguments): PtrInt;
 begin
-  OpenFile := AcquireFile(LongInt(Arguments[0]));
-  if OpenFile = nil then
-    Exit(BadDescriptor);
-  Result := AddDescriptor(OpenFile);
+  OpenFile.Retain;
+  Result := ReplaceDescriptor(LongInt(Arguments[1]), @OpenFile);
 end;
 
 function SysDuplicateTo(const Arguments: TCallArguments): PtrInt;
-var
-  OpenFile: POpenFile;
 begin
-  OpenFile := AcquireFile(LongInt(Arguments[0]));
-  if OpenFile = nil then
-    Exit(BadDescriptor);
-  Result := ReplaceDescriptor(LongInt(Arguments[1]), OpenFile);
+  Result := OnFile(@DuplicateFileTo, Arguments);
+end;
+
+function SysDuplicate(const Arguments: TCallArguments): PtrInt;
+var
+  Control: TCallArguments = (0, F_DupFd, 0, 0, 0, 0);
+begin
+  Control[0] := Arguments[0];
+  Result := SysControlFile(Control);
 end;
 
 { SysUtils looks for the time zone's file even in a program that uses no files. Rtl.Files replaces this. }

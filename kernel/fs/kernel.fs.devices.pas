@@ -16,7 +16,8 @@ uses
 {$warn 5024 off: devices have no position}
 
 type
-  TDevice = (NullDevice, ZeroDevice, RandomDevice, UnlimitedRandomDevice, OutputDevice, ErrorDevice);
+  TDevice = (NullDevice, ZeroDevice, RandomDevice, UnlimitedRandomDevice, InputDevice, OutputDevice, ErrorDevice,
+    TerminalDevice);
 
   TDeviceNode = object(TMemoryNode)
     Device: TDevice;
@@ -46,7 +47,7 @@ end;
 function TDeviceNode.WriteAt(Offset: Int64; Buffer: PByte; Count: SizeInt): TOutcome;
 begin
   case Device of
-    OutputDevice: WriteConsole(StandardOutput, Buffer, Count);
+    OutputDevice, TerminalDevice: WriteConsole(StandardOutput, Buffer, Count);
     ErrorDevice: WriteConsole(StandardError, Buffer, Count);
   end;
   Result := Count;
@@ -121,7 +122,7 @@ end;
 procedure PlaceDevices;
 const
   Paths: array[TDevice] of PChar =
-    ('/dev/null', '/dev/zero', '/dev/random', '/dev/urandom', '/dev/stdout', '/dev/stderr');
+    ('/dev/null', '/dev/zero', '/dev/random', '/dev/urandom', '/dev/stdin', '/dev/stdout', '/dev/stderr', '/dev/tty');
 var
   Device: TDevice;
   Node: ^TDeviceNode;

@@ -144,6 +144,8 @@ function MakeSymbolicLink(Target, Path: PChar): TOutcome;
   end;
 
 begin
+  if Target = nil then
+    Exit(BadAddress);
   if StrLen(Target) = 0 then
     Exit(NoSuchFile);
   if StrLen(Target) > MaxPathLength then

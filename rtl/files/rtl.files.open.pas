@@ -8,7 +8,7 @@ interface
 uses
   UnixType, Kernel.Fs.Nodes;
 
-procedure ExportSpace(const Space: TSpace; Linux: PStatFs);
+function ExportSpace(const Space: TSpace; Linux: PStatFs): PtrInt;
 
 implementation
 
@@ -19,8 +19,11 @@ uses
 type
   TNodeFileCall = function(var NodeFile: TNodeFile): TOutcome is nested;
 
-procedure ExportSpace(const Space: TSpace; Linux: PStatFs);
+function ExportSpace(const Space: TSpace; Linux: PStatFs): PtrInt;
 begin
+  Result := CheckRoom(PtrInt(Linux), SizeOf(Linux^));
+  if Result <> Done then
+    Exit;
   Linux^ := Default(TStatFs);
   Linux^.bsize := PageSize;
   Linux^.frsize := PageSize;
@@ -100,7 +103,7 @@ function SysDescribeVolume(const Arguments: TCallArguments): PtrInt;
   begin
     Result := NodeFile.GetSpace(Space);
     if Result = Done then
-      ExportSpace(Space, PStatFs(Arguments[1]));
+      Result := ExportSpace(Space, PStatFs(Arguments[1]));
   end;
 
 begin
@@ -172,7 +175,9 @@ var
 begin
   Filled := 0;
   Full := False;
-  Result := OnNodeFile(Arguments[0], @Run, NotADirectory);
+  Result := CheckRoom(Arguments[1], Arguments[2]);
+  if Result = Done then
+    Result := OnNodeFile(Arguments[0], @Run, NotADirectory);
   if Filled > 0 then
     Result := Filled
   else if Full then
@@ -184,6 +189,8 @@ var
   Reader, Writer: POpenFile;
   Ends: array[0..1] of LongInt;
 begin
+  if CheckRoom(Arguments[0], SizeOf(Ends)) <> Done then
+    Exit(BadAddress);
   Result := OpenPipe(Reader, Writer);
   if Result <> Done then
     Exit;

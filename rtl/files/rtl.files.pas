@@ -16,13 +16,29 @@ interface
 implementation
 
 uses
-  BaseUnix, Syscall, Kernel.Time, Kernel.Arch.Clock, Kernel.Fs.Outcomes, Kernel.Fs.OpenFiles,
+  BaseUnix, Syscall, Kernel.Time, Kernel.Arch.Clock, Kernel.Arch.Layout, Kernel.Fs.Outcomes, Kernel.Fs.OpenFiles,
   Kernel.Fs.Descriptors, Kernel.Fs.Nodes, Kernel.Fs.Walks, Kernel.Fs.Names, Kernel.Fs.Root, Kernel.Fs.Devices,
-  Kernel.Fs.Embedded, Kernel.Fs.Memory.Files, Kernel.Sched.Confinement, Rtl.SystemCalls, Rtl.Descriptors,
-  Rtl.Files.Open;
+  Kernel.Fs.Embedded, Kernel.Fs.Memory.Files, Kernel.Sched.Confinement, Rtl.Buffers, Rtl.SystemCalls,
+  Rtl.Descriptors, Rtl.Files.Open;
 
 var
   CreationMask: Word = &022;
+
+{ Nil, which every walk refuses, unless the text can be read up to its end. }
+function PathAt(Address: PtrInt): PChar;
+var
+  Rest: PtrUInt;
+begin
+  Result := PChar(Address);
+  while IsUsableBuffer(Pointer(Address), 1, False) do
+  begin
+    Rest := PageSize - PtrUInt(Address) mod PageSize;
+    if IndexByte(PChar(Address)^, Rest, 0) >= 0 then
+      Exit;
+    Inc(Address, Rest);
+  end;
+  Result := nil;
+end;
 
 function Permitted(Mode: PtrInt): Word;
 begin
@@ -41,7 +57,7 @@ begin
   for Option in TOpenOption do
     if Arguments[1] and OptionFlags[Option] <> 0 then
       Include(Options, Option);
-  Result := OpenPath(PChar(Arguments[0]), ModesOf(LongInt(Arguments[1])), Options, Permitted(Arguments[2]), OpenFile);
+  Result := OpenPath(PathAt(Arguments[0]), ModesOf(LongInt(Arguments[1])), Options, Permitted(Arguments[2]), OpenFile);
   if Result = Done then
     Result := AddDescriptor(OpenFile);
 end;
@@ -56,9 +72,9 @@ var
   end;
 
 begin
-  Result := AtExisting(PChar(Arguments[0]), LastLink, @Run);
+  Result := AtExisting(PathAt(Arguments[0]), LastLink, @Run);
   if Result = Done then
-    ExportStatus(Status, PStat(Arguments[1])^);
+    Result := ExportStatus(Status, PStat(Arguments[1]));
 end;
 
 function SysDescribe(const Arguments: TCallArguments): PtrInt;
@@ -81,9 +97,9 @@ var
   end;
 
 begin
-  Result := AtExisting(PChar(Arguments[0]), FollowLink, @Run);
+  Result := AtExisting(PathAt(Arguments[0]), FollowLink, @Run);
   if Result = Done then
-    ExportSpace(Space, Pointer(Arguments[1]));
+    Result := ExportSpace(Space, Pointer(Arguments[1]));
 end;
 
 { The program is root, whom permissions stop only from running what nobody may run. }
@@ -105,7 +121,7 @@ function SysAccess(const Arguments: TCallArguments): PtrInt;
   end;
 
 begin
-  Result := AtExisting(PChar(Arguments[0]), FollowLink, @Run);
+  Result := AtExisting(PathAt(Arguments[0]), FollowLink, @Run);
 end;
 
 function SysReadLink(const Arguments: TCallArguments): PtrInt;
@@ -118,7 +134,9 @@ function SysReadLink(const Arguments: TCallArguments): PtrInt;
   end;
 
 begin
-  Result := AtExisting(PChar(Arguments[0]), KeepLink, @Run);
+  Result := CheckRoom(Arguments[1], Arguments[2]);
+  if Result = Done then
+    Result := AtExisting(PathAt(Arguments[0]), KeepLink, @Run);
 end;
 
 function Change(Path: PChar; const Status: TFileStatus; Attributes: TAttributes): PtrInt;
@@ -140,13 +158,13 @@ var
 begin
   Status := Default(TFileStatus);
   Status.Permissions := Arguments[1] and PermissionBits;
-  Result := Change(PChar(Arguments[0]), Status, [PermissionsAttribute]);
+  Result := Change(PathAt(Arguments[0]), Status, [PermissionsAttribute]);
 end;
 
 { There is one user, who goes on owning everything. }
 function SysSetOwner(const Arguments: TCallArguments): PtrInt;
 begin
-  Result := Change(PChar(Arguments[0]), Default(TFileStatus), []);
+  Result := Change(PathAt(Arguments[0]), Default(TFileStatus), []);
 end;
 
 function SysSetTimes(const Arguments: TCallArguments): PtrInt;
@@ -162,53 +180,57 @@ begin
   Status.Modified := Status.Accessed;
   if Times <> nil then
   begin
+    if not IsUsableBuffer(Times, SizeOf(Times^), False) then
+      Exit(BadAddress);
     if (Abs(Times^.actime) > MaxSeconds) or (Abs(Times^.modtime) > MaxSeconds) then
       Exit(InvalidArgument);
     Status.Accessed := Times^.actime * Second;
     Status.Modified := Times^.modtime * Second;
   end;
-  Result := Change(PChar(Arguments[0]), Status, [TimesAttribute]);
+  Result := Change(PathAt(Arguments[0]), Status, [TimesAttribute]);
 end;
 
 function SysMakeDirectory(const Arguments: TCallArguments): PtrInt;
 begin
-  Result := MakeDirectory(PChar(Arguments[0]), Permitted(Arguments[1]));
+  Result := MakeDirectory(PathAt(Arguments[0]), Permitted(Arguments[1]));
 end;
 
 function SysRemoveDirectory(const Arguments: TCallArguments): PtrInt;
 begin
-  Result := RemovePath(PChar(Arguments[0]), True);
+  Result := RemovePath(PathAt(Arguments[0]), True);
 end;
 
 function SysUnlink(const Arguments: TCallArguments): PtrInt;
 begin
-  Result := RemovePath(PChar(Arguments[0]), False);
+  Result := RemovePath(PathAt(Arguments[0]), False);
 end;
 
 function SysRename(const Arguments: TCallArguments): PtrInt;
 begin
-  Result := RenamePath(PChar(Arguments[0]), PChar(Arguments[1]));
+  Result := RenamePath(PathAt(Arguments[0]), PathAt(Arguments[1]));
 end;
 
 function SysLink(const Arguments: TCallArguments): PtrInt;
 begin
-  Result := MakeHardLink(PChar(Arguments[0]), PChar(Arguments[1]));
+  Result := MakeHardLink(PathAt(Arguments[0]), PathAt(Arguments[1]));
 end;
 
 function SysSymbolicLink(const Arguments: TCallArguments): PtrInt;
 begin
-  Result := MakeSymbolicLink(PChar(Arguments[0]), PChar(Arguments[1]));
+  Result := MakeSymbolicLink(PathAt(Arguments[0]), PathAt(Arguments[1]));
 end;
 
 function SysSetCurrentFolder(const Arguments: TCallArguments): PtrInt;
 begin
   Forbid('Changing the current folder');
-  Result := SetCurrentFolder(PChar(Arguments[0]));
+  Result := SetCurrentFolder(PathAt(Arguments[0]));
 end;
 
 function SysGetCurrentFolder(const Arguments: TCallArguments): PtrInt;
 begin
-  Result := GetCurrentFolder(PChar(Arguments[0]), Arguments[1]);
+  Result := CheckRoom(Arguments[0], Arguments[1]);
+  if Result = Done then
+    Result := GetCurrentFolder(PChar(Arguments[0]), Arguments[1]);
 end;
 
 function SysSetCreationMask(const Arguments: TCallArguments): PtrInt;

@@ -61,6 +61,20 @@ begin
   Check(GetTickCount64 - Began >= 30, 'Sleep is not short');
 end;
 
+procedure WorkIsTimed;
+var
+  Before, After: TTms;
+  Began: TClock;
+  Finish: QWord;
+begin
+  Began := FpTimes(Before);
+  Finish := GetTickCount64 + 60;
+  repeat
+  until GetTickCount64 >= Finish;
+  Check(FpTimes(After) - Began >= 5, 'times tells the time');
+  Check(After.tms_utime - Before.tms_utime >= 5, 'and the work');
+end;
+
 procedure PrintRandom;
 var
   Guid: TGUID;
@@ -79,5 +93,5 @@ begin
   WriteLn('time ', DateTimeToUnix(Now));
   PrintRandom;
   CallOn(CoreCount - 1, @PrintRandom);
-  RunWithoutLeaks([@TextIsUtf8, @LibrariesWork, @UnknownCallsFail, @SleepTakesItsTime]);
+  RunWithoutLeaks([@TextIsUtf8, @LibrariesWork, @UnknownCallsFail, @SleepTakesItsTime, @WorkIsTimed]);
 end.

@@ -26,6 +26,7 @@ procedure CheckDevices;
 var
   First, Second: TGuid;
   Device: Text;
+  Status: TStat;
 begin
   Assert((Start('/dev/null', 8) = '') and (Start('dev/../dev/zero', 3) = #0#0#0));
   Assert(Start('/dev/urandom', 16) <> Start('/dev/random', 16));
@@ -34,7 +35,8 @@ begin
   Assert(not IsEqualGuid(First, Second) and (First.D3 shr 12 = 4) and (First.D4[0] shr 6 = 2));
   Assert((FileCreate('/proc/sys/kernel/random/uuid') < 0) and (FpGetErrno = ESysEROFS));
   Assert(FpReadLink('/proc/self/exe') = ParamStr(0));
-  Assert(Eof(Input));
+  Assert(Eof(Input) and FileExists('/dev/stdin') and (Start('/dev/stdin', 8) = ''));
+  Assert((FpStat('/dev/tty', Status) = 0) and FpS_IsChr(Status.st_mode));
   Assign(Device, '/dev/stderr');
   Rewrite(Device);
   WriteLn(Device, 'through the device');
@@ -105,6 +107,30 @@ begin
   DeleteFile('/tmp/more');
 end;
 
+procedure CheckBadAddresses;
+const
+  Nowhere = Pointer(16);
+var
+  Status: TStat;
+
+  procedure Refused(Outcome: Int64);
+  begin
+    Assert((Outcome < 0) and (FpGetErrno = ESysEFAULT));
+    FpSetErrno(0);
+  end;
+
+begin
+  Refused(FpStat(PChar(Nowhere), Status));
+  Refused(FpStat('/tmp', PStat(Nowhere)^));
+  Refused(FpFStat(StdOutputHandle, PStat(Nowhere)^));
+  Refused(FpOpen(PChar(Nowhere), O_CREAT, 0));
+  Refused(FpRename(PChar('/tmp'), PChar(Nowhere)));
+  Refused(FpSymlink(Nowhere, '/tmp/link'));
+  Refused(FpReadLink('/proc/self/exe', Nowhere, 100));
+  Refused(FpUtime('/tmp', Nowhere));
+  Refused(FpPipe(PFilDes(Nowhere)^));
+end;
+
 procedure CheckFullFileSystem;
 var
   Block: string;
@@ -143,6 +169,7 @@ begin
   CallOn(CoreCount - 1, @CheckDevices);
   CallOn(CoreCount - 1, @CheckPipes);
   CallOn(CoreCount - 1, @CheckDescriptors);
+  CallOn(CoreCount - 1, @CheckBadAddresses);
   CheckFullFileSystem;
   Assert(DiskFree(0) = Space);
   WriteLn('finished');
