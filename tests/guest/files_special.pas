@@ -36,7 +36,7 @@ begin
   Assert((FileCreate('/proc/sys/kernel/random/uuid') < 0) and (FpGetErrno = ESysEROFS));
   Assert(FpReadLink('/proc/self/exe') = ParamStr(0));
   Assert(Eof(Input) and FileExists('/dev/stdin') and (Start('/dev/stdin', 8) = ''));
-  Assert((FpStat('/dev/tty', Status) = 0) and FpS_IsChr(Status.st_mode));
+  Assert((FpStat(PChar('/dev/tty'), Status) = 0) and FpS_IsChr(Status.st_mode));
   Assign(Device, '/dev/stderr');
   Rewrite(Device);
   WriteLn(Device, 'through the device');
@@ -121,7 +121,7 @@ var
 
 begin
   Refused(FpStat(PChar(Nowhere), Status));
-  Refused(FpStat('/tmp', PStat(Nowhere)^));
+  Refused(FpStat(PChar('/tmp'), PStat(Nowhere)^));
   Refused(FpFStat(StdOutputHandle, PStat(Nowhere)^));
   Refused(FpOpen(PChar(Nowhere), O_CREAT, 0));
   Refused(FpRename(PChar('/tmp'), PChar(Nowhere)));

@@ -102,6 +102,8 @@ def test_a_share_in_the_place_of_a_file_is_explained(tmp_path):
         ("BaseUnix", "FpOpen(ParamStr(1), 0)", True),
         ("BaseUnix", "FpStat(ParamStr(1), PStat(nil)^)", True),
         ("Dos", "FExpand('x')", True),
+        ("Dos", "FSearch('x', '/tmp')", True),
+        ("Unix", "FSearch('x', '/tmp')", True),
     ],
 )
 def test_the_file_system_is_linked_when_it_is_used(unit, statement, linked, tmp_path):
