@@ -215,6 +215,23 @@ begin
   PageLimit := 16384;
 end;
 
+procedure TheDeviceKeepsItsLastBuffer;
+var
+  Stream: PStream;
+  Ballast: TPacketList;
+begin
+  Stream := Accepted;
+  Ballast := Default(TPacketList);
+  PageLimit := 256;
+  while MayMakeFrame do
+    Ballast.Add(NewPacket(0));
+  Send(VsockData, 1);
+  PageLimit := 16384;
+  Ballast.Clear;
+  Expect([VsockReset]);
+  ExpectEnd(Stream, OutOfNetMemory);
+end;
+
 procedure SendingLeavesTheLastPages;
 var
   Stream: PStream;
@@ -305,6 +322,7 @@ begin
   ResettingDropsWhatIsPending;
   ConnectingFails;
   AHoarderGoesBeforeTheLastPages;
+  TheDeviceKeepsItsLastBuffer;
   SendingLeavesTheLastPages;
   SurvivesDamagedPackets;
   RoutesOutliveTheListenersUntilAReset;

@@ -177,13 +177,14 @@ begin
 end;
 
 { Received bytes cannot be dropped and sent again. So when the last pages are going, a connection that
-  hoards them is reset: otherwise the device would run out of buffers, and all connections would stall. }
+  hoards them is reset, and so is any whose buffer cannot be replaced: a device without buffers could not even
+  tell us of the closes that would free memory. }
 procedure TVsockConnection.ReceiveData(Packet: PPacket);
 begin
   Packet^.Skip(SizeOf(TVsockHeader));
   if (PeerFinished in Flags) or (Available + Packet^.Length > ReceiveWindow) then
     Conclude(OwingReset, ConnectionReset)
-  else if PacketsAreScarce and (Available > ReceiveWindow div 4) then
+  else if PacketsAreScarce and ((Available > ReceiveWindow div 4) or not MayMakeFrame) then
     Conclude(OwingReset, OutOfNetMemory)
   else
   begin
