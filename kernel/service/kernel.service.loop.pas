@@ -99,8 +99,9 @@ uses
   Kernel.Arch.Clock, Kernel.Arch.Paging, Kernel.Console, Kernel.Cores, Kernel.Mem.Pages;
 
 const
-  { After so many events the core's devices and other threads get their turn. }
+  { After so many events, or so long, the core's devices and other threads get their turn. }
   BatchSize = 64;
+  BatchTime = 10 * Millisecond;
   SlowBatch = 2 * Millisecond;
   RetirementAge = 2 * Second;
   HiringRetryDelay = 10 * Millisecond;
@@ -274,14 +275,16 @@ begin
   FRetired := False;
 end;
 
+{ Reading the clock costs, so it is done only after 1, 4 and 16 events, and only if more are due. }
 procedure TWorker.RunBatch;
 var
   Source: PEventSource;
-  Left: Integer;
+  Granted, Left: Integer;
   Ended: TInstant;
 begin
   FThread^.BeforeWait := @LeaveLoop;
-  Left := BatchSize;
+  Granted := 1;
+  Left := 1;
   repeat
     Source := FLoop^.FFirst;
     if Source = nil then
@@ -293,6 +296,11 @@ begin
       UseRoot(BootRootAddress);
     Source^.Handler(Source);
     Dec(Left);
+    if (Left = 0) and (FLoop^.FFirst <> nil) and (Granted < BatchSize) and (MonotonicNow - RecentNow < BatchTime) then
+    begin
+      Left := 3 * Granted;
+      Inc(Granted, Left);
+    end;
   until (Left = 0) or not FAttending;
   FThread^.BeforeWait := nil;
   Ended := MonotonicNow;

@@ -84,7 +84,8 @@ var
 begin
   Session := LocalSession(Self);
   Deadline := DeadlineAfter(TimeoutMs);
-  while (Session^.Available = 0) and Session^.Connected and not PeerFinished and Session^.Changes.Wait(Bounded(Deadline)) do
+  while (Session^.Available = 0) and Session^.Connected and not PeerFinished
+    and Session^.Changes.Wait(Bounded(Deadline)) do
     ;
   Result := Session^.Available > 0;
 end;

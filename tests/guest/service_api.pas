@@ -334,6 +334,32 @@ begin
   Check(Ticks = 5, 'until its handler frees it');
 end;
 
+procedure ComputingTick;
+var
+  Began: QWord;
+begin
+  Began := GetTickCount64;
+  repeat
+  until GetTickCount64 - Began > 15;
+  Inc(Ticks);
+end;
+
+procedure TestSlowHandlers;
+const
+  Handlers = 12;
+var
+  Index, Before: Integer;
+begin
+  Ticks := 0;
+  for Index := 1 to Handlers do
+    TServiceTimer.Create(@ComputingTick).After(0);
+  repeat
+    Before := Ticks;
+    Yield;
+    Check(Ticks - Before <= 2, 'the rest of the core has a turn between slow handlers');
+  until Ticks = Handlers;
+end;
+
 procedure TestDatagrams;
 
   function BothAnswered: Boolean;
@@ -352,6 +378,7 @@ begin
   TestConnecting;
   TestReading;
   TestTimers;
+  TestSlowHandlers;
   TestDatagrams;
   Check(not ShutdownRequested, 'no stop was asked for');
   RequestShutdown;
