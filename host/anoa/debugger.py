@@ -1,21 +1,23 @@
 """--gdb: boots the guest paused, and attaches gdb at the program's first line."""
 
 import contextlib
+import os
 import signal
 import tempfile
-from pathlib import Path
 
 from . import tools
 from .build import Image
 from .child import start_child
 from .errors import say
 from .foreground import Foreground
+from .guest import Guest
 from .paths import PACKAGE
-from .qemu import escaped
 from .settings import Settings
 
+_DYING_SECONDS = 10
 
-def _start_up(stub: Path) -> list[str]:
+
+def _start_up(stub: str) -> list[str]:
     commands = [
         f"python import sys; sys.path.insert(0, {str(PACKAGE.parent)!r}); import anoa.gdb_commands; del sys.path[0]",
         f"target remote {stub}",
@@ -26,23 +28,40 @@ def _start_up(stub: Path) -> list[str]:
     return [word for command in commands for word in ("-ex", command)]
 
 
+def _hold(path: str, resources: contextlib.ExitStack) -> str:
+    """A path to the same file that is short enough for a socket, and still leads there when the file is removed."""
+    descriptor = os.open(path, os.O_PATH)
+    resources.callback(os.close, descriptor)
+    return f"/proc/{os.getpid()}/fd/{descriptor}"
+
+
+def _boot_paused(image: Image, settings: Settings, resources: contextlib.ExitStack) -> tuple[Guest, str | None]:
+    """The guest, and unless it has ended, the socket of its gdb stub."""
+    # Whoever can reach the stub controls the guest, so it is a socket in a private folder and not a port.
+    # The folder goes at once: a builder that is killed later could not remove it.
+    with tempfile.TemporaryDirectory(prefix="anoa-") as folder:
+        stub = f"{_hold(folder, resources)}/gdb"
+        paused = ("-S", "-chardev", f"socket,id=gdb,path={stub},server=on,wait=off", "-gdb", "chardev:gdb")
+        guest = Foreground(image, settings._replace(qemu_arguments=paused)).start()
+        try:
+            # QEMU answers only once it has made the socket.
+            guest.monitor.call("query-status")
+            return guest, _hold(stub, resources)
+        except OSError:
+            return guest, None
+
+
 def debug(image: Image, settings: Settings) -> int:
     gdb = tools.require("gdb")
-    # Whoever can reach the stub controls the guest, so it is a socket in a private folder and not a port.
-    with tempfile.TemporaryDirectory(prefix="anoa-") as folder:
-        stub = Path(folder) / "gdb"
-        paused = ("-S", "-chardev", f"socket,id=gdb,path={escaped(stub)},server=on,wait=off", "-gdb", "chardev:gdb")
-        guest = Foreground(image, settings._replace(qemu_arguments=paused)).start()
-        # QEMU answers only once it has made the socket.
-        with contextlib.suppress(ConnectionError):
-            guest.monitor.call("query-status")
+    with contextlib.ExitStack() as resources:
+        guest, stub = _boot_paused(image, settings, resources)
         status = 1
-        if guest.wait(0) is None:
+        if stub:
             # Ctrl-C is meant for gdb, which shares the terminal and pauses the guest.
             signal.signal(signal.SIGINT, lambda *_: None)
             command = [gdb, "-quiet", *_start_up(stub), str(image.symbols)]
             status = start_child(command, stdin=None, start_new_session=False).wait()
-        code = guest.wait(0.1)
+        code = guest.wait(0.1 if stub else _DYING_SECONDS)
         guest.kill()
         guest.wait()
     if guest.failure:

@@ -1,11 +1,12 @@
 """--gdb stops at the first line, breaks in handlers and methods, and lists the threads."""
 
+import os
 import re
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from urllib.request import urlopen
 
-from harness import start_builder
+from harness import run_builder, start_builder
 
 PROGRAM = """program Shop; uses SysUtils, Classes, Anoa.Http;
 type TClerk = class(TThread) procedure Execute; override; end;
@@ -42,9 +43,21 @@ continue
 """
 
 
-def test_a_session(write):
+def test_a_guest_that_cannot_boot_is_explained(write):
+    qemu = write("bin/qemu-system-x86_64", "#!/bin/sh\necho not today\nexit 1\n")
+    qemu.chmod(0o755)
+    environment = {**os.environ, "PATH": f"{qemu.parent}:{os.environ['PATH']}"}
+    result = run_builder("--gdb", write("p.pas", "begin end."), env=environment)
+    assert (result.returncode, result.stderr) == (125, "anoa: the guest died while booting; QEMU said:\nnot today\n")
+
+
+def test_a_session(write, tmp_path):
+    # Longer than a socket's path may be.
+    temporary = tmp_path / ("é, " * 40)
+    temporary.mkdir()
+    environment = {**os.environ, "TMPDIR": str(temporary)}
     flags = ("--gdb", write("shop.pas", PROGRAM), "-c", 2, "--net", "isolated", "-p", "0:80")
-    with start_builder(*flags, stdin=subprocess.PIPE) as builder, ThreadPoolExecutor() as pool:
+    with start_builder(*flags, stdin=subprocess.PIPE, env=environment) as builder, ThreadPoolExecutor() as pool:
         transcript = pool.submit(builder.stdout.read)
         try:
             builder.stdin.write(COMMANDS)
@@ -54,6 +67,7 @@ def test_a_session(write):
         finally:
             builder.kill()
         text = transcript.result()
+    assert os.listdir(temporary) == []
     assert re.search(r"main \(\) at shop\.pas:19\n", text)
     assert re.search(r"EXECUTE \(this=\w+\) at shop\.pas:5\n", text)
     assert re.search(r"\$1 = \w+ 'tea'", text)
