@@ -1,5 +1,6 @@
 """Finding devices on each kind of machine; the host channel, entropy and the power button."""
 
+import contextlib
 import subprocess
 import time
 
@@ -62,20 +63,25 @@ def test_a_slow_host_loses_no_byte(machine):
     assert received.decode() == flood(1500)
 
 
+def exit_code_after(guest, command):
+    # QEMU may end before it has answered.
+    with contextlib.suppress(ConnectionError):
+        guest.guest.monitor.call(command)
+    return guest.wait()
+
+
 @pytest.mark.parametrize("machine", ["microvm", "pc"])
 def test_entropy_is_fetched_and_one_press_of_the_button_stops(machine):
     with boot(PROGRAM, machine=machine, **IDLE) as guest:
         guest.wait_for_output("finished")
         assert queue_progress(guest, "virtio-rng", 0)[0] >= 1
-        guest.guest.monitor.call("system_powerdown")
-        assert guest.wait() == TERMINATED
+        assert exit_code_after(guest, "system_powerdown") == TERMINATED
 
 
 def test_a_press_before_the_first_instruction_is_not_lost():
     with boot(PROGRAM, qemu_arguments=["-S"], **IDLE) as guest:
         guest.guest.monitor.call("system_powerdown")
-        guest.guest.monitor.call("cont")
-        assert guest.wait() == TERMINATED
+        assert exit_code_after(guest, "cont") == TERMINATED
 
 
 def run_bare_qemu(machine, command_line, *devices):
