@@ -9,12 +9,22 @@ from pathlib import Path
 
 from . import __version__, tools
 from .build import Image, Program, build
-from .errors import BuilderError, say
+from .errors import BuilderError, describe, say
 from .options import HELP, UsageError, parse, program_of, settings_of
 from .settings import Settings
 
 
+def _fill_closed_streams() -> None:
+    """Otherwise the next file or socket would take such a descriptor, and receive the guest's output."""
+    for name in ("stdin", "stdout", "stderr"):
+        if getattr(sys, name) is None:
+            descriptor = os.open(os.devnull, os.O_RDWR)
+            os.set_inheritable(descriptor, True)
+            setattr(sys, name, os.fdopen(descriptor, "r" if name == "stdin" else "w"))
+
+
 def main() -> int:
+    _fill_closed_streams()
     # A path that is not UTF-8 is printed as the bytes it was.
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
@@ -27,7 +37,7 @@ def main() -> int:
     except BrokenPipeError:
         return 128 + signal.SIGPIPE
     except OSError as error:
-        say(f"{error.filename}: {error.strerror}" if error.filename else str(error))
+        say(describe(error))
         return 1
     except KeyboardInterrupt:
         return 128 + signal.SIGINT

@@ -98,6 +98,11 @@ def test_a_reader_that_leaves_ends_the_run(write):
         assert builder.wait(60) == 128 + signal.SIGPIPE
 
 
+def test_closed_streams_discard_the_output(write):
+    result = run_builder("-r", write("p.pas", REPORTER), "--", 7, preexec_fn=lambda: os.closerange(0, 3))
+    assert result.returncode == 7
+
+
 def test_a_backtrace_names_routine_file_and_line(write):
     # Objects are linked in the order of their names, so this one's main program ends the code.
     program = write("zz.pas", FAULTY)

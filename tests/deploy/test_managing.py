@@ -69,6 +69,8 @@ def test_watch_follows_saves_through_a_mistake_and_ends_with_the_builder(site, t
     program, unit = tmp_path / "source" / "Watched.pas", tmp_path / "source" / "greeting.pas"
     program.parent.mkdir()
     program.write_text(WATCHED)
+    library = tmp_path / "library"
+    library.mkdir()
 
     def save(text):
         """As editors do that write a new file and rename it."""
@@ -78,7 +80,7 @@ def test_watch_follows_saves_through_a_mistake_and_ends_with_the_builder(site, t
     def await_message(text):
         assert any(text in line for line in builder.stderr)
 
-    with site.start("-w", program, *site.flags()) as builder:
+    with site.start("-w", program, "-I", library, *site.flags()) as builder:
         await_message("Greeting")
         save("'one'")
         wait_until(lambda: answer(site) == "one")
@@ -89,6 +91,12 @@ def test_watch_follows_saves_through_a_mistake_and_ends_with_the_builder(site, t
         wait_until(lambda: site.get() == "two")
         program.write_text(WATCHED.replace("(Text)", "(Text + '!')"))
         wait_until(lambda: site.get() == "two!")
+        library.rmdir()
+        save("'three'")
+        await_message("library: No such file")
+        library.mkdir()
+        save("'four'")
+        wait_until(lambda: site.get() == "four!")
         builder.send_signal(signal.SIGINT)
         assert builder.wait(60) == 0
     assert site.status()["state"] == "stopped"

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from ..build import Image
 from ..compiler import CompileError
-from ..errors import BuilderError, say
+from ..errors import BuilderError, describe, say
 from ..settings import Settings
 from .client import Client
 from .control import FORMAT, Message
@@ -47,10 +47,10 @@ def watch(name: str, build: Callable[[], Image], settings: Settings, stop_first:
                 started = time.time_ns()
                 try:
                     client.deploy(build_and_note_sources, settings, stop_first)
-                except BuilderError as error:
+                except (BuilderError, OSError) as error:  # as when a change of branch takes a folder away
                     if not watched:
                         raise
-                    say(str(error))
+                    say(describe(error))
                 await_save(watched, started)
         except KeyboardInterrupt:
             client.untie()
