@@ -10,7 +10,7 @@ import subprocess
 from collections.abc import Callable
 from pathlib import Path
 
-from . import elf, tools
+from . import elf, spelling, tools
 from .child import start_child
 
 _REMEMBERED_FRAMES = 1 << 16
@@ -68,7 +68,7 @@ class Symbols:
         symbol = self._routines[index - 1].name
         file, _, line = self._line_of(address).rpartition(":")
         if line.isdigit() and line != "0":
-            return f"{routine_name(symbol, file)} at {os.path.normpath(file)}:{line}"
+            return f"{routine_name(symbol, file)} at {spelling.original(Path(os.path.normpath(file)))}:{line}"
         return routine_name(symbol, None)
 
     def _line_of(self, address: int) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from . import compiler, elf, selection, tools
+from . import compiler, elf, selection, spelling, tools
 from .paths import ROOT, cache_folder, pascal_code
 from .selection import GENERATED_UNIT, Evidence
 from .workspace import Library, Workspace
@@ -13,6 +13,7 @@ from .workspace import Library, Workspace
 _LINKED = "linked.elf"
 _PROFILER = "kernel.profiler"
 _VSOCK = "drivers.virtio.vsock"
+_NO_RESOURCES = "an image cannot hold resources: remove {$R ...}, and pack the files with --embed"
 _USES_CLAUSE = re.compile(r"\buses\b([^;]*);", re.IGNORECASE)
 
 
@@ -76,7 +77,9 @@ class _Build:
         self._rules = selection.read_rules(library.sources)
         self._flags = [
             *flags,
-            *compiler.search_paths([*program.include_folders, *library.folders]),
+            *compiler.search_paths([*program.include_folders, *library.folders, Path(spelling.ALIASES)]),
+            # For a unit that is found by its alias, include files are not sought beside the original.
+            f"-Fi{program.source.parent}",
             *(["-B"] if workspace.has_foreign_units else []),
             f"-Fa{GENERATED_UNIT}",
         ]
@@ -174,5 +177,6 @@ class _Build:
             folder=self._folder,
         )
         if result.returncode != 0:
-            raise compiler.CompileError(f"{self._program.source.name} does not link\n{result.stdout.rstrip()}", ())
+            reason = _NO_RESOURCES if "FPC_RESSYMBOL" in result.stdout else result.stdout.rstrip()
+            raise compiler.CompileError(f"{self._program.source.name} does not link\n{reason}", ())
         return elf.symbols((self._folder / _LINKED).read_bytes())

@@ -11,7 +11,7 @@ import time
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from . import ppu, tools
+from . import ppu, spelling, tools
 from .paths import PASCAL_SUFFIXES, cache_folder, digest, library_folders
 
 # A file's times come from a clock that lags by up to a scheduler tick.
@@ -68,9 +68,10 @@ class Workspace:
         # A new file may hide one that comes later in the search path.
         suffixes = (*PASCAL_SUFFIXES, ".inc")
         visible = [[name for name in listing if name.lower().endswith(suffixes)] for listing in names]
-        self._version = digest(library.version, visible)
+        self._visible = [path / name for path, listing in zip(user_folders, visible, strict=True) for name in listing]
+        self._version = digest(library.version, self._visible)
         # A program with its own copy of one of Anoa's units can neither use the shared cache nor add to it.
-        self._is_sharing = library.units.isdisjoint(Path(name).stem.lower() for names in visible for name in names)
+        self._is_sharing = library.units.isdisjoint(path.stem.lower() for path in self._visible)
         self._digests: dict[str, str] = {}
         self.chosen: set[str] = set()
         self.needs: set[str] = set()
@@ -93,6 +94,7 @@ class Workspace:
         else:
             shutil.rmtree(self.folder, ignore_errors=True)
             self.folder.mkdir()
+            spelling.make_aliases(self.folder, self._visible)
             self.share_library()
 
     def share_library(self) -> None:

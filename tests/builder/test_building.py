@@ -60,6 +60,24 @@ def test_a_removed_unit_is_missed_and_a_mended_one_is_taken(write):
     assert contents(program) == first
 
 
+def test_files_are_found_in_any_letter_case(write):
+    program = write("p.pas", "uses words; begin WriteLn(Word) end.")
+    unit = write("WordS.Pas", INLINE_UNIT.replace("word.inc", "parts/outer.inc"))
+    outer = write("parts/outer.inc", "{$include word.inc}")
+    for text in ("first word", "other word"):
+        inner = write("Word.inc", f"'{text}'")
+        image = build(Program(program))
+        assert text.encode() in image.path.read_bytes()
+        assert set(image.sources) == {program, unit, outer, inner}
+    write(unit.name, "unit Words; nonsense\ninterface")
+    with pytest.raises(CompileError, match=r"/WordS.Pas\(1,"):
+        contents(program)
+
+
+def test_a_program_s_name_may_hold_quotes(write):
+    assert b"own words" in contents(write('it\'s "p".pas', "begin WriteLn('own words') end."))
+
+
 def test_units_compiled_for_linux_beside_the_program_are_ignored(write):
     program = write("p.pas", "uses Words; begin WriteLn(Word) end.")
     os.utime(write("word.inc", "'stale word'"), (1e9, 1e9))

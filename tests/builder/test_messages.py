@@ -72,6 +72,34 @@ def test_a_compile_error_has_file_line_and_column(write):
     ]
 
 
+def test_an_error_at_the_end_of_a_file_names_that_file(write):
+    program = write("shop.pas", "uses Cart;\nbegin\n")
+    unit = write("cart.pas", "unit Cart;\ninterface\nimplementation\n")
+    assert f"\n{unit}(4,1) Fatal" in refusal(program)
+    write("cart.pas", "unit Cart;\ninterface\nimplementation\nend.\n")
+    assert f"\n{program}(3,1) Fatal" in refusal(program)
+
+
+@pytest.mark.parametrize(
+    ("folder", "encoding", "cause"),
+    [
+        ("12:30", "utf-8", "its path contains ':'"),
+        ("a\\b", "utf-8", "its path contains '\\'"),
+        ("deep/" * 52, "utf-8", "too long for Free Pascal"),
+        ("notepad", "utf-16", "is in UTF-16; save it as UTF-8"),
+    ],
+    ids=["colon", "backslash", "long", "utf-16"],
+)
+def test_what_the_compiler_cannot_read_is_explained(write, folder, encoding, cause):
+    write(f"{folder}/cart.pas", "unit Cart; interface implementation end.".encode(encoding))
+    assert cause in refusal(write(f"{folder}/p.pas", "uses Cart; begin end."))
+
+
+def test_resources_are_refused_with_the_alternative(write):
+    write("p.res", "")
+    assert "--embed" in refusal(write("p.lpr", "{$R *.res} begin end."))
+
+
 def test_a_unit_that_needs_libc_is_named(write):
     write(
         "clock.pas", "unit Clock; interface function time(P: Pointer): Int64; cdecl; external 'c'; implementation end."
