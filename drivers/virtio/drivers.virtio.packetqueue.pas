@@ -13,6 +13,9 @@ type
   TPacketQueue = object(TNetQueue)
   strict private
     FRetry: TTimer;
+    { How much of the receive ring is left empty. It shrinks with each burst, so a guest that has just booted, or has
+      little to do, touches little memory. }
+    FUnused: Integer;
     procedure FreeSent;
   protected
     FReceiving, FSending: TVirtQueue;
@@ -37,7 +40,7 @@ type
 implementation
 
 uses
-  Kernel.Arch.Layout, Kernel.Mem.Pages, Kernel.Time, Kernel.Sched.Threads;
+  Kernel.Arch.Layout, Kernel.Mem.Pages, Kernel.Net.Wire, Kernel.Time, Kernel.Sched.Threads;
 
 const
   { Enough for a frame of 64 KiB and more. }
@@ -45,6 +48,7 @@ const
   MaxDepth = 1024;
   { A device's receive buffers take at most this part of memory, unless MinDepth is more. }
   MemoryShare = 24;
+  Burst = 32;
   RetryInterval = 10 * Millisecond;
 
 { Waking the core is all that is needed: its loop calls Receive. }
@@ -67,6 +71,7 @@ begin
   if FSending.Size < MaxFramePieces then
     Device^.Refuse('has queues that are too short');
   FRetry.Handler := @Wake;
+  FUnused := Larger(0, FReceiving.Size - Burst);
 end;
 
 function TPacketQueue.TakeFilled: PPacket;
@@ -93,8 +98,10 @@ var
   Plenty: Boolean;
 begin
   FreeSent;
+  if (FUnused > 0) and (FReceiving.Room - FUnused >= Burst) then
+    FUnused := Larger(0, 2 * FUnused - FReceiving.Size);
   Plenty := CanSpare(FReceiving.Room, ReservedPages);
-  while (FReceiving.Room > 0) and (Plenty or MayMakeFrame) do
+  while (FReceiving.Room > FUnused) and (Plenty or MayMakeFrame) do
   begin
     Buffer := NewBuffer;
     if Buffer = nil then
@@ -107,7 +114,7 @@ end;
 
 procedure TPacketQueue.Tidy;
 begin
-  if (FReceiving.Room > 0) or FSending.HasFinished then
+  if (FReceiving.Room > FUnused) or FSending.HasFinished then
     Replenish;
 end;
 
@@ -139,7 +146,7 @@ end;
 function TPacketQueue.PrepareToSleep(AwaitRoom: Boolean): Boolean;
 begin
   { Without buffers no frame would come to wake us, and memory may be freed on another core. }
-  if FReceiving.Room > 0 then
+  if FReceiving.Room > FUnused then
     StartTimer(FRetry, RecentNow + RetryInterval);
   Result := FReceiving.EnableInterrupt;
   if AwaitRoom and Result then

@@ -22,6 +22,7 @@ type
     FNewest: TRun;
     FCount: SizeInt;
     function TakeFrom(var Run: TRun; Pages: SizeInt): Pointer;
+    function TakeNewest(Pages: SizeInt): Pointer;
   public
     procedure Add(Start: Pointer; Pages: SizeInt);
     { The page that was freed last, which is the likeliest to be cached; nil if there is none. }
@@ -66,12 +67,20 @@ begin
     FNewest := FNewest.Next^;
 end;
 
+{ From the start, so that the pages in use lie close to the image and the host backs few large pages. }
+function TPageList.TakeNewest(Pages: SizeInt): Pointer;
+begin
+  Result := FNewest.Start;
+  Inc(FNewest.Start, Pages * PageSize);
+  TakeFrom(FNewest, Pages);
+end;
+
 function TPageList.Take: Pointer;
 begin
   if FCount = 0 then
     Result := nil
   else
-    Result := TakeFrom(FNewest, 1);
+    Result := TakeNewest(1);
 end;
 
 function TPageList.TakeRun(Pages: SizeInt): Pointer;
@@ -87,7 +96,9 @@ begin
   end;
   if Run = nil then
     Exit(nil);
-  if (Before <> nil) and (Run^.Size = Pages * PageSize) then
+  if Before = nil then
+    Exit(TakeNewest(Pages));
+  if Run^.Size = Pages * PageSize then
     Before^.Next := Run^.Next;
   Result := TakeFrom(Run^, Pages);
 end;
