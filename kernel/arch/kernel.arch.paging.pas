@@ -185,9 +185,10 @@ end;
 procedure MapLarge(Address: PtrUInt; Physical, Size: QWord; Flags: TEntry);
 begin
   MapFixed(@BootRoot, RoundDown(Address, LargePageSize), Address + Size, RoundDown(Physical, LargePageSize),
-    Flags or EntryLarge or EntryWritable or EntryNoExecute, LargePageLevel);
+    Flags or EntryLarge or EntryWritable, LargePageLevel);
 end;
 
+{ The kernel still runs through these tables at boot, so it is the root that later forbids execution. }
 procedure MapRam(Start, Finish: QWord);
 begin
   MapLarge(DirectMapStart + Start, Start, Finish - Start, 0);
@@ -202,7 +203,7 @@ begin
     Result := Pointer(HighDevicesEnd + Physical mod LargePageSize);
     HighDevicesEnd := RoundUp(PtrUInt(Result) + Size, LargePageSize);
   end;
-  MapLarge(PtrUInt(Result), Physical, Size, EntryUncached);
+  MapLarge(PtrUInt(Result), Physical, Size, EntryUncached or EntryNoExecute);
 end;
 
 function ReserveRange(Start, Size: PtrUInt): Boolean;
