@@ -112,9 +112,10 @@ begin
   FReceiving.Kick;
 end;
 
+{ A device that has run dry wants a kick for each refill. While there is plenty to read, refills can be few. }
 procedure TPacketQueue.Tidy;
 begin
-  if (FReceiving.Room > FUnused) or FSending.HasFinished then
+  if ((FReceiving.Room > FUnused) or FSending.HasFinished) and (FReceiving.FinishedCount <= FReceiving.Size div 4) then
     Replenish;
 end;
 

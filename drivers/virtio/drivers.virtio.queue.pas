@@ -81,6 +81,7 @@ type
     { Shows the device what was committed, and rings its doorbell unless it is looking anyway. }
     procedure Kick; inline;
     function HasFinished: Boolean; inline;
+    function FinishedCount: Integer; inline;
     { The token of the next finished request and how many bytes the device wrote, or nil. }
     function Take(out Written: DWord): Pointer;
     { Spins until a request finishes: for set-up, and for where no thread may wait. }
@@ -212,6 +213,11 @@ end;
 function TVirtQueue.HasFinished: Boolean;
 begin
   Result := FUsed^.Index <> FTaken;
+end;
+
+function TVirtQueue.FinishedCount: Integer;
+begin
+  Result := Word(FUsed^.Index - FTaken);
 end;
 
 function TVirtQueue.Take(out Written: DWord): Pointer;

@@ -99,8 +99,9 @@ uses
   Kernel.Arch.Clock, Kernel.Arch.Paging, Kernel.Console, Kernel.Cores, Kernel.Mem.Pages;
 
 const
-  { After so many events, or so long, the core's devices and other threads get their turn. }
-  BatchSize = 64;
+  { After so many events, or so long, the core's devices and other threads get their turn. It is well above what one poll
+    receives, or a backlog would never shrink, and each request in it would be acknowledged ahead of its reply. }
+  BatchSize = 256;
   BatchTime = 10 * Millisecond;
   SlowBatch = 2 * Millisecond;
   RetirementAge = 2 * Second;
