@@ -10,8 +10,8 @@ interface
 implementation
 
 uses
-  Kernel.Cores, Kernel.Faults, Kernel.Launch, Kernel.Net.Devices, Kernel.Net.Packets, Drivers.Virtio.Bus,
-  Drivers.Virtio.Card, Drivers.Virtio.Device, Drivers.Virtio.PacketQueue, Drivers.Virtio.Queue;
+  Kernel.Cores, Kernel.Faults, Kernel.Launch, Kernel.Net.Devices, Kernel.Net.Packets, Kernel.Net.Wire,
+  Drivers.Virtio.Bus, Drivers.Virtio.Card, Drivers.Virtio.Device, Drivers.Virtio.PacketQueue, Drivers.Virtio.Queue;
 
 const
   { Repeatable: the cores that get the queues, in order. Without it, every core does. }
@@ -44,11 +44,19 @@ begin
 end;
 
 procedure TCardQueue.Receive(var Frames: TPacketList; Limit: Integer);
+const
+  SmallBurst = 16;
+  { Ethernet, IPv4, and TCP with the options of a SYN. }
+  LongestHeaders = 74;
 var
+  DataLimit: Integer;
   Frame: PPacket;
   Header: PFrameHeader;
 begin
-  while FReceiving.HasFinished and (Limit > 0) do
+  { Few frames with data at a time let the host work on the first replies while we make the next. With a backlog it
+    is busy anyway, and larger bursts save kicks. }
+  DataLimit := Larger(SmallBurst, FReceiving.FinishedCount div 2 - SmallBurst);
+  while FReceiving.HasFinished and (Limit > 0) and (DataLimit > 0) do
   begin
     Dec(Limit);
     Frame := TakeFilled;
@@ -64,6 +72,7 @@ begin
     if Header^.Flags * [NeedsChecksum, ChecksumValid] <> [] then
       Frame^.Checksum := ChecksumTrusted;
     Frame^.Skip(SizeOf(TFrameHeader));
+    Dec(DataLimit, Ord(Frame^.Length > LongestHeaders));
     Frames.Add(Frame);
   end;
   Tidy;

@@ -15,33 +15,40 @@ implementation
 uses
   SysUtils;
 
-function Padded(Value: Int64; Width: Integer): ShortString;
+{ Writes the number over the zeroes that end at Last. }
+procedure FillIn(var Text: ShortString; Last: Integer; Value: QWord);
 begin
-  Str(Value, Result);
-  while Length(Result) < Width do
-    Result := '0' + Result;
+  repeat
+    Text[Last] := Chr(Ord('0') + Value mod 10);
+    Value := Value div 10;
+    Dec(Last);
+  until Value = 0;
 end;
 
-function TimeOfDay(Seconds: Int64): ShortString;
+procedure FillInTime(var Text: ShortString; Last: Integer; Seconds: QWord);
 begin
-  Result := Padded(Seconds div 3600 mod 24, 2) + ':' + Padded(Seconds div 60 mod 60, 2) + ':' +
-    Padded(Seconds mod 60, 2);
+  FillIn(Text, Last - 6, Seconds div 3600 mod 24);
+  FillIn(Text, Last - 3, Seconds div 60 mod 60);
+  FillIn(Text, Last, Seconds mod 60);
 end;
 
 function HttpDate(Seconds: Int64): ShortString;
 const
   { 1970 began on a Thursday. }
-  Days: array[0..6] of string[3] = ('Thu', 'Fri', 'Sat', 'Sun', 'Mon', 'Tue', 'Wed');
-  Months: array[1..12] of string[3] = ('Jan', 'Feb', 'Mar', 'Apr', 'May', 'Jun', 'Jul', 'Aug', 'Sep', 'Oct', 'Nov',
-    'Dec');
+  Days: PChar = 'ThuFriSatSunMonTueWed';
+  Months: PChar = 'JanFebMarAprMayJunJulAugSepOctNovDec';
 var
   Year, Month, Day: Word;
 begin
   if Seconds < 0 then
     Seconds := 0;
   DecodeDate(UnixDateDelta + Seconds div SecsPerDay, Year, Month, Day);
-  Result := Days[Seconds div SecsPerDay mod 7] + ', ' + Padded(Day, 2) + ' ' + Months[Month] + ' ' + Padded(Year, 4) +
-    ' ' + TimeOfDay(Seconds) + ' GMT';
+  Result := 'Day, 00 Mon 0000 00:00:00 GMT';
+  Move(Days[3 * (Seconds div SecsPerDay mod 7)], Result[1], 3);
+  FillIn(Result, 7, Day);
+  Move(Months[3 * (Month - 1)], Result[9], 3);
+  FillIn(Result, 16, Year mod 10000);
+  FillInTime(Result, 25, Seconds);
 end;
 
 function IsoDate(Milliseconds: Int64): ShortString;
@@ -49,8 +56,12 @@ var
   Year, Month, Day: Word;
 begin
   DecodeDate(UnixDateDelta + Milliseconds div MSecsPerDay, Year, Month, Day);
-  Result := Padded(Year, 4) + '-' + Padded(Month, 2) + '-' + Padded(Day, 2) + 'T' + TimeOfDay(Milliseconds div 1000) +
-    '.' + Padded(Milliseconds mod 1000, 3) + 'Z';
+  Result := '0000-00-00T00:00:00.000Z';
+  FillIn(Result, 4, Year mod 10000);
+  FillIn(Result, 7, Month);
+  FillIn(Result, 10, Day);
+  FillInTime(Result, 19, Milliseconds div 1000);
+  FillIn(Result, 23, Milliseconds mod 1000);
 end;
 
 end.

@@ -230,6 +230,17 @@ begin
   end;
 end;
 
+{ Only the characters of a host and a port (RFC 3986, 3.2.2), so that a link built from it leads nowhere else. }
+function IsHost(const Value: TSpan): Boolean;
+var
+  Index: SizeInt;
+begin
+  for Index := 0 to Value.Count - 1 do
+    if not (Value.Start[Index] in ['!', '$'..'.', '0'..';', '=', 'A'..'[', ']', '_', 'a'..'z', '~']) then
+      Exit(False);
+  Result := True;
+end;
+
 { Lines end in CRLF or in LF. A lone CR, a folded line and a blank before the colon are refused. }
 function THeadParser.ReadHeaders(Head: PChar; Count: SizeInt): Boolean;
 const
@@ -274,7 +285,7 @@ begin
       Break;
     if (FColon - FMark = Length('Host')) and (PDWord(Head + FMark)^ or LowerCaseBits = HostBytes) then
     begin
-      if HasHost in Traits then
+      if (HasHost in Traits) or not IsHost(MakeSpan(Head + FColon + 1, At - FColon - 1).Trimmed) then
         Exit(Refuse(BadHost));
       Include(Traits, HasHost);
     end

@@ -60,9 +60,15 @@ begin
   Buffer.Count := 0;
   Add('HTTP/1.1 ');
   Buffer.AddDecimal(Facts.Status);
-  Add(' ' + ShortString(ReasonPhrase(Facts.Status)) + CrLf);
+  Add(' ');
+  Add(ReasonPhrase(Facts.Status));
+  Add(CrLf);
   if Facts.Seconds <> NoDate then
-    Add('Date: ' + HttpDate(Facts.Seconds) + CrLf);
+  begin
+    Add('Date: ');
+    Add(HttpDate(Facts.Seconds));
+    Add(CrLf);
+  end;
   case Facts.DefaultType of
     PlainText: Add('Content-Type: text/plain; charset=utf-8' + CrLf);
     JsonText: Add('Content-Type: application/json' + CrLf);

@@ -23,7 +23,7 @@ const
     (Status: BadRequest; Text: 'The request line is malformed'),
     (Status: BadRequest; Text: 'The target is neither a path nor an http URL'),
     (Status: BadRequest; Text: 'A header is malformed'),
-    (Status: BadRequest; Text: 'The request needs exactly one Host header'),
+    (Status: BadRequest; Text: 'The request needs exactly one valid Host header'),
     (Status: BadRequest; Text: 'Content-Length is not a number'),
     (Status: BadRequest; Text: 'Content-Length and Transfer-Encoding leave the length of the body in doubt'),
     (Status: BadRequest; Text: 'A chunk of the body is malformed'),

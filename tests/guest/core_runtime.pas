@@ -7,6 +7,7 @@ uses
 type
   TWesternString = type AnsiString(1252);
 
+{$warn 6058 off: some stock routines are marked inline but cannot be inlined}
 procedure TextIsUtf8;
 var
   Text: string = 'Grüße, Ωμέγα, Жук 中 😀';
@@ -20,8 +21,8 @@ begin
   CheckEqual(string(UnicodeLowerCase(Wide)), 'grüße, ωμέγα, жук 中 😀', 'lower case');
   CheckEqual(AnsiCompareText(Text, AnsiUpperCase(Text)), 0, 'comparing without case');
   Check(AnsiCompareText(Text, 'GRÜßF') < 0, 'and ordering');
-  Check((AnsiStrIComp('äb', 'ÄB') = 0) and (AnsiStrLIComp('äb', 'Äc', 2) = 0) and (AnsiStrLIComp('äb', 'Äc', 9) < 0),
-    'the same for a PChar');
+  Check((AnsiStrIComp('äb', 'ÄB') = 0) and (AnsiStrLIComp('äb', 'Äc', 2) = 0)
+    and (AnsiStrLIComp('äb', 'Äc', 9) < 0), 'the same for a PChar');
   UniqueString(Text);
   CheckEqual(AnsiStrUpper(PChar(Text)), 'GRÜßE, ΩΜΈΓΑ, ЖУК 中 😀', 'upper case in place');
   CheckEqual(AnsiStrLower(PChar(Text)), 'grüße, ωμέγα, жук 中 😀', 'lower case in place');
