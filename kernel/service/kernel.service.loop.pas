@@ -102,8 +102,8 @@ const
   { After so many events, or so long, the core's devices and other threads get their turn. It is well above what one poll
     receives, or a backlog would never shrink, and each request in it would be acknowledged ahead of its reply. }
   BatchSize = 256;
-  BatchTime = 10 * Millisecond;
-  SlowBatch = 2 * Millisecond;
+  { Short, because other cores' frames may have to pass through this one. }
+  BatchTime = 2 * Millisecond;
   RetirementAge = 2 * Second;
   HiringRetryDelay = 10 * Millisecond;
 
@@ -305,7 +305,7 @@ begin
   until (Left = 0) or not FAttending;
   FThread^.BeforeWait := nil;
   Ended := MonotonicNow;
-  if Ended - RecentNow > SlowBatch then
+  if Ended - RecentNow > BatchTime then
   begin
     FLoop^.FSlowBatchBegan := RecentNow;
     FLoop^.FSlowBatchEnded := Ended;
