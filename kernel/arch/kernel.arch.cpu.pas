@@ -10,8 +10,8 @@ type
     Eax, Ebx, Ecx, Edx: DWord;
   end;
 
-{ x86 lets only one reordering happen: a load may pass an earlier store. This prevents it, as does every
-  Interlocked routine. Being a call, it also holds the compiler back. }
+{ x86 lets only one reordering happen: a load may pass an earlier store. This prevents it; towards other
+  cores, so does every Interlocked routine. Being a call, it also holds the compiler back. }
 procedure FullBarrier;
 { Inside a loop that waits for another core. }
 procedure Pause;
@@ -43,8 +43,10 @@ implementation
 
 procedure FullBarrier; assembler; nostackframe;
 asm
-  lock
-  orl $0, (%rsp)
+  mfence
+  { QEMU 7.2 emulates a single core without any fence, although its devices run on another thread of the host.
+    A kick or an interrupt then gets lost now and then, for good. But it takes a lock to read the counter. }
+  rdtsc
 end;
 
 procedure Pause; assembler; nostackframe;

@@ -84,3 +84,12 @@ def test_a_queue_is_dedicated_to_a_core():
         assert cores_that_answer(guest) == {b"0", b"1"}
         assert queue_progress(guest, "virtio-net", SECOND_RECEIVE) == [0]
         assert re.search(r"pin \d+ +0x01000000\w+ dest=1", guest.guest.monitor.human("info pic"))
+
+
+def test_no_kick_or_interrupt_is_lost_with_few_clients():
+    """With three clients, the guest and the device keep falling idle just as the other has work for it."""
+    with boot("HelloWorld", net="tap") as guest:
+        guest.namespace.run("wrk", "-t1", "-c3", "-d12s", f"{guest.url}/")
+        with guest.connect() as client:
+            client.sendall(b"GET / HTTP/1.0\r\n\r\n")
+            assert read_to_end(client).endswith(b"Hello World")
