@@ -13,8 +13,8 @@ type
   TPacketQueue = object(TNetQueue)
   strict private
     FRetry: TTimer;
-    { How much of the receive ring is left empty. It shrinks with each burst, so a guest that has just booted, or has
-      little to do, touches little memory. }
+    { How much of the receive ring is left empty. Each buffer is replaced by two until the ring is full, so a guest
+      touches little memory before its first reply. }
     FUnused: Integer;
     procedure FreeSent;
   protected
@@ -48,7 +48,6 @@ const
   MaxDepth = 1024;
   { A device's receive buffers take at most this part of memory, unless MinDepth is more. }
   MemoryShare = 24;
-  Burst = 32;
   RetryInterval = 10 * Millisecond;
 
 { Waking the core is all that is needed: its loop calls Receive. }
@@ -71,7 +70,7 @@ begin
   if FSending.Size < MaxFramePieces then
     Device^.Refuse('has queues that are too short');
   FRetry.Handler := @Wake;
-  FUnused := Larger(0, FReceiving.Size - Burst);
+  FUnused := Larger(0, FReceiving.Size - MinDepth);
 end;
 
 function TPacketQueue.TakeFilled: PPacket;
@@ -98,8 +97,8 @@ var
   Plenty: Boolean;
 begin
   FreeSent;
-  if (FUnused > 0) and (FReceiving.Room - FUnused >= Burst) then
-    FUnused := Larger(0, 2 * FUnused - FReceiving.Size);
+  if FUnused > 0 then
+    FUnused := Larger(0, 2 * FUnused - Larger(FUnused, FReceiving.Room));
   Plenty := CanSpare(FReceiving.Room, ReservedPages);
   while (FReceiving.Room > FUnused) and (Plenty or MayMakeFrame) do
   begin

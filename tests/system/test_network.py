@@ -230,6 +230,8 @@ assert all(client.recv(1) == b"b" for client in clients)
 
 def test_20000_idle_connections_fit_in_128_mib():
     with boot_probe(memory="128M") as guest, contextlib.ExitStack() as stack:
+        # The receive ring gets its buffers with the first frames.
+        ab(guest, "-n", 1000, "-c", 10)
         before = total(guest, "FreePages")
         holders = []
         for address in [f"10.0.0.{10 + index}" for index in range(4)]:
