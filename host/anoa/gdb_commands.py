@@ -1,7 +1,7 @@
-"""Runs inside gdb. Adds `anoa-threads`, and an unwinder for the routines that keep no frame pointer.
+"""Runs inside gdb. Adds `anoa-threads`, and an unwinder that reads prologues.
 
-Free Pascal's unwind tables ignore the registers that such a routine pushes, so gdb would lose the stack there.
-The prologue tells the truth instead: pushes, then one move of the stack pointer.
+Free Pascal's unwind tables ignore the registers that a routine pushes, and gdb now and then loses even a routine with
+a frame pointer. The prologue tells the truth instead: pushes, then one move of the stack pointer.
 """
 
 import os
@@ -17,6 +17,7 @@ from anoa.backtrace import routine_name
 WORD = 8
 MAX_FRAMES = 64
 MAX_PROLOGUE = 9
+RETURN = 0xC3
 PRESERVED = ("rbx", "rbp", "r12", "r13", "r14", "r15")
 # As SwitchContext leaves them on the stack, above one word of floating-point settings.
 SWITCHED = ("r15", "r14", "r13", "r12", "rbx", "rbp", "rip")
@@ -79,8 +80,8 @@ class PrologueUnwinder(gdb.unwinder.Unwinder):
         if not routine:
             return None
         prologue = read_prologue(routine[1], registers["rip"], pending_frame.architecture())
-        if prologue.sets_frame_pointer:
-            return None
+        if pending_frame.level() == 0 and word_at(registers["rip"]) & 0xFF == RETURN:
+            prologue = Prologue([], 0, False)
         caller = caller_of(registers, prologue)
 
         def typed(name: str, number: int) -> gdb.Value:
