@@ -6,23 +6,10 @@ import struct
 import pytest
 from pytest import approx
 
-from harness.wire import MODERN, MSS, PEER, TIMESTAMPS, Peer, Segment, Stack, unreachable
+from harness.wire import MODERN, MSS, PEER, TIMESTAMPS, Peer, Segment, unreachable
 
 OLD_FASHIONED = {MSS: MODERN[MSS]}
 DATA = random.Random(1).randbytes(300_000)
-
-
-@pytest.fixture
-def stack():
-    with Stack() as stack:
-        stack.meet()
-        stack("listen", 80, 8)
-        yield stack
-
-
-@pytest.fixture
-def peer(stack):
-    return Peer(stack).open()
 
 
 def starts(segments):

@@ -5,20 +5,7 @@ import struct
 import pytest
 from pytest import approx
 
-from harness.wire import MODERN, MSS, PEER, SACK_PERMITTED, SCALE, TIMESTAMPS, Peer, Segment, Stack
-
-
-@pytest.fixture
-def stack():
-    with Stack() as stack:
-        stack.meet()
-        stack("listen", 80, 8)
-        yield stack
-
-
-@pytest.fixture
-def peer(stack):
-    return Peer(stack).open()
+from harness.wire import MODERN, MSS, PEER, SACK_PERMITTED, SCALE, TIMESTAMPS, Peer, Segment
 
 
 def dial(stack):
