@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from bench.shell import PROGRAMS, Failure, run
 
 PACKAGES = ("apache2-utils", "wrk", "redis-tools")
-PATIENCE = 120
+TIMEOUT = 120
 
 _direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
@@ -29,17 +29,17 @@ class WrkResult:
 
 
 def get(url: str) -> bytes:
-    with _direct.open(url, timeout=PATIENCE) as response:
+    with _direct.open(url, timeout=TIMEOUT) as response:
         return bytes(response.read())
 
 
 def ab(url: str, clients: int, requests: int) -> AbResult:
     """A new connection for each request."""
-    return parse_ab(run("ab", "-q", "-s", PATIENCE, "-c", clients, "-n", requests, url, timeout=5 * PATIENCE))
+    return parse_ab(run("ab", "-q", "-s", TIMEOUT, "-c", clients, "-n", requests, url, timeout=5 * TIMEOUT))
 
 
 def ab_for_a_second(url: str) -> AbResult:
-    return parse_ab(run("ab", "-q", "-c", 32, "-t", 1, url, timeout=PATIENCE))
+    return parse_ab(run("ab", "-q", "-c", 32, "-t", 1, url, timeout=TIMEOUT))
 
 
 def parse_ab(report: str) -> AbResult:
@@ -55,7 +55,7 @@ def parse_ab(report: str) -> AbResult:
 
 def wrk(url: str, connections: int, seconds: int) -> WrkResult:
     """Connections that are kept alive, from one thread."""
-    limits = ("-t1", f"-c{connections}", f"-d{seconds}s", f"--timeout={PATIENCE}s")
+    limits = ("-t1", f"-c{connections}", f"-d{seconds}s", f"--timeout={TIMEOUT}s")
     return parse_wrk(run("wrk", *limits, "-s", PROGRAMS / "summary.lua", url, timeout=seconds + 30))
 
 
@@ -71,5 +71,5 @@ def parse_wrk(report: str) -> WrkResult:
 def redis_benchmark(address: str, port: int, command: str, pipeline: int, requests: int) -> float:
     """Requests a second, from 50 clients over 10,000 keys."""
     load = ("-t", command, "-P", pipeline, "-n", requests, "-c", 50, "-r", 10000)
-    report = run("redis-benchmark", "-h", address, "-p", port, *load, "--csv", timeout=PATIENCE)
+    report = run("redis-benchmark", "-h", address, "-p", port, *load, "--csv", timeout=TIMEOUT)
     return float(next(csv.DictReader(report.splitlines()))["rps"])

@@ -3,10 +3,10 @@
 from abc import abstractmethod
 from pathlib import Path
 
-from anoa import qemu
+from anoa.vm import qemu
 from bench import network
 from bench.processes import Process
-from bench.servers import BOOT_PATIENCE, HTTP, Greeting, Server, System, serve
+from bench.servers import BOOT_TIMEOUT, HTTP, Greeting, Server, System, serve
 from bench.shell import BUILDER, WORK, Word, run
 
 QEMU = "qemu-system-x86_64"
@@ -51,8 +51,8 @@ class Guest(System):
         common = [*self.accelerator(), *(word for option in options.items() for word in option)]
         return Process([QEMU, "-nodefaults", "-no-user-config", "-no-reboot", *common, *self.boot_options()])
 
-    def start(self, memory_mib: int = MEMORY_MIB, patience: float = BOOT_PATIENCE) -> Server:
-        return serve(self.launch(memory_mib), network.GUEST_ADDRESS, self.greeting, patience)
+    def start(self, memory_mib: int = MEMORY_MIB, timeout: float = BOOT_TIMEOUT) -> Server:
+        return serve(self.launch(memory_mib), network.GUEST_ADDRESS, self.greeting, timeout)
 
 
 class AnoaGuest(Guest):

@@ -45,10 +45,10 @@ class Process:
         user, system = _status(Path(f"/proc/{self._child.pid}/task/{self._child.pid}/stat"))[11:13]
         return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
 
-    def interrupt(self, patience: float) -> None:
+    def interrupt(self, timeout: float) -> None:
         self._child.terminate()
         with contextlib.suppress(subprocess.TimeoutExpired):
-            self._child.wait(patience)
+            self._child.wait(timeout)
 
     def stop(self) -> None:
         self._child.kill()

@@ -52,7 +52,7 @@ def _serve_builder(*arguments: Word) -> Server:
     process = Process([*BUILDER, *arguments])
 
     def stop() -> None:
-        process.interrupt(patience=30)
+        process.interrupt(timeout=30)
         process.stop()
 
     return dataclasses.replace(serve(process, LOOPBACK, PUBLISHED), stop=stop)

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from bench.processes import Process
 from bench.shell import Failure
 
-BOOT_PATIENCE = 45
+BOOT_TIMEOUT = 45
 
 
 @dataclass(frozen=True)
@@ -54,22 +54,22 @@ class System(ABC):
         """Returns once the system has answered."""
 
 
-def serve(process: Process, address: str, greeting: Greeting, patience: float = BOOT_PATIENCE) -> Server:
+def serve(process: Process, address: str, greeting: Greeting, timeout: float = BOOT_TIMEOUT) -> Server:
     try:
-        await_reply(address, greeting, process, patience)
+        await_reply(address, greeting, process, timeout)
     except BaseException:
         process.stop()
         raise
     return Server(address, greeting.port, process, time.monotonic() - process.started, process.stop)
 
 
-def await_reply(address: str, greeting: Greeting, process: Process, patience: float = BOOT_PATIENCE) -> None:
+def await_reply(address: str, greeting: Greeting, process: Process, timeout: float = BOOT_TIMEOUT) -> None:
     """Starts a connection every 2 ms, later every 2% of the time waited, and keeps the earlier ones open: a SYN
     may be lost in a guest that is still booting, or only be answered late."""
     started = time.monotonic()
     attempts: list[socket.socket] = []
     try:
-        while (waited := time.monotonic() - started) < patience:
+        while (waited := time.monotonic() - started) < timeout:
             process.expect_alive()
             attempts.append(socket.socket(type=socket.SOCK_STREAM | socket.SOCK_NONBLOCK))
             attempts[-1].connect_ex((address, greeting.port))
@@ -77,19 +77,19 @@ def await_reply(address: str, greeting: Greeting, process: Process, patience: fl
             for attempt in select.select([], attempts, [], max(0.002, waited / 50))[1]:
                 attempts.remove(attempt)
                 with attempt:
-                    if _answers(attempt, greeting, patience - waited):
+                    if _answers(attempt, greeting, timeout - waited):
                         return
             time.sleep(max(0, next_attempt - time.monotonic()))
     finally:
         for attempt in attempts:
             attempt.close()
-    raise Failure(f"no answer within {patience:.0f} s\n{process.output().strip()[-400:]}")
+    raise Failure(f"no answer within {timeout:.0f} s\n{process.output().strip()[-400:]}")
 
 
-def _answers(connection: socket.socket, greeting: Greeting, patience: float) -> bool:
+def _answers(connection: socket.socket, greeting: Greeting, timeout: float) -> bool:
     received = b""
     with contextlib.suppress(OSError):
-        connection.settimeout(patience)
+        connection.settimeout(timeout)
         connection.sendall(greeting.request)
         while greeting.reply not in received and (more := connection.recv(4096)):
             received += more

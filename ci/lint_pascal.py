@@ -10,7 +10,7 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests" / "harness"
 
 from search_paths import guest_folders, native_folders
 
-from anoa import compiler
+from anoa.build import compiler
 from anoa.paths import LAYERS, ROOT, is_program
 
 FLAGS = ["-vwn", "-Sewn", "-O2", "-Cn"]

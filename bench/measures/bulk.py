@@ -3,7 +3,7 @@
 import socket
 import time
 
-from bench.clients import PATIENCE
+from bench.clients import TIMEOUT
 from bench.guests import AnoaGuest
 from bench.model import Bound, Family, Probe, Session, Target
 from bench.peers import stacks
@@ -21,7 +21,7 @@ LINUX = LinuxGuest("Linux, Bulk.pas", stacks.pascal("Bulk"), BULK)
 
 def inward(session: Session) -> list[float]:
     block, sent = bytes(MIB), 0
-    with socket.create_connection((session.server.address, BULK.port), PATIENCE) as connection:
+    with socket.create_connection((session.server.address, BULK.port), TIMEOUT) as connection:
         connection.sendall(b"U")
         started = time.monotonic()
         while time.monotonic() - started < session.seconds:
@@ -36,7 +36,7 @@ def inward(session: Session) -> list[float]:
 
 def outward(session: Session) -> list[float]:
     block, received = bytearray(MIB), 0
-    with socket.create_connection((session.server.address, BULK.port), PATIENCE) as connection:
+    with socket.create_connection((session.server.address, BULK.port), TIMEOUT) as connection:
         connection.sendall(b"D")
         started = time.monotonic()
         while time.monotonic() - started < session.seconds:

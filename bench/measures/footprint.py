@@ -37,12 +37,12 @@ def size(guest: Guest, _: Session) -> list[float]:
 
 
 def least_memory(guest: Guest, session: Session) -> list[float]:
-    patience = 1 + 2 * session.server.first_reply_seconds
+    timeout = 1 + 2 * session.server.first_reply_seconds
     session.close()
 
     def serves(memory_mib: int) -> bool:
         try:
-            server = guest.start(memory_mib, patience)
+            server = guest.start(memory_mib, timeout)
             try:
                 clients.ab(server.url(), clients=10, requests=100)
             finally:

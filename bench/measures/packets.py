@@ -13,7 +13,7 @@ from bench import network
 from bench.guests import MEMORY_MIB, AnoaGuest, Guest
 from bench.model import Bound, Family, Probe, Session, Target
 from bench.peers import linux, stacks
-from bench.servers import BOOT_PATIENCE, Server
+from bench.servers import BOOT_TIMEOUT, Server
 from bench.shell import PROGRAMS, WORK, Failure, Word, run
 
 SECOND_TAP = "tap1"
@@ -98,13 +98,13 @@ class FrameGuest(Guest):
     def boot_options(self) -> list[Word]:
         return [*self._guest.boot_options(), *(_second_card() if self._first_exchange is FORWARD else [])]
 
-    def start(self, memory_mib: int = MEMORY_MIB, patience: float = BOOT_PATIENCE) -> Server:
+    def start(self, memory_mib: int = MEMORY_MIB, timeout: float = BOOT_TIMEOUT) -> Server:
         process = self.launch(memory_mib)
         try:
             while not self._first_exchange.count(200):
                 process.expect_alive()
-                if time.monotonic() - process.started > patience:
-                    raise Failure(f"no answer within {patience:.0f} s")
+                if time.monotonic() - process.started > timeout:
+                    raise Failure(f"no answer within {timeout:.0f} s")
         except BaseException:
             process.stop()
             raise

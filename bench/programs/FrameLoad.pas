@@ -11,7 +11,7 @@ const
   { Few enough for a socket's buffer in Linux, so that no system loses any. }
   Window = 192;
   { After so many milliseconds of silence, the frames under way count as lost. }
-  Patience = 50;
+  Timeout = 50;
   PacketFamily = 17;
   IpProtocol = $0800;
   ReceiveMany = 299;
@@ -114,7 +114,7 @@ begin
   Answers := 0;
   repeat
     Inc(UnderWay, Transfer(SendMany, Sender, Outgoing, Window - UnderWay));
-    if FpPoll(@Receiver, 1, Patience) = 0 then
+    if FpPoll(@Receiver, 1, Timeout) = 0 then
       UnderWay := 0;
     for Index := 0 to Transfer(ReceiveMany, Receiver.fd, Incoming, Window) - 1 do
       if EndsIn(Index, Ending) then

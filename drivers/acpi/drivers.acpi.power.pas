@@ -11,7 +11,7 @@ interface
 implementation
 
 uses
-  Kernel.Arch.Acpi, Kernel.Arch.Cpu, Kernel.Arch.Interrupts, Kernel.Arch.Paging, Kernel.Shutdown, Drivers.Acpi.Aml,
+  Kernel.Arch.Acpi, Kernel.Arch.Cpu, Kernel.Arch.Interrupts, Kernel.Arch.Paging, Kernel.Boot.Shutdown, Drivers.Acpi.Aml,
   Drivers.Registers,
   { Set up before this unit, so that the host hears the exit code that an early press causes. }
   Drivers.Virtio.Channel;

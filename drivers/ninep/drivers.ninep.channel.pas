@@ -7,8 +7,8 @@ unit Drivers.NineP.Channel;
 interface
 
 uses
-  Kernel.Time, Kernel.Sched.Loop, Kernel.Sched.Waiting, Kernel.Fs.Outcomes, Drivers.Virtio.Device, Drivers.Virtio.Queue,
-  Drivers.NineP.Messages;
+  Drivers.NineP.Messages, Drivers.Virtio.Device, Drivers.Virtio.Queue, Kernel.Base.Errno, Kernel.Base.Time,
+  Kernel.Sched.Loop, Kernel.Sched.Waiting;
 
 const
   MaxInFlight = 16;
@@ -28,9 +28,9 @@ type
     { Waits for the reply. }
     procedure Send;
     { Gives the buffer back, and says how the exchange went. }
-    function Finish: TOutcome;
+    function Finish: TResult;
     { Both, for a reply that holds nothing of use. }
-    function Perform: TOutcome;
+    function Perform: TResult;
   end;
 
   TNinePChannel = object(TPoller)
@@ -57,7 +57,7 @@ type
 implementation
 
 uses
-  Kernel.Arch.Layout, Kernel.Mem.Pages, Kernel.Fs.Owner;
+  Kernel.Arch.Layout, Kernel.Base.Sizes, Kernel.Fs.Vfs.Owner, Kernel.Mem.Pages;
 
 const
   { Beside a payload, a buffer has room for the headers of both messages and a name. }
@@ -75,15 +75,15 @@ begin
   FSender.Wait;
 end;
 
-function TExchange.Finish: TOutcome;
+function TExchange.Finish: TResult;
 begin
-  Result := Message.Outcome;
+  Result := Message.Answer;
   FNextIdle := FChannel^.FFirstIdle;
   FChannel^.FFirstIdle := @Self;
   FChannel^.FWaitingForBuffer.WakeOne;
 end;
 
-function TExchange.Perform: TOutcome;
+function TExchange.Perform: TResult;
 begin
   Send;
   Result := Finish;
@@ -94,7 +94,7 @@ function PayloadForMemory: SizeInt;
 const
   MaxPages = 32;
 begin
-  Result := Smaller(MaxPages, 1 + PageTotal div (128 * MaxInFlight)) * PageSize;
+  Result := Min(MaxPages, 1 + PageTotal div (128 * MaxInFlight)) * PageSize;
 end;
 
 constructor TNinePChannel.Init(Device: PVirtioDevice);
@@ -167,7 +167,7 @@ begin
   while FQueue.HasFinished do
   begin
     Exchange := FQueue.Take(Received);
-    Exchange^.Message.BeginReply(Smaller(Received, FBufferSize - Exchange^.Message.EndRequest));
+    Exchange^.Message.BeginReply(Min(Received, FBufferSize - Exchange^.Message.EndRequest));
     Exchange^.FSender.WakeOne;
   end;
 end;

@@ -1,4 +1,4 @@
-{ A file of a shared folder: a node that stands for one of the server's fids, with its status and its bytes.
+{ A file of a shared folder: a vnode that stands for one of the server's fids, with its status and its bytes.
   Writes go straight to the host. Only a small read fetches more than it needs, and keeps that for a moment. }
 unit Drivers.NineP.Files;
 
@@ -7,7 +7,8 @@ unit Drivers.NineP.Files;
 interface
 
 uses
-  Kernel.Time, Kernel.Fs.Outcomes, Kernel.Fs.OpenFiles, Kernel.Fs.Nodes, Drivers.NineP.Messages, Drivers.NineP.Channel;
+  Drivers.NineP.Channel, Drivers.NineP.Messages, Kernel.Base.Errno, Kernel.Base.Time, Kernel.Fs.Vfs.Vnodes,
+  Kernel.Process.Files;
 
 type
   PShare = ^TShare;
@@ -31,14 +32,14 @@ type
     Expiry: TInstant;
   end;
 
-  TShareFile = object(TNode)
+  TShareFile = object(TVnode)
   strict private
     FAhead: TReadAhead;
     { What the server last said, for when the open file has lost its name: an older QEMU looks it up by that. }
     FStatus: TFileStatus;
-    function FetchStatus: TOutcome;
-    function Fetch(Offset: Int64; Buffer: PByte; Count: SizeInt): TOutcome;
-    function ReadThroughPage(Offset: Int64; Buffer: PByte; Count: SizeInt): TOutcome;
+    function FetchStatus: TResult;
+    function Fetch(Offset: Int64; Buffer: PByte; Count: SizeInt): TResult;
+    function ReadThroughPage(Offset: Int64; Buffer: PByte; Count: SizeInt): TResult;
   public
     Share: PShare;
     IsOpen: Boolean;
@@ -46,13 +47,13 @@ type
     function Fid: DWord;
     function Start(Request: TRequestKind): PExchange;
     procedure Discard; virtual;
-    function GetStatus(out Status: TFileStatus): TOutcome; virtual;
-    function SetStatus(const Status: TFileStatus; Attributes: TAttributes): TOutcome; virtual;
-    function GetSpace(out Space: TSpace): TOutcome; virtual;
-    function ReadAt(Offset: Int64; Buffer: PByte; Count: SizeInt): TOutcome; virtual;
-    function WriteAt(Offset: Int64; Buffer: PByte; Count: SizeInt): TOutcome; virtual;
-    function Flush: TOutcome; virtual;
-    function ReadLink(Buffer: PChar; Size: SizeInt): TOutcome; virtual;
+    function GetStatus(out Status: TFileStatus): TResult; virtual;
+    function SetStatus(const Status: TFileStatus; Attributes: TAttributes): TResult; virtual;
+    function GetSpace(out Space: TSpace): TResult; virtual;
+    function ReadAt(Offset: Int64; Buffer: PByte; Count: SizeInt): TResult; virtual;
+    function WriteAt(Offset: Int64; Buffer: PByte; Count: SizeInt): TResult; virtual;
+    function Flush: TResult; virtual;
+    function ReadLink(Buffer: PChar; Size: SizeInt): TResult; virtual;
   end;
 
 function GetQid(var Reply: TNinePMessage): TQid;
@@ -60,7 +61,7 @@ function GetQid(var Reply: TNinePMessage): TQid;
 implementation
 
 uses
-  Kernel.Arch.Clock, Kernel.Arch.Layout, Kernel.Mem.Objects, Kernel.Mem.Pages;
+  Kernel.Arch.Clock, Kernel.Arch.Layout, Kernel.Base.Sizes, Kernel.Mem.Objects, Kernel.Mem.Pages;
 
 const
   { A text file reads 256 bytes at a time. }
@@ -89,7 +90,7 @@ begin
   Share := AShare;
 end;
 
-{ Nodes do not overlap, so this number is the node's alone for as long as it lives. }
+{ Nodes do not overlap, so this number is the vnode's alone for as long as it lives. }
 function TShareFile.Fid: DWord;
 begin
   Result := PhysicalAddress(@Self) div SizeOf(TShareFile);
@@ -122,8 +123,8 @@ begin
   Request.Put64(Abs(Time mod Second));
 end;
 
-{ NoSuchFile if the name is gone, or now belongs to another file. }
-function TShareFile.FetchStatus: TOutcome;
+{ -ENOENT if the name is gone, or now belongs to another file. }
+function TShareFile.FetchStatus: TResult;
 const
   BasicAttributes = $7FF;
 var
@@ -150,27 +151,27 @@ begin
   Status.Modified := GetTime(Reply^);
   Status.Changed := GetTime(Reply^);
   Result := Exchange^.Finish;
-  if (Result = NotADirectory) or ((Result = Done) and IsOpen and (Status.Identity <> Identity)) then
-    Result := NoSuchFile;
-  if Result = Done then
+  if (Result = -ENOTDIR) or ((Result = Success) and IsOpen and (Status.Identity <> Identity)) then
+    Result := -ENOENT;
+  if Result = Success then
     FStatus := Status;
 end;
 
-function TShareFile.GetStatus(out Status: TFileStatus): TOutcome;
+function TShareFile.GetStatus(out Status: TFileStatus): TResult;
 begin
   Result := FetchStatus;
   Status := FStatus;
   Status.Volume := Volume^.Number;
-  if (Result = NoSuchFile) and IsOpen then
+  if (Result = -ENOENT) and IsOpen then
   begin
     Status.Kind := Kind;
     Status.Identity := Identity;
     Status.Links := 0;
-    Result := Done;
+    Result := Success;
   end;
 end;
 
-function TShareFile.SetStatus(const Status: TFileStatus; Attributes: TAttributes): TOutcome;
+function TShareFile.SetStatus(const Status: TFileStatus; Attributes: TAttributes): TResult;
 const
   Masks: array[TAttribute] of DWord = ($001, $008, $1B0);
 var
@@ -190,11 +191,11 @@ begin
   PutTime(Exchange^.Message, Status.Modified);
   Result := Exchange^.Perform;
   Inc(Share^.Changes);
-  if (Result = Done) and (SizeAttribute in Attributes) then
+  if (Result = Success) and (SizeAttribute in Attributes) then
     FStatus.Size := Status.Size;
 end;
 
-function TShareFile.GetSpace(out Space: TSpace): TOutcome;
+function TShareFile.GetSpace(out Space: TSpace): TResult;
 var
   Exchange: PExchange;
   BlockSize: DWord;
@@ -210,18 +211,18 @@ begin
 end;
 
 { Reads or writes in pieces that fit a buffer, until one falls short. }
-function Transfer(var Node: TShareFile; Request: TRequestKind; Offset: Int64; Buffer: PByte; Count: SizeInt): TOutcome;
+function Transfer(var Vnode: TShareFile; Request: TRequestKind; Offset: Int64; Buffer: PByte; Count: SizeInt): TResult;
 var
   Exchange: PExchange;
   Piece, Moved: SizeInt;
   Data: PByte;
-  Outcome: TOutcome;
+  Answer: TResult;
 begin
   Result := 0;
   while Result < Count do
   begin
-    Piece := Smaller(Count - Result, Node.Share^.Channel.MaxPayload);
-    Exchange := Node.Start(Request);
+    Piece := Min(Count - Result, Vnode.Share^.Channel.MaxPayload);
+    Exchange := Vnode.Start(Request);
     Exchange^.Message.Put64(Offset + Result);
     Exchange^.Message.Put32(Piece);
     if Request = WriteRequest then
@@ -236,22 +237,22 @@ begin
       if Data <> nil then
         Move(Data^, Buffer[Result], Moved);
     end;
-    Outcome := Exchange^.Finish;
-    if Outcome = Done then
+    Answer := Exchange^.Finish;
+    if Answer = Success then
       Inc(Result, Moved)
     else if Result = 0 then
-      Result := Outcome;
-    if (Outcome <> Done) or (Moved < Piece) then
+      Result := Answer;
+    if (Answer <> Success) or (Moved < Piece) then
       Exit;
   end;
 end;
 
-function TShareFile.Fetch(Offset: Int64; Buffer: PByte; Count: SizeInt): TOutcome;
+function TShareFile.Fetch(Offset: Int64; Buffer: PByte; Count: SizeInt): TResult;
 begin
   Result := Transfer(Self, ReadRequest, Offset, Buffer, Count);
 end;
 
-function TShareFile.ReadThroughPage(Offset: Int64; Buffer: PByte; Count: SizeInt): TOutcome;
+function TShareFile.ReadThroughPage(Offset: Int64; Buffer: PByte; Count: SizeInt): TResult;
 var
   Changes: QWord;
 begin
@@ -259,7 +260,7 @@ begin
     (FAhead.Changes <> Share^.Changes) or (MonotonicNow > FAhead.Expiry) then
   begin
     Changes := Share^.Changes;
-    Result := Fetch(Offset, FAhead.Page, Smaller(PageSize, High(Int64) - Offset));
+    Result := Fetch(Offset, FAhead.Page, Min(PageSize, High(Int64) - Offset));
     if Result < 0 then
       Exit;
     FAhead.Offset := Offset;
@@ -267,11 +268,11 @@ begin
     FAhead.Changes := Changes;
     FAhead.Expiry := MonotonicNow + ReadAheadLifetime;
   end;
-  Result := Smaller(Count, FAhead.Offset + FAhead.Size - Offset);
+  Result := Min(Count, FAhead.Offset + FAhead.Size - Offset);
   Move(FAhead.Page[Offset - FAhead.Offset], Buffer^, Result);
 end;
 
-function TShareFile.ReadAt(Offset: Int64; Buffer: PByte; Count: SizeInt): TOutcome;
+function TShareFile.ReadAt(Offset: Int64; Buffer: PByte; Count: SizeInt): TResult;
 begin
   if (Count <= SmallRead) and (FAhead.Page = nil) and not MemoryIsShort then
     FAhead.Page := AllocatePage;
@@ -281,7 +282,7 @@ begin
     Result := Fetch(Offset, Buffer, Count);
 end;
 
-function TShareFile.WriteAt(Offset: Int64; Buffer: PByte; Count: SizeInt): TOutcome;
+function TShareFile.WriteAt(Offset: Int64; Buffer: PByte; Count: SizeInt): TResult;
 begin
   Result := Transfer(Self, WriteRequest, Offset, Buffer, Count);
   Inc(Share^.Changes);
@@ -289,7 +290,7 @@ begin
     FStatus.Size := Offset + Result;
 end;
 
-function TShareFile.Flush: TOutcome;
+function TShareFile.Flush: TResult;
 const
   DataAndStatus = 0;
 var
@@ -300,7 +301,7 @@ begin
   Result := Exchange^.Perform;
 end;
 
-function TShareFile.ReadLink(Buffer: PChar; Size: SizeInt): TOutcome;
+function TShareFile.ReadLink(Buffer: PChar; Size: SizeInt): TResult;
 var
   Exchange: PExchange;
   Count: SizeInt;
@@ -311,9 +312,9 @@ begin
   Count := Exchange^.Message.Get16;
   Target := Exchange^.Message.GetBytes(Count);
   if Target <> nil then
-    Move(Target^, Buffer^, Smaller(Count, Size));
+    Move(Target^, Buffer^, Min(Count, Size));
   Result := Exchange^.Finish;
-  if Result = Done then
+  if Result = Success then
     Result := Count;
 end;
 

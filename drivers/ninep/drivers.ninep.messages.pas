@@ -7,7 +7,7 @@ unit Drivers.NineP.Messages;
 interface
 
 uses
-  Kernel.Fs.Outcomes;
+  Kernel.Base.Errno;
 
 type
   { A reply's number is one more than its request's. }
@@ -21,7 +21,7 @@ type
     FBuffer: PByte;
     FKind: TRequestKind;
     FPosition, FLimit: SizeInt;
-    FOutcome: TOutcome;
+    FAnswer: TResult;
     function GetNumber(Size: SizeInt): QWord;
   public
     procedure BeginRequest(Buffer: PByte; Kind: TRequestKind; Tag: Word);
@@ -46,8 +46,8 @@ type
     function Remaining: SizeInt;
     { For a reply that makes no sense. The first failure stands. }
     procedure Reject;
-    { Done, the server's error, or DeviceFailed. }
-    property Outcome: TOutcome read FOutcome;
+    { Success, the server's error, or -EIO. }
+    property Answer: TResult read FAnswer;
   end;
 
 implementation
@@ -62,7 +62,7 @@ var
 begin
   FBuffer := Buffer;
   FKind := Kind;
-  FOutcome := Done;
+  FAnswer := Success;
   FPosition := SizeOf(DWord);
   Number := Ord(Kind);
   PutBytes(Number, SizeOf(Number));
@@ -125,20 +125,20 @@ begin
   begin
     Number := Get32;
     if (Number > 0) and (Number <= MaxErrorNumber) then
-      FOutcome := -Number;
+      FAnswer := -Number;
   end;
   Reject;
 end;
 
 procedure TNinePMessage.Reject;
 begin
-  if FOutcome = Done then
-    FOutcome := DeviceFailed;
+  if FAnswer = Success then
+    FAnswer := -EIO;
 end;
 
 function TNinePMessage.Remaining: SizeInt;
 begin
-  if FOutcome <> Done then
+  if FAnswer <> Success then
     Exit(0);
   Result := FLimit - FPosition;
 end;
@@ -147,7 +147,7 @@ function TNinePMessage.GetBytes(Count: SizeInt): PByte;
 begin
   if Count > Remaining then
     Reject;
-  if FOutcome <> Done then
+  if FAnswer <> Success then
     Exit(nil);
   Result := FBuffer + FPosition;
   Inc(FPosition, Count);

@@ -9,8 +9,8 @@ interface
 implementation
 
 uses
-  Kernel.Faults, Kernel.Launch, Kernel.Fs.Outcomes, Kernel.Fs.Nodes, Kernel.Fs.Root, Drivers.Virtio.Bus,
-  Drivers.Virtio.Device, Drivers.NineP.Files, Drivers.NineP.Nodes;
+  Drivers.NineP.Files, Drivers.NineP.Vnodes, Drivers.Virtio.Bus, Drivers.Virtio.Device, Kernel.Base.Errno,
+  Kernel.Boot.Faults, Kernel.Boot.Launch, Kernel.Fs.Root, Kernel.Fs.Vfs.Vnodes;
 
 const
   MountOption = 'anoa.mount';
@@ -31,8 +31,8 @@ end;
 procedure MountShare(Device: PVirtioDevice; Number: Integer; ReadOnly: Boolean; Path: PChar);
 var
   Share: PShare;
-  Root: PNode;
-  Outcome: TOutcome;
+  Root: PVnode;
+  Answer: TResult;
 begin
   Share := ReserveObject(SizeOf(TShare));
   Share^.Volume.Number := FirstVolumeNumber + Number;
@@ -41,9 +41,9 @@ begin
   Share^.Channel.Init(Device);
   if not Share^.Channel.AgreeOnVersion then
     Panic(['cannot mount ', Path, ': the host does not speak 9P2000.L']);
-  Outcome := AttachRoot(Share, Root);
-  if Outcome <> Done then
-    Panic(['cannot mount ', Path, ': the host answers with error ', -Outcome]);
+  Answer := AttachRoot(Share, Root);
+  if Answer <> Success then
+    Panic(['cannot mount ', Path, ': the host answers with error ', -Answer]);
   Mount(Path, Root);
 end;
 

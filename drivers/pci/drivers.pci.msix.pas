@@ -6,7 +6,7 @@ unit Drivers.Pci.Msix;
 interface
 
 uses
-  Kernel.Arch.Interrupts, Drivers.Pci;
+  Drivers.Pci, Kernel.Arch.Interrupts;
 
 type
   TMsixTable = record

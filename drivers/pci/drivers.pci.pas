@@ -36,7 +36,7 @@ procedure EnumeratePci(Visit: TPciVisitor);
 implementation
 
 uses
-  Kernel.Arch.Cpu, Kernel.Arch.Paging, Kernel.Faults;
+  Kernel.Arch.Cpu, Kernel.Arch.Paging, Kernel.Boot.Faults;
 
 const
   AddressPort = $CF8;

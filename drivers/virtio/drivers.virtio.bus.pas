@@ -15,8 +15,8 @@ function FindVirtioDevice(Kind: TDeviceKind; Index: Integer = 0): PVirtioDevice;
 implementation
 
 uses
-  Kernel.Arch.Acpi, Kernel.Faults, Kernel.Launch, Drivers.Acpi.Aml, Drivers.Pci, Drivers.Virtio.Mmio,
-  Drivers.Virtio.Pci;
+  Drivers.Acpi.Aml, Drivers.Pci, Drivers.Virtio.Mmio, Drivers.Virtio.Pci, Kernel.Arch.Acpi, Kernel.Boot.Faults,
+  Kernel.Boot.Launch;
 
 const
   MmioOption = 'virtio_mmio.device';

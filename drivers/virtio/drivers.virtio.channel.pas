@@ -11,8 +11,8 @@ interface
 implementation
 
 uses
-  Kernel.Arch.Layout, Kernel.Console, Kernel.Faults, Kernel.Launch, Drivers.Virtio.Bus, Drivers.Virtio.Device,
-  Drivers.Virtio.Queue;
+  Drivers.Virtio.Bus, Drivers.Virtio.Device, Drivers.Virtio.Queue, Kernel.Arch.Layout, Kernel.Boot.Faults,
+  Kernel.Boot.Launch, Kernel.Console;
 
 const
   MultiplePorts = 1;

@@ -15,7 +15,7 @@ const
 
 type
   { The device IDs of Virtio 1.2, 5. }
-  TDeviceKind = (NetworkCard = 1, SerialPorts = 3, EntropySource = 4, SharedFolder = 9, SocketDevice = 19);
+  TDeviceKind = (NetworkNic = 1, SerialPorts = 3, EntropySource = 4, SharedFolder = 9, SocketDevice = 19);
 
   {$push}{$packset 1}
   TFeature = 0..63;
@@ -81,8 +81,8 @@ function ReserveContiguous(Bytes: SizeInt): Pointer;
 implementation
 
 uses
-  Kernel.Arch.Cpu, Kernel.Arch.Layout, Kernel.Cores, Kernel.Faults, Kernel.Mem.Objects, Kernel.Mem.Pages,
-  Kernel.Sched.Messages, Drivers.Registers;
+  Drivers.Registers, Kernel.Arch.Cpu, Kernel.Base.Cores, Kernel.Base.Sizes, Kernel.Boot.Faults, Kernel.Mem.Objects,
+  Kernel.Mem.Pages, Kernel.Smp.Messages;
 
 const
   EventIndex = 29;

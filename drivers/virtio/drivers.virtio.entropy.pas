@@ -9,8 +9,8 @@ interface
 implementation
 
 uses
-  Kernel.Arch.Layout, Kernel.Mem.Objects, Kernel.Random, Drivers.Virtio.Bus, Drivers.Virtio.Device,
-  Drivers.Virtio.Queue;
+  Drivers.Virtio.Bus, Drivers.Virtio.Device, Drivers.Virtio.Queue, Kernel.Arch.Layout, Kernel.Mem.Objects,
+  Kernel.Random;
 
 const
   RequestQueue = 0;

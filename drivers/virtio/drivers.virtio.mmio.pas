@@ -15,7 +15,7 @@ function ProbeMmio(Physical: QWord; Line: Integer): PVirtioDevice;
 implementation
 
 uses
-  Kernel.Arch.Interrupts, Kernel.Arch.Layout, Kernel.Arch.Paging, Drivers.Registers, Drivers.Virtio.Queue;
+  Drivers.Registers, Drivers.Virtio.Queue, Kernel.Arch.Interrupts, Kernel.Arch.Layout, Kernel.Arch.Paging;
 
 const
   { "virt" }

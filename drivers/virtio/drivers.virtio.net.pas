@@ -1,6 +1,6 @@
-{ The network stack's card: the first virtio-net device, with a pair of queues for each core as far as it
+{ The network stack's NIC: the first virtio-net device, with a pair of queues for each core as far as it
   has them, and whatever checksum and segmentation work it offers to do. }
-{%link-when unit kernel.net.transports kernel.net.datagrams}
+{%link-when unit kernel.net.transports kernel.net.udp.datagrams}
 unit Drivers.Virtio.Net;
 
 {$include kernel.inc}
@@ -10,16 +10,17 @@ interface
 implementation
 
 uses
-  Kernel.Cores, Kernel.Faults, Kernel.Launch, Kernel.Net.Devices, Kernel.Net.Packets, Kernel.Net.Wire,
-  Drivers.Virtio.Bus, Drivers.Virtio.Card, Drivers.Virtio.Device, Drivers.Virtio.PacketQueue, Drivers.Virtio.Queue;
+  Drivers.Virtio.Bus, Drivers.Virtio.Device, Drivers.Virtio.Nic, Drivers.Virtio.PacketQueue, Drivers.Virtio.Queue,
+  Kernel.Base.Cores, Kernel.Base.Sizes, Kernel.Boot.Faults, Kernel.Boot.Launch, Kernel.Net.Buffer.Packets,
+  Kernel.Net.Buffer.Wire, Kernel.Net.Link.Devices;
 
 const
   { Repeatable: the cores that get the queues, in order. Without it, every core does. }
   CoreOption = 'anoa.netcore';
 
 type
-  PCardQueue = ^TCardQueue;
-  TCardQueue = object(TPacketQueue)
+  PNicQueue = ^TNicQueue;
+  TNicQueue = object(TPacketQueue)
     Merging: Boolean;
     function NewBuffer: PPacket; virtual;
     procedure TakeRest(Piece: PPacket; Count: Integer);
@@ -27,13 +28,13 @@ type
     procedure Transmit(var Frames: TPacketList); virtual;
   end;
 
-function TCardQueue.NewBuffer: PPacket;
+function TNicQueue.NewBuffer: PPacket;
 begin
   Result := NewPacket(0);
 end;
 
 { The device shows all buffers of a frame at once (5.1.6.4.1). }
-procedure TCardQueue.TakeRest(Piece: PPacket; Count: Integer);
+procedure TNicQueue.TakeRest(Piece: PPacket; Count: Integer);
 begin
   while (Count > 0) and (Piece <> nil) do
   begin
@@ -43,7 +44,7 @@ begin
   end;
 end;
 
-procedure TCardQueue.Receive(var Frames: TPacketList; Limit: Integer);
+procedure TNicQueue.Receive(var Frames: TPacketList; Limit: Integer);
 const
   SmallBurst = 16;
   { Ethernet, IPv4, and TCP with the options of a SYN. }
@@ -55,7 +56,7 @@ var
 begin
   { Few frames with data at a time let the host work on the first replies while we make the next. With a backlog it
     is busy anyway, and larger bursts save kicks. }
-  DataLimit := Larger(SmallBurst, FReceiving.FinishedCount div 2 - SmallBurst);
+  DataLimit := Max(SmallBurst, FReceiving.FinishedCount div 2 - SmallBurst);
   while FReceiving.HasFinished and (Limit > 0) and (DataLimit > 0) do
   begin
     Dec(Limit);
@@ -78,7 +79,7 @@ begin
   Tidy;
 end;
 
-procedure TCardQueue.Transmit(var Frames: TPacketList);
+procedure TNicQueue.Transmit(var Frames: TPacketList);
 var
   Frame: PPacket;
   Header: PFrameHeader;
@@ -127,56 +128,56 @@ begin
     Panic([CoreOption, '=', Text, ' names no core: they are 0 to ', CoreTotal - 1]);
 end;
 
-procedure AgreeOnFeatures(Card: PVirtioDevice);
+procedure AgreeOnFeatures(Nic: PVirtioDevice);
 const
   Wanted = PlainFeatures + [FinishesChecksums, ChecksChecksums, NamesMtu, JoinsSegments, CutsSegments];
 begin
-  Card^.Negotiate(Wanted);
+  Nic^.Negotiate(Wanted);
   { Joined segments do not fit one page. }
-  if Card^.Features * [JoinsSegments, MergesBuffers] = [JoinsSegments] then
-    Card^.Negotiate(Wanted - [JoinsSegments]);
+  if Nic^.Features * [JoinsSegments, MergesBuffers] = [JoinsSegments] then
+    Nic^.Negotiate(Wanted - [JoinsSegments]);
 end;
 
-procedure Describe(Card: PVirtioDevice; var Device: TNetDevice);
+procedure Describe(Nic: PVirtioDevice; var Device: TNetDevice);
 const
   EthernetHeaderSize = 14;
   LongestInOnePage = PacketCapacity - SizeOf(TFrameHeader) - EthernetHeaderSize;
 begin
-  Device.Mac := CardMac(Card);
-  Device.Mtu := CardMtu(Card);
-  if (Device.Mtu > LongestInOnePage) and not (MergesBuffers in Card^.Features) then
+  Device.Mac := NicMac(Nic);
+  Device.Mtu := NicMtu(Nic);
+  if (Device.Mtu > LongestInOnePage) and not (MergesBuffers in Nic^.Features) then
     Device.Mtu := LongestInOnePage;
-  if FinishesChecksums in Card^.Features then
+  if FinishesChecksums in Nic^.Features then
     Include(Device.Offloads, ChecksumOffload);
-  if CutsSegments in Card^.Features then
+  if CutsSegments in Nic^.Features then
     Include(Device.Offloads, SegmentationOffload);
-  Device.QueueCount := CardPairs(Card);
+  Device.QueueCount := NicPairs(Nic);
   if Device.QueueCount > WantedPairs then
     Device.QueueCount := WantedPairs;
 end;
 
-procedure SetUp(Card: PVirtioDevice);
+procedure SetUp(Nic: PVirtioDevice);
 var
   Device: PNetDevice;
-  Queue: PCardQueue;
+  Queue: PNicQueue;
   Pair: Integer;
 begin
-  if Card = nil then
+  if Nic = nil then
     Exit;
-  AgreeOnFeatures(Card);
+  AgreeOnFeatures(Nic);
   Device := ReserveObject(SizeOf(TNetDevice));
-  Describe(Card, Device^);
+  Describe(Nic, Device^);
   for Pair := 0 to Device^.QueueCount - 1 do
   begin
-    Queue := ReserveObject(SizeOf(TCardQueue));
-    Queue^.Init(Card, Pair, Device^.QueueCount, CoreOfPair(Pair));
-    Queue^.Merging := MergesBuffers in Card^.Features;
+    Queue := ReserveObject(SizeOf(TNicQueue));
+    Queue^.Init(Nic, Pair, Device^.QueueCount, CoreOfPair(Pair));
+    Queue^.Merging := MergesBuffers in Nic^.Features;
     Device^.Queues[Pair] := Queue;
   end;
-  StartCard(Card, Device^.QueueCount);
+  StartNic(Nic, Device^.QueueCount);
   RegisterNetDevice(Device);
 end;
 
 initialization
-  SetUp(FindVirtioDevice(NetworkCard));
+  SetUp(FindVirtioDevice(NetworkNic));
 end.

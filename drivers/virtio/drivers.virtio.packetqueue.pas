@@ -7,7 +7,7 @@ unit Drivers.Virtio.PacketQueue;
 interface
 
 uses
-  Kernel.Net.Devices, Kernel.Net.Packets, Kernel.Sched.Timers, Drivers.Virtio.Device, Drivers.Virtio.Queue;
+  Drivers.Virtio.Device, Drivers.Virtio.Queue, Kernel.Net.Buffer.Packets, Kernel.Net.Link.Devices, Kernel.Sched.Timers;
 
 type
   TPacketQueue = object(TNetQueue)
@@ -40,7 +40,8 @@ type
 implementation
 
 uses
-  Kernel.Arch.Layout, Kernel.Mem.Pages, Kernel.Net.Wire, Kernel.Time, Kernel.Sched.Threads;
+  Kernel.Arch.Layout, Kernel.Base.Sizes, Kernel.Base.Time, Kernel.Mem.Pages, Kernel.Net.Buffer.Wire,
+  Kernel.Sched.Threads;
 
 const
   { Enough for a frame of 64 KiB and more. }
@@ -70,7 +71,7 @@ begin
   if FSending.Size < MaxFramePieces then
     Device^.Refuse('has queues that are too short');
   FRetry.Handler := @Wake;
-  FUnused := Larger(0, FReceiving.Size - MinDepth);
+  FUnused := Max(0, FReceiving.Size - MinDepth);
 end;
 
 function TPacketQueue.TakeFilled: PPacket;
@@ -98,7 +99,7 @@ var
 begin
   FreeSent;
   if FUnused > 0 then
-    FUnused := Larger(0, 2 * FUnused - Larger(FUnused, FReceiving.Room));
+    FUnused := Max(0, 2 * FUnused - Max(FUnused, FReceiving.Room));
   Plenty := CanSpare(FReceiving.Room, ReservedPages);
   while (FReceiving.Room > FUnused) and (Plenty or MayMakeFrame) do
   begin

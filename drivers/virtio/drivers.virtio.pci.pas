@@ -15,7 +15,7 @@ function ProbePci(Found: TPciFunction; VendorId, DeviceId: Word): PVirtioDevice;
 implementation
 
 uses
-  Kernel.Arch.Layout, Kernel.Cores, Drivers.Pci.Msix, Drivers.Registers, Drivers.Virtio.Queue;
+  Drivers.Pci.Msix, Drivers.Registers, Drivers.Virtio.Queue, Kernel.Arch.Layout, Kernel.Base.Cores;
 
 const
   VirtioVendor = $1AF4;

@@ -100,7 +100,7 @@ type
 implementation
 
 uses
-  Kernel.Arch.Cpu, Drivers.Registers;
+  Drivers.Registers, Kernel.Arch.Cpu;
 
 const
   CacheLine = 64;

@@ -1,6 +1,6 @@
 { virtio-net for programs that handle frames themselves. It asks for no offload, so frames are just as on
   the wire, and for no interrupt. }
-{%link-when unit kernel.net.raw}
+{%link-when unit kernel.net.link.raw}
 unit Drivers.Virtio.RawNet;
 
 {$include kernel.inc}
@@ -10,8 +10,8 @@ interface
 implementation
 
 uses
-  Kernel.Arch.Layout, Kernel.Net.Raw, Drivers.Virtio.Bus, Drivers.Virtio.Card, Drivers.Virtio.Device,
-  Drivers.Virtio.Queue;
+  Drivers.Virtio.Bus, Drivers.Virtio.Device, Drivers.Virtio.Nic, Drivers.Virtio.Queue, Kernel.Arch.Layout,
+  Kernel.Net.Link.Raw;
 
 const
   RingDepth = 256;
@@ -19,8 +19,8 @@ const
   PoolSize = 4 * RingDepth;
 
 type
-  PRawCardQueue = ^TRawCardQueue;
-  TRawCardQueue = object(TRawQueue)
+  PRawNicQueue = ^TRawNicQueue;
+  TRawNicQueue = object(TRawQueue)
     Receiving, Sending: TVirtQueue;
     { The buffers still to come of a frame that was too long for one. }
     Surplus: Integer;
@@ -35,7 +35,7 @@ begin
   Result := PFrameHeader(Frame^.Data) - 1;
 end;
 
-function TRawCardQueue.Room: Integer;
+function TRawNicQueue.Room: Integer;
 var
   Written: DWord;
   Frame: PRawFrame;
@@ -48,14 +48,14 @@ begin
   Result := Sending.Room;
 end;
 
-procedure TRawCardQueue.Refill;
+procedure TRawNicQueue.Refill;
 var
   Frame: PRawFrame;
 begin
   while (Receiving.Room > 0) and (Pool.FirstFree <> nil) do
   begin
     Frame := Pool.Take;
-    { A card that cannot merge buffers leaves this field alone. }
+    { A NIC that cannot merge buffers leaves this field alone. }
     HeaderOf(Frame)^.BufferCount := 1;
     Receiving.Append(PhysicalAddress(Frame^.Data - SizeOf(TFrameHeader)),
       SizeOf(TFrameHeader) + Frame^.Ceiling - Frame^.Data, DeviceWrites);
@@ -64,7 +64,7 @@ begin
   Receiving.Kick;
 end;
 
-function TRawCardQueue.Receive(Frames: PPointer; Limit: Integer): Integer;
+function TRawNicQueue.Receive(Frames: PPointer; Limit: Integer): Integer;
 var
   Frame: PRawFrame;
   Written: DWord;
@@ -97,7 +97,7 @@ begin
     Refill;
 end;
 
-function TRawCardQueue.Send(Frames: PPointer; Count: Integer): Integer;
+function TRawNicQueue.Send(Frames: PPointer; Count: Integer): Integer;
 var
   Index: Integer;
   Frame: PRawFrame;
@@ -125,45 +125,45 @@ begin
   Inc(Dropped, Count - Result);
 end;
 
-function Open(var Request: TRawCard): TRawOutcome;
+function Open(var Request: TRawNic): TRawOutcome;
 var
-  Card: PVirtioDevice;
-  Queue: PRawCardQueue;
+  Nic: PVirtioDevice;
+  Queue: PRawNicQueue;
   Pair: Integer;
 begin
-  Card := FindVirtioDevice(NetworkCard, Request.Index);
-  if Card = nil then
-    Exit(NoSuchCard);
-  if Card^.IsStarted then
-    Exit(CardInUse);
-  Card^.Negotiate(PlainFeatures);
-  if Request.QueueCount > CardPairs(Card) then
+  Nic := FindVirtioDevice(NetworkNic, Request.Index);
+  if Nic = nil then
+    Exit(NoSuchNic);
+  if Nic^.IsStarted then
+    Exit(NicInUse);
+  Nic^.Negotiate(PlainFeatures);
+  if Request.QueueCount > NicPairs(Nic) then
   begin
-    Request.QueueCount := CardPairs(Card);
+    Request.QueueCount := NicPairs(Nic);
     Exit(TooFewQueues);
   end;
-  Request.Mac := CardMac(Card);
+  Request.Mac := NicMac(Nic);
   for Pair := 0 to Request.QueueCount - 1 do
   begin
-    Queue := ReserveObject(SizeOf(TRawCardQueue));
+    Queue := ReserveObject(SizeOf(TRawNicQueue));
     Queue^.Init;
     if not Queue^.Pool.Init(PoolSize, Request.FrameSize) then
-      Exit(NoMemoryForCard);
-    Card^.OpenQueue(Queue^.Receiving, 2 * Pair, RingDepth);
-    Card^.OpenQueue(Queue^.Sending, 2 * Pair + 1, RingDepth);
+      Exit(NoMemoryForNic);
+    Nic^.OpenQueue(Queue^.Receiving, 2 * Pair, RingDepth);
+    Nic^.OpenQueue(Queue^.Sending, 2 * Pair + 1, RingDepth);
     Request.Queues[Pair] := Queue;
   end;
-  StartCard(Card, Request.QueueCount);
-  Result := CardOpened;
+  StartNic(Nic, Request.QueueCount);
+  Result := NicOpened;
 end;
 
 procedure OpenCard(Request: Pointer);
 begin
-  TRawCard(Request^).Outcome := Open(TRawCard(Request^));
+  TRawNic(Request^).Outcome := Open(TRawNic(Request^));
 end;
 
 initialization
-  while FindVirtioDevice(NetworkCard, RawCardCount) <> nil do
-    Inc(RawCardCount);
-  OpenRawCard := @OpenCard;
+  while FindVirtioDevice(NetworkNic, RawNicCount) <> nil do
+    Inc(RawNicCount);
+  OpenRawNic := @OpenCard;
 end.

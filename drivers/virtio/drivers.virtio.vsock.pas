@@ -8,8 +8,8 @@ interface
 implementation
 
 uses
-  Kernel.Net.Packets, Kernel.Net.Vsock, Kernel.Net.Vsock.Wire, Drivers.Virtio.Bus, Drivers.Virtio.Device,
-  Drivers.Virtio.PacketQueue, Drivers.Virtio.Queue;
+  Drivers.Virtio.Bus, Drivers.Virtio.Device, Drivers.Virtio.PacketQueue, Drivers.Virtio.Queue,
+  Kernel.Net.Buffer.Packets, Kernel.Net.Vsock, Kernel.Net.Vsock.Wire;
 
 const
   CidOffset = 0;

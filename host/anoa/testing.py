@@ -13,15 +13,15 @@ from typing import Self
 
 import pytest
 
-from . import options
 from .build import Image, build
-from .guest import Guest
-from .launch import addresses
+from .cli import options
 from .settings import Port, Settings
+from .vm.guest import Guest
+from .vm.launch import addresses
 
 __all__ = ["Service", "anoa", "anoa_module"]
 
-_PATIENCE_SECONDS = 60
+_TIMEOUT_SECONDS = 60
 
 
 class Service:
@@ -60,20 +60,20 @@ class Service:
             return str(place.guest.ip), guest_port
         raise LookupError(f"{protocol} port {guest_port} of the guest is not published")
 
-    def wait_for_output(self, text: str, timeout: float = _PATIENCE_SECONDS) -> None:
+    def wait_for_output(self, text: str, timeout: float = _TIMEOUT_SECONDS) -> None:
         """Wait until the text has appeared on either stream."""
         with self._printed:
             if not self._printed.wait_for(lambda: text in self.output or text in self.errors, timeout):
                 raise self._failure(f"did not print {text!r}")
 
-    def wait(self, timeout: float = _PATIENCE_SECONDS) -> int:
+    def wait(self, timeout: float = _TIMEOUT_SECONDS) -> int:
         """Wait for the guest's end, and return its exit code."""
         code = self._guest.wait(timeout)
         if code is None:
             raise self._failure(f"still runs after {timeout} s")
         return code
 
-    def stop(self, timeout: float = _PATIENCE_SECONDS) -> int:
+    def stop(self, timeout: float = _TIMEOUT_SECONDS) -> int:
         """Ask the guest to stop, and return its exit code."""
         self._guest.request_stop()
         return self.wait(timeout)
@@ -92,7 +92,7 @@ class Service:
         return self._guest.ports[0] if self._guest.ports else Port("", 0, 80)
 
     def _wait_until_listening(self, port: int, protocol: str) -> None:
-        if not self._guest.wait_for_event(f"listening {protocol} {port}", _PATIENCE_SECONDS):
+        if not self._guest.wait_for_event(f"listening {protocol} {port}", _TIMEOUT_SECONDS):
             raise self._failure(f"did not listen on {protocol} port {port}")
 
     def _collector(self, stream: bytearray) -> Callable[[bytes], None]:

@@ -34,7 +34,7 @@ function FindAcpiTable(const Signature: string): PAcpiTable;
 implementation
 
 uses
-  Kernel.Arch.Layout;
+  Kernel.Arch.Layout, Kernel.Base.Sizes;
 
 type
   PRootPointer = ^TRootPointer;

@@ -6,12 +6,12 @@ unit Kernel.Arch.Apic;
 interface
 
 uses
-  Kernel.Time;
+  Kernel.Base.Time;
 
 const
   AlarmVector = 32;
   WakeVector = 33;
-  UrgentCallVector = 34;
+  IpiCallVector = 34;
   FirstDeviceVector = 35;
   SpuriousVector = 95;
 
@@ -39,7 +39,7 @@ const
 implementation
 
 uses
-  Kernel.Arch.Cpu, Kernel.Arch.Layout;
+  Kernel.Arch.Cpu, Kernel.Arch.Layout, Kernel.Base.Sizes;
 
 type
   TRegister = (Identity = $20, EndOfInterrupt = $B0, Spurious = $F0, Command = $300, CommandTarget = $310,

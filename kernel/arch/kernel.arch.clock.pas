@@ -6,7 +6,7 @@ unit Kernel.Arch.Clock;
 interface
 
 uses
-  Kernel.Time;
+  Kernel.Base.Time;
 
 { Needs this core's APIC. }
 procedure SetUpClock;

@@ -24,7 +24,7 @@ procedure DispatchDeviceInterrupt(Vector: Integer);
 implementation
 
 uses
-  Kernel.Arch.Acpi, Kernel.Arch.Apic, Kernel.Arch.Layout, Kernel.Cores, Kernel.Panics;
+  Kernel.Arch.Acpi, Kernel.Arch.Apic, Kernel.Arch.Layout, Kernel.Base.Cores, Kernel.Base.Panics;
 
 type
   TDeviceVector = FirstDeviceVector..SpuriousVector - 1;

@@ -13,16 +13,10 @@ unit Kernel.Arch.Layout;
 
 interface
 
+uses
+  Kernel.Base.Sizes;
+
 const
-  KiB = 1024;
-  MiB = 1024 * KiB;
-  GiB = Int64(1024) * MiB;
-  TiB = 1024 * GiB;
-
-  CacheLineSize = 64;
-  PageSize = 4 * KiB;
-  LargePageSize = 2 * MiB;
-
   TrampolineAddress = 32 * KiB;
   DirectMapStart = 512 * GiB;
   DirectMapSize = 512 * GiB;
@@ -49,10 +43,6 @@ var
 { Of a page or an object in the direct map; not of a global or a stack. }
 function PhysicalAddress(P: Pointer): QWord; inline;
 function DirectAddress(Physical: QWord): Pointer; inline;
-function PagesFor(Bytes: SizeInt): SizeInt; inline;
-{ Alignment is a power of two. }
-function RoundDown(Address, Alignment: PtrUInt): PtrUInt; inline;
-function RoundUp(Address, Alignment: PtrUInt): PtrUInt; inline;
 
 implementation
 
@@ -64,21 +54,6 @@ end;
 function DirectAddress(Physical: QWord): Pointer;
 begin
   Result := Pointer(Physical + DirectMapStart);
-end;
-
-function PagesFor(Bytes: SizeInt): SizeInt;
-begin
-  Result := SizeUInt(Bytes + PageSize - 1) div PageSize;
-end;
-
-function RoundDown(Address, Alignment: PtrUInt): PtrUInt;
-begin
-  Result := Address and not (Alignment - 1);
-end;
-
-function RoundUp(Address, Alignment: PtrUInt): PtrUInt;
-begin
-  Result := (Address + Alignment - 1) and not (Alignment - 1);
 end;
 
 end.

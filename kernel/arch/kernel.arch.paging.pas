@@ -61,7 +61,7 @@ procedure LoadRoot(Root: QWord);
 implementation
 
 uses
-  Kernel.Mem.Pages;
+  Kernel.Base.Sizes, Kernel.Mem.Pages;
 
 var
   BootRoot: TPageTable; external name 'anoa_root_table';
@@ -114,7 +114,7 @@ begin
   Result := True;
 end;
 
-procedure ForgetTranslation(Address: PtrUInt); assembler; nostackframe;
+procedure InvalidatePage(Address: PtrUInt); assembler; nostackframe;
 asm
   invlpg (%rdi)
 end;
@@ -131,7 +131,7 @@ begin
     Exit;
   Move(TargetOf(Entry)^, Copy^, PageSize);
   Entry := Entry and not (EntryAddress or EntryShared) or PhysicalAddress(Copy) or EntryWritable;
-  ForgetTranslation(Address);
+  InvalidatePage(Address);
 end;
 
 function MakeEntry(Root: PPageTable; Address: PtrUInt; Wanted: TTableLevel): PEntry;

@@ -6,7 +6,7 @@ unit Kernel.Arch.Power;
 interface
 
 uses
-  Kernel.Cores;
+  Kernel.Base.Cores;
 
 var
   { The stack that each core starts on; boot.s reads it. }
@@ -25,8 +25,8 @@ procedure ResetMachine; noreturn;
 implementation
 
 uses
-  Kernel.Arch.Apic, Kernel.Arch.Clock, Kernel.Arch.Cpu, Kernel.Arch.Layout, Kernel.Arch.Segments, Kernel.Panics,
-  Kernel.Time;
+  Kernel.Arch.Apic, Kernel.Arch.Clock, Kernel.Arch.Cpu, Kernel.Arch.Layout, Kernel.Arch.Segments, Kernel.Base.Panics,
+  Kernel.Base.Time;
 
 var
   Trampoline: Byte; external name 'anoa_trampoline';
@@ -35,7 +35,7 @@ var
 
 procedure StartOtherCores;
 const
-  Patience = 60 * Second;
+  Timeout = 60 * Second;
 var
   Began, RepeatAt: TInstant;
 begin
@@ -53,7 +53,7 @@ begin
       SendStartToOthers(TrampolineAddress);
       RepeatAt := MonotonicNow + 10 * Millisecond;
     end;
-    if RepeatAt > Began + Patience then
+    if RepeatAt > Began + Timeout then
       Panic(['only ', OthersStarted + 1, ' of ', CoreTotal, ' cores started']);
     Pause;
   end;

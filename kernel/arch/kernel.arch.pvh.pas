@@ -23,7 +23,7 @@ procedure VisitFreeRam(Visit: TRamVisitor);
 implementation
 
 uses
-  Kernel.Arch.Layout;
+  Kernel.Arch.Layout, Kernel.Base.Sizes;
 
 type
   TStartInformation = record

@@ -20,7 +20,7 @@ procedure ResetByTripleFault;
 implementation
 
 uses
-  Kernel.Arch.Apic, Kernel.Cores;
+  Kernel.Arch.Apic, Kernel.Base.Cores;
 
 const
   CodeSelector = $08;

@@ -8,8 +8,8 @@ interface
 implementation
 
 uses
-  Kernel.Arch.Apic, Kernel.Arch.Cpu, Kernel.Arch.Interrupts, Kernel.Arch.Layout, Kernel.Arch.Unwind, Kernel.Faults,
-  Kernel.Mem.Stacks, Kernel.Sched.Alarm, Kernel.Sched.Threads, Kernel.Text, Kernel.UrgentCalls;
+  Kernel.Arch.Apic, Kernel.Arch.Cpu, Kernel.Arch.Interrupts, Kernel.Arch.Layout, Kernel.Arch.Unwind, Kernel.Base.Sizes,
+  Kernel.Base.Text, Kernel.Boot.Faults, Kernel.Mem.Stacks, Kernel.Sched.Threads, Kernel.Sched.Watchdog, Kernel.Smp.Ipi;
 
 const
   DivideError = 0;
@@ -105,12 +105,12 @@ begin
   Frame.Float.X87Tags := 0;
 end;
 
-function Intervened(var Frame: TTrapFrame; Incident: TIncident; Address: PtrUInt): Boolean;
+function Intervened(var Frame: TTrapFrame; Cause: TTrapCause; Address: PtrUInt): Boolean;
 var
   Position: TPosition;
 begin
   Position := PositionOf(Frame);
-  Result := Assigned(Intervene) and Intervene(Incident, Address, Position, Frame.Flags and InterruptsEnabled <> 0);
+  Result := Assigned(Intervene) and Intervene(Cause, Address, Position, Frame.Flags and InterruptsEnabled <> 0);
   Frame.Rip := PtrUInt(Position.Instruction);
   Frame.Rsp := PtrUInt(Position.Stack);
 end;
@@ -164,7 +164,7 @@ begin
         Intervened(Frame, AlarmRang, 0);
       end;
     WakeVector: ;
-    UrgentCallVector: ServeUrgentCalls;
+    IpiCallVector: ServeIpiCalls;
     SpuriousVector: Exit;
   else
     DispatchDeviceInterrupt(Frame.Vector);

@@ -31,7 +31,7 @@ function StartOfRoutine(Instruction: PByte): PByte;
 implementation
 
 uses
-  Kernel.Arch.Layout, Kernel.Arch.Paging;
+  Kernel.Arch.Layout, Kernel.Arch.Paging, Kernel.Base.Sizes;
 
 const
   RoutineAlignment = 16;

@@ -10,12 +10,12 @@ procedure OpenStandardDescriptors;
 implementation
 
 uses
-  Kernel.Console, Kernel.Fs.Outcomes, Kernel.Fs.OpenFiles, Kernel.Fs.Descriptors;
+  Kernel.Base.Errno, Kernel.Console, Kernel.Process.Descriptors, Kernel.Process.Files;
 
 type
   TConsoleFile = object(TOpenFile)
     Stream: TConsoleStream;
-    function Write(Buffer: PByte; Count: SizeInt): TOutcome; virtual;
+    function Write(Buffer: PByte; Count: SizeInt): TResult; virtual;
     function IsTerminal: Boolean; virtual;
   end;
 
@@ -23,7 +23,7 @@ var
   EmptyInput: TOpenFile;
   Outputs: array[TConsoleStream] of TConsoleFile;
 
-function TConsoleFile.Write(Buffer: PByte; Count: SizeInt): TOutcome;
+function TConsoleFile.Write(Buffer: PByte; Count: SizeInt): TResult;
 begin
   WriteConsole(Stream, Buffer, Count);
   Result := Count;

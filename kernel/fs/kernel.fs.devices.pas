@@ -10,8 +10,8 @@ procedure PlaceDevices;
 implementation
 
 uses
-  Kernel.Console, Kernel.Random, Kernel.Fs.Outcomes, Kernel.Fs.OpenFiles, Kernel.Fs.Nodes, Kernel.Fs.Root,
-  Kernel.Fs.Synthetic, Kernel.Fs.Memory.Space, Kernel.Fs.Memory.Files;
+  Kernel.Base.Errno, Kernel.Base.Sizes, Kernel.Console, Kernel.Fs.Root, Kernel.Fs.Synthetic, Kernel.Fs.Tmpfs.Files,
+  Kernel.Fs.Tmpfs.Space, Kernel.Fs.Vfs.Vnodes, Kernel.Process.Files, Kernel.Random;
 
 {$warn 5024 off: devices have no position}
 
@@ -19,21 +19,21 @@ type
   TDevice = (NullDevice, ZeroDevice, RandomDevice, UnlimitedRandomDevice, InputDevice, OutputDevice, ErrorDevice,
     TerminalDevice);
 
-  TDeviceNode = object(TMemoryNode)
+  TDeviceVnode = object(TTmpfsVnode)
     Device: TDevice;
-    function ReadAt(Offset: Int64; Buffer: PByte; Count: SizeInt): TOutcome; virtual;
-    function WriteAt(Offset: Int64; Buffer: PByte; Count: SizeInt): TOutcome; virtual;
+    function ReadAt(Offset: Int64; Buffer: PByte; Count: SizeInt): TResult; virtual;
+    function WriteAt(Offset: Int64; Buffer: PByte; Count: SizeInt): TResult; virtual;
   end;
 
-  TSyntheticNode = object(TMemoryNode)
+  TSyntheticVnode = object(TTmpfsVnode)
     Generator: TGenerator;
     function Generate(Offset: Int64; Buffer: PByte; Count: SizeInt): Int64;
-    function Open(Modes: TFileModes; out Opened: PNode): TOutcome; virtual;
-    function GetStatus(out Status: TFileStatus): TOutcome; virtual;
-    function ReadAt(Offset: Int64; Buffer: PByte; Count: SizeInt): TOutcome; virtual;
+    function Open(Modes: TFileModes; out Opened: PVnode): TResult; virtual;
+    function GetStatus(out Status: TFileStatus): TResult; virtual;
+    function ReadAt(Offset: Int64; Buffer: PByte; Count: SizeInt): TResult; virtual;
   end;
 
-function TDeviceNode.ReadAt(Offset: Int64; Buffer: PByte; Count: SizeInt): TOutcome;
+function TDeviceVnode.ReadAt(Offset: Int64; Buffer: PByte; Count: SizeInt): TResult;
 begin
   Result := Count;
   case Device of
@@ -44,7 +44,7 @@ begin
   end;
 end;
 
-function TDeviceNode.WriteAt(Offset: Int64; Buffer: PByte; Count: SizeInt): TOutcome;
+function TDeviceVnode.WriteAt(Offset: Int64; Buffer: PByte; Count: SizeInt): TResult;
 begin
   case Device of
     OutputDevice, TerminalDevice: WriteConsole(StandardOutput, Buffer, Count);
@@ -54,7 +54,7 @@ begin
 end;
 
 { Gives the size of the whole text. }
-function TSyntheticNode.Generate(Offset: Int64; Buffer: PByte; Count: SizeInt): Int64;
+function TSyntheticVnode.Generate(Offset: Int64; Buffer: PByte; Count: SizeInt): Int64;
 var
   Text: TGeneratedText;
 begin
@@ -66,38 +66,38 @@ begin
   Result := Text.Size;
 end;
 
-function TSyntheticNode.Open(Modes: TFileModes; out Opened: PNode): TOutcome;
+function TSyntheticVnode.Open(Modes: TFileModes; out Opened: PVnode): TResult;
 begin
   if ForWriting in Modes then
-    Exit(ReadOnlyFileSystem);
+    Exit(-EROFS);
   Result := inherited Open(Modes, Opened);
 end;
 
-function TSyntheticNode.GetStatus(out Status: TFileStatus): TOutcome;
+function TSyntheticVnode.GetStatus(out Status: TFileStatus): TResult;
 begin
   Result := inherited GetStatus(Status);
   Status.Size := Generate(0, nil, 0);
 end;
 
-function TSyntheticNode.ReadAt(Offset: Int64; Buffer: PByte; Count: SizeInt): TOutcome;
+function TSyntheticVnode.ReadAt(Offset: Int64; Buffer: PByte; Count: SizeInt): TResult;
 begin
-  Result := Smaller(Count, Generate(Offset, Buffer, Count) - Offset);
+  Result := Min(Count, Generate(Offset, Buffer, Count) - Offset);
   if Result < 0 then
     Result := 0;
 end;
 
 procedure PlaceSynthetic(const Synthetic: TSyntheticFile);
 var
-  Node: ^TSyntheticNode;
+  Vnode: ^TSyntheticVnode;
 begin
-  Node := TakeObject(SizeOf(TSyntheticNode));
-  if Node <> nil then
+  Vnode := TakeObject(SizeOf(TSyntheticVnode));
+  if Vnode <> nil then
   begin
-    Node^.Init(RegularFile, &444);
-    Node^.Stateless := True;
-    Node^.Generator := Synthetic.Generator;
+    Vnode^.Init(RegularFile, &444);
+    Vnode^.Stateless := True;
+    Vnode^.Generator := Synthetic.Generator;
   end;
-  Place(Synthetic.Path, Node);
+  Place(Synthetic.Path, Vnode);
 end;
 
 { A version 4 UUID (RFC 9562, 5.4), which is where CreateGUID gets its own. }
@@ -125,18 +125,18 @@ const
     ('/dev/null', '/dev/zero', '/dev/random', '/dev/urandom', '/dev/stdin', '/dev/stdout', '/dev/stderr', '/dev/tty');
 var
   Device: TDevice;
-  Node: ^TDeviceNode;
+  Vnode: ^TDeviceVnode;
 begin
   for Device in TDevice do
   begin
-    Node := TakeObject(SizeOf(TDeviceNode));
-    if Node <> nil then
+    Vnode := TakeObject(SizeOf(TDeviceVnode));
+    if Vnode <> nil then
     begin
-      Node^.Init(DeviceFile, &666);
-      Node^.Stateless := True;
-      Node^.Device := Device;
+      Vnode^.Init(DeviceFile, &666);
+      Vnode^.Stateless := True;
+      Vnode^.Device := Device;
     end;
-    Place(Paths[Device], Node);
+    Place(Paths[Device], Vnode);
   end;
   RegisterSyntheticFile('/proc/sys/kernel/random/uuid', @GenerateUuid);
   ObserveSyntheticFiles(@PlaceSynthetic);

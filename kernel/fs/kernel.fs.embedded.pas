@@ -1,4 +1,4 @@
-{ Shows the files that the builder put into the image (host/anoa/embed.py writes the table). They take no memory
+{ Shows the files that the builder put into the image (host/anoa/build/embed.py writes the table). They take no memory
   until they are changed, and the changes last until the guest ends. }
 unit Kernel.Fs.Embedded;
 
@@ -11,7 +11,7 @@ procedure PlaceEmbeddedFiles;
 implementation
 
 uses
-  Kernel.Fs.OpenFiles, Kernel.Fs.Root, Kernel.Fs.Memory.Files;
+  Kernel.Fs.Root, Kernel.Fs.Tmpfs.Files, Kernel.Process.Files;
 
 type
   { The table ends with an entry that has no path. }
@@ -28,17 +28,17 @@ var
 
 procedure PlaceEntry(const Entry: TEmbeddedEntry);
 var
-  Node: PMemoryFile;
+  Vnode: PTmpfsFile;
 begin
   if TFileKind(Entry.Kind) = DirectoryFile then
   begin
     PlaceFolder(Entry.Path, Entry.Permissions);
     Exit;
   end;
-  Node := NewMemoryFile(Entry.Permissions);
-  Place(Entry.Path, Node);
-  Node^.Kind := TFileKind(Entry.Kind);
-  Node^.Contents.Show(Entry.Data, Entry.Size);
+  Vnode := NewTmpfsFile(Entry.Permissions);
+  Place(Entry.Path, Vnode);
+  Vnode^.Kind := TFileKind(Entry.Kind);
+  Vnode^.Contents.Show(Entry.Data, Entry.Size);
 end;
 
 procedure PlaceEmbeddedFiles;

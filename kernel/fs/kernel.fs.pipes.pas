@@ -7,14 +7,14 @@ unit Kernel.Fs.Pipes;
 interface
 
 uses
-  Kernel.Fs.Outcomes, Kernel.Fs.OpenFiles;
+  Kernel.Base.Errno, Kernel.Process.Files;
 
-function OpenPipe(out Reader, Writer: POpenFile): TOutcome;
+function OpenPipe(out Reader, Writer: POpenFile): TResult;
 
 implementation
 
 uses
-  Kernel.Mem.Objects, Kernel.Fs.Owner, Kernel.Fs.Memory.Contents;
+  Kernel.Base.Sizes, Kernel.Fs.Tmpfs.Contents, Kernel.Fs.Vfs.Owner, Kernel.Mem.Objects;
 
 const
   Capacity = 65536;
@@ -34,13 +34,13 @@ type
   TPipeEnd = object(TOpenFile)
     Pipe: PPipe;
     Direction: TFileMode;
-    function Read(Buffer: PByte; Count: SizeInt): TOutcome; virtual;
-    function Write(Buffer: PByte; Count: SizeInt): TOutcome; virtual;
-    function Available: TOutcome; virtual;
+    function Read(Buffer: PByte; Count: SizeInt): TResult; virtual;
+    function Write(Buffer: PByte; Count: SizeInt): TResult; virtual;
+    function Available: TResult; virtual;
     function Readiness: TReadiness; virtual;
     procedure Close; virtual;
     function Other: PPipeEnd;
-    function Attempt(Operation: TOperation): TOutcome;
+    function Attempt(Operation: TOperation): TResult;
   end;
 
 function TPipeEnd.Other: PPipeEnd;
@@ -51,7 +51,7 @@ begin
     Result := Pipe^.Ends[ForReading];
 end;
 
-function TPipeEnd.Available: TOutcome;
+function TPipeEnd.Available: TResult;
 begin
   Result := Pipe^.Given - Pipe^.Taken;
 end;
@@ -70,9 +70,9 @@ begin
 end;
 
 { Repeats the operation until it would not block. }
-function TPipeEnd.Attempt(Operation: TOperation): TOutcome;
+function TPipeEnd.Attempt(Operation: TOperation): TResult;
 
-  function Run: TOutcome;
+  function Run: TResult;
   begin
     Result := Operation();
     if (Result > 0) and (Other <> nil) then
@@ -82,25 +82,25 @@ function TPipeEnd.Attempt(Operation: TOperation): TOutcome;
 begin
   repeat
     Result := OnOwner(@Run);
-    if (Result <> WouldBlock) or (NonBlocking in Modes) then
+    if (Result <> -EAGAIN) or (NonBlocking in Modes) then
       Exit;
   until not WaitFor([Readable, Writable, Failed, HungUp]);
 end;
 
 function BeforeWrap(Position: Int64; Count: SizeInt): SizeInt;
 begin
-  Result := Smaller(Count, Capacity - Position mod Capacity);
+  Result := Min(Count, Capacity - Position mod Capacity);
 end;
 
-function TPipeEnd.Read(Buffer: PByte; Count: SizeInt): TOutcome;
+function TPipeEnd.Read(Buffer: PByte; Count: SizeInt): TResult;
 
-  function Take: TOutcome;
+  function Take: TResult;
   var
     First: SizeInt;
   begin
-    Result := Smaller(Count, Available);
+    Result := Min(Count, Available);
     if (Available = 0) and (Count > 0) and (Other <> nil) then
-      Exit(WouldBlock);
+      Exit(-EAGAIN);
     First := BeforeWrap(Pipe^.Taken, Result);
     Pipe^.Ring.Read(Pipe^.Taken mod Capacity, Buffer, First);
     Pipe^.Ring.Read(0, Buffer + First, Result - First);
@@ -111,23 +111,23 @@ begin
   Result := Attempt(@Take);
 end;
 
-function TPipeEnd.Write(Buffer: PByte; Count: SizeInt): TOutcome;
+function TPipeEnd.Write(Buffer: PByte; Count: SizeInt): TResult;
 var
   Written: SizeInt;
 
-  function Give: TOutcome;
+  function Give: TResult;
   var
     Size, First: SizeInt;
   begin
     if Other = nil then
-      Exit(BrokenPipe);
-    Size := Smaller(Count - Written, Capacity - Available);
-    if Size < Smaller(Count - Written, AtomicSize) then
-      Exit(WouldBlock);
+      Exit(-EPIPE);
+    Size := Min(Count - Written, Capacity - Available);
+    if Size < Min(Count - Written, AtomicSize) then
+      Exit(-EAGAIN);
     First := BeforeWrap(Pipe^.Given, Size);
     if (Pipe^.Ring.Write(Pipe^.Given mod Capacity, Buffer + Written, First) <> First) or
       (Pipe^.Ring.Write(0, Buffer + Written + First, Size - First) <> Size - First) then
-      Exit(NoMemory);
+      Exit(-ENOMEM);
     Inc(Pipe^.Given, Size);
     Result := Size;
   end;
@@ -145,9 +145,9 @@ end;
 
 procedure TPipeEnd.Close;
 
-  function Run: TOutcome;
+  function Run: TResult;
   begin
-    Result := Done;
+    Result := Success;
     Pipe^.Ends[Direction] := nil;
     if Other <> nil then
       Other^.NotifyChange
@@ -159,7 +159,7 @@ procedure TPipeEnd.Close;
   end;
 
 begin
-  InsistOnOwner(@Run);
+  RetryOnOwner(@Run);
 end;
 
 function NewEnd(Pipe: PPipe; Direction: TFileMode): PPipeEnd;
@@ -173,11 +173,11 @@ begin
   Result^.Direction := Direction;
 end;
 
-function OpenPipe(out Reader, Writer: POpenFile): TOutcome;
+function OpenPipe(out Reader, Writer: POpenFile): TResult;
 var
   Pipe: PPipe;
 begin
-  Result := NoMemory;
+  Result := -ENOMEM;
   Pipe := AllocateObject(SizeOf(TPipe));
   if Pipe = nil then
     Exit;
@@ -191,7 +191,7 @@ begin
   if Writer = nil then
     Reader^.Release
   else
-    Result := Done;
+    Result := Success;
 end;
 
 end.

@@ -6,91 +6,91 @@ unit Kernel.Fs.Root;
 interface
 
 uses
-  Kernel.Fs.Nodes, Kernel.Fs.Memory.Files;
+  Kernel.Fs.Tmpfs.Files, Kernel.Fs.Vfs.Vnodes;
 
-{ Puts the node at an absolute path, in place of any file there, and makes the folders on the way.
+{ Puts the vnode at an absolute path, in place of any file there, and makes the folders on the way.
   Nil stands for a want of memory. A failure ends the boot. }
-procedure Place(Path: PChar; Node: PMemoryNode);
+procedure Place(Path: PChar; Vnode: PTmpfsVnode);
 { Keeps a folder that is already there. }
 procedure PlaceFolder(Path: PChar; Permissions: Word);
 { Hides whatever is at the absolute path behind another volume's root. }
-procedure Mount(Path: PChar; Root: PNode);
+procedure Mount(Path: PChar; Root: PVnode);
 
 implementation
 
 uses
-  Kernel.Console, Kernel.Shutdown, Kernel.Fs.Outcomes, Kernel.Fs.OpenFiles, Kernel.Fs.Mounts, Kernel.Fs.Walks,
-  Kernel.Fs.Memory.Directories;
+  Kernel.Base.Errno, Kernel.Boot.Shutdown, Kernel.Console, Kernel.Fs.Tmpfs.Directories, Kernel.Fs.Vfs.Lookup,
+  Kernel.Fs.Vfs.Mounts, Kernel.Process.Files;
 
 const
   FolderPermissions = &755;
 
 { These are mistakes in how the guest was started, so they get no backtrace. }
-procedure Check(Outcome: TOutcome; Path: PChar);
+procedure Check(Answer: TResult; Path: PChar);
 begin
-  case Outcome of
-    Done: Exit;
-    NoSpaceLeft: Log(['too little memory for ', Path]);
-    NameTooLong: Log(['cannot make ', Path, ': the path is too long']);
-    InvalidArgument: Log(['cannot make ', Path, ': it must name something below the root, without "." or ".."']);
+  case Answer of
+    Success: Exit;
+    -ENOSPC: Log(['too little memory for ', Path]);
+    -ENAMETOOLONG: Log(['cannot make ', Path, ': the path is too long']);
+    -EINVAL: Log(['cannot make ', Path, ': it must name something below the root, without "." or ".."']);
   else
     Log(['cannot make ', Path, ': a file and a folder would have the same name']);
   end;
   ExitMachine(1);
 end;
 
-function FolderIn(Parent: PMemoryDirectory; const Name: TName; Permissions: Word; Path: PChar): PMemoryDirectory;
+function FolderIn(Parent: PTmpfsDirectory; const Name: TName; Permissions: Word; Path: PChar): PTmpfsDirectory;
 var
-  Child: PNode;
+  Child: PVnode;
 begin
-  if Parent^.Lookup(Name, Child) <> Done then
+  if Parent^.Lookup(Name, Child) <> Success then
   begin
     Check(Parent^.CreateDirectory(Name, Permissions), Path);
     Parent^.Lookup(Name, Child);
   end;
   if Child^.Kind <> DirectoryFile then
-    Check(NotADirectory, Path);
+    Check(-ENOTDIR, Path);
   Child^.Release;
-  Result := PMemoryDirectory(Child);
+  Result := PTmpfsDirectory(Child);
 end;
 
 { The folder that is to hold the path's last name. }
-function MakeParents(Path: PChar; out Name: TName): PMemoryDirectory;
+function MakeParents(Path: PChar; out Name: TName): PTmpfsDirectory;
 var
   Rest: PChar;
 begin
-  Result := PMemoryDirectory(RootNode);
+  Result := PTmpfsDirectory(RootVnode);
   Rest := Path;
   repeat
     Check(TakeName(Rest, Name), Path);
     if (Name = '') or (Name = '.') or (Name = '..') then
-      Check(InvalidArgument, Path);
+      Check(-EINVAL, Path);
     if Rest^ = #0 then
       Exit;
     Result := FolderIn(Result, Name, FolderPermissions, Path);
   until False;
 end;
 
-procedure Place(Path: PChar; Node: PMemoryNode);
+procedure Place(Path: PChar; Vnode: PTmpfsVnode);
 var
-  Parent: PMemoryDirectory;
+  Parent: PTmpfsDirectory;
   Name: TName;
 begin
   Parent := MakeParents(Path, Name);
   Parent^.Remove(Name, False);
-  Check(Parent^.Adopt(Name, Node), Path);
+  Check(Parent^.Adopt(Name, Vnode), Path);
 end;
 
 procedure PlaceFolder(Path: PChar; Permissions: Word);
 var
-  Parent: PMemoryDirectory;
+  Parent: PTmpfsDirectory;
   Name: TName;
 begin
   Parent := MakeParents(Path, Name);
   FolderIn(Parent, Name, Permissions, Path);
 end;
 
-procedure Mount(Path: PChar; Root: PNode);
+procedure Mount(Path: PChar; Root: PVnode);
 var
   Text: array[0..MaxPathLength] of Char;
   Plain: TPlainPath;
@@ -98,7 +98,7 @@ var
   Name: TName;
 begin
   if StrLen(Path) >= MaxPathLength then
-    Check(NameTooLong, Path);
+    Check(-ENAMETOOLONG, Path);
   PlaceFolder(Path, FolderPermissions);
   Plain.Text := @Text[0];
   Plain.Length := 0;
@@ -108,13 +108,13 @@ begin
     Plain.Append(Name);
   until Rest^ = #0;
   if not AddMount(Plain, Root) then
-    Check(NoSpaceLeft, Path);
+    Check(-ENOSPC, Path);
 end;
 
 initialization
-  RootNode := NewMemoryDirectory(FolderPermissions);
-  if RootNode = nil then
-    Check(NoSpaceLeft, '/');
-  PMemoryNode(RootNode)^.Links := 1;
+  RootVnode := NewTmpfsDirectory(FolderPermissions);
+  if RootVnode = nil then
+    Check(-ENOSPC, '/');
+  PTmpfsVnode(RootVnode)^.Links := 1;
   PlaceFolder('/tmp', &1777);
 end.

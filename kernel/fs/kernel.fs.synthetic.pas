@@ -36,7 +36,7 @@ procedure ObserveSyntheticFiles(Handler: TSyntheticFileHandler);
 implementation
 
 uses
-  Kernel.Faults, Kernel.Mem.Objects;
+  Kernel.Boot.Faults, Kernel.Mem.Objects;
 
 var
   First: PSyntheticFile;

@@ -16,7 +16,7 @@ procedure TrimObjects;
 implementation
 
 uses
-  Kernel.Arch.Layout, Kernel.Cores, Kernel.Panics, Kernel.Mem.Pages, Kernel.Mem.Slabs, Kernel.Sched.Messages;
+  Kernel.Base.Cores, Kernel.Base.Panics, Kernel.Base.Sizes, Kernel.Mem.Pages, Kernel.Mem.Slabs, Kernel.Smp.Messages;
 
 const
   { The largest size of which two fit in a slab. Larger objects get a page, and are known by their alignment. }

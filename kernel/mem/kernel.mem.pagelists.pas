@@ -37,7 +37,7 @@ type
 implementation
 
 uses
-  Kernel.Arch.Layout;
+  Kernel.Base.Sizes;
 
 procedure TPageList.Add(Start: Pointer; Pages: SizeInt);
 begin

@@ -31,13 +31,13 @@ function MemoryIsShort: Boolean;
 function PageTotal: SizeInt;
 function FreePageTotal: SizeInt;
 function FreePagesOn(Core: Integer): SizeInt;
-{ For set-up that cannot go on. Like Panic, it lies in Kernel.Faults. }
+{ For set-up that cannot go on. Like Panic, it lies in Kernel.Boot.Faults. }
 procedure FailForLackOfMemory; noreturn; external name 'anoa_fail_for_lack_of_memory';
 
 implementation
 
 uses
-  Kernel.Arch.Cpu, Kernel.Arch.Layout, Kernel.Cores, Kernel.UrgentCalls;
+  Kernel.Arch.Cpu, Kernel.Base.Cores, Kernel.Base.Sizes, Kernel.Smp.Ipi;
 
 type
   PShare = ^TShare;
@@ -128,7 +128,7 @@ begin
   Donation := Default(TDonation);
   Donation.Contiguous := Contiguous;
   repeat
-    CallUrgently(TCoreMask(1) shl Core, @Donate, @Donation);
+    CallByIpi(TCoreMask(1) shl Core, @Donate, @Donation);
   until not Donation.TryAgain;
   FreePages(Donation.Pages);
 end;

@@ -14,16 +14,16 @@ procedure SetUpRanges;
   is short, and a freed address stays unmapped for long. Returns 0 if all are taken. }
 function FindFreeSlot(Start, Size, SlotSize, MarkOffset: PtrUInt; var Cursor: PtrUInt): PtrUInt;
 { When it returns, no core uses a translation that has changed. }
-procedure ForgetEverywhere;
+procedure ShootDownTlbs;
 { Frees pages that were unmapped, once no core can reach them through a translation that it remembers. }
 procedure FreeUnmapped(var Pages: TPageList);
 { A core is not woken just to forget translations. It calls this when it wakes. }
-procedure ForgetStaleTranslations;
+procedure FlushStaleTlb;
 
 implementation
 
 uses
-  Kernel.Arch.Cpu, Kernel.Arch.Paging, Kernel.Cores, Kernel.Mem.Pages, Kernel.UrgentCalls;
+  Kernel.Arch.Cpu, Kernel.Arch.Paging, Kernel.Base.Cores, Kernel.Mem.Pages, Kernel.Smp.Ipi;
 
 var
   Stale: specialize TCoreLocal<LongInt>;
@@ -47,18 +47,18 @@ begin
   Result := 0;
 end;
 
-procedure ForgetStaleTranslations;
+procedure FlushStaleTlb;
 begin
   if (Stale.Here^ <> 0) and (InterlockedExchange(Stale.Here^, 0) <> 0) then
     LoadRoot(CurrentRoot);
 end;
 
-procedure ForgetNow(Unused: Pointer);
+procedure FlushNow(Unused: Pointer);
 begin
-  ForgetStaleTranslations;
+  FlushStaleTlb;
 end;
 
-procedure ForgetEverywhere;
+procedure ShootDownTlbs;
 var
   Awake: TCoreMask = 0;
   Core: Integer;
@@ -71,13 +71,13 @@ begin
   for Core := 0 to CoreTotal - 1 do
     if (Core <> CoreIndex) and (CoreRecords[Core]^.Sleeping = 0) then
       Awake := Awake or TCoreMask(1) shl Core;
-  CallUrgently(Awake, @ForgetNow, nil);
-  ForgetStaleTranslations;
+  CallByIpi(Awake, @FlushNow, nil);
+  FlushStaleTlb;
 end;
 
 procedure FreeUnmapped(var Pages: TPageList);
 begin
-  ForgetEverywhere;
+  ShootDownTlbs;
   FreePages(Pages);
 end;
 

@@ -7,7 +7,7 @@ unit Kernel.Mem.Stacks;
 interface
 
 uses
-  Kernel.Arch.Layout;
+  Kernel.Arch.Layout, Kernel.Base.Sizes;
 
 const
   StackSlotSize = 32 * MiB;
@@ -46,7 +46,7 @@ function GrowStack(Address, StackPointer: PtrUInt): TGrowth;
 implementation
 
 uses
-  Kernel.Arch.Paging, Kernel.Cores, Kernel.Mem.PageLists, Kernel.Mem.Pages, Kernel.Mem.Ranges;
+  Kernel.Arch.Paging, Kernel.Base.Cores, Kernel.Mem.PageLists, Kernel.Mem.Pages, Kernel.Mem.Ranges;
 
 type
   TStacks = record

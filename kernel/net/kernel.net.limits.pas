@@ -6,7 +6,7 @@ unit Kernel.Net.Limits;
 interface
 
 uses
-  Kernel.Time;
+  Kernel.Base.Time;
 
 type
   TNetLimits = record
@@ -17,7 +17,7 @@ type
     { A receive window starts at the first size, and doubles up to the second while its reader keeps up. }
     InitialWindow, LargestWindow: SizeInt;
     { How long TCP waits for a peer that makes no progress. }
-    Patience: TDuration;
+    UserTimeout: TDuration;
   end;
 
   TNetCounter = (FramesReceived, FramesSent, FramesHandedOver, FramesMalformed, FramesDropped,
@@ -50,7 +50,7 @@ begin
   Result.Handshakes := PowerOfTwoNear(PagesOfCore div 2, 128, 4096);
   Result.InitialWindow := 64 * 1024;
   Result.LargestWindow := PowerOfTwoNear(PagesOfCore * 64, Result.InitialWindow, 1024 * 1024);
-  Result.Patience := 60 * Second;
+  Result.UserTimeout := 60 * Second;
 end;
 
 function AllocateTable(Size: SizeInt): Pointer;

@@ -56,7 +56,7 @@ procedure DeclareReachable;
 implementation
 
 uses
-  Kernel.Console, Kernel.Random, Kernel.Sched.SpinLocks;
+  Kernel.Base.SpinLocks, Kernel.Console, Kernel.Random;
 
 var
   Changing: TSpinLock;

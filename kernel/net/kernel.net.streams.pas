@@ -1,6 +1,6 @@
 { A reliable byte stream, as TCP and vsock both offer it. A stream lives on one core, and no call waits.
 
-  Its user only changes queues and flags, which puts the stream on its transport's agenda. The transport's
+  Its user only changes queues and flags, which puts the stream on its transport's output queue. The transport's
   poller works through that after the threads have run, so the acknowledgement of a request, the reply and
   the close leave together. A transport's connection is an object derived from TStream. }
 unit Kernel.Net.Streams;
@@ -10,7 +10,7 @@ unit Kernel.Net.Streams;
 interface
 
 uses
-  Kernel.Net.Addresses, Kernel.Net.ByteQueues;
+  Kernel.Net.Addresses, Kernel.Net.Buffer.ByteQueues;
 
 type
   { Called in the core's loop: it must not wait, but may call any method of the stream or listener. }
@@ -21,22 +21,22 @@ type
     StreamConnected, PeerFinished,
     { Set by the user's calls. }
     FinishRequested, StreamReleased, AbortRequested, KeepAliveRequested,
-    OnAgenda, Lingering);
+    InOutputQueue, Lingering);
   TStreamFlags = set of TStreamFlag;
 
   PStream = ^TStream;
 
-  { The streams that their transport has to look at. All zeroes is an empty agenda. }
-  PAgenda = ^TAgenda;
-  TAgenda = record
+  { The streams that their transport has to look at. All zeroes is an empty output queue. }
+  POutputQueue = ^TOutputQueue;
+  TOutputQueue = record
     First, Last: PStream;
     { Streams that were closed, but whose last bytes or end the peer does not have yet. }
     LingeringCount: SizeInt;
-    { The agenda must not be empty. }
+    { The output queue must not be empty. }
     function Take: PStream; inline;
   end;
 
-  { Starts as all zeroes, but for Agenda and the endpoints. }
+  { Starts as all zeroes, but for OutputQueue and the endpoints. }
   TStream = object
   public
     { For the user, who only reads Flags and Failure. The observer hears of the connection being made, new
@@ -72,10 +72,10 @@ type
     procedure Close;
     procedure Abort;
   public
-    { For the transport. It frees the stream once that has StreamReleased and is not on the agenda. }
+    { For the transport. It frees the stream once that has StreamReleased and is not on the output queue. }
     Incoming, Outgoing: TByteQueue;
-    Agenda: PAgenda;
-    NextOnAgenda, NextAccepted: PStream;
+    OutputQueue: POutputQueue;
+    NextQueued, NextAccepted: PStream;
     PendingLevel: SizeInt;
     procedure Schedule; inline;
     procedure Notify; inline;
@@ -88,24 +88,24 @@ type
 
 implementation
 
-function TAgenda.Take: PStream;
+function TOutputQueue.Take: PStream;
 begin
   Result := First;
-  First := Result^.NextOnAgenda;
-  Exclude(Result^.Flags, OnAgenda);
+  First := Result^.NextQueued;
+  Exclude(Result^.Flags, InOutputQueue);
 end;
 
 procedure TStream.Schedule;
 begin
-  if not (OnAgenda in Flags) then
+  if not (InOutputQueue in Flags) then
   begin
-    Include(Flags, OnAgenda);
-    NextOnAgenda := nil;
-    if Agenda^.First = nil then
-      Agenda^.First := @Self
+    Include(Flags, InOutputQueue);
+    NextQueued := nil;
+    if OutputQueue^.First = nil then
+      OutputQueue^.First := @Self
     else
-      Agenda^.Last^.NextOnAgenda := @Self;
-    Agenda^.Last := @Self;
+      OutputQueue^.Last^.NextQueued := @Self;
+    OutputQueue^.Last := @Self;
   end;
 end;
 
@@ -137,7 +137,7 @@ begin
   if Lingering in Flags then
   begin
     Exclude(Flags, Lingering);
-    Dec(Agenda^.LingeringCount);
+    Dec(OutputQueue^.LingeringCount);
   end;
 end;
 
@@ -214,7 +214,7 @@ procedure TStream.Close;
 begin
   Observer := nil;
   Flags := Flags + [FinishRequested, StreamReleased, Lingering];
-  Inc(Agenda^.LingeringCount);
+  Inc(OutputQueue^.LingeringCount);
   Schedule;
 end;
 

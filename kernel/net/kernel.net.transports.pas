@@ -32,7 +32,7 @@ function ListenersOn(Core: Integer): PListenerTable;
 implementation
 
 uses
-  Kernel.Cores, Kernel.Mem.Objects, Kernel.Net.Ports;
+  Kernel.Base.Cores, Kernel.Mem.Objects, Kernel.Net.Ports;
 
 var
   Connectors: array[TAddressFamily] of TConnector;

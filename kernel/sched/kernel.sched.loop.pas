@@ -7,7 +7,7 @@ unit Kernel.Sched.Loop;
 interface
 
 uses
-  Kernel.Time;
+  Kernel.Base.Time;
 
 type
   { A source of work. Its methods run in the loop and must not wait. }
@@ -35,8 +35,8 @@ procedure RunLoop;
 implementation
 
 uses
-  Kernel.Arch.Clock, Kernel.Arch.Cpu, Kernel.Arch.Paging, Kernel.Cores, Kernel.Mem.Heap, Kernel.Mem.Ranges,
-  Kernel.Sched.Alarm, Kernel.Sched.Messages, Kernel.Sched.Threads;
+  Kernel.Arch.Clock, Kernel.Arch.Cpu, Kernel.Arch.Paging, Kernel.Base.Cores, Kernel.Mem.Heap, Kernel.Mem.Ranges,
+  Kernel.Sched.Threads, Kernel.Sched.Watchdog, Kernel.Smp.Messages;
 
 const
   { About what halting and being woken costs. }
@@ -92,9 +92,9 @@ begin
     Result := True;
   if (CoreTotal > 1) and HasReturnedBlocks(CoreIndex) then
   begin
-    UseRoot(BootRootAddress);
+    UseSpace(BootRootAddress);
     Result := CollectReturnedBlocks;
-    UseRoot(AnyRoot);
+    UseSpace(AnySpace);
   end;
   while Poller <> nil do
   begin
@@ -132,7 +132,7 @@ begin
   end;
   AnnounceWaking;
   RestoreInterrupts(True);
-  ForgetStaleTranslations;
+  FlushStaleTlb;
   while Pollers <> nil do
   begin
     Pollers^.Resume;

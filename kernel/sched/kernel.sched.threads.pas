@@ -7,11 +7,11 @@ unit Kernel.Sched.Threads;
 interface
 
 uses
-  Kernel.Arch.Context, Kernel.Mem.Stacks, Kernel.Sched.Mailboxes, Kernel.Sched.Timers, Kernel.Time;
+  Kernel.Arch.Context, Kernel.Base.Time, Kernel.Mem.Stacks, Kernel.Sched.Timers, Kernel.Smp.Mailboxes;
 
 const
   { For a thread that leaves the program's memory alone: whichever tables are loaded will do. }
-  AnyRoot = 0;
+  AnySpace = 0;
 
 type
   TThreadEntry = procedure(Argument: Pointer);
@@ -71,7 +71,7 @@ function CurrentThread: PThread;
 { The time of the last switch or poll. }
 function RecentNow: TInstant;
 { Sets the running thread's Root. }
-procedure UseRoot(Root: QWord);
+procedure UseSpace(Root: QWord);
 procedure YieldThread;
 { Waits for one Unpark, which may come first. False if the deadline passes without one. }
 function Park(Deadline: TInstant = Never): Boolean;
@@ -94,8 +94,8 @@ procedure RunReadyThreads;
 implementation
 
 uses
-  Kernel.Arch.Clock, Kernel.Arch.Layout, Kernel.Arch.Paging, Kernel.Cores, Kernel.Panics, Kernel.Mem.Objects,
-  Kernel.Mem.Pages, Kernel.Sched.Messages;
+  Kernel.Arch.Clock, Kernel.Arch.Paging, Kernel.Base.Cores, Kernel.Base.Panics, Kernel.Base.Sizes, Kernel.Mem.Objects,
+  Kernel.Mem.Pages, Kernel.Smp.Messages;
 
 const
   { Threads hand the core straight to each other for this long, before the loop polls again. }
@@ -137,13 +137,13 @@ begin
   Result := Scheduler.Here^.Now;
 end;
 
-procedure UseRoot(Root: QWord);
+procedure UseSpace(Root: QWord);
 var
   Own: PScheduler;
 begin
   Own := Scheduler.Here;
   Own^.Current^.Root := Root;
-  if (Root <> Own^.LoadedRoot) and (Root <> AnyRoot) then
+  if (Root <> Own^.LoadedRoot) and (Root <> AnySpace) then
   begin
     Own^.LoadedRoot := Root;
     LoadRoot(Root);
@@ -238,8 +238,8 @@ begin
     Exit;
   Own.Current := Next;
   ThisCore^.Anchor.ThreadVariables := Next^.Locals;
-  if (Next^.Root <> Own.LoadedRoot) and (Next^.Root <> AnyRoot) then
-    UseRoot(Next^.Root);
+  if (Next^.Root <> Own.LoadedRoot) and (Next^.Root <> AnySpace) then
+    UseSpace(Next^.Root);
   SwitchContext(Previous^.FContext, Next^.FContext);
   if Own.Ended <> nil then
     BuryEnded(Own);
@@ -345,7 +345,7 @@ begin
   Loop^.Name := 'kernel loop';
   Loop^.FCore := CoreIndex;
   Loop^.FState := Running;
-  Loop^.Root := AnyRoot;
+  Loop^.Root := AnySpace;
   Loop^.FNextAlive := Loop;
   Loop^.FPreviousAlive := Loop;
   Scheduler.Here^.Current := Loop;

@@ -7,7 +7,7 @@ unit Kernel.Sched.Timers;
 interface
 
 uses
-  Kernel.Time;
+  Kernel.Base.Time;
 
 type
   PTimer = ^TTimer;

@@ -6,7 +6,7 @@ unit Kernel.Sched.Waiting;
 interface
 
 uses
-  Kernel.Sched.Threads, Kernel.Time;
+  Kernel.Base.Time, Kernel.Sched.Threads;
 
 type
   { It lies on the stack of the thread that waits. }
@@ -32,11 +32,11 @@ type
     procedure WakeAll;
   end;
 
-{ Waits for WakeWaiters, unless the word has changed already. False if the deadline passed. Locks, events and
+{ Waits for FutexWake, unless the word has changed already. False if the deadline passed. Locks, events and
   channels come here only when they must wait. }
-function WaitWhileEqual(var Word: LongInt; Expected: LongInt; Deadline: TInstant = Never): Boolean;
+function FutexWait(var Word: LongInt; Expected: LongInt; Deadline: TInstant = Never): Boolean;
 { Does not read the word, which may have been freed by now. }
-procedure WakeWaiters(var Word: LongInt; Count: Integer = MaxInt);
+procedure FutexWake(var Word: LongInt; Count: Integer = MaxInt);
 
 { Waits for the routine. On another core it runs in a kernel thread. False if memory is too short for that. }
 function CallOnCore(Core: Integer; Routine: TThreadEntry; Argument: Pointer): Boolean;
@@ -48,7 +48,7 @@ procedure ReclaimRoot;
 implementation
 
 uses
-  Kernel.Arch.Paging, Kernel.Cores, Kernel.Sched.SpinLocks;
+  Kernel.Arch.Paging, Kernel.Base.Cores, Kernel.Base.SpinLocks;
 
 const
   BucketBits = 8;
@@ -128,7 +128,7 @@ begin
 end;
 {$pop}
 
-function WaitWhileEqual(var Word: LongInt; Expected: LongInt; Deadline: TInstant): Boolean;
+function FutexWait(var Word: LongInt; Expected: LongInt; Deadline: TInstant): Boolean;
 var
   Bucket: PBucket;
   Waiter: TWaiter;
@@ -157,7 +157,7 @@ begin
     Park;
 end;
 
-procedure WakeWaiters(var Word: LongInt; Count: Integer);
+procedure FutexWake(var Word: LongInt; Count: Integer);
 var
   Bucket: PBucket;
   Waiter, Next: PWaiter;
@@ -183,11 +183,11 @@ var
   OwnRoot: QWord;
 begin
   OwnRoot := CurrentThread^.Root;
-  UseRoot(Root);
+  UseSpace(Root);
   Routine(Argument);
   { The tables are another core's, and may be freed as soon as it goes on. }
-  UseRoot(BootRootAddress);
-  UseRoot(OwnRoot);
+  UseSpace(BootRootAddress);
+  UseSpace(OwnRoot);
 end;
 
 procedure ReclaimRoot;
@@ -202,7 +202,7 @@ var
 begin
   RunOnRoot(Call^.Root, Call^.Routine, Call^.Argument);
   Call^.Done := 1;
-  WakeWaiters(Call^.Done);
+  FutexWake(Call^.Done);
 end;
 
 function CallOnCore(Core: Integer; Routine: TThreadEntry; Argument: Pointer): Boolean;
@@ -220,7 +220,7 @@ begin
   Call.Done := 0;
   Result := StartThread(Core, @RunCall, @Call, 'call from another core');
   while Result and (Call.Done = 0) do
-    WaitWhileEqual(Call.Done, 0);
+    FutexWait(Call.Done, 0);
   ReclaimRoot;
 end;
 

@@ -9,25 +9,25 @@ unit Anoa.Http;
 interface
 
 uses
-  Services.Http.AccessLog, Services.Http.Application, Services.Http.Basics, Services.Http.Counters,
-  Services.Http.Request, Services.Http.Response;
+  Services.Http.Core.Application, Services.Http.Core.Request, Services.Http.Core.Response, Services.Http.Core.Types,
+  Services.Http.Middleware.AccessLog, Services.Http.Middleware.Counters;
 
 type
-  THttpRequest = Services.Http.Request.THttpRequest;
-  THttpResponse = Services.Http.Response.THttpResponse;
-  EHttpError = Services.Http.Basics.EHttpError;
-  THttpLimits = Services.Http.Basics.THttpLimits;
-  THttpHandler = Services.Http.Application.THttpHandler;
-  THttpHandlerMethod = Services.Http.Application.THttpHandlerMethod;
-  THttpNext = Services.Http.Application.THttpNext;
-  THttpMiddleware = Services.Http.Application.THttpMiddleware;
-  THttpMiddlewareMethod = Services.Http.Application.THttpMiddlewareMethod;
-  THttpCounter = Services.Http.Counters.THttpCounter;
-  THttpLogFormat = Services.Http.AccessLog.THttpLogFormat;
+  THttpRequest = Services.Http.Core.Request.THttpRequest;
+  THttpResponse = Services.Http.Core.Response.THttpResponse;
+  EHttpError = Services.Http.Core.Types.EHttpError;
+  THttpLimits = Services.Http.Core.Types.THttpLimits;
+  THttpHandler = Services.Http.Core.Application.THttpHandler;
+  THttpHandlerMethod = Services.Http.Core.Application.THttpHandlerMethod;
+  THttpNext = Services.Http.Core.Application.THttpNext;
+  THttpMiddleware = Services.Http.Core.Application.THttpMiddleware;
+  THttpMiddlewareMethod = Services.Http.Core.Application.THttpMiddlewareMethod;
+  THttpCounter = Services.Http.Middleware.Counters.THttpCounter;
+  THttpLogFormat = Services.Http.Middleware.AccessLog.THttpLogFormat;
 
 const
-  TextLog = Services.Http.AccessLog.TextLog;
-  JsonLog = Services.Http.AccessLog.JsonLog;
+  TextLog = Services.Http.Middleware.AccessLog.TextLog;
+  JsonLog = Services.Http.Middleware.AccessLog.JsonLog;
 
 type
   { Set it up, then start it. It lasts as long as the program. }
@@ -85,8 +85,8 @@ var
 implementation
 
 uses
-  Anoa.Service, Kernel.Console, Services.Http.Cors, Services.Http.Files, Services.Http.Isolation,
-  Services.Http.Metrics, Services.Http.Router, Services.Http.Service, Services.Text;
+  Anoa.Service, Kernel.Console, Services.Http.Core.Router, Services.Http.H1.Isolation, Services.Http.H1.Service,
+  Services.Http.Middleware.Cors, Services.Http.Middleware.Files, Services.Http.Middleware.Metrics, Services.Text;
 
 const
   HealthPath = '/healthz';

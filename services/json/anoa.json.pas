@@ -40,8 +40,8 @@ type
 implementation
 
 uses
-  Classes, SysUtils, jsonparser, Kernel.Arch.Layout, Kernel.Mem.Pages, Services.Http.Basics,
-  Services.Http.HeadWriter, Services.Http.Request, Services.Http.Response, Services.Json.Escapes,
+  Classes, SysUtils, jsonparser, Kernel.Base.Sizes, Kernel.Mem.Pages, Services.Http.Core.Request,
+  Services.Http.Core.Response, Services.Http.Core.Types, Services.Http.H1.HeadWriter, Services.Json.Escapes,
   Services.Json.Nodes, Services.Json.Numbers, Services.Json.Reader, Services.Json.Sharing, Services.Json.Trees,
   Services.Json.Writer;
 

@@ -61,7 +61,7 @@ type
 implementation
 
 uses
-  Kernel.Arch.Layout, Kernel.Mem.Pages, Rtl.Service.Controls, Services.Redis.Buffers, Services.Redis.Requests;
+  Kernel.Base.Sizes, Kernel.Mem.Pages, Rtl.Service.Controls, Services.Redis.Buffers, Services.Redis.Requests;
 
 const
   { So much is read for one call of OnCommands, and so much is collected for one Write. }

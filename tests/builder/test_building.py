@@ -8,9 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from anoa import elf
-from anoa.build import Program, build
-from anoa.compiler import CompileError
+from anoa.build import Program, build, elf
+from anoa.build.compiler import CompileError
 from anoa.paths import LAYERS
 from harness import BUILDER, ROOT, build_image, run_builder
 

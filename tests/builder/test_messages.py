@@ -7,7 +7,7 @@ import socket
 import pytest
 
 from anoa import __version__
-from anoa.options import UsageError, parse
+from anoa.cli.options import UsageError, parse
 from harness import Namespace, run_builder
 
 

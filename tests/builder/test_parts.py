@@ -5,15 +5,16 @@ import struct
 
 import pytest
 
-from anoa import selection, values
-from anoa.backtrace import BacktraceFilter, routine_name
-from anoa.channel import FrameReader
-from anoa.envfile import read_env_file
+from anoa.build import selection
+from anoa.cli import values
+from anoa.cli.envfile import read_env_file
+from anoa.cli.options import parse, settings_of
+from anoa.debug.backtrace import BacktraceFilter, routine_name
 from anoa.errors import BuilderError
-from anoa.launch import launch_block
-from anoa.options import parse, settings_of
 from anoa.paths import ROOT, find_program
 from anoa.settings import Port, Settings
+from anoa.vm.channel import FrameReader
+from anoa.vm.launch import launch_block
 
 ENV_FILE = r"""
 # A comment, and one that is indented

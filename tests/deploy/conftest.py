@@ -9,7 +9,7 @@ import pytest
 
 from harness import free_port, run_builder, start_builder
 
-VERSIONED = Path(__file__).with_name("Versioned.pas")
+VERSIONED = Path(__file__).with_name("programs") / "Versioned.pas"
 _direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
 

@@ -13,7 +13,7 @@ from pathlib import Path
 
 import pytest
 
-from anoa import ports, relay
+from anoa.net import ports, relay
 from harness import boot, wait_until
 
 PATIENCE = 30

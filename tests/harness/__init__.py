@@ -4,7 +4,7 @@ native/   run_native("x.pas")          kernel logic, compiled for Linux
 guest/    check_guest("x.pas")         one property an image
 system/   with boot("Echo") as echo:   real clients against a running guest
 
-A program's name is a path, a file below tests/, or an example.
+A program's name is a path, a file in a folder called programs, or an example.
 """
 
 from anoa.paths import ROOT

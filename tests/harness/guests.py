@@ -4,8 +4,8 @@ import contextlib
 import functools
 import socket
 
-from anoa import options
 from anoa.build import build
+from anoa.cli import options
 from anoa.testing import Service
 
 from .namespace import GUEST_ADDRESS, TAP, Namespace
@@ -16,7 +16,7 @@ _build_once = functools.cache(build)
 
 def _parse(name, flags):
     source = locate(name, ["guest", "system"])
-    return options.parse([str(source), "-I", str(TESTS / "guest"), *map(str, flags)])
+    return options.parse([str(source), "-I", str(TESTS / "guest" / "programs"), *map(str, flags)])
 
 
 def build_image(name, *flags):

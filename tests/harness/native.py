@@ -3,7 +3,7 @@
 import functools
 import subprocess
 
-from anoa import compiler
+from anoa.build import compiler
 from anoa.paths import cache_folder
 
 from .programs import locate
@@ -13,7 +13,7 @@ from .search_paths import native_folders
 @functools.cache
 def compile_native(name, *flags):
     """The executable's path."""
-    source = locate(name, ["native"])
+    source = locate(name, ["native", "guest"])
     with cache_folder(f"native.{source.stem}", source, flags) as folder:
         for unit in folder.glob("*.ppu"):
             unit.unlink()

@@ -73,7 +73,7 @@ class Frame:
 
 
 class Stack:
-    """tests/native/net_console.pas. Times are in seconds."""
+    """tests/native/net/programs/net_console.pas. Times are in seconds."""
 
     def __init__(self):
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}

@@ -1,4 +1,4 @@
-/* Kernel.Sched.Mailboxes and the sleep handshake of Kernel.Sched.Messages, on x86's memory model.
+/* Kernel.Smp.Mailboxes and the sleep handshake of Kernel.Smp.Messages, on x86's memory model.
 
    A plain store may wait in its core's buffer while later loads pass it; a locked instruction empties the buffer.
    The stores for which that matters are the sleeper's flag, and the work that a sender publishes by other means

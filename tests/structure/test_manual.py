@@ -5,7 +5,7 @@ import re
 import pytest
 
 from anoa.build import Program, build
-from anoa.options import HELP
+from anoa.cli.options import HELP
 from harness import ROOT
 
 PAGES = [*ROOT.glob("README.md"), *sorted((ROOT / "docs").glob("*.md"))]

@@ -8,9 +8,9 @@ import sys
 import time
 from collections.abc import Callable
 
-from .. import relay
 from ..build import Image
 from ..errors import BuilderError, say
+from ..net import relay
 from ..paths import PACKAGE
 from ..settings import Settings
 from . import control, lending
@@ -18,7 +18,7 @@ from .control import Message, SupervisorGone
 from .state import Home
 
 _READY_SECONDS = "ANOA_READY_SECONDS"
-_STATUS_PATIENCE_SECONDS = 30
+_STATUS_TIMEOUT_SECONDS = 30
 
 
 class Client:
@@ -56,7 +56,7 @@ class Client:
         status |= {"restarts": 0, "draining": 0, "pid": None, "supervisor": None, "ports": []}
         try:
             connection = control.connect(self.home.control)
-            connection.settimeout(_STATUS_PATIENCE_SECONDS)
+            connection.settimeout(_STATUS_TIMEOUT_SECONDS)
             answer = control.ask(connection, {"command": "status"})
             return {key: answer.get(key, default) for key, default in status.items()}
         except SupervisorGone:

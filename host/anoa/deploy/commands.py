@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
 from ..build import Image
-from ..compiler import CompileError
+from ..build.compiler import CompileError
 from ..errors import BuilderError, describe, say
 from ..settings import Settings
 from .client import Client

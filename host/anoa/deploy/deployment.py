@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from enum import StrEnum
 
 from ..errors import BuilderError
-from ..relay import Relay
+from ..net.relay import Relay
 from .control import Message
 from .frontage import Frontage, settle
 from .instance import Instance, Version

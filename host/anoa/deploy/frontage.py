@@ -9,9 +9,9 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from .. import ports
 from ..errors import BuilderError
-from ..relay import HOLD, Relay, start_listening
+from ..net import ports
+from ..net.relay import HOLD, Relay, start_listening
 from ..settings import Port
 from . import lending
 from .instance import Instance

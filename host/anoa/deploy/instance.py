@@ -6,12 +6,12 @@ import time
 from pathlib import Path
 from typing import NamedTuple
 
-from .. import ports
 from ..build import Image
 from ..errors import BuilderError
-from ..guest import Guest
-from ..relay import Relay, Target
+from ..net import ports
+from ..net.relay import Relay, Target
 from ..settings import Port, Settings
+from ..vm.guest import Guest
 from .log import Lines, Log
 
 # The guest's own grace period is ten seconds.

@@ -28,7 +28,7 @@ type
 implementation
 
 uses
-  Kernel.Net.Wire;
+  Kernel.Base.Sizes, Kernel.Net.Buffer.Wire;
 
 procedure TCongestion.Start(Mss: Integer);
 begin
@@ -39,21 +39,21 @@ end;
 procedure TCongestion.Grow(Acknowledged, Mss: Integer);
 begin
   if Window < FThreshold then
-    Window := Smaller(Window + Acknowledged, FThreshold)
+    Window := Min(Window + Acknowledged, FThreshold)
   else
   begin
     Inc(FAcknowledged, Acknowledged);
     if FAcknowledged >= Window then
     begin
       Dec(FAcknowledged, Window);
-      Window := Smaller(Window + Mss, LargestCongestionWindow);
+      Window := Min(Window + Mss, LargestCongestionWindow);
     end;
   end;
 end;
 
 procedure TCongestion.ReactToLoss(InFlight, Mss: Integer);
 begin
-  FThreshold := Larger(Smaller(InFlight, Window) div 2, 2 * Mss);
+  FThreshold := Max(Min(InFlight, Window) div 2, 2 * Mss);
   Window := FThreshold;
   FAcknowledged := 0;
 end;

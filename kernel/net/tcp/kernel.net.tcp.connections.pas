@@ -6,9 +6,10 @@ unit Kernel.Net.Tcp.Connections;
 interface
 
 uses
-  Kernel.Net.Addresses, Kernel.Net.Flows, Kernel.Net.Host, Kernel.Net.Listeners, Kernel.Net.Packets,
-  Kernel.Net.Streams, Kernel.Net.Tcp.Reassembly, Kernel.Net.Tcp.Recovery, Kernel.Net.Tcp.RoundTrip,
-  Kernel.Net.Tcp.Segments, Kernel.Net.Tcp.Sequences, Kernel.Net.Tcp.TimeWait, Kernel.Sched.Timers, Kernel.Time;
+  Kernel.Base.Time, Kernel.Net.Addresses, Kernel.Net.Buffer.Packets, Kernel.Net.Flows, Kernel.Net.Ip.Layer,
+  Kernel.Net.Listeners, Kernel.Net.Streams, Kernel.Net.Tcp.Reassembly, Kernel.Net.Tcp.Recovery,
+  Kernel.Net.Tcp.RoundTrip, Kernel.Net.Tcp.Segments, Kernel.Net.Tcp.Sequences, Kernel.Net.Tcp.TimeWait,
+  Kernel.Sched.Timers;
 
 type
   { RFC 9293, 3.3.2. Listeners and TIME_WAIT have tables of their own. }
@@ -63,7 +64,7 @@ type
     { TS.Recent and Last.ACK.sent of RFC 7323. }
     PeerTimestamp, LastAckSent: TSequence;
     { Nil unless there is a gap. }
-    Early: PReassembly;
+    OutOfOrder: PReassembly;
 
     Timer: TTimer;
     { When the present timeout began. }
@@ -73,7 +74,7 @@ type
     HeardAt, NextChallengeAt: TInstant;
     function Now: TInstant; inline;
     function Unsent: SizeInt; inline;
-    procedure DiscardEarly;
+    procedure DiscardOutOfOrder;
     { Takes the connection out of the table. The stream stays until its user has released it. }
     procedure Terminate(Reason: TNetError);
   end;
@@ -83,9 +84,9 @@ type
     FBuckets: ^PTcpConnection;
     FBucketMask: DWord;
   public
-    Host: PIpHost;
+    Ip: PIpLayer;
     Listeners: PListenerTable;
-    Agenda: TAgenda;
+    OutputQueue: TOutputQueue;
     Timers: TTimerQueue;
     TimeWait: TTimeWaitTable;
     ConnectionCount, HandshakeCount: SizeInt;
@@ -93,7 +94,7 @@ type
     CookiesValidUntil: TInstant;
     { MemoryIsShort, asked once for each batch of output. }
     UnderPressure: Boolean;
-    function Init(Owner: PIpHost; ListenerTable: PListenerTable): Boolean;
+    function Init(Owner: PIpLayer; ListenerTable: PListenerTable): Boolean;
     function Find(const Flow: TFlow; Hash: DWord): PTcpConnection; inline;
     { A new entry of the table, whose SYN has the number First; nil if there is no memory. }
     function Add(const Flow: TFlow; Hash: DWord; First: TSequence): PTcpConnection;
@@ -111,7 +112,7 @@ uses
 
 function TTcpConnection.Now: TInstant;
 begin
-  Result := Tcp^.Host^.Now;
+  Result := Tcp^.Ip^.Now;
 end;
 
 { Negative while a SYN or FIN is outstanding, since these take a number but no byte. }
@@ -120,11 +121,11 @@ begin
   Result := Outgoing.Count - Flight.Outstanding;
 end;
 
-procedure TTcpConnection.DiscardEarly;
+procedure TTcpConnection.DiscardOutOfOrder;
 begin
-  Early^.Clear;
-  FreeObject(Early);
-  Early := nil;
+  OutOfOrder^.Clear;
+  FreeObject(OutOfOrder);
+  OutOfOrder := nil;
 end;
 
 procedure TTcpConnection.Terminate(Reason: TNetError);
@@ -137,8 +138,8 @@ begin
   Link^ := NextInBucket;
   Dec(Tcp^.ConnectionCount);
   Tcp^.Timers.Cancel(Timer);
-  if Early <> nil then
-    DiscardEarly;
+  if OutOfOrder <> nil then
+    DiscardOutOfOrder;
   State := Closed;
   if Unclaimed in Marks then
   begin
@@ -150,13 +151,13 @@ begin
     Fail(Reason);
 end;
 
-function TTcp.Init(Owner: PIpHost; ListenerTable: PListenerTable): Boolean;
+function TTcp.Init(Owner: PIpLayer; ListenerTable: PListenerTable): Boolean;
 begin
-  Host := Owner;
+  Ip := Owner;
   Listeners := ListenerTable;
-  FBuckets := AllocateTable(Host^.Limits.ConnectionBuckets * SizeOf(PTcpConnection));
-  FBucketMask := Host^.Limits.ConnectionBuckets - 1;
-  Result := (FBuckets <> nil) and TimeWait.Init(Host^.Limits.TimeWaitEntries);
+  FBuckets := AllocateTable(Ip^.Limits.ConnectionBuckets * SizeOf(PTcpConnection));
+  FBucketMask := Ip^.Limits.ConnectionBuckets - 1;
+  Result := (FBuckets <> nil) and TimeWait.Init(Ip^.Limits.TimeWaitEntries);
 end;
 
 function TTcp.Find(const Flow: TFlow; Hash: DWord): PTcpConnection;
@@ -172,7 +173,7 @@ begin
   if Result = nil then
     Exit;
   Result^.Tcp := @Self;
-  Result^.Agenda := @Agenda;
+  Result^.OutputQueue := @OutputQueue;
   Result^.Local.Address := Flow.LocalAddress;
   Result^.Local.Port := Flow.LocalPort;
   Result^.Remote.Address := Flow.RemoteAddress;
@@ -181,10 +182,10 @@ begin
   Result^.Hash := Hash;
   Result^.Flight.Oldest := First;
   Result^.Flight.Next := First + 1;
-  Result^.Capacity := Host^.Limits.InitialWindow;
-  Result^.WaitingSince := Host^.Now;
-  Result^.ProgressAt := Host^.Now;
-  Result^.HeardAt := Host^.Now;
+  Result^.Capacity := Ip^.Limits.InitialWindow;
+  Result^.WaitingSince := Ip^.Now;
+  Result^.ProgressAt := Ip^.Now;
+  Result^.HeardAt := Ip^.Now;
   Result^.NextInBucket := FBuckets[Hash and FBucketMask];
   FBuckets[Hash and FBucketMask] := Result;
   Inc(ConnectionCount);

@@ -7,7 +7,7 @@ unit Kernel.Net.Tcp.Cookies;
 interface
 
 uses
-  Kernel.Net.Flows, Kernel.Net.Tcp.Segments, Kernel.Net.Tcp.Sequences, Kernel.Time;
+  Kernel.Base.Time, Kernel.Net.Flows, Kernel.Net.Tcp.Segments, Kernel.Net.Tcp.Sequences;
 
 const
   { A cookie is good in its own period and the next. }

@@ -15,8 +15,8 @@ procedure EnterTimeWait(var Connection: TTcpConnection);
 implementation
 
 uses
-  Kernel.Mem.Objects, Kernel.Mem.Pages, Kernel.Net.Addresses, Kernel.Net.ByteQueues, Kernel.Net.Limits,
-  Kernel.Net.Packets, Kernel.Net.Streams, Kernel.Net.Tcp.Emit, Kernel.Net.Tcp.Output, Kernel.Net.Tcp.Reassembly,
+  Kernel.Mem.Objects, Kernel.Mem.Pages, Kernel.Net.Addresses, Kernel.Net.Buffer.ByteQueues, Kernel.Net.Buffer.Packets,
+  Kernel.Net.Limits, Kernel.Net.Streams, Kernel.Net.Tcp.Emit, Kernel.Net.Tcp.Output, Kernel.Net.Tcp.Reassembly,
   Kernel.Net.Tcp.Sequences, Kernel.Net.Tcp.TimeWait;
 
 procedure EnterTimeWait(var Connection: TTcpConnection);
@@ -38,8 +38,8 @@ begin
   Connection.ReceiveNext := Connection.ReceiveNext + 1;
   Connection.ReceiveEdge := Connection.ReceiveEdge + 1;
   Include(Connection.Flags, PeerFinished);
-  if Connection.Early <> nil then
-    Connection.DiscardEarly;
+  if Connection.OutOfOrder <> nil then
+    Connection.DiscardOutOfOrder;
   case Connection.State of
     Established: Connection.State := CloseWait;
     FinWait1: Connection.State := Closing;
@@ -71,11 +71,11 @@ begin
   Fresh.Drop(Connection.ReceiveNext - Segment.Sequence);
   Connection.ReceiveNext := Connection.ReceiveNext + Fresh.Count;
   Connection.Incoming.Adopt(Fresh.Detach);
-  if Connection.Early = nil then
+  if Connection.OutOfOrder = nil then
     Exit;
-  Connection.Early^.Release(Connection.ReceiveNext, Connection.Incoming);
-  if Connection.Early^.IsEmpty then
-    Connection.DiscardEarly
+  Connection.OutOfOrder^.Release(Connection.ReceiveNext, Connection.Incoming);
+  if Connection.OutOfOrder^.IsEmpty then
+    Connection.DiscardOutOfOrder
   else
     EmitAck(Connection);
 end;
@@ -85,10 +85,10 @@ procedure SetAside(var Connection: TTcpConnection; var Segment: TSegment);
 begin
   if (Segment.Length > 0) and not MemoryIsShort then
   begin
-    if Connection.Early = nil then
-      Connection.Early := AllocateObject(SizeOf(TReassembly));
-    if Connection.Early <> nil then
-      Connection.Early^.Add(Segment.Sequence, TakeData(Segment));
+    if Connection.OutOfOrder = nil then
+      Connection.OutOfOrder := AllocateObject(SizeOf(TReassembly));
+    if Connection.OutOfOrder <> nil then
+      Connection.OutOfOrder^.Add(Segment.Sequence, TakeData(Segment));
   end;
   EmitAck(Connection);
 end;
@@ -98,7 +98,7 @@ end;
 function HasOutstayedClose(const Connection: TTcpConnection): Boolean;
 begin
   Result := (Connection.State = FinWait2)
-    and (Connection.Now - Connection.ProgressAt > Connection.Tcp^.Host^.Limits.Patience div 6);
+    and (Connection.Now - Connection.ProgressAt > Connection.Tcp^.Ip^.Limits.UserTimeout div 6);
 end;
 
 procedure ReceiveData(var Connection: TTcpConnection; var Segment: TSegment);
@@ -123,8 +123,8 @@ begin
       Exit;
     end
     else if not MayQueueReceived(Connection.Incoming.Count) then
-      Inc(Connection.Tcp^.Host^.Counters[FramesDropped])
-    else if (Segment.Sequence = Connection.ReceiveNext) and (Connection.Early = nil) then
+      Inc(Connection.Tcp^.Ip^.Counters[FramesDropped])
+    else if (Segment.Sequence = Connection.ReceiveNext) and (Connection.OutOfOrder = nil) then
     begin
       Connection.Incoming.Adopt(TakeData(Segment));
       Connection.ReceiveNext := Connection.ReceiveNext + Segment.Length;

@@ -6,7 +6,7 @@ unit Kernel.Net.Tcp.Emit;
 interface
 
 uses
-  Kernel.Net.Flows, Kernel.Net.Host, Kernel.Net.Tcp.Connections, Kernel.Net.Tcp.Segments, Kernel.Net.Tcp.Sequences;
+  Kernel.Net.Flows, Kernel.Net.Ip.Layer, Kernel.Net.Tcp.Connections, Kernel.Net.Tcp.Segments, Kernel.Net.Tcp.Sequences;
 
 { Sends Count bytes of Outgoing from Sequence on, with our acknowledgement and window. False if there was no
   memory. More than one segment's worth needs segmentation offload. }
@@ -19,43 +19,44 @@ procedure EmitSyn(var Connection: TTcpConnection);
 { For segments that belong to no connection. The answer starts with no options, window or data. }
 procedure PrepareAnswer(const Segment: TSegment; out Answer: TSegment);
 { Sets the window and the options' values of a SYN whose Flow and Options are set. }
-procedure DescribeOurSide(var Host: TIpHost; var Segment: TSegment);
-function EmitBare(var Host: TIpHost; const Segment: TSegment): Boolean;
+procedure DescribeOurSide(var Ip: TIpLayer; var Segment: TSegment);
+function EmitBare(var Ip: TIpLayer; const Segment: TSegment): Boolean;
 { Answers with a reset, unless the segment is one (RFC 9293, 3.10.7.1). }
-procedure EmitResetFor(var Host: TIpHost; const Segment: TSegment);
+procedure EmitResetFor(var Ip: TIpLayer; const Segment: TSegment);
 
-function OurMss(var Host: TIpHost; const Flow: TFlow): Integer;
-function OurWindowScale(const Host: TIpHost): Byte;
+function OurMss(var Ip: TIpLayer; const Flow: TFlow): Integer;
+function OurWindowScale(const Ip: TIpLayer): Byte;
 
 implementation
 
 uses
-  Kernel.Net.Ipv4, Kernel.Net.Limits, Kernel.Net.Packets, Kernel.Net.Tcp.RoundTrip, Kernel.Net.Wire;
+  Kernel.Base.Sizes, Kernel.Net.Buffer.Packets, Kernel.Net.Buffer.Wire, Kernel.Net.Ip.V4, Kernel.Net.Limits,
+  Kernel.Net.Tcp.RoundTrip;
 
 const
   { On the loopback path; the first window still holds several such segments. }
   LargestMss = 16000;
 
-function OurMss(var Host: TIpHost; const Flow: TFlow): Integer;
+function OurMss(var Ip: TIpLayer; const Flow: TFlow): Integer;
 begin
-  Result := Smaller(Host.PathMtu(Flow.RemoteAddress) - SizeOf(TIpHeader) - TcpHeaderSize, LargestMss);
+  Result := Min(Ip.PathMtu(Flow.RemoteAddress) - SizeOf(TIpHeader) - TcpHeaderSize, LargestMss);
 end;
 
-function OurWindowScale(const Host: TIpHost): Byte;
+function OurWindowScale(const Ip: TIpLayer): Byte;
 begin
   Result := 0;
-  while Host.Limits.LargestWindow shr Result > High(Word) + 1 do
+  while Ip.Limits.LargestWindow shr Result > High(Word) + 1 do
     Inc(Result);
 end;
 
-function EmitBare(var Host: TIpHost; const Segment: TSegment): Boolean;
+function EmitBare(var Ip: TIpLayer; const Segment: TSegment): Boolean;
 var
   Packet: PPacket;
 begin
   Packet := NewPacket(PayloadHeadroom);
   Result := Packet <> nil;
   if Result then
-    Host.SendSegment(Packet, PrependTcpHeader(Packet, Segment), Segment.Flow);
+    Ip.SendSegment(Packet, PrependTcpHeader(Packet, Segment), Segment.Flow);
 end;
 
 procedure Describe(var Connection: TTcpConnection; out Segment: TSegment); inline;
@@ -102,18 +103,18 @@ begin
   Describe(Connection, Segment);
   Segment.Sequence := Sequence;
   Segment.Flags := Flags + [Ack];
-  Segment.Window := Smaller((Connection.ReceiveEdge - Connection.ReceiveNext) shr Connection.ReceiveScale, High(Word));
+  Segment.Window := Min((Connection.ReceiveEdge - Connection.ReceiveNext) shr Connection.ReceiveScale, High(Word));
   Segment.Options := Connection.Options * [HasTimestamps];
   { Every segment ahead of a gap gets a bare acknowledgement, so data need not make room for the blocks. }
-  if (Connection.Early <> nil) and (Count = 0) and (PermitsSack in Connection.Options) then
-    Connection.Early^.Describe(Segment);
+  if (Connection.OutOfOrder <> nil) and (Count = 0) and (PermitsSack in Connection.Options) then
+    Connection.OutOfOrder^.Describe(Segment);
   HeaderSize := PrependTcpHeader(Packet, Segment);
   if Count > Connection.Flight.Mss then
   begin
     Packet^.SegmentSize := Connection.Flight.Mss;
     Packet^.HeaderLength := FrameHeaders + HeaderSize;
   end;
-  Connection.Tcp^.Host^.SendSegment(Packet, HeaderSize + Count, Connection.Flow);
+  Connection.Tcp^.Ip^.SendSegment(Packet, HeaderSize + Count, Connection.Flow);
   Exclude(Connection.Marks, AckIsDue);
   Result := True;
 end;
@@ -123,7 +124,7 @@ procedure EmitAck(var Connection: TTcpConnection);
 var
   Offset: SizeInt;
 begin
-  Offset := Smaller(Connection.Flight.Outstanding, Connection.SendWindow);
+  Offset := Min(Connection.Flight.Outstanding, Connection.SendWindow);
   EmitSegment(Connection, Connection.Flight.Oldest + Offset, 0, []);
 end;
 
@@ -132,12 +133,12 @@ begin
   EmitSegment(Connection, Connection.Flight.Oldest + -1, 0, []);
 end;
 
-procedure DescribeOurSide(var Host: TIpHost; var Segment: TSegment);
+procedure DescribeOurSide(var Ip: TIpLayer; var Segment: TSegment);
 begin
   Include(Segment.Options, HasMss);
-  Segment.Mss := OurMss(Host, Segment.Flow);
-  Segment.WindowScale := OurWindowScale(Host);
-  Segment.Window := Smaller(Host.Limits.InitialWindow, High(Word));
+  Segment.Mss := OurMss(Ip, Segment.Flow);
+  Segment.WindowScale := OurWindowScale(Ip);
+  Segment.Window := Min(Ip.Limits.InitialWindow, High(Word));
 end;
 
 procedure EmitSyn(var Connection: TTcpConnection);
@@ -150,8 +151,8 @@ begin
   if Connection.State = SynReceived then
     Include(Segment.Flags, Ack);
   Segment.Options := Connection.Options;
-  DescribeOurSide(Connection.Tcp^.Host^, Segment);
-  if EmitBare(Connection.Tcp^.Host^, Segment) then
+  DescribeOurSide(Connection.Tcp^.Ip^, Segment);
+  if EmitBare(Connection.Tcp^.Ip^, Segment) then
     Connection.Marks := Connection.Marks - [SynIsDue, AckIsDue]
   else
     Include(Connection.Marks, Starved);
@@ -165,7 +166,7 @@ begin
   Answer.Acknowledged := Segment.Stop;
 end;
 
-procedure EmitResetFor(var Host: TIpHost; const Segment: TSegment);
+procedure EmitResetFor(var Ip: TIpLayer; const Segment: TSegment);
 var
   Answer: TSegment;
 begin
@@ -178,8 +179,8 @@ begin
     Answer.Flags := [Rst];
     Answer.Sequence := Segment.Acknowledged;
   end;
-  Inc(Host.Counters[ResetsSent]);
-  EmitBare(Host, Answer);
+  Inc(Ip.Counters[ResetsSent]);
+  EmitBare(Ip, Answer);
 end;
 
 end.

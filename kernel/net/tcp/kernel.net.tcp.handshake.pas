@@ -21,9 +21,9 @@ function FitToPath(var Connection: TTcpConnection): Boolean;
 implementation
 
 uses
-  Kernel.Mem.Pages, Kernel.Net.Addresses, Kernel.Net.Limits, Kernel.Net.Streams, Kernel.Net.Tcp.Cookies,
-  Kernel.Net.Tcp.Emit, Kernel.Net.Tcp.Input, Kernel.Net.Tcp.Output, Kernel.Net.Tcp.RoundTrip,
-  Kernel.Net.Tcp.Sequences, Kernel.Net.Tcp.TimeWait, Kernel.Net.Wire;
+  Kernel.Base.Sizes, Kernel.Mem.Pages, Kernel.Net.Addresses, Kernel.Net.Buffer.Wire, Kernel.Net.Limits,
+  Kernel.Net.Streams, Kernel.Net.Tcp.Cookies, Kernel.Net.Tcp.Emit, Kernel.Net.Tcp.Input, Kernel.Net.Tcp.Output,
+  Kernel.Net.Tcp.RoundTrip, Kernel.Net.Tcp.Sequences, Kernel.Net.Tcp.TimeWait;
 
 const
   OurOptions = [HasWindowScale, PermitsSack, HasTimestamps];
@@ -36,8 +36,8 @@ function InitialSequence(var Tcp: TTcp; const Flow: TFlow; Hash: DWord): TSequen
 var
   Former: PTimeWait;
 begin
-  Result.Value := DWord(Tcp.Host^.Secret.Sign(Flow, 0) + Tcp.Host^.Now shr 6);
-  Former := Tcp.TimeWait.Find(Flow, Hash, Tcp.Host^.Now);
+  Result.Value := DWord(Tcp.Ip^.Secret.Sign(Flow, 0) + Tcp.Ip^.Now shr 6);
+  Former := Tcp.TimeWait.Find(Flow, Hash, Tcp.Ip^.Now);
   if Former = nil then
     Exit;
   if Result <= Former^.SendNext then
@@ -49,7 +49,7 @@ function FitToPath(var Connection: TTcpConnection): Boolean;
 var
   Limit: Integer;
 begin
-  Limit := OurMss(Connection.Tcp^.Host^, Connection.Flow) - TimestampsSize * Ord(HasTimestamps in Connection.Options);
+  Limit := OurMss(Connection.Tcp^.Ip^, Connection.Flow) - TimestampsSize * Ord(HasTimestamps in Connection.Options);
   Result := Limit < Connection.Flight.Mss;
   if Result then
     Connection.Flight.Mss := Limit;
@@ -62,11 +62,11 @@ begin
   if HasWindowScale in Connection.Options then
   begin
     Connection.SendScale := Segment.WindowScale;
-    Connection.ReceiveScale := OurWindowScale(Connection.Tcp^.Host^);
+    Connection.ReceiveScale := OurWindowScale(Connection.Tcp^.Ip^);
   end;
   Connection.Flight.Mss := DefaultMss;
   if HasMss in Segment.Options then
-    Connection.Flight.Mss := Larger(Segment.Mss, LeastMss);
+    Connection.Flight.Mss := Max(Segment.Mss, LeastMss);
   if HasTimestamps in Connection.Options then
   begin
     Connection.PeerTimestamp := Segment.Timestamp;
@@ -76,7 +76,7 @@ begin
   Connection.Flight.Congestion.Start(Connection.Flight.Mss);
   Connection.ReceiveNext := Segment.Sequence + 1;
   Connection.LastAckSent := Connection.ReceiveNext;
-  Connection.ReceiveEdge := Connection.ReceiveNext + Smaller(Connection.Capacity, High(Word));
+  Connection.ReceiveEdge := Connection.ReceiveNext + Min(Connection.Capacity, High(Word));
   Connection.GrowthMark := Connection.ReceiveEdge;
   Connection.WindowSequence := Segment.Sequence;
   Connection.SendWindow := Segment.Window;
@@ -111,7 +111,7 @@ begin
   Result^.State := SynSent;
   Result^.Options := OurOptions;
   QueueFirstSyn(Result^);
-  Inc(Tcp.Host^.Counters[ConnectionsOpened]);
+  Inc(Tcp.Ip^.Counters[ConnectionsOpened]);
 end;
 
 function OpenPassively(var Tcp: TTcp; const Request: TSegment; Hash: DWord; First: TSequence): PTcpConnection;
@@ -130,20 +130,20 @@ var
   Answer: TSegment;
 begin
   { The flow's last incarnation would swallow the answer. }
-  Former := Tcp.TimeWait.Find(Request.Flow, Hash, Tcp.Host^.Now);
+  Former := Tcp.TimeWait.Find(Request.Flow, Hash, Tcp.Ip^.Now);
   if Former <> nil then
     Former^.Forget;
   PrepareAnswer(Request, Answer);
   Answer.Flags := [Syn, Ack];
-  Answer.Sequence := MakeCookie(Tcp.Host^.Secret, Request, Tcp.Host^.Now);
+  Answer.Sequence := MakeCookie(Tcp.Ip^.Secret, Request, Tcp.Ip^.Now);
   Answer.Acknowledged := Request.Sequence + 1;
   Answer.Options := Request.Options * OurOptions;
-  Answer.Timestamp := TimestampAt(Tcp.Host^.Now);
+  Answer.Timestamp := TimestampAt(Tcp.Ip^.Now);
   Answer.EchoedTimestamp := Request.Timestamp;
-  DescribeOurSide(Tcp.Host^, Answer);
-  EmitBare(Tcp.Host^, Answer);
-  Tcp.CookiesValidUntil := Tcp.Host^.Now + 2 * CookiePeriod;
-  Inc(Tcp.Host^.Counters[CookiesSent]);
+  DescribeOurSide(Tcp.Ip^, Answer);
+  EmitBare(Tcp.Ip^, Answer);
+  Tcp.CookiesValidUntil := Tcp.Ip^.Now + 2 * CookiePeriod;
+  Inc(Tcp.Ip^.Counters[CookiesSent]);
 end;
 
 procedure ReceiveSyn(var Tcp: TTcp; const Listener: TListener; const Segment: TSegment; Hash: DWord);
@@ -152,13 +152,13 @@ var
 begin
   if Listener.Refusing or MemoryIsShort then
   begin
-    Inc(Tcp.Host^.Counters[ConnectionsRefused]);
-    EmitResetFor(Tcp.Host^, Segment);
+    Inc(Tcp.Ip^.Counters[ConnectionsRefused]);
+    EmitResetFor(Tcp.Ip^, Segment);
   end
   { The peer will try again, and by then the service may have caught up. }
   else if not Listener.HasRoom then
-    Inc(Tcp.Host^.Counters[FramesDropped])
-  else if Tcp.HandshakeCount >= Tcp.Host^.Limits.Handshakes then
+    Inc(Tcp.Ip^.Counters[FramesDropped])
+  else if Tcp.HandshakeCount >= Tcp.Ip^.Limits.Handshakes then
     SendCookie(Tcp, Segment, Hash)
   else
   begin
@@ -173,14 +173,14 @@ var
   Request: TSegment;
 begin
   Result := nil;
-  if not MemoryIsShort and OpenCookie(Tcp.Host^.Secret, Segment, Tcp.Host^.Now, Request) then
+  if not MemoryIsShort and OpenCookie(Tcp.Ip^.Secret, Segment, Tcp.Ip^.Now, Request) then
     Result := OpenPassively(Tcp, Request, Hash, Segment.Acknowledged + -1);
 end;
 
 procedure ReceiveInSynSent(var Connection: TTcpConnection; const Segment: TSegment);
 begin
   if (Ack in Segment.Flags) and (Segment.Acknowledged <> Connection.Flight.Next) then
-    EmitResetFor(Connection.Tcp^.Host^, Segment)
+    EmitResetFor(Connection.Tcp^.Ip^, Segment)
   else if Rst in Segment.Flags then
   begin
     if Ack in Segment.Flags then
@@ -210,7 +210,7 @@ begin
   begin
     Exclude(Connection.Marks, Unclaimed);
     Dec(Connection.Tcp^.HandshakeCount);
-    Inc(Connection.Tcp^.Host^.Counters[ConnectionsAccepted]);
+    Inc(Connection.Tcp^.Ip^.Counters[ConnectionsAccepted]);
     Establish(Connection);
     Listener^.Offer(@Connection);
   end;
@@ -234,7 +234,7 @@ begin
   if not Screen(Connection, Segment) then
     Exit;
   if Segment.Acknowledged <> Connection.Flight.Next then
-    EmitResetFor(Connection.Tcp^.Host^, Segment)
+    EmitResetFor(Connection.Tcp^.Ip^, Segment)
   else if Unclaimed in Connection.Marks then
     CompletePassiveOpen(Connection)
   else

@@ -17,8 +17,8 @@ function Screen(var Connection: TTcpConnection; const Segment: TSegment): Boolea
 implementation
 
 uses
-  Kernel.Net.Addresses, Kernel.Net.Streams, Kernel.Net.Tcp.Delivery, Kernel.Net.Tcp.Recovery,
-  Kernel.Net.Tcp.RoundTrip, Kernel.Net.Tcp.Sequences, Kernel.Net.Wire, Kernel.Time;
+  Kernel.Base.Time, Kernel.Net.Addresses, Kernel.Net.Buffer.Wire, Kernel.Net.Streams, Kernel.Net.Tcp.Delivery,
+  Kernel.Net.Tcp.Recovery, Kernel.Net.Tcp.RoundTrip, Kernel.Net.Tcp.Sequences;
 
 const
   { For each connection, since a shared limit would tell an attacker about the others (RFC 5961, 7). }

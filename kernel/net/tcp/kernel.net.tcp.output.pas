@@ -9,7 +9,7 @@ interface
 uses
   Kernel.Net.Addresses, Kernel.Net.Tcp.Connections, Kernel.Net.Tcp.Sequences;
 
-{ Budget counts pages. A connection that runs out of it puts itself back on the agenda. }
+{ Budget counts pages. A connection that runs out of it puts itself back on the output queue. }
 procedure SendWhatIsDue(var Connection: TTcpConnection; var Budget: SizeInt);
 { Sends outstanding sequence space again, one segment at most, and returns where that stopped. }
 function Resend(var Connection: TTcpConnection; Start, Stop: TSequence): TSequence;
@@ -18,8 +18,9 @@ procedure ResetConnection(var Connection: TTcpConnection; Reason: TNetError);
 implementation
 
 uses
-  Kernel.Net.Devices, Kernel.Net.Ipv4, Kernel.Net.Limits, Kernel.Net.Packets, Kernel.Net.Streams,
-  Kernel.Net.Tcp.Congestion, Kernel.Net.Tcp.Emit, Kernel.Net.Tcp.Recovery, Kernel.Net.Tcp.Segments, Kernel.Net.Wire;
+  Kernel.Base.Sizes, Kernel.Net.Buffer.Packets, Kernel.Net.Buffer.Wire, Kernel.Net.Ip.V4, Kernel.Net.Limits,
+  Kernel.Net.Link.Devices, Kernel.Net.Streams, Kernel.Net.Tcp.Congestion, Kernel.Net.Tcp.Emit, Kernel.Net.Tcp.Recovery,
+  Kernel.Net.Tcp.Segments;
 
 const
   LargestOffloadedData = MaxIpPacket - PayloadHeadroom;
@@ -31,14 +32,14 @@ var
   Flags: TTcpFlags;
 begin
   DataLeft := Connection.Outgoing.Count - (Start - Connection.Flight.Oldest);
-  Count := Smaller(Smaller(Stop - Start, DataLeft), Connection.Flight.Mss);
+  Count := Min(Min(Stop - Start, DataLeft), Connection.Flight.Mss);
   Flags := [];
   if (Count = DataLeft) and (Stop - Start > Count) then
     Flags := [Fin];
   if not EmitSegment(Connection, Start, Count, Flags + [Psh]) then
     Exit(Start);
   Connection.RoundTrip.Retransmitted;
-  Inc(Connection.Tcp^.Host^.Counters[SegmentsRetransmitted]);
+  Inc(Connection.Tcp^.Ip^.Counters[SegmentsRetransmitted]);
   Result := Start + (Count + Ord(Fin in Flags));
 end;
 
@@ -70,12 +71,12 @@ begin
   InNetwork := Outstanding;
   if Connection.Flight.Phase <> InOrder then
     InNetwork := Connection.Flight.Pipe;
-  Result := Smaller(Connection.SendWindow - Outstanding, Connection.Flight.Congestion.Window - InNetwork);
-  Result := Smaller(Result, Unsent);
+  Result := Min(Connection.SendWindow - Outstanding, Connection.Flight.Congestion.Window - InNetwork);
+  Result := Min(Result, Unsent);
   if Result > Mss then
   begin
-    if (SegmentationOffload in Connection.Tcp^.Host^.Offloads) and not Connection.Tcp^.UnderPressure then
-      Result := Smaller(Result, LargestOffloadedData)
+    if (SegmentationOffload in Connection.Tcp^.Ip^.Offloads) and not Connection.Tcp^.UnderPressure then
+      Result := Min(Result, LargestOffloadedData)
     else
       Result := Mss;
     if Result < Unsent then
@@ -132,7 +133,7 @@ end;
 procedure GrowCapacity(var Connection: TTcpConnection);
 begin
   if (Connection.Incoming.Count = 0) and not Connection.Tcp^.UnderPressure then
-    Connection.Capacity := Smaller(2 * Connection.Capacity, Smaller(Connection.Tcp^.Host^.Limits.LargestWindow,
+    Connection.Capacity := Min(2 * Connection.Capacity, Min(Connection.Tcp^.Ip^.Limits.LargestWindow,
       SizeInt(High(Word) + 1) shl Connection.ReceiveScale));
   Connection.GrowthMark := Connection.ReceiveNext + Connection.Capacity;
 end;
@@ -144,10 +145,10 @@ procedure OpenWindow(var Connection: TTcpConnection); inline;
 var
   Offered, Room, Step: SizeInt;
 begin
-  Step := Larger(Connection.Flight.Mss, LeastWindowStep);
+  Step := Max(Connection.Flight.Mss, LeastWindowStep);
   Room := Connection.Capacity - Connection.Incoming.Count;
   if Connection.Tcp^.UnderPressure then
-    Room := Smaller(Room, 2 * Step);
+    Room := Min(Room, 2 * Step);
   Offered := Connection.ReceiveEdge - Connection.ReceiveNext;
   if (Room - Offered >= Step) or (2 * (Room - Offered) >= Connection.Capacity) then
   begin
@@ -181,7 +182,7 @@ begin
   if Connection.State <> SynSent then
   begin
     EmitSegment(Connection, Connection.Flight.Next, 0, [Rst]);
-    Inc(Connection.Tcp^.Host^.Counters[ResetsSent]);
+    Inc(Connection.Tcp^.Ip^.Counters[ResetsSent]);
   end;
   Connection.Terminate(Reason);
 end;

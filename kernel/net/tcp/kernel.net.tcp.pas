@@ -1,4 +1,4 @@
-{ One core's TCP, as the stack drives it: segments and errors in, the agenda worked off, connections opened. }
+{ One core's TCP, as the stack drives it: segments and errors in, the output queue worked off, connections opened. }
 unit Kernel.Net.Tcp;
 
 {$include kernel.inc}
@@ -6,7 +6,7 @@ unit Kernel.Net.Tcp;
 interface
 
 uses
-  Kernel.Net.Addresses, Kernel.Net.Icmp, Kernel.Net.Ipv4, Kernel.Net.Streams, Kernel.Net.Tcp.Connections;
+  Kernel.Net.Addresses, Kernel.Net.Ip.Icmp, Kernel.Net.Ip.V4, Kernel.Net.Streams, Kernel.Net.Tcp.Connections;
 
 const
   { A connection from a core takes a port from here on that leaves the core's number when divided by the
@@ -16,16 +16,16 @@ const
 { Takes the frame over. }
 procedure ReceiveTcp(var Tcp: TTcp; const Packet: TIpPacket);
 procedure ReportTcpError(var Tcp: TTcp; const Error: TDeliveryError);
-{ Works off the agenda, but stops after about Budget pages of output. }
+{ Works off the output queue, but stops after about Budget pages of output. }
 procedure FlushTcp(var Tcp: TTcp; Budget: SizeInt);
 function ConnectTcp(var Tcp: TTcp; const Remote: TEndpoint; LocalPort: Word; out Stream: PStream): TNetError;
 
 implementation
 
 uses
-  Kernel.Mem.Objects, Kernel.Mem.Pages, Kernel.Net.Flows, Kernel.Net.Limits, Kernel.Net.Listeners,
-  Kernel.Net.Packets, Kernel.Net.Tcp.Alarms, Kernel.Net.Tcp.Emit, Kernel.Net.Tcp.Handshake, Kernel.Net.Tcp.Input,
-  Kernel.Net.Tcp.Output, Kernel.Net.Tcp.RoundTrip, Kernel.Net.Tcp.Segments, Kernel.Net.Tcp.Sequences,
+  Kernel.Mem.Objects, Kernel.Mem.Pages, Kernel.Net.Buffer.Packets, Kernel.Net.Flows, Kernel.Net.Limits,
+  Kernel.Net.Listeners, Kernel.Net.Tcp.Emit, Kernel.Net.Tcp.Handshake, Kernel.Net.Tcp.Input, Kernel.Net.Tcp.Output,
+  Kernel.Net.Tcp.RoundTrip, Kernel.Net.Tcp.Segments, Kernel.Net.Tcp.Sequences, Kernel.Net.Tcp.Timers,
   Kernel.Net.Tcp.TimeWait;
 
 procedure ReceiveInTimeWait(var Tcp: TTcp; var Entry: TTimeWait; const Segment: TSegment);
@@ -44,9 +44,9 @@ begin
     Answer.Acknowledged := Entry.ReceiveNext;
     if Entry.UsesTimestamps then
       Answer.Options := [HasTimestamps];
-    Answer.Timestamp := TimestampAt(Tcp.Host^.Now);
+    Answer.Timestamp := TimestampAt(Tcp.Ip^.Now);
     Answer.EchoedTimestamp := Entry.PeerTimestamp;
-    EmitBare(Tcp.Host^, Answer);
+    EmitBare(Tcp.Ip^, Answer);
   end;
 end;
 
@@ -61,7 +61,7 @@ var
 begin
   Result := nil;
   IsRequest := Segment.Flags = [Syn];
-  Former := Tcp.TimeWait.Find(Segment.Flow, Hash, Tcp.Host^.Now);
+  Former := Tcp.TimeWait.Find(Segment.Flow, Hash, Tcp.Ip^.Now);
   Listener := Tcp.Listeners^.Find(IpEndpoint(Segment.Flow.LocalAddress, Segment.Flow.LocalPort));
   if (Former <> nil) and not (IsRequest and Former^.Admits(Segment)) then
   begin
@@ -73,7 +73,7 @@ begin
     ReceiveSyn(Tcp, Listener^, Segment, Hash);
     Exit;
   end;
-  if (Listener <> nil) and (Segment.Flags - [Fin] = [Ack]) and (Tcp.Host^.Now < Tcp.CookiesValidUntil) then
+  if (Listener <> nil) and (Segment.Flags - [Fin] = [Ack]) and (Tcp.Ip^.Now < Tcp.CookiesValidUntil) then
   begin
     { Until the cookie is redeemed, the peer's later segments look like strays, and must not draw a reset. }
     Segment.Frame^.MayFollowCookie := True;
@@ -82,10 +82,10 @@ begin
     if Result <> nil then
       Exit;
   end;
-  if Tcp.Host^.PassOn(Segment.Frame) then
+  if Tcp.Ip^.PassOn(Segment.Frame) then
     Segment.Frame := nil
   else if not Segment.Frame^.MayFollowCookie then
-    EmitResetFor(Tcp.Host^, Segment);
+    EmitResetFor(Tcp.Ip^, Segment);
 end;
 
 procedure ReceiveTcp(var Tcp: TTcp; const Packet: TIpPacket);
@@ -96,10 +96,10 @@ var
 begin
   if not ParseSegment(Packet, Segment) then
   begin
-    Tcp.Host^.Discard(Packet.Frame, FramesMalformed);
+    Tcp.Ip^.Discard(Packet.Frame, FramesMalformed);
     Exit;
   end;
-  Hash := Tcp.Host^.Secret.Hash(Segment.Flow.Key);
+  Hash := Tcp.Ip^.Secret.Hash(Segment.Flow.Key);
   Connection := Tcp.Find(Segment.Flow, Hash);
   if Connection = nil then
     Connection := ReceiveUnclaimed(Tcp, Segment, Hash);
@@ -123,7 +123,7 @@ var
   Connection: PTcpConnection;
   Offset: SizeInt;
 begin
-  Connection := Tcp.Find(Error.Flow, Tcp.Host^.Secret.Hash(Error.Flow.Key));
+  Connection := Tcp.Find(Error.Flow, Tcp.Ip^.Secret.Hash(Error.Flow.Key));
   if Connection = nil then
     Exit;
   Offset := TSequence(Error.Sequence) - Connection^.Flight.Oldest;
@@ -136,7 +136,7 @@ begin
   end
   else if Error.Reason = DatagramTooLong then
   begin
-    Tcp.Host^.LowerPathMtu(Error.Flow.RemoteAddress, Error.PathMtu);
+    Tcp.Ip^.LowerPathMtu(Error.Flow.RemoteAddress, Error.PathMtu);
     if FitToPath(Connection^) then
       Connection^.Flight.BeginFullRecovery;
     Connection^.Schedule;
@@ -152,7 +152,7 @@ begin
     Connection.Terminate(NoNetError);
   if Connection.State in [Closed, FinWait2] then
     Connection.Settle;
-  Result := (Connection.State = Closed) and not (OnAgenda in Connection.Flags);
+  Result := (Connection.State = Closed) and not (InOutputQueue in Connection.Flags);
 end;
 
 procedure FlushTcp(var Tcp: TTcp; Budget: SizeInt);
@@ -160,9 +160,9 @@ var
   Connection: PTcpConnection;
 begin
   Tcp.UnderPressure := MemoryIsShort;
-  while (Tcp.Agenda.First <> nil) and (Budget > 0) do
+  while (Tcp.OutputQueue.First <> nil) and (Budget > 0) do
   begin
-    Connection := PTcpConnection(Tcp.Agenda.Take);
+    Connection := PTcpConnection(Tcp.OutputQueue.Take);
     if (AbortRequested in Connection^.Flags) and (Connection^.State <> Closed) then
       ResetConnection(Connection^, ConnectionReset);
     if (StreamReleased in Connection^.Flags) and WindDown(Connection^) then
@@ -178,7 +178,7 @@ begin
       end
       else if AckIsDue in Connection^.Marks then
         EmitSegment(Connection^, Connection^.Flight.Next, 0, []);
-      SetAlarm(Connection^);
+      ArmTimer(Connection^);
     end;
   end;
 end;
@@ -188,13 +188,13 @@ function ChooseLocalPort(var Tcp: TTcp; var Flow: TFlow): Boolean;
 var
   First, Count, Start, Step: SizeInt;
 begin
-  First := (FirstOutgoingPort + Tcp.Host^.CoreTotal - 1) div Tcp.Host^.CoreTotal;
-  Count := 65536 div Tcp.Host^.CoreTotal - First;
-  Start := Tcp.Host^.Secret.Sign(Flow, Tcp.Host^.Counters[ConnectionsOpened]);
+  First := (FirstOutgoingPort + Tcp.Ip^.CoreTotal - 1) div Tcp.Ip^.CoreTotal;
+  Count := 65536 div Tcp.Ip^.CoreTotal - First;
+  Start := Tcp.Ip^.Secret.Sign(Flow, Tcp.Ip^.Counters[ConnectionsOpened]);
   for Step := 0 to Count - 1 do
   begin
-    Flow.LocalPort := (First + (Start + Step) mod Count) * Tcp.Host^.CoreTotal + Tcp.Host^.Core;
-    if (Flow.LocalPort <> Flow.RemotePort) and (Tcp.Find(Flow, Tcp.Host^.Secret.Hash(Flow.Key)) = nil) then
+    Flow.LocalPort := (First + (Start + Step) mod Count) * Tcp.Ip^.CoreTotal + Tcp.Ip^.Core;
+    if (Flow.LocalPort <> Flow.RemotePort) and (Tcp.Find(Flow, Tcp.Ip^.Secret.Hash(Flow.Key)) = nil) then
       Exit(True);
   end;
   Result := False;
@@ -209,16 +209,16 @@ begin
   if Remote.Address = AnyAddress then
     Flow.RemoteAddress := LoopbackAddress;
   Flow.RemotePort := Remote.Port;
-  Flow.LocalAddress := Tcp.Host^.SourceFor(Flow.RemoteAddress);
+  Flow.LocalAddress := Tcp.Ip^.SourceFor(Flow.RemoteAddress);
   Flow.LocalPort := LocalPort;
   if (Flow.LocalAddress = AnyAddress) or not (IsUnicast(Flow.RemoteAddress) or IsLoopback(Flow.RemoteAddress)) then
     Exit(NetworkUnreachable);
   if (LocalPort = 0) and not ChooseLocalPort(Tcp, Flow) then
     Exit(NoFreePort);
-  if Tcp.Find(Flow, Tcp.Host^.Secret.Hash(Flow.Key)) <> nil then
+  if Tcp.Find(Flow, Tcp.Ip^.Secret.Hash(Flow.Key)) <> nil then
     Exit(PortInUse);
   if not MemoryIsShort then
-    Stream := OpenActively(Tcp, Flow, Tcp.Host^.Secret.Hash(Flow.Key));
+    Stream := OpenActively(Tcp, Flow, Tcp.Ip^.Secret.Hash(Flow.Key));
   if Stream = nil then
     Exit(OutOfNetMemory);
   Result := NoNetError;

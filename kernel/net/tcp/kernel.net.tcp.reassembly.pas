@@ -7,11 +7,11 @@ unit Kernel.Net.Tcp.Reassembly;
 interface
 
 uses
-  Kernel.Net.ByteQueues, Kernel.Net.Packets, Kernel.Net.Tcp.Segments, Kernel.Net.Tcp.Sequences;
+  Kernel.Net.Buffer.ByteQueues, Kernel.Net.Buffer.Packets, Kernel.Net.Tcp.Segments, Kernel.Net.Tcp.Sequences;
 
 const
   { A segment that would need one more is dropped. }
-  MaxEarlyRuns = 24;
+  MaxOutOfOrderRuns = 24;
 
 type
   { All zeroes is empty. }
@@ -28,7 +28,7 @@ type
   private
     FCount: Integer;
     FArrivals: Int64;
-    FRuns: array[0..MaxEarlyRuns] of TRun;
+    FRuns: array[0..MaxOutOfOrderRuns] of TRun;
     procedure Remove(Index: Integer);
     procedure AbsorbFollowers(Index: Integer);
   public
@@ -45,7 +45,7 @@ type
 implementation
 
 uses
-  Kernel.Net.Wire;
+  Kernel.Base.Sizes, Kernel.Net.Buffer.Wire;
 
 function TReassembly.TRun.Stop: TSequence;
 begin
@@ -68,7 +68,7 @@ end;
 { Appends what Source, which starts at or before Stop, holds beyond Stop, and returns how much that is. }
 function Splice(var Target: TByteQueue; Stop: TSequence; var Source: TByteQueue; Start: TSequence): SizeInt;
 begin
-  Source.Drop(Smaller(Stop - Start, Source.Count));
+  Source.Drop(Min(Stop - Start, Source.Count));
   Result := Source.Count;
   Target.Adopt(Source.Detach);
 end;
@@ -100,7 +100,7 @@ begin
   Inc(FArrivals);
   FRuns[Index].Recency := FArrivals;
   AbsorbFollowers(Index);
-  if FCount > MaxEarlyRuns then
+  if FCount > MaxOutOfOrderRuns then
     Remove(Index);
 end;
 
@@ -119,7 +119,7 @@ var
   Ceiling: Int64;
 begin
   Include(Segment.Options, HasSackBlocks);
-  Segment.SackCount := Smaller(FCount, MaxSackBlocks);
+  Segment.SackCount := Min(FCount, MaxSackBlocks);
   Ceiling := High(Ceiling);
   for Block := 0 to Segment.SackCount - 1 do
   begin

@@ -10,8 +10,8 @@ unit Kernel.Net.Tcp.Recovery;
 interface
 
 uses
-  Kernel.Net.Tcp.Congestion, Kernel.Net.Tcp.Scoreboard, Kernel.Net.Tcp.Segments, Kernel.Net.Tcp.Sequences,
-  Kernel.Time;
+  Kernel.Base.Time, Kernel.Net.Tcp.Congestion, Kernel.Net.Tcp.Scoreboard, Kernel.Net.Tcp.Segments,
+  Kernel.Net.Tcp.Sequences;
 
 type
   TFlightPhase = (
@@ -63,7 +63,7 @@ type
 implementation
 
 uses
-  Kernel.Net.Wire;
+  Kernel.Base.Sizes, Kernel.Net.Buffer.Wire;
 
 const
   DuplicateThreshold = 3;
@@ -79,7 +79,7 @@ begin
     Result := FSacked.MissingBetween(Oldest, Next)
   else
     Result := FSacked.MissingBetween(Oldest, FResendNext) + FSacked.MissingBetween(FLostEdge, Next);
-  Result := Larger(0, Result - SizeInt(FDuplicateAcks) * Mss);
+  Result := Max(0, Result - SizeInt(FDuplicateAcks) * Mss);
 end;
 
 procedure TFlight.RepeatResends;
@@ -100,7 +100,7 @@ end;
 procedure TFlight.MoveLostEdge;
 begin
   if FLostEdge <= Oldest then
-    FLostEdge := Oldest + Smaller(Mss, Next - Oldest);
+    FLostEdge := Oldest + Min(Mss, Next - Oldest);
   if not FSacked.IsEmpty and (FSacked.Highest > FLostEdge) then
     FLostEdge := FSacked.Highest;
 end;
@@ -145,7 +145,7 @@ begin
     Exit;
   end;
   { A partial acknowledgement (RFC 6582, 3.2). }
-  FDuplicateAcks := Larger(0, FDuplicateAcks - (Acknowledged - 1) div Mss);
+  FDuplicateAcks := Max(0, FDuplicateAcks - (Acknowledged - 1) div Mss);
   if FResendNext <= UpTo then
     RepeatResends;
   MoveLostEdge;

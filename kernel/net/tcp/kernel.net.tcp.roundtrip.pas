@@ -6,7 +6,7 @@ unit Kernel.Net.Tcp.RoundTrip;
 interface
 
 uses
-  Kernel.Net.Tcp.Sequences, Kernel.Net.Wire, Kernel.Time;
+  Kernel.Base.Time, Kernel.Net.Buffer.Wire, Kernel.Net.Tcp.Sequences;
 
 const
   InitialTimeout = Second;
@@ -47,6 +47,9 @@ const
 
 implementation
 
+uses
+  Kernel.Base.Sizes;
+
 function TimestampAt(Now: TInstant): TSequence;
 begin
   Result.Value := DWord(QWord(Now) div TimestampTick);
@@ -55,7 +58,7 @@ end;
 procedure TRoundTrip.AddSample(Sample: TDuration);
 begin
   Doublings := 0;
-  Sample := Larger(Sample, Microsecond);
+  Sample := Max(Sample, Microsecond);
   if FSmoothed = 0 then
   begin
     FSmoothed := Sample;
@@ -96,8 +99,8 @@ function TRoundTrip.Timeout: TDuration;
 begin
   Result := InitialTimeout;
   if FSmoothed > 0 then
-    Result := FSmoothed + Larger(4 * FVariation, LeastTimeoutMargin);
-  Result := Smaller(Result shl Doublings, LongestTimeout);
+    Result := FSmoothed + Max(4 * FVariation, LeastTimeoutMargin);
+  Result := Min(Result shl Doublings, LongestTimeout);
 end;
 
 procedure TRoundTrip.BackOff;
@@ -110,12 +113,12 @@ function TRoundTrip.ProbeTimeout: TDuration;
 begin
   Result := Timeout;
   if FSmoothed > 0 then
-    Result := Smaller(Result, Larger(2 * FSmoothed, LeastProbeTimeout));
+    Result := Min(Result, Max(2 * FSmoothed, LeastProbeTimeout));
 end;
 
 function TRoundTrip.ReorderingWindow: TDuration;
 begin
-  Result := Larger(FSmoothed div 4, Millisecond);
+  Result := Max(FSmoothed div 4, Millisecond);
 end;
 
 end.

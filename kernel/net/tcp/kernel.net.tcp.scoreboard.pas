@@ -35,7 +35,7 @@ type
 implementation
 
 uses
-  Kernel.Net.Wire;
+  Kernel.Base.Sizes, Kernel.Net.Buffer.Wire;
 
 procedure TScoreboard.Clear;
 begin
@@ -56,7 +56,7 @@ procedure TScoreboard.Replace(First, Count: Integer; const Ranges: array of TSeq
 var
   Kept: Integer;
 begin
-  Kept := Smaller(FCount - First - Count, MaxSackedRanges - First - Length(Ranges));
+  Kept := Min(FCount - First - Count, MaxSackedRanges - First - Length(Ranges));
   if Kept > 0 then
     Move(FRanges[First + Count], FRanges[First + Length(Ranges)], Kept * SizeOf(TSequenceRange));
   if Length(Ranges) > 0 then
@@ -103,8 +103,8 @@ begin
   Result := Stop - Start;
   for Index := 0 to FCount - 1 do
   begin
-    Overlap := Smaller(FRanges[Index].Stop - Start, Stop - Start) - Larger(FRanges[Index].Start - Start, 0);
-    Dec(Result, Larger(Overlap, 0));
+    Overlap := Min(FRanges[Index].Stop - Start, Stop - Start) - Max(FRanges[Index].Start - Start, 0);
+    Dec(Result, Max(Overlap, 0));
   end;
 end;
 

@@ -6,7 +6,7 @@ unit Kernel.Net.Tcp.Segments;
 interface
 
 uses
-  Kernel.Net.Flows, Kernel.Net.Ipv4, Kernel.Net.Packets, Kernel.Net.Tcp.Sequences;
+  Kernel.Net.Buffer.Packets, Kernel.Net.Flows, Kernel.Net.Ip.V4, Kernel.Net.Tcp.Sequences;
 
 const
   TcpHeaderSize = 20;
@@ -49,7 +49,7 @@ function PrependTcpHeader(Data: PPacket; const Segment: TSegment): SizeInt;
 implementation
 
 uses
-  Kernel.Net.Wire;
+  Kernel.Base.Sizes, Kernel.Net.Buffer.Wire;
 
 type
   PTcpHeader = ^TTcpHeader;
@@ -93,7 +93,7 @@ var
   Block: SizeInt;
 begin
   Include(Segment.Options, HasSackBlocks);
-  Segment.SackCount := Smaller(Count, MaxSackBlocks);
+  Segment.SackCount := Min(Count, MaxSackBlocks);
   for Block := 0 to Segment.SackCount - 1 do
   begin
     Segment.Sacks[Block].Start.Value := Swap32(Value[2 * Block]);
@@ -122,7 +122,7 @@ begin
       else if (Option^ = WindowScaleKind) and (Size = 3) then
       begin
         Include(Segment.Options, HasWindowScale);
-        Segment.WindowScale := Smaller(Option[2], MaxWindowScale);
+        Segment.WindowScale := Min(Option[2], MaxWindowScale);
       end
       else if (Option^ = SackPermittedKind) and (Size = 2) then
         Include(Segment.Options, PermitsSack)

@@ -7,7 +7,7 @@ unit Kernel.Net.Tcp.TimeWait;
 interface
 
 uses
-  Kernel.Net.Flows, Kernel.Net.Tcp.Segments, Kernel.Net.Tcp.Sequences, Kernel.Time;
+  Kernel.Base.Time, Kernel.Net.Flows, Kernel.Net.Tcp.Segments, Kernel.Net.Tcp.Sequences;
 
 const
   TimeWaitDuration = 60 * Second;

@@ -10,8 +10,8 @@ unit Kernel.Net.Vsock.Connections;
 interface
 
 uses
-  Kernel.Time, Kernel.Sched.Timers, Kernel.Net.Addresses, Kernel.Net.Packets, Kernel.Net.Streams,
-  Kernel.Net.Vsock.Table, Kernel.Net.Vsock.Wire;
+  Kernel.Base.Time, Kernel.Net.Addresses, Kernel.Net.Buffer.Packets, Kernel.Net.Streams, Kernel.Net.Vsock.Table,
+  Kernel.Net.Vsock.Wire, Kernel.Sched.Timers;
 
 const
   ReceiveWindow = 128 * 1024;
@@ -27,7 +27,7 @@ type
   { What the connections of one core share. }
   PVsockContext = ^TVsockContext;
   TVsockContext = record
-    Agenda: TAgenda;
+    OutputQueue: TOutputQueue;
     Timers: TTimerQueue;
     Table: TVsockTable;
     { For the device, in order. }
@@ -61,7 +61,7 @@ type
     function SendShutdown: Boolean;
     function SendCredit: Boolean;
     function SendOwed: Boolean;
-    function Patience: TDuration;
+    function UserTimeout: TDuration;
     procedure KeepWaiting(Now: TInstant);
   private
     procedure TimerFired;
@@ -96,7 +96,7 @@ end;
 procedure TVsockConnection.Open(Shared: PVsockContext; LocalCid: DWord; const Key: TVsockKey; Request: PVsockHeader);
 begin
   FShared := Shared;
-  Agenda := @Shared^.Agenda;
+  OutputQueue := @Shared^.OutputQueue;
   Local.Family := VsockFamily;
   Local.Address := LocalCid;
   Local.Port := Key.LocalPort;
@@ -318,7 +318,7 @@ begin
 end;
 
 { How long the peer may keep us waiting. A reader may be as slow as it likes while our user still cares. }
-function TVsockConnection.Patience: TDuration;
+function TVsockConnection.UserTimeout: TDuration;
 begin
   if FState in [OwingRequest, AwaitingResponse] then
     Result := ConnectTimeout
@@ -359,7 +359,7 @@ begin
   if FState < OwingReset then
     if AbortRequested in Flags then
       Conclude(OwingReset, ConnectionReset)
-    else if FWaiting and (Now - FWaitingSince >= Patience) then
+    else if FWaiting and (Now - FWaitingSince >= UserTimeout) then
       Conclude(OwingReset, ConnectionTimedOut);
   if not SendOwed or (FState = AwaitingResponse)
     or ((FState = Established) and ((Pending > 0) or (FShutdownSent = BothWays))) then
@@ -374,7 +374,7 @@ end;
 
 function TVsockConnection.CanBeFreed: Boolean;
 begin
-  Result := (FState = Ended) and (Flags * [StreamReleased, OnAgenda] = [StreamReleased]);
+  Result := (FState = Ended) and (Flags * [StreamReleased, InOutputQueue] = [StreamReleased]);
 end;
 
 end.

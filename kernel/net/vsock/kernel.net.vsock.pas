@@ -7,7 +7,7 @@ unit Kernel.Net.Vsock;
 interface
 
 uses
-  Kernel.Net.Devices;
+  Kernel.Net.Link.Devices;
 
 const
   VsockDeviceCore = 0;
@@ -18,9 +18,9 @@ procedure StartVsock(Queue: PNetQueue; Cid: DWord);
 implementation
 
 uses
-  Kernel.Arch.Layout, Kernel.Cores, Kernel.Mem.Pages, Kernel.Time, Kernel.Sched.Loop, Kernel.Sched.Messages,
-  Kernel.Net.Addresses, Kernel.Net.Packets, Kernel.Net.Ports, Kernel.Net.Streams, Kernel.Net.Transports,
-  Kernel.Net.Vsock.Routes, Kernel.Net.Vsock.Stack, Kernel.Net.Vsock.Wire;
+  Kernel.Base.Cores, Kernel.Base.Sizes, Kernel.Base.Time, Kernel.Mem.Pages, Kernel.Net.Addresses,
+  Kernel.Net.Buffer.Packets, Kernel.Net.Ports, Kernel.Net.Streams, Kernel.Net.Transports, Kernel.Net.Vsock.Routes,
+  Kernel.Net.Vsock.Stack, Kernel.Net.Vsock.Wire, Kernel.Sched.Loop, Kernel.Smp.Messages;
 
 const
   ReceiveBatch = 64;

@@ -7,7 +7,7 @@ unit Kernel.Net.Vsock.Stack;
 interface
 
 uses
-  Kernel.Time, Kernel.Net.Addresses, Kernel.Net.Listeners, Kernel.Net.Packets, Kernel.Net.Streams,
+  Kernel.Base.Time, Kernel.Net.Addresses, Kernel.Net.Buffer.Packets, Kernel.Net.Listeners, Kernel.Net.Streams,
   Kernel.Net.Vsock.Connections, Kernel.Net.Vsock.Table;
 
 const
@@ -37,7 +37,7 @@ type
     function NextDeadline: TInstant;
     { The next packet for the device, or nil. }
     function TakeOutput: PPacket;
-    property LingeringCount: SizeInt read FShared.Agenda.LingeringCount;
+    property LingeringCount: SizeInt read FShared.OutputQueue.LingeringCount;
   end;
 
 implementation
@@ -143,10 +143,10 @@ var
   Connection: PVsockConnection;
 begin
   FShared.Timers.RunDue(Now);
-  Result := FShared.Agenda.First <> nil;
-  while FShared.Agenda.First <> nil do
+  Result := FShared.OutputQueue.First <> nil;
+  while FShared.OutputQueue.First <> nil do
   begin
-    Connection := PVsockConnection(FShared.Agenda.Take);
+    Connection := PVsockConnection(FShared.OutputQueue.Take);
     Connection^.Advance(Now);
     if Connection^.CanBeFreed then
     begin
@@ -158,7 +158,7 @@ end;
 
 function TVsockStack.HasWork: Boolean;
 begin
-  Result := (FShared.Agenda.First <> nil) or (FShared.Output.First <> nil);
+  Result := (FShared.OutputQueue.First <> nil) or (FShared.Output.First <> nil);
 end;
 
 function TVsockStack.NextDeadline: TInstant;

@@ -6,7 +6,7 @@ unit Kernel.Net.Vsock.Wire;
 interface
 
 uses
-  Kernel.Net.Packets;
+  Kernel.Net.Buffer.Packets;
 
 const
   StreamSocket = 1;

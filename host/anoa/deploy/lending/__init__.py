@@ -5,11 +5,11 @@ import socket
 from pathlib import Path
 
 from ... import tools
-from ...cards import USER_NETWORK
-from ...compiler import run_compiler
-from ...monitor import Monitor
+from ...build.compiler import run_compiler
+from ...net.nics import USER_NETWORK
 from ...paths import cache_folder
 from ...settings import Port
+from ...vm.monitor import Monitor
 
 
 def library() -> Path:

@@ -1,0 +1,123 @@
+"""Runs Free Pascal, and turns what it prints and leaves behind into objects, sources or a plain error."""
+
+import codecs
+import contextlib
+import os
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from .. import tools
+from ..errors import BuilderError
+from ..paths import cache_folder, digest
+from . import ppu, spelling
+
+LANGUAGE = ("-Mobjfpc", "-Sh")
+CHECKS = ("-dANOA_DEBUG", "-Cr", "-Co", "-Sa")
+DEBUG_INFORMATION = ("-gw2", "-godwarfsets")
+
+_LONGEST_PATH = 255
+_SOURCE_READ = re.compile(r"^(?:Compiling|.*\)  ?Start reading includefile) (.+)$", re.MULTILINE)
+_PROBLEM = re.compile(r"^(?:(.+)\((\d+)(?:,(\d+))?\) )?(Fatal|Error|Warning|Note): (.*)$", re.MULTILINE)
+_EPILOGUE = re.compile(r"There were \d+ errors|Compilation aborted|.* returned an error exitcode")
+_LINK_INPUTS = re.compile(r"^(?:INPUT|GROUP)\(\n(.*?)^\)", re.MULTILINE | re.DOTALL)
+
+
+class CompileError(BuilderError):
+    """The program does not compile. `sources` are the files that the compiler had read by then."""
+
+    def __init__(self, message: str, sources: Iterable[Path]) -> None:
+        super().__init__(message)
+        self.sources = tuple(sources)
+
+
+class Compiled(NamedTuple):
+    objects: list[Path]  # relative to the unit folder if they were compiled there
+    sources: list[Path]  # only those that were read this time
+
+
+def search_paths(folders: Iterable[Path]) -> list[str]:
+    flags = []
+    for folder in folders:
+        if reserved := set(str(folder)) & set(":;*\\"):
+            raise BuilderError(f"Free Pascal cannot search {folder}: its path contains '{min(reserved)}'")
+        flags += [f"-Fu{folder}", f"-Fi{folder}"]
+    return flags
+
+
+def run_compiler(source: Path, folder: Path, flags: Sequence[str]) -> list[Path]:
+    """Compile into the folder, and return the source files that were read."""
+    result = tools.run("fpc", *LANGUAGE, "-v0", "-vbeit", "-FU.", "-FE.", *flags, source, folder=folder)
+    read = list(dict.fromkeys(_absolute(folder, name) for name in _SOURCE_READ.findall(result.stdout)))
+    if result.returncode != 0:
+        problems = _problems(result.stdout, folder, read) or result.stdout.splitlines()[-10:]
+        raise CompileError("\n".join([f"{source.name} does not compile", *problems, *_obstacles(source, read)]), read)
+    return read
+
+
+def compile_objects(source: Path, folder: Path, flags: Sequence[str]) -> Compiled:
+    """Compile a program without linking it."""
+    for stale in folder.glob("link*.res"):
+        stale.unlink()
+    read = run_compiler(source, folder, ["-Cn", "-CX", *flags])
+    script = os.fsdecode(next(folder.glob("link*.res")).read_bytes())
+    inputs = [_unquoted(line) for block in _LINK_INPUTS.findall(script) for line in block.splitlines()]
+    objects = [Path(line) for line in inputs if not line.startswith("-l")]
+    if libraries := [line[2:] for line in inputs if line.startswith("-l")]:
+        raise CompileError(_explain_libraries(libraries, [folder / path for path in objects]), read)
+    return Compiled(objects, read)
+
+
+def compile_host_program(source: Path) -> Path:
+    """A static Linux executable, which is rebuilt when a file beside its source changes."""
+    files = sorted(path for path in source.parent.iterdir() if path.is_file())
+    with cache_folder(source.stem, *(digest(path.name, path.read_bytes()) for path in files)) as folder:
+        executable = folder / source.stem
+        if not executable.exists():
+            run_compiler(source, folder, ["-O2", "-CX", "-XX", "-Xs", "-B", "-opartial"])
+            (folder / "partial").replace(executable)
+        return executable
+
+
+def _absolute(folder: Path, name: str) -> Path:
+    return spelling.original(Path(os.path.normpath(folder / name)))
+
+
+def _unquoted(name: str) -> str:
+    return name[1:-1].replace('\\"', '"') if name.startswith('"') else name
+
+
+def _obstacles(source: Path, read: Sequence[Path]) -> Iterator[str]:
+    """Causes of a failure that the compiler's own messages do not name."""
+    if reserved := set(str(source.parent)) & set(":;\\"):
+        yield f"Note: Free Pascal finds no files in {source.parent}: its path contains '{min(reserved)}'"
+    if len(os.fsencode(source)) > _LONGEST_PATH:
+        yield f"Note: the path of {source.name} is too long for Free Pascal, whose limit is {_LONGEST_PATH} bytes"
+    for path in read:
+        with contextlib.suppress(OSError):
+            if path.read_bytes().startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+                yield f"Note: {path} is in UTF-16; save it as UTF-8"
+
+
+def _problems(output: str, folder: Path, read: Sequence[Path]) -> list[str]:
+    """The compiler's complaints, in its own form FILE(LINE,COLUMN), which Lazarus and other editors read."""
+    # At the end of a file the compiler names it without its folder.
+    by_name = {path.name.lower(): path for path in read}
+    lines = []
+    for file, line, column, severity, text in _PROBLEM.findall(output):
+        if not _EPILOGUE.match(text):
+            place = f"{by_name.get(file.lower()) or _absolute(folder, file)}({line},{column or 1}) " if file else ""
+            lines.append(f"{place}{severity}: {text}")
+    return list(dict.fromkeys(lines))
+
+
+def _explain_libraries(libraries: Sequence[str], objects: Iterable[Path]) -> str:
+    units = {path.stem: ppu.read_unit(unit) for path in objects if (unit := path.with_suffix(".ppu")).exists()}
+    needy = {name for name, unit in units.items() if unit.shared_libraries and not name.startswith("si_")}
+    users = {name for name, unit in units.items() if unit.uses & needy} - needy
+    culprit = f"the unit {', '.join(sorted(needy))}" if needy else "the program, or a unit that it uses,"
+    if users:
+        culprit += f" (used by {', '.join(sorted(users))})"
+    names = ", ".join(sorted({f"lib{library}" for library in libraries}))
+    return f"{culprit} needs {names}; an image has no libc and no other shared library"

@@ -1,0 +1,190 @@
+"""The builder's command line."""
+
+import argparse
+import os
+from collections.abc import Callable, Sequence
+from ipaddress import IPv4Interface
+from pathlib import Path
+from typing import NoReturn
+
+from ..build import Program
+from ..errors import BuilderError
+from ..paths import find_program
+from ..settings import Settings
+from . import values
+
+HELP = """\
+usage: anoa [OPTIONS] NAME [-- ARGUMENTS]
+Builds NAME (a Pascal file, a folder or an example) and prints the image's path.
+  -r, --run          run it; Ctrl-C stops     -o, --output FILE  write the image
+  -I, --include DIR  more units               --embed DIR:GUEST  pack a folder
+  --debug            run-time checks          --gdb              run under gdb
+  --docker           build in a container     --oci FILE         write for urunc
+  --new NAME         start a project          --setup            install tools
+  --profile          run for a flame graph    -h, --help         --version
+Guest
+  -c, --cores N (1)  -m, --memory SIZE (128M) -v, --volume HOST:GUEST[:ro]
+  -e, --env KEY[=VALUE]                       --env-file FILE
+  --machine microvm|pc                        --accel auto|kvm|tcg
+Network
+  -p, --publish [ADDRESS:]HOST:GUEST[/udp] (8080:80)             --vsock-cid CID
+  --net user|isolated|tap:NAME|link:PATH|vsock|none              --net-core N
+  --ip ADDRESS/PREFIX    --dns ADDRESS        --add-host NAME:ADDRESS
+Deployment
+  --deploy           run in the background, or replace without losing a request
+  -w, --watch        deploy again whenever a source file is saved
+  --name NAME        tell deployments apart   --stop-first       never run two
+  --status [NAME] [--json]     --logs NAME [-f, --follow]        --stop NAME
+"""
+# The microvm machine has room for 24 devices.
+_MAX_VOLUMES = 12
+_MAX_NICS = 8
+_MAX_USER_NETWORK_PREFIX = 29
+
+
+class UsageError(BuilderError):
+    """The command line is wrong."""
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise UsageError(f"{message} (see --help)")
+
+
+def _checked(convert: Callable[[str], object]) -> Callable[[str], object]:
+    def check(text: str) -> object:
+        try:
+            return convert(text)
+        except ValueError as error:
+            raise argparse.ArgumentTypeError(f"'{text}': {error}") from None
+
+    return check
+
+
+def _parser() -> _Parser:
+    parser = _Parser(add_help=False, allow_abbrev=False)
+    defaults = Settings()
+    add = parser.add_argument
+    add("program", nargs="?", metavar="NAME")
+    action = parser.add_mutually_exclusive_group().add_argument
+    for flags in ("-h --help", "--version", "-r --run", "--status", "--logs", "--stop", "--new"):
+        action(*flags.split(), action="store_true")
+    for flags in [
+        "--deploy",
+        "-w --watch",
+        "--gdb",
+        "--profile",
+        "--debug",
+        "--docker",
+        "--setup",
+        "--stop-first",
+        "--json",
+        "-f --follow",
+    ]:
+        add(*flags.split(), action="store_true")
+    add("-o", "--output", type=Path)
+    add("--oci", type=Path)
+    add("--name")
+    add("-c", "--cores", type=_checked(values.cores), default=defaults.cores)
+    add("-m", "--memory", type=_checked(values.memory), default=defaults.memory)
+    add("--machine", choices=("microvm", "pc"), default=defaults.machine)
+    add("--accel", choices=("auto", "kvm", "tcg"), default=defaults.accel)
+    add("--ip", type=_checked(values.interface))
+    add("--vsock-cid", type=_checked(values.vsock_cid))
+    repeatable: dict[str, Callable[[str], object]] = {
+        "-I --include": values.folder,
+        "--embed": str,
+        "-p --publish": values.port,
+        "-e --env": values.variable,
+        "--env-file": Path,
+        "-v --volume": values.volume,
+        "--net": values.network,
+        "--net-core": values.core_index,
+        "--dns": values.address,
+        "--add-host": values.host_entry,
+    }
+    for flags, convert in repeatable.items():
+        add(*flags.split(), type=_checked(convert), action="append", default=[])
+    return parser
+
+
+def parse(words: Sequence[str]) -> argparse.Namespace:
+    split = words.index("--") if "--" in words else len(words)
+    options = _parser().parse_args(words[:split])
+    options.arguments = tuple(words[split + 1 :])
+    options.net, *options.further_nets = options.net or [Settings().net]
+    _check_combination(options)
+    return options
+
+
+def _check_combination(options: argparse.Namespace) -> None:
+    deploys = options.deploy or options.watch
+    manages = options.status or options.logs or options.stop
+    has_nic = options.net not in ("vsock", "none")
+    is_wired = Settings(net=options.net).is_wired
+    has_udp = any(port.protocol == "udp" for port in options.publish)
+    mount_points = [volume.guest for volume in options.volume]
+    is_cramped = options.ip and IPv4Interface(options.ip).network.prefixlen > _MAX_USER_NETWORK_PREFIX
+    mistakes = {
+        "--deploy and --run exclude each other": options.deploy and options.run,
+        "--gdb runs in the foreground, not with --deploy or --watch": options.gdb and deploys,
+        "--deploy, --watch and --gdb go with a build": (deploys or options.gdb) and (manages or options.new),
+        "--profile runs in the foreground, without --gdb": options.profile and (deploys or manages or options.gdb),
+        "--stop-first goes with --deploy or --watch": options.stop_first and not deploys,
+        "--json goes with --status": options.json and not options.status,
+        "--follow goes with --logs": options.follow and not options.logs,
+        "a further --net must be tap:NAME or link:PATH": any(":" not in net for net in options.further_nets),
+        f"a guest can have at most {_MAX_NICS} network cards": len(options.further_nets) >= _MAX_NICS,
+        f"--net-core must be below the number of cores, {options.cores}": max(options.net_core, default=0)
+        >= options.cores,
+        "--vsock-cid goes with --net vsock": options.vsock_cid and options.net != "vsock",
+        f"-p cannot publish a port with --net {options.net}": options.publish and (is_wired or options.net == "none"),
+        "vsock carries no UDP": has_udp and options.net == "vsock",
+        "the isolated network drops a guest's UDP replies; use --net user": has_udp and options.net == "isolated",
+        f"--ip has no meaning with --net {options.net}": options.ip and not has_nic,
+        f"the user network needs a prefix of at most {_MAX_USER_NETWORK_PREFIX}": is_cramped and not is_wired,
+        f"at most {_MAX_VOLUMES} folders can be shared": len(mount_points) > _MAX_VOLUMES,
+        "two shared folders have the same path in the guest": len(set(mount_points)) < len(mount_points),
+    }
+    for message, is_made in mistakes.items():
+        if is_made:
+            raise UsageError(message)
+
+
+def program_of(options: argparse.Namespace) -> Program:
+    source = find_program(options.program)
+    debug = options.debug or options.gdb
+    return Program(source, tuple(options.include), tuple(options.embed), debug, options.profile, options.net == "vsock")
+
+
+def settings_of(options: argparse.Namespace) -> Settings:
+    return Settings(
+        cores=options.cores,
+        memory=options.memory,
+        machine=options.machine,
+        accel=options.accel,
+        net=options.net,
+        further_nets=tuple(options.further_nets),
+        net_cores=tuple(options.net_core),
+        ip=options.ip,
+        ports=tuple(options.publish),
+        dns=tuple(options.dns),
+        hosts=tuple(options.add_host),
+        vsock_cid=options.vsock_cid,
+        volumes=tuple(options.volume),
+        environment=_environment(options),
+        arguments=options.arguments,
+    )
+
+
+def _environment(options: argparse.Namespace) -> tuple[str, ...]:
+    """As for `docker run`: -e overrides the files, and a bare KEY takes the builder's own value, if it has one."""
+    variables: dict[str, str] = {}
+    for path in options.env_file:
+        from .envfile import read_env_file
+
+        variables |= read_env_file(path)
+    for key, has_value, value in (word.partition("=") for word in options.env):
+        if has_value or key in os.environ:
+            variables[key] = value if has_value else os.environ[key]
+    return tuple(f"{key}={value}" for key, value in variables.items())

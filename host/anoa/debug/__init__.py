@@ -1,0 +1,1 @@
+"""Backtraces, gdb and the profiler."""

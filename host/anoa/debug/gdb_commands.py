@@ -1,0 +1,168 @@
+"""Runs inside gdb. Adds `anoa-threads`, and an unwinder that reads prologues.
+
+Free Pascal's unwind tables ignore the registers that a routine pushes, and gdb now and then loses even a routine with
+a frame pointer. The prologue tells the truth instead: pushes, then one move of the stack pointer.
+"""
+
+import os
+import re
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import gdb
+import gdb.unwinder
+
+from .backtrace import routine_name
+
+WORD = 8
+MAX_FRAMES = 64
+MAX_PROLOGUE = 9
+RETURN = 0xC3
+PRESERVED = ("rbx", "rbp", "r12", "r13", "r14", "r15")
+# As SwitchContext leaves them on the stack, above one word of floating-point settings.
+SWITCHED = ("r15", "r14", "r13", "r12", "rbx", "rbp", "rip")
+
+Registers = dict[str, int]
+
+
+class Prologue(NamedTuple):
+    pushed: list[str]
+    reserved: int
+    sets_frame_pointer: bool
+
+
+def word_at(address: int) -> int:
+    return int.from_bytes(gdb.selected_inferior().read_memory(address, WORD).tobytes(), "little")
+
+
+def routine_at(address: int) -> tuple[str, int] | None:
+    """Its symbol, and where it starts."""
+    found = re.match(r"(\S+)(?: \+ (\d+))? in section \.text", gdb.execute(f"info symbol {address}", to_string=True))
+    return (found[1], address - int(found[2] or 0)) if found else None
+
+
+def read_prologue(start: int, limit: int, architecture: Any) -> Prologue:
+    """The part that has run when the routine stands at the limit."""
+    pushed: list[str] = []
+    for instruction in architecture.disassemble(start, count=MAX_PROLOGUE):
+        text = instruction["asm"].replace("%", "") if instruction["addr"] < limit else ""
+        if push := re.match(r"push\s+(\w+)$", text):
+            pushed.append(push[1])
+        elif pushed == ["rbp"] and re.match(r"mov\s+(rsp,rbp|rbp,rsp)$", text):
+            return Prologue(pushed, 0, True)
+        else:
+            reserve = re.match(r"(?:lea\s+-|sub\s+\$|lea\s+rsp,\[rsp-|sub\s+rsp,)(0x\w+)(?:\]?$|.*,rsp$)", text)
+            return Prologue(pushed, int(reserve[1], 16) if reserve else 0, False)
+    return Prologue(pushed, 0, False)
+
+
+def caller_of(registers: Registers, prologue: Prologue) -> Registers:
+    bottom = registers["rbp"] if prologue.sets_frame_pointer else registers["rsp"] + prologue.reserved
+    slots = [*reversed(prologue.pushed), "rip"]
+    saved = {name: word_at(bottom + WORD * index) for index, name in enumerate(slots)}
+    return {**registers, **saved, "rsp": bottom + WORD * len(slots)}
+
+
+def registers_of(frame: Any) -> Registers:
+    return {name: int(frame.read_register(name)) % 2**64 for name in (*PRESERVED, "rsp", "rip")}
+
+
+class FrameId(NamedTuple):
+    sp: gdb.Value
+    pc: gdb.Value
+
+
+class PrologueUnwinder(gdb.unwinder.Unwinder):
+    def __call__(self, pending_frame: Any) -> Any:
+        registers = registers_of(pending_frame)
+        # A return address may already lie in the next routine.
+        routine = routine_at(registers["rip"] - (pending_frame.level() > 0))
+        if not routine:
+            return None
+        prologue = read_prologue(routine[1], registers["rip"], pending_frame.architecture())
+        if pending_frame.level() == 0 and word_at(registers["rip"]) & 0xFF == RETURN:
+            prologue = Prologue([], 0, False)
+        caller = caller_of(registers, prologue)
+
+        def typed(name: str, number: int) -> gdb.Value:
+            return gdb.Value(number.to_bytes(WORD, "little"), pending_frame.read_register(name).type)
+
+        frame = pending_frame.create_unwind_info(FrameId(typed("rsp", caller["rsp"]), typed("rip", routine[1])))
+        for name in registers:
+            frame.add_saved_register(name, typed(name, caller[name]))
+        return frame
+
+
+def backtrace(registers: Registers) -> Iterator[str]:
+    address = registers["rip"]
+    for depth in range(MAX_FRAMES):
+        if not (routine := routine_at(address)):
+            return
+        line = gdb.find_pc_line(address)
+        place = f" at {os.path.basename(line.symtab.filename)}:{line.line}" if line.symtab and line.line else ""
+        yield f"  #{depth:<2} {routine_name(routine[0], line.symtab and line.symtab.fullname())}{place}"
+        prologue = read_prologue(routine[1], registers["rip"], gdb.selected_inferior().architecture())
+        try:
+            registers = caller_of(registers, prologue)
+        except gdb.MemoryError:
+            return
+        address = registers["rip"] - 1
+
+
+def kernel_symbol(unit: str, name: str) -> gdb.Symbol:
+    """Looked up in its own unit, because the program may use the same name."""
+    candidates = [*gdb.lookup_static_symbols(name), gdb.lookup_global_symbol(name)]
+    return next(symbol for symbol in candidates if symbol and symbol.symtab.filename.endswith(f"{unit}.pas"))
+
+
+def threads_of(core: int) -> Iterator[gdb.Value]:
+    record = int(kernel_symbol("kernel.base.cores", "CORERECORDS").value()[core])
+    local = kernel_symbol("kernel.sched.threads", "SCHEDULER")
+    pointer = gdb.lookup_type("TSCHEDULER", local.symtab.static_block()).pointer()
+    scheduler = gdb.Value(record + int(local.value()["FOFFSET"])).cast(pointer).dereference()
+    loop = thread = scheduler["LOOP"]
+    while True:
+        yield thread
+        thread = thread["FNEXTALIVE"].dereference()
+        if thread.address == loop.address:
+            return
+
+
+def short_string(value: gdb.Value) -> str:
+    memory = gdb.selected_inferior().read_memory(int(value.address or 0), value.type.sizeof).tobytes()
+    return memory[1 : 1 + memory[0]].decode(errors="replace")
+
+
+class ThreadsCommand(gdb.Command):
+    """List the threads of all cores, each with its state and its backtrace."""
+
+    def invoke(self, argument: str, from_tty: bool) -> None:
+        selected_core, selected_frame = gdb.selected_thread(), gdb.selected_frame()
+        # To gdb, each core is a thread.
+        for core, processor in enumerate(sorted(gdb.selected_inferior().threads(), key=lambda thread: thread.num)):
+            processor.switch()
+            for thread in threads_of(core):
+                self._show(core, thread)
+        selected_core.switch()
+        selected_frame.select()
+
+    @staticmethod
+    def _show(core: int, thread: gdb.Value) -> None:
+        state = str(thread["FSTATE"]).lower()
+        print(f"core {core}, thread '{short_string(thread['NAME'])}', {state}")
+        if state == "unstarted":
+            return
+        if state == "running":
+            registers = registers_of(gdb.newest_frame())
+        else:
+            stack = int(thread["FCONTEXT"]["STACKPOINTER"]) + WORD
+            registers = {name: word_at(stack + WORD * index) for index, name in enumerate(SWITCHED)}
+            registers["rsp"] = stack + WORD * len(SWITCHED)
+        for line in backtrace(registers):
+            print(line)
+
+
+for setting in ("confirm off", "case-sensitive off", "filename-display basename"):
+    gdb.execute(f"set {setting}", to_string=True)
+gdb.unwinder.register_unwinder(None, PrologueUnwinder("anoa"), replace=True)
+ThreadsCommand("anoa-threads", gdb.COMMAND_STACK)

@@ -1,0 +1,80 @@
+"""A guest's network cards, and what each is plugged into: QEMU's user network, a tap, or a link to another guest."""
+
+import contextlib
+import fcntl
+import os
+from pathlib import Path
+
+from ..errors import BuilderError
+from ..paths import digest
+from ..settings import Settings
+from ..vm import qemu
+from ..vm.launch import addresses
+from . import tap
+
+USER_NETWORK = "net0"  # it can only be the first card's
+_MAX_SOCKET_PATH = 107
+
+
+class Nics:
+    """All that it opens is closed with `resources`."""
+
+    def __init__(self, settings: Settings, resources: contextlib.ExitStack) -> None:
+        self.qemu_arguments: list[str] = []
+        self.descriptors: list[int] = []
+        self._settings = settings
+        self._resources = resources
+        for index, net in enumerate((settings.net, *settings.further_nets)):
+            match net.partition(":"):
+                case ("user" | "isolated", _, _):
+                    self._add(index, self._user_network())
+                case ("tap", _, name):
+                    self._add_tap(index, name)
+                case ("link", _, path):
+                    self._add_link(index, path)
+
+    def _user_network(self) -> str:
+        place = addresses(self._settings)
+        assert place
+        return (
+            f"user,ipv6=off,net={place.guest.network},host={place.gateway},dns={place.name_server},"
+            f"dhcpstart={place.guest.ip},restrict={'on' if self._settings.net == 'isolated' else 'off'}"
+        )
+
+    def _add_tap(self, index: int, name: str) -> None:
+        queues = tap.open_queues(name, self._settings.cores)
+        for queue in queues:
+            self._resources.callback(os.close, queue)
+        self.descriptors += queues
+        backend = f"tap,{'fds' if len(queues) > 1 else 'fd'}={':'.join(map(str, queues))}"
+        self._add(index, backend, f"{os.uname().nodename} {name}", len(queues))
+
+    def _add_link(self, index: int, path: str) -> None:
+        """Each of the two guests takes one of the datagram sockets PATH.0 and PATH.1, and sends to the other."""
+        ends = [Path(f"{path}.{end}") for end in (0, 1)]
+        if len(os.fsencode(ends[0])) > _MAX_SOCKET_PATH:
+            raise BuilderError(f"the path of link:{path} is too long; the limit is {_MAX_SOCKET_PATH - 2} bytes")
+        for near, far in (ends, ends[::-1]):
+            if near.exists() and not near.is_socket():
+                raise BuilderError(f"link:{path} would replace {near}, which is not a socket")
+            lock = os.open(f"{near}.lock", os.O_RDONLY | os.O_CREAT, 0o666)
+            self._resources.callback(os.close, lock)
+            with contextlib.suppress(BlockingIOError):
+                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                self._resources.callback(near.unlink, missing_ok=True)
+                local, remote = qemu.escaped(near), qemu.escaped(far)
+                backend = f"dgram,local.type=unix,local.path={local},remote.type=unix,remote.path={remote}"
+                self._add(index, backend, str(near))
+                return
+        raise BuilderError(f"link:{path} joins two guests already")
+
+    def _add(self, index: int, backend: str, identity: str = "", queues: int = 1) -> None:
+        # Guests on one bridge need different hardware addresses, and a restarted one should keep its own.
+        suffix = bytes.fromhex(digest(identity, index))[:4]
+        if index == 0 and (place := addresses(self._settings)):
+            suffix = place.guest.packed
+        properties = [f"netdev=net{index}", f"mac=52:54:{suffix.hex(':')}", *(["mq=on"] if queues > 1 else [])]
+        if self._settings.machine == "pc":
+            properties.append("romfile=")
+        self.qemu_arguments += ["-netdev", f"{backend},id=net{index}"]
+        self.qemu_arguments += qemu.virtio_device(self._settings, "virtio-net", *properties)

@@ -1,0 +1,1 @@
+"""Images for other hosts than the builder."""

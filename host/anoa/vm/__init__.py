@@ -1,0 +1,1 @@
+"""Runs a guest in QEMU, and talks to it."""

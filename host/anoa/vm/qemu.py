@@ -1,0 +1,74 @@
+"""QEMU's command line: the machine and its devices."""
+
+import os
+import re
+from pathlib import Path
+
+from ..errors import BuilderError
+from ..settings import Settings
+from .launch import mount_tag
+
+_MACHINES = {"microvm": "microvm,acpi=on,rtc=on,pit=off,pic=off", "pc": "pc,usb=off"}
+
+
+def escaped(value: str | Path) -> str:
+    """A comma ends a value in QEMU's options, unless it is doubled."""
+    return str(value).replace(",", ",,")
+
+
+def _why_no_kvm() -> str | None:
+    # Some sandboxes offer /dev/kvm on a processor that cannot run a guest.
+    with open("/proc/cpuinfo") as processors:
+        if not re.search(r"\b(vmx|svm)\b", next((line for line in processors if line.startswith("flags")), "")):
+            return "this processor offers neither vmx nor svm"
+    if not os.access("/dev/kvm", os.R_OK | os.W_OK):
+        return "/dev/kvm is missing, or you are not in the group kvm"
+    return None
+
+
+def accelerator(choice: str) -> list[str]:
+    if choice != "tcg":
+        obstacle = _why_no_kvm()
+        if not obstacle:
+            return ["-accel", "kvm", "-cpu", "host"]
+        if choice == "kvm":
+            raise BuilderError(f"KVM cannot be used: {obstacle}; try --accel tcg")
+    return ["-accel", "tcg,thread=multi", "-cpu", "max"]
+
+
+def virtio_device(settings: Settings, kind: str, *properties: str) -> list[str]:
+    transport = ["pci", "disable-legacy=on"] if settings.machine == "pc" else ["device"]
+    return ["-device", ",".join([f"{kind}-{transport[0]}", *transport[1:], *properties])]
+
+
+def machine(settings: Settings) -> list[str]:
+    return [
+        *("-nodefaults", "-no-user-config", "-display", "none", "-no-reboot"),
+        *("-M", _MACHINES[settings.machine], "-bios", "qboot.rom"),
+        *accelerator(settings.accel),
+        *("-smp", str(settings.cores), "-m", f"{settings.memory}B"),
+        *("-global", "virtio-mmio.force-legacy=false"),
+        *("-device", "isa-debug-exit,iobase=0xf4,iosize=4"),
+        *virtio_device(settings, "virtio-rng"),
+    ]
+
+
+def channels(settings: Settings, serial: int, host: int, monitor: int) -> list[str]:
+    """The serial port, the host channel and QMP, each on an inherited socket."""
+    return [
+        *("-chardev", f"socket,id=serial,fd={serial}", "-serial", "chardev:serial"),
+        *("-chardev", f"socket,id=monitor,fd={monitor}", "-mon", "chardev=monitor,mode=control"),
+        *("-chardev", f"socket,id=host,fd={host}"),
+        *virtio_device(settings, "virtio-serial", "max_ports=2"),
+        *("-device", "virtserialport,nr=1,name=anoa.host,chardev=host"),
+    ]
+
+
+def volumes(settings: Settings) -> list[str]:
+    arguments = []
+    for index, volume in enumerate(settings.volumes):
+        tag = mount_tag(index)
+        share = f"local,id={tag},path={escaped(volume.host)},security_model=none,multidevs=remap"
+        arguments += ["-fsdev", share + (",readonly=on" if volume.read_only else "")]
+        arguments += virtio_device(settings, "virtio-9p", f"fsdev={tag}", f"mount_tag={tag}")
+    return arguments

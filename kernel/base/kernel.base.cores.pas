@@ -1,0 +1,114 @@
+{ The record that each core finds all its state in. Each part of the kernel reserves its own room there. }
+unit Kernel.Base.Cores;
+
+{$include kernel.inc}
+
+interface
+
+uses
+  Kernel.Arch.Context, Kernel.Base.Sizes;
+
+const
+  MaxCores = 64;
+  CoreRecordSize = 3 * PageSize;
+
+type
+  PCore = ^TCore;
+  TCore = record
+    Anchor: TCoreAnchor;
+    Index: Integer;
+    ApicIdentity: Byte;
+    Padding: array[1..CacheLineSize - SizeOf(TCoreAnchor) - 5] of Byte;
+    { 1 while the core is halted, about to halt, or not yet started. Other cores write it, so it has a cache line
+      of its own. }
+    Sleeping: LongInt;
+  end;
+
+  { A T for each core, all zeroes at first, on cache lines of its own. }
+  generic TCoreLocal<T> = record
+  public type
+    PValue = ^T;
+  strict private
+    FOffset: SizeInt;
+  public
+    { Once, before any other use. }
+    procedure Reserve;
+    function Here: PValue; inline;
+    function OnCore(Index: Integer): PValue; inline;
+  end;
+
+var
+  CoreTotal: Integer = 1; public name 'anoa_core_total';
+  CoreRecords: array[0..MaxCores - 1] of PCore;
+
+procedure EnterFirstCore;
+{ Room is CoreRecordSize zeroed bytes. }
+procedure AddCore(Room: Pointer);
+procedure EnterCore(Index: Integer);
+
+function ThisCore: PCore; inline;
+function CoreIndex: Integer; inline;
+function ReserveCoreRoom(Size: SizeInt): SizeInt;
+
+implementation
+
+uses
+  Kernel.Base.Panics;
+
+var
+  FirstCoreRoom: array[1..CoreRecordSize + CacheLineSize] of Byte;
+  RoomTaken: SizeInt = 2 * CacheLineSize;
+
+function ThisCore: PCore;
+begin
+  Result := CurrentCoreAnchor;
+end;
+
+function CoreIndex: Integer;
+begin
+  Result := PCore(CurrentCoreAnchor)^.Index;
+end;
+
+procedure EnterFirstCore;
+begin
+  CoreRecords[0] := Align(@FirstCoreRoom, CacheLineSize);
+  EnterCore(0);
+end;
+
+procedure AddCore(Room: Pointer);
+begin
+  CoreRecords[CoreTotal] := Room;
+  CoreRecords[CoreTotal]^.Index := CoreTotal;
+  CoreRecords[CoreTotal]^.Sleeping := 1;
+  Inc(CoreTotal);
+end;
+
+procedure EnterCore(Index: Integer);
+begin
+  InstallCoreAnchor(CoreRecords[Index]^.Anchor);
+end;
+
+function ReserveCoreRoom(Size: SizeInt): SizeInt;
+begin
+  Result := RoomTaken;
+  Inc(RoomTaken, RoundUp(Size, CacheLineSize));
+  if RoomTaken > CoreRecordSize then
+    Panic(['the core record has no room for ', Size, ' more bytes']);
+end;
+
+procedure TCoreLocal.Reserve;
+begin
+  FOffset := ReserveCoreRoom(SizeOf(T));
+end;
+
+function TCoreLocal.Here: PValue;
+begin
+  Result := CurrentCoreAnchor + FOffset;
+end;
+
+function TCoreLocal.OnCore(Index: Integer): PValue;
+begin
+  Result := Pointer(CoreRecords[Index]) + FOffset;
+end;
+
+end.

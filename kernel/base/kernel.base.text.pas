@@ -1,0 +1,91 @@
+{ Builds the kernel's messages, without a heap. }
+unit Kernel.Base.Text;
+
+{$include kernel.inc}
+
+interface
+
+const
+  LongestLine = 1024;
+
+type
+  { What does not fit is cut off. }
+  TLine = record
+    Length: Integer;
+    Characters: array[0..LongestLine] of Char;
+    procedure Clear;
+    { Takes integers, characters, Booleans, pointers and strings. A control character in them becomes a space. }
+    procedure Add(const Parts: array of const);
+    procedure AddText(Text: PChar; Count: SizeInt);
+    procedure Finish;
+  end;
+
+  THexText = string[17];
+
+{ A dollar sign and 16 digits. }
+function Hex(Value: QWord): THexText;
+
+implementation
+
+function Hex(Value: QWord): THexText;
+begin
+  Result := '$' + HexStr(Value, 16);
+end;
+
+procedure TLine.Clear;
+begin
+  Length := 0;
+end;
+
+procedure TLine.AddText(Text: PChar; Count: SizeInt);
+begin
+  while (Count > 0) and (Length < LongestLine) do
+  begin
+    Characters[Length] := Text^;
+    if Text^ < ' ' then
+      Characters[Length] := ' ';
+    Inc(Length);
+    Inc(Text);
+    Dec(Count);
+  end;
+end;
+
+function Render(constref Part: TVarRec): string;
+const
+  Truths: array[Boolean] of string[5] = ('false', 'true');
+begin
+  case Part.VType of
+    vtInteger: Str(Part.VInteger, Result);
+    vtInt64: Str(Part.VInt64^, Result);
+    vtQWord: Str(Part.VQWord^, Result);
+    vtBoolean: Result := Truths[Part.VBoolean];
+    vtChar: Result := Part.VChar;
+    vtString: Result := Part.VString^;
+    vtPointer: Result := Hex(PtrUInt(Part.VPointer));
+  else
+    Result := '?';
+  end;
+end;
+
+procedure TLine.Add(const Parts: array of const);
+var
+  Index: Integer;
+  Rendered: string;
+begin
+  for Index := 0 to High(Parts) do
+    if Parts[Index].VType in [vtPChar, vtAnsiString] then
+      AddText(Parts[Index].VPChar, StrLen(Parts[Index].VPChar))
+    else
+    begin
+      Rendered := Render(Parts[Index]);
+      AddText(@Rendered[1], System.Length(Rendered));
+    end;
+end;
+
+procedure TLine.Finish;
+begin
+  Characters[Length] := #10;
+  Inc(Length);
+end;
+
+end.

@@ -1,0 +1,116 @@
+{ An alarm is a timer whose handler runs in the event loop, and so may wait. }
+unit Kernel.Event.Timers;
+
+{$include kernel.inc}
+
+interface
+
+uses
+  Kernel.Base.Time, Kernel.Event.Reactor, Kernel.Sched.Timers;
+
+type
+  TEventTimerHandler = procedure of object;
+
+  PEventTimer = ^TEventTimer;
+  TEventTimer = record
+  private
+    { First, so that the source's address is the alarm's. }
+    FSource: TEventSource;
+    FTimer: TTimer;
+    FHandler: TEventTimerHandler;
+    FInterval: TDuration;
+    FCore: Integer;
+    FDue, FAbandoned: Boolean;
+  public
+    { Replaces the earlier setting. An interval of 0 rings once. }
+    procedure Start(Delay, Interval: TDuration);
+    procedure Cancel;
+    { From any core. The handler is not called again, and the alarm is freed when it is not running. }
+    procedure Abandon;
+    property Core: Integer read FCore;
+  end;
+
+{ On this core. Nil if there is no memory. }
+function NewEventTimer(Handler: TEventTimerHandler): PEventTimer;
+
+implementation
+
+uses
+  Kernel.Arch.Clock, Kernel.Base.Cores, Kernel.Mem.Objects, Kernel.Sched.Threads, Kernel.Sched.Waiting;
+
+{ Keeps to the beat. Beats that were missed are left out, not made up for. }
+procedure Ring(Context: Pointer);
+var
+  Timer: PEventTimer absolute Context;
+begin
+  if Quiescing then
+    Exit;
+  if Timer^.FInterval > 0 then
+    StartTimer(Timer^.FTimer, RecentNow + Timer^.FInterval - (RecentNow - Timer^.FTimer.Deadline) mod Timer^.FInterval);
+  Timer^.FDue := True;
+  Timer^.FSource.Signal;
+end;
+
+procedure Run(Source: PEventSource);
+var
+  Timer: PEventTimer absolute Source;
+begin
+  if Timer^.FDue and not Quiescing then
+  begin
+    Timer^.FDue := False;
+    Timer^.FHandler();
+  end;
+  if Timer^.FAbandoned then
+    FreeObject(Timer)
+  else
+    Source^.Done;
+end;
+
+procedure Recover(Source: PEventSource);
+begin
+  Source^.Done;
+end;
+
+function NewEventTimer(Handler: TEventTimerHandler): PEventTimer;
+begin
+  Result := AllocateObject(SizeOf(TEventTimer));
+  if Result = nil then
+    Exit;
+  Result^.FSource.Loop := LocalReactor;
+  Result^.FSource.Handler := @Run;
+  Result^.FSource.Recover := @Recover;
+  Result^.FTimer.Handler := @Ring;
+  Result^.FTimer.Context := Result;
+  Result^.FHandler := Handler;
+  Result^.FCore := CoreIndex;
+end;
+
+procedure TEventTimer.Start(Delay, Interval: TDuration);
+begin
+  FDue := False;
+  FInterval := Interval;
+  StartTimer(FTimer, MonotonicNow + Delay);
+end;
+
+procedure TEventTimer.Cancel;
+begin
+  FDue := False;
+  CancelTimer(FTimer);
+end;
+
+procedure AbandonHere(Argument: Pointer);
+var
+  Timer: PEventTimer absolute Argument;
+begin
+  Timer^.Cancel;
+  Timer^.FAbandoned := True;
+  Timer^.FSource.Signal;
+end;
+
+procedure TEventTimer.Abandon;
+begin
+  while not CallOnCore(FCore, @AbandonHere, @Self) do
+    SleepUntil(MonotonicNow + Millisecond);
+end;
+
+end.

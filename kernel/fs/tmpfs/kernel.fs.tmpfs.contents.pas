@@ -1,0 +1,193 @@
+{ The bytes of a file in memory: a tree of pages, shaped like a page table, that grows taller with the file.
+  A page that was never written takes no memory. It reads as zeroes, or as the image's copy of an embedded file. }
+unit Kernel.Fs.Tmpfs.Contents;
+
+{$include kernel.inc}
+
+interface
+
+uses
+  Kernel.Base.Errno;
+
+const
+  MaxFileSize = Int64(1) shl 48;
+
+type
+  { All zeroes is an empty file. Resize it to 0 to free its pages. }
+  TContents = record
+  strict private
+    { A page of data at height 0, else a page of pointers to trees that are one lower. }
+    FRoot: Pointer;
+    FHeight: Integer;
+    FSize, FOriginalSize: Int64;
+    FOriginal: PByte;
+    function FindPage(Offset: Int64): PByte;
+    function MakePage(Offset: Int64): PByte;
+    procedure ReadOriginal(Offset: Int64; Buffer: PByte; Count: SizeInt);
+  public
+    { Makes an empty file show these bytes, which it neither copies nor changes. }
+    procedure Show(Original: PByte; Count: Int64);
+    function Read(Offset: Int64; Buffer: PByte; Count: SizeInt): SizeInt;
+    function Write(Offset: Int64; Buffer: PByte; Count: SizeInt): TResult;
+    function Resize(NewSize: Int64): TResult;
+    property Size: Int64 read FSize;
+  end;
+
+implementation
+
+uses
+  Kernel.Base.Sizes, Kernel.Fs.Tmpfs.Space;
+
+const
+  BranchBits = 9;
+  Branches = 1 shl BranchBits;
+
+{ How many bytes a tree of this height holds. }
+function Span(Height: Integer): Int64; inline;
+begin
+  Result := Int64(PageSize) shl (BranchBits * Height);
+end;
+
+function BranchFor(Tree: Pointer; Height: Integer; Offset: Int64): PPointer; inline;
+begin
+  Result := PPointer(Tree) + ((Offset div PageSize) shr (BranchBits * (Height - 1))) mod Branches;
+end;
+
+procedure TContents.Show(Original: PByte; Count: Int64);
+begin
+  FOriginal := Original;
+  FOriginalSize := Count;
+  FSize := Count;
+end;
+
+procedure TContents.ReadOriginal(Offset: Int64; Buffer: PByte; Count: SizeInt);
+begin
+  if Offset < FOriginalSize then
+    Move(FOriginal[Offset], Buffer^, Min(Count, FOriginalSize - Offset));
+end;
+
+function TContents.FindPage(Offset: Int64): PByte;
+var
+  Height: Integer;
+begin
+  if Offset >= Span(FHeight) then
+    Exit(nil);
+  Result := FRoot;
+  for Height := FHeight downto 1 do
+    if Result <> nil then
+      Result := BranchFor(Result, Height, Offset)^;
+end;
+
+function TContents.MakePage(Offset: Int64): PByte;
+var
+  Link: PPointer;
+  Height: Integer;
+begin
+  while Offset >= Span(FHeight) do
+  begin
+    if FRoot <> nil then
+    begin
+      Link := TakePage;
+      if Link = nil then
+        Exit(nil);
+      Link^ := FRoot;
+      FRoot := Link;
+    end;
+    Inc(FHeight);
+  end;
+  Link := @FRoot;
+  for Height := FHeight downto 1 do
+  begin
+    if Link^ = nil then
+      Link^ := TakePage;
+    if Link^ = nil then
+      Exit(nil);
+    Link := BranchFor(Link^, Height, Offset);
+  end;
+  if Link^ = nil then
+  begin
+    Link^ := TakePage;
+    if Link^ <> nil then
+      ReadOriginal(Offset - Offset mod PageSize, Link^, PageSize);
+  end;
+  Result := Link^;
+end;
+
+function TContents.Read(Offset: Int64; Buffer: PByte; Count: SizeInt): SizeInt;
+var
+  Page: PByte;
+  Piece: SizeInt;
+begin
+  Result := 0;
+  while (Result < Count) and (Offset < FSize) do
+  begin
+    Piece := Min(Min(Count - Result, FSize - Offset), PageSize - Offset mod PageSize);
+    Page := FindPage(Offset);
+    if Page <> nil then
+      Move(Page[Offset mod PageSize], Buffer[Result], Piece)
+    else
+    begin
+      FillChar(Buffer[Result], Piece, 0);
+      ReadOriginal(Offset, Buffer + Result, Piece);
+    end;
+    Inc(Result, Piece);
+    Inc(Offset, Piece);
+  end;
+end;
+
+function TContents.Write(Offset: Int64; Buffer: PByte; Count: SizeInt): TResult;
+var
+  Page: PByte;
+  Piece: SizeInt;
+begin
+  if Count > MaxFileSize - Offset then
+    Exit(-EFBIG);
+  Result := 0;
+  while Result < Count do
+  begin
+    Page := MakePage(Offset);
+    if Page = nil then
+      Break;
+    Piece := Min(Count - Result, PageSize - Offset mod PageSize);
+    Move(Buffer[Result], Page[Offset mod PageSize], Piece);
+    Inc(Result, Piece);
+    Inc(Offset, Piece);
+    if Offset > FSize then
+      FSize := Offset;
+  end;
+  if (Result = 0) and (Count > 0) then
+    Result := -ENOSPC;
+end;
+
+{ Forgets all but the tree's first bytes. }
+procedure Prune(var Tree: Pointer; Height: Integer; Kept: Int64);
+var
+  Branch: Integer;
+begin
+  if (Tree = nil) or (Kept >= Span(Height)) then
+    Exit;
+  if Height > 0 then
+    for Branch := 0 to Branches - 1 do
+      Prune(PPointer(Tree)[Branch], Height - 1, Kept - Branch * Span(Height - 1))
+  else if Kept > 0 then
+    FillChar(PByte(Tree)[Kept], PageSize - Kept, 0);
+  if Kept <= 0 then
+  begin
+    ReturnPage(Tree);
+    Tree := nil;
+  end;
+end;
+
+function TContents.Resize(NewSize: Int64): TResult;
+begin
+  if NewSize > MaxFileSize then
+    Exit(-EFBIG);
+  Prune(FRoot, FHeight, NewSize);
+  if FRoot = nil then
+    FHeight := 0;
+  FOriginalSize := Min(FOriginalSize, NewSize);
+  FSize := NewSize;
+  Result := Success;
+end;
+
+end.

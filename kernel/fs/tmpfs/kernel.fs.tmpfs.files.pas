@@ -1,0 +1,168 @@
+{ The volume in memory: what all its vnodes have, and its files and symbolic links. Nothing here waits. }
+unit Kernel.Fs.Tmpfs.Files;
+
+{$include kernel.inc}
+
+interface
+
+uses
+  Kernel.Base.Errno, Kernel.Fs.Tmpfs.Contents, Kernel.Fs.Vfs.Vnodes, Kernel.Process.Files;
+
+type
+  { Take one from TakeObject. Each of its names holds a reference. }
+  PTmpfsVnode = ^TTmpfsVnode;
+  TTmpfsVnode = object(TVnode)
+    Permissions: Word;
+    Links: SizeInt;
+    Accessed, Modified, Changed: Int64;
+    constructor Init(AKind: TFileKind; APermissions: Word);
+    procedure Touch;
+    procedure Discard; virtual;
+    function GetStatus(out Status: TFileStatus): TResult; virtual;
+    function SetStatus(const Status: TFileStatus; Attributes: TAttributes): TResult; virtual;
+    function GetSpace(out Space: TSpace): TResult; virtual;
+  end;
+
+  PTmpfsFile = ^TTmpfsFile;
+  TTmpfsFile = object(TTmpfsVnode)
+    Contents: TContents;
+    procedure Discard; virtual;
+    function GetStatus(out Status: TFileStatus): TResult; virtual;
+    function SetStatus(const Status: TFileStatus; Attributes: TAttributes): TResult; virtual;
+    function ReadAt(Offset: Int64; Buffer: PByte; Count: SizeInt): TResult; virtual;
+    function WriteAt(Offset: Int64; Buffer: PByte; Count: SizeInt): TResult; virtual;
+    function ReadLink(Buffer: PChar; Size: SizeInt): TResult; virtual;
+  end;
+
+{ Both give nil if there is no space. }
+function NewTmpfsFile(Permissions: Word): PTmpfsFile;
+function NewTmpfsLink(Target: PChar): PTmpfsFile;
+
+implementation
+
+uses
+  Kernel.Arch.Clock, Kernel.Fs.Tmpfs.Space;
+
+const
+  MemoryVolume: TVolume = (Number: 1; ReadOnly: False; ConfinesLinks: False);
+
+var
+  LastIdentity: QWord;
+
+constructor TTmpfsVnode.Init(AKind: TFileKind; APermissions: Word);
+begin
+  Inc(LastIdentity);
+  inherited Init(@MemoryVolume, AKind, LastIdentity);
+  Permissions := APermissions;
+  Touch;
+  Accessed := Modified;
+end;
+
+procedure TTmpfsVnode.Touch;
+begin
+  Modified := WallClockNow;
+  Changed := Modified;
+end;
+
+procedure TTmpfsVnode.Discard;
+begin
+  ReturnObject(@Self, SizeOf(Self));
+end;
+
+function TTmpfsVnode.GetStatus(out Status: TFileStatus): TResult;
+begin
+  Status.Kind := Kind;
+  Status.Permissions := Permissions;
+  Status.Volume := Volume^.Number;
+  Status.Identity := Identity;
+  Status.Links := Links;
+  Status.Size := 0;
+  Status.Accessed := Accessed;
+  Status.Modified := Modified;
+  Status.Changed := Changed;
+  Result := Success;
+end;
+
+function TTmpfsVnode.SetStatus(const Status: TFileStatus; Attributes: TAttributes): TResult;
+begin
+  if PermissionsAttribute in Attributes then
+    Permissions := Status.Permissions;
+  if TimesAttribute in Attributes then
+  begin
+    Accessed := Status.Accessed;
+    Modified := Status.Modified;
+  end;
+  Changed := WallClockNow;
+  Result := Success;
+end;
+
+function TTmpfsVnode.GetSpace(out Space: TSpace): TResult;
+begin
+  Space.Total := TotalSpace;
+  Space.Free := FreeSpace;
+  Result := Success;
+end;
+
+procedure TTmpfsFile.Discard;
+begin
+  Contents.Resize(0);
+  inherited Discard;
+end;
+
+function TTmpfsFile.GetStatus(out Status: TFileStatus): TResult;
+begin
+  Result := inherited GetStatus(Status);
+  Status.Size := Contents.Size;
+end;
+
+function TTmpfsFile.SetStatus(const Status: TFileStatus; Attributes: TAttributes): TResult;
+begin
+  if SizeAttribute in Attributes then
+  begin
+    Result := Contents.Resize(Status.Size);
+    if Result <> Success then
+      Exit;
+    Touch;
+  end;
+  Result := inherited SetStatus(Status, Attributes);
+end;
+
+function TTmpfsFile.ReadAt(Offset: Int64; Buffer: PByte; Count: SizeInt): TResult;
+begin
+  Result := Contents.Read(Offset, Buffer, Count);
+end;
+
+function TTmpfsFile.WriteAt(Offset: Int64; Buffer: PByte; Count: SizeInt): TResult;
+begin
+  Result := Contents.Write(Offset, Buffer, Count);
+  if Result > 0 then
+    Touch;
+end;
+
+function TTmpfsFile.ReadLink(Buffer: PChar; Size: SizeInt): TResult;
+begin
+  Contents.Read(0, PByte(Buffer), Size);
+  Result := Contents.Size;
+end;
+
+function NewTmpfsFile(Permissions: Word): PTmpfsFile;
+begin
+  Result := TakeObject(SizeOf(TTmpfsFile));
+  if Result <> nil then
+    Result^.Init(RegularFile, Permissions);
+end;
+
+function NewTmpfsLink(Target: PChar): PTmpfsFile;
+begin
+  Result := NewTmpfsFile(&777);
+  if Result = nil then
+    Exit;
+  Result^.Kind := LinkFile;
+  if Result^.Contents.Write(0, PByte(Target), StrLen(Target)) <> StrLen(Target) then
+  begin
+    Result^.Release;
+    Result := nil;
+  end;
+end;
+
+end.

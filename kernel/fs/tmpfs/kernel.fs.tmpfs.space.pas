@@ -1,0 +1,72 @@
+{ The memory that files may take: half of the guest's, and none once the kernel runs short. So a program that fills
+  the file system gets "no space left", and its heap and connections live on. }
+unit Kernel.Fs.Tmpfs.Space;
+
+{$include kernel.inc}
+
+interface
+
+{ Both give zeroed memory, or nil. }
+function TakePage: Pointer;
+function TakeObject(Size: SizeInt): Pointer;
+procedure ReturnPage(Page: Pointer);
+procedure ReturnObject(Address: Pointer; Size: SizeInt);
+function TotalSpace: Int64;
+function FreeSpace: Int64;
+
+implementation
+
+uses
+  Kernel.Base.Errno, Kernel.Base.Sizes, Kernel.Mem.Objects, Kernel.Mem.Pages;
+
+var
+  Used: Int64;
+
+function TotalSpace: Int64;
+begin
+  Result := PageTotal div 2 * PageSize;
+end;
+
+function FreeSpace: Int64;
+begin
+  Result := Min(TotalSpace - Used, FreePageTotal * PageSize);
+end;
+
+function HasRoomFor(Size: SizeInt): Boolean;
+begin
+  Result := (Used + Size <= TotalSpace) and not MemoryIsShort;
+end;
+
+function TakePage: Pointer;
+begin
+  Result := nil;
+  if HasRoomFor(PageSize) then
+    Result := AllocatePage;
+  if Result = nil then
+    Exit;
+  FillQWord(Result^, PageSize div SizeOf(QWord), 0);
+  Inc(Used, PageSize);
+end;
+
+function TakeObject(Size: SizeInt): Pointer;
+begin
+  Result := nil;
+  if HasRoomFor(Size) then
+    Result := AllocateObject(Size);
+  if Result <> nil then
+    Inc(Used, Size);
+end;
+
+procedure ReturnPage(Page: Pointer);
+begin
+  FreePage(Page);
+  Dec(Used, PageSize);
+end;
+
+procedure ReturnObject(Address: Pointer; Size: SizeInt);
+begin
+  FreeObject(Address);
+  Dec(Used, Size);
+end;
+
+end.

@@ -1,0 +1,286 @@
+{ An open file or folder of the file system: a vnode with a position and a lock. Its methods may be called on any core,
+  and carry their work to the owner's. }
+unit Kernel.Fs.Vfs.Files;
+
+{$include kernel.inc}
+
+interface
+
+uses
+  Kernel.Base.Errno, Kernel.Fs.Vfs.Locks, Kernel.Fs.Vfs.Owner, Kernel.Fs.Vfs.Vnodes, Kernel.Process.Files,
+  Kernel.Sched.Waiting;
+
+type
+  PVnodeFile = ^TVnodeFile;
+  TVnodeFile = object(TOpenFile)
+  strict private
+    FVnode: PVnode;
+    FPosition: Int64;
+    FLock: TFileLock;
+    FBusy: Boolean;
+    FWaitingForTurn: TWaitQueue;
+    FCursor: TListingCursor;
+    function Perform(Operation: TOperation): TResult;
+    function InTurn(Operation: TOperation): TResult;
+    function Size: TResult;
+    function Load(Offset: Int64; Buffer: PByte; Count: SizeInt): TResult;
+    function Store(Offset: Int64; Buffer: PByte; Count: SizeInt): TResult;
+  public
+    { Takes over the reference to the opened vnode. }
+    constructor Init(Opened: PVnode; AModes: TFileModes);
+    function Read(Buffer: PByte; Count: SizeInt): TResult; virtual;
+    function Write(Buffer: PByte; Count: SizeInt): TResult; virtual;
+    function Seek(Offset: Int64; Origin: TSeekOrigin): TResult; virtual;
+    function GetStatus(out Status: TFileStatus): TResult; virtual;
+    procedure Close; virtual;
+    function ReadAt(Offset: Int64; Buffer: PByte; Count: SizeInt): TResult;
+    function WriteAt(Offset: Int64; Buffer: PByte; Count: SizeInt): TResult;
+    function Resize(NewSize: Int64): TResult;
+    function Flush: TResult;
+    function GetSpace(out Space: TSpace): TResult;
+    function Lock(LockKind: TLockKind; MayWait: Boolean): TResult;
+    function List(Sink: TEntrySink): TResult;
+  end;
+
+{ On the owner's core. }
+function ResizeVnode(Vnode: PVnode; NewSize: Int64): TResult;
+
+implementation
+
+function ResizeVnode(Vnode: PVnode; NewSize: Int64): TResult;
+var
+  Status: TFileStatus;
+begin
+  Status := Default(TFileStatus);
+  Status.Size := NewSize;
+  Result := Vnode^.SetStatus(Status, [SizeAttribute]);
+end;
+
+constructor TVnodeFile.Init(Opened: PVnode; AModes: TFileModes);
+begin
+  inherited Init(Opened^.Kind, AModes);
+  FVnode := Opened;
+end;
+
+function TVnodeFile.Perform(Operation: TOperation): TResult;
+begin
+  if FVnode^.Stateless then
+    Result := Operation()
+  else
+    Result := OnOwner(Operation);
+end;
+
+{ For what moves the position: threads that share a file must not write over each other while one of them waits. }
+function TVnodeFile.InTurn(Operation: TOperation): TResult;
+
+  function Run: TResult;
+  begin
+    { The turn passes straight to the first who waits, so that none starves. }
+    if FBusy then
+      FWaitingForTurn.Wait;
+    FBusy := True;
+    Result := Operation();
+    FBusy := FWaitingForTurn.WakeOne;
+  end;
+
+begin
+  if FVnode^.Stateless then
+    Result := Operation()
+  else
+    Result := OnOwner(@Run);
+end;
+
+function TVnodeFile.Size: TResult;
+var
+  Status: TFileStatus;
+begin
+  Result := FVnode^.GetStatus(Status);
+  if Result = Success then
+    Result := Status.Size;
+end;
+
+function TVnodeFile.Load(Offset: Int64; Buffer: PByte; Count: SizeInt): TResult;
+begin
+  if (Offset < 0) or (Count > High(Int64) - Offset) then
+    Exit(-EINVAL);
+  if Kind = DirectoryFile then
+    Exit(-EISDIR);
+  Result := FVnode^.ReadAt(Offset, Buffer, Count);
+end;
+
+function TVnodeFile.Store(Offset: Int64; Buffer: PByte; Count: SizeInt): TResult;
+var
+  Flushed: TResult;
+begin
+  if (Offset < 0) or (Count > High(Int64) - Offset) then
+    Exit(-EINVAL);
+  Result := FVnode^.WriteAt(Offset, Buffer, Count);
+  if (Result > 0) and (Synchronous in Modes) then
+  begin
+    Flushed := FVnode^.Flush;
+    if Flushed <> Success then
+      Result := Flushed;
+  end;
+end;
+
+function TVnodeFile.Read(Buffer: PByte; Count: SizeInt): TResult;
+
+  function Run: TResult;
+  begin
+    Result := Load(FPosition, Buffer, Count);
+    if Result > 0 then
+      Inc(FPosition, Result);
+  end;
+
+begin
+  Result := InTurn(@Run);
+end;
+
+function TVnodeFile.Write(Buffer: PByte; Count: SizeInt): TResult;
+
+  function Run: TResult;
+  var
+    Start: TResult;
+  begin
+    Start := FPosition;
+    if Appending in Modes then
+      Start := Size;
+    if Start < 0 then
+      Exit(Start);
+    Result := Store(Start, Buffer, Count);
+    if Result > 0 then
+      FPosition := Start + Result;
+  end;
+
+begin
+  Result := InTurn(@Run);
+end;
+
+function TVnodeFile.Seek(Offset: Int64; Origin: TSeekOrigin): TResult;
+
+  function Run: TResult;
+  begin
+    case Origin of
+      FromStart: Result := 0;
+      FromCurrent: Result := FPosition;
+      FromEnd: Result := Size;
+    end;
+    if Result < 0 then
+      Exit;
+    if (Offset < -Result) or (Offset > High(Int64) - Result) then
+      Exit(-EINVAL);
+    Inc(Result, Offset);
+    FPosition := Result;
+    if (Kind = DirectoryFile) and (Origin = FromStart) then
+      FCursor := Default(TListingCursor);
+  end;
+
+begin
+  Result := InTurn(@Run);
+end;
+
+function TVnodeFile.GetStatus(out Status: TFileStatus): TResult;
+
+  function Run: TResult;
+  begin
+    Result := FVnode^.GetStatus(Status);
+  end;
+
+begin
+  Result := Perform(@Run);
+end;
+
+procedure TVnodeFile.Close;
+
+  function Run: TResult;
+  begin
+    Result := FLock.Change(FVnode, Unlocked, False);
+    FVnode^.Release;
+  end;
+
+begin
+  RetryOnOwner(@Run);
+end;
+
+function TVnodeFile.ReadAt(Offset: Int64; Buffer: PByte; Count: SizeInt): TResult;
+
+  function Run: TResult;
+  begin
+    Result := Load(Offset, Buffer, Count);
+  end;
+
+begin
+  Result := Perform(@Run);
+end;
+
+function TVnodeFile.WriteAt(Offset: Int64; Buffer: PByte; Count: SizeInt): TResult;
+
+  function Run: TResult;
+  begin
+    Result := Store(Offset, Buffer, Count);
+  end;
+
+begin
+  Result := Perform(@Run);
+end;
+
+function TVnodeFile.Resize(NewSize: Int64): TResult;
+
+  function Run: TResult;
+  begin
+    Result := ResizeVnode(FVnode, NewSize);
+  end;
+
+begin
+  if (NewSize < 0) or (Kind <> RegularFile) or not (ForWriting in Modes) then
+    Exit(-EINVAL);
+  Result := OnOwner(@Run);
+end;
+
+function TVnodeFile.Flush: TResult;
+
+  function Run: TResult;
+  begin
+    Result := FVnode^.Flush;
+  end;
+
+begin
+  Result := Perform(@Run);
+end;
+
+function TVnodeFile.GetSpace(out Space: TSpace): TResult;
+
+  function Run: TResult;
+  begin
+    Result := FVnode^.GetSpace(Space);
+  end;
+
+begin
+  Result := OnOwner(@Run);
+end;
+
+function TVnodeFile.Lock(LockKind: TLockKind; MayWait: Boolean): TResult;
+
+  function Run: TResult;
+  begin
+    Result := FLock.Change(FVnode, LockKind, MayWait);
+  end;
+
+begin
+  Result := OnOwner(@Run);
+end;
+
+function TVnodeFile.List(Sink: TEntrySink): TResult;
+
+  function Run: TResult;
+  begin
+    Result := FVnode^.List(FCursor, Sink);
+  end;
+
+begin
+  if Kind <> DirectoryFile then
+    Exit(-ENOTDIR);
+  Result := InTurn(@Run);
+end;
+
+end.

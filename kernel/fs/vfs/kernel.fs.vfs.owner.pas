@@ -1,0 +1,56 @@
+{ The file system has one owner: all its work runs on one core, so it needs no lock. Operations overlap there only
+  while one waits for a device. }
+unit Kernel.Fs.Vfs.Owner;
+
+{$include kernel.inc}
+
+interface
+
+uses
+  Kernel.Base.Errno;
+
+const
+  OwnerCore = 0;
+
+type
+  TOperation = function: TResult is nested;
+
+{ Runs the operation on the owner's core while the calling thread waits. }
+function OnOwner(Operation: TOperation): TResult;
+{ For a close, which may not fail: waits for the memory that the trip takes. }
+procedure RetryOnOwner(Operation: TOperation);
+
+implementation
+
+uses
+  Kernel.Base.Time, Kernel.Sched.Threads, Kernel.Sched.Waiting;
+
+type
+  PRemoteCall = ^TRemoteCall;
+  TRemoteCall = record
+    Operation: TOperation;
+    Answer: TResult;
+  end;
+
+procedure RunRemoteCall(Call: Pointer);
+begin
+  PRemoteCall(Call)^.Answer := PRemoteCall(Call)^.Operation();
+end;
+
+function OnOwner(Operation: TOperation): TResult;
+var
+  Call: TRemoteCall;
+begin
+  Call.Operation := Operation;
+  if not CallOnCore(OwnerCore, @RunRemoteCall, @Call) then
+    Exit(-ENOMEM);
+  Result := Call.Answer;
+end;
+
+procedure RetryOnOwner(Operation: TOperation);
+begin
+  while OnOwner(Operation) = -ENOMEM do
+    SleepUntil(RecentNow + Millisecond);
+end;
+
+end.

@@ -1,0 +1,242 @@
+{ The operations that make, open, move and remove names, with the rules that hold on every volume.
+  Any core may call them. }
+unit Kernel.Fs.Vfs.Paths;
+
+{$include kernel.inc}
+
+interface
+
+uses
+  Kernel.Base.Errno, Kernel.Process.Files;
+
+type
+  TOpenOption = (CreateIfMissing, FailIfExisting, MakeEmpty, OnlyDirectory, RefuseLink);
+  TOpenOptions = set of TOpenOption;
+
+function OpenPath(Path: PChar; Modes: TFileModes; Options: TOpenOptions; Permissions: Word;
+  out OpenFile: POpenFile): TResult;
+function MakeDirectory(Path: PChar; Permissions: Word): TResult;
+function MakeSymbolicLink(Target, Path: PChar): TResult;
+function MakeHardLink(ExistingPath, Path: PChar): TResult;
+function RemovePath(Path: PChar; AsDirectory: Boolean): TResult;
+function RenamePath(OldPath, NewPath: PChar): TResult;
+
+implementation
+
+uses
+  Kernel.Fs.Vfs.Files, Kernel.Fs.Vfs.Lookup, Kernel.Fs.Vfs.Mounts, Kernel.Fs.Vfs.Vnodes, Kernel.Mem.Objects;
+
+function CheckNewName(var Found: TPathLookup; ForDirectory: Boolean): TResult;
+begin
+  if Found.Vnode <> nil then
+    Result := -EEXIST
+  else if Found.EndsInSlash and not ForDirectory then
+    Result := -ENOENT
+  else if Found.Parent^.Volume^.ReadOnly then
+    Result := -EROFS
+  else
+    Result := Success;
+end;
+
+function CheckOpen(var Found: TPathLookup; Modes: TFileModes; Options: TOpenOptions): TResult;
+var
+  Changes: Boolean;
+begin
+  Changes := (ForWriting in Modes) or (MakeEmpty in Options);
+  if (CreateIfMissing in Options) and Found.EndsInSlash and Found.EndsInName then
+    Result := -EISDIR
+  else if Found.Vnode = nil then
+    if CreateIfMissing in Options then
+      Result := CheckNewName(Found, False)
+    else
+      Result := -ENOENT
+  else if Options >= [CreateIfMissing, FailIfExisting] then
+    Result := -EEXIST
+  else if (Found.Vnode^.Kind <> DirectoryFile) and (Found.EndsInSlash or (OnlyDirectory in Options)) then
+    Result := -ENOTDIR
+  else if Found.Vnode^.Kind = LinkFile then
+    Result := -ELOOP
+  else if (Found.Vnode^.Kind = DirectoryFile) and (Changes or (CreateIfMissing in Options)) then
+    Result := -EISDIR
+  else if Changes and Found.Vnode^.Volume^.ReadOnly then
+    Result := -EROFS
+  else
+    Result := Success;
+end;
+
+function OpenExisting(Vnode: PVnode; Modes: TFileModes; Options: TOpenOptions; out Opened: PVnode): TResult;
+begin
+  Result := Success;
+  if (MakeEmpty in Options) and (Vnode^.Kind = RegularFile) then
+    Result := ResizeVnode(Vnode, 0);
+  if Result = Success then
+    Result := Vnode^.Open(Modes, Opened);
+end;
+
+function EndsInSlash(Path: PChar): Boolean;
+begin
+  Result := (StrLen(Path) > 0) and (Path[StrLen(Path) - 1] = '/');
+end;
+
+function OpenPath(Path: PChar; Modes: TFileModes; Options: TOpenOptions; Permissions: Word;
+  out OpenFile: POpenFile): TResult;
+const
+  MaxAttempts = 8;
+var
+  Opened: PVnode;
+
+  function Open(var Found: TPathLookup): TResult;
+  begin
+    Result := CheckOpen(Found, Modes, Options);
+    if Result <> Success then
+      Exit;
+    if Found.Vnode = nil then
+      Result := Found.Parent^.CreateFile(Found.Name, Permissions, Modes, Opened)
+    else
+      Result := OpenExisting(Found.Vnode, Modes, Options, Opened);
+  end;
+
+var
+  LastLink: TLastLink;
+  Attempt: Integer;
+begin
+  OpenFile := AllocateObject(SizeOf(TVnodeFile));
+  if OpenFile = nil then
+    Exit(-ENOMEM);
+  LastLink := FollowLink;
+  if RefuseLink in Options then
+    LastLink := KeepLink;
+  if (CreateIfMissing in Options) and ((FailIfExisting in Options) or EndsInSlash(Path)) then
+    LastLink := KeepName;
+  { On a shared volume another may create the file between the lookup and this thread's turn. }
+  for Attempt := 1 to MaxAttempts do
+  begin
+    Result := AtPath(Path, LastLink, @Open);
+    if (Result <> -EEXIST) or (FailIfExisting in Options) then
+      Break;
+  end;
+  if Result = Success then
+    PVnodeFile(OpenFile)^.Init(Opened, Modes)
+  else
+    FreeObject(OpenFile);
+end;
+
+function MakeDirectory(Path: PChar; Permissions: Word): TResult;
+
+  function Make(var Found: TPathLookup): TResult;
+  begin
+    Result := CheckNewName(Found, True);
+    if Result = Success then
+      Result := Found.Parent^.CreateDirectory(Found.Name, Permissions);
+  end;
+
+begin
+  Result := AtPath(Path, KeepName, @Make);
+end;
+
+function MakeSymbolicLink(Target, Path: PChar): TResult;
+
+  function Make(var Found: TPathLookup): TResult;
+  begin
+    Result := CheckNewName(Found, False);
+    if Result = Success then
+      Result := Found.Parent^.CreateSymbolicLink(Found.Name, Target);
+  end;
+
+begin
+  if Target = nil then
+    Exit(-EFAULT);
+  if StrLen(Target) = 0 then
+    Exit(-ENOENT);
+  if StrLen(Target) > MaxPathLength then
+    Exit(-ENAMETOOLONG);
+  Result := AtPath(Path, KeepName, @Make);
+end;
+
+function MakeHardLink(ExistingPath, Path: PChar): TResult;
+
+  function From(var Source: TPathLookup): TResult;
+
+    function Make(var Found: TPathLookup): TResult;
+    begin
+      Result := CheckNewName(Found, False);
+      if Result <> Success then
+        Exit;
+      if Source.Vnode^.Volume <> Found.Parent^.Volume then
+        Result := -EXDEV
+      else if Source.Vnode^.Kind = DirectoryFile then
+        Result := -EPERM
+      else
+        Result := Found.Parent^.CreateHardLink(Found.Name, Source.Vnode);
+    end;
+
+  begin
+    Result := AtPath(Path, KeepName, @Make);
+  end;
+
+begin
+  Result := AtExisting(ExistingPath, KeepLink, @From);
+end;
+
+function RemovePath(Path: PChar; AsDirectory: Boolean): TResult;
+
+  function Remove(var Found: TPathLookup): TResult;
+  begin
+    if (Found.Vnode^.Kind = DirectoryFile) and not AsDirectory then
+      Result := -EISDIR
+    else if not Found.EndsInName then
+      Result := -EINVAL
+    else if HoldsMount(Found.Path) then
+      Result := -EBUSY
+    else if Found.Vnode^.Volume^.ReadOnly then
+      Result := -EROFS
+    else
+      Result := Found.Parent^.Remove(Found.Name, AsDirectory);
+  end;
+
+begin
+  Result := AtExisting(Path, KeepName, @Remove);
+end;
+
+function CheckRename(var Source, Target: TPathLookup): TResult;
+begin
+  if not (Source.EndsInName and Target.EndsInName) or HoldsMount(Source.Path) or HoldsMount(Target.Path) then
+    Result := -EBUSY
+  else if Source.Parent^.Volume <> Target.Parent^.Volume then
+    Result := -EXDEV
+  else if Source.Parent^.Volume^.ReadOnly then
+    Result := -EROFS
+  else if Source.Vnode = nil then
+    Result := -ENOENT
+  else if (Source.EndsInSlash or Target.EndsInSlash) and (Source.Vnode^.Kind <> DirectoryFile) then
+    Result := -ENOTDIR
+  else if Source.Path.Equals(Target.Path) then
+    Result := Success
+  else if Source.Path.Contains(Target.Path) then
+    Result := -EINVAL
+  else if Target.Path.Contains(Source.Path) then
+    Result := -ENOTEMPTY
+  else
+    Result := Success;
+end;
+
+function RenamePath(OldPath, NewPath: PChar): TResult;
+
+  function From(var Source: TPathLookup): TResult;
+
+    function Onto(var Target: TPathLookup): TResult;
+    begin
+      Result := CheckRename(Source, Target);
+      if Result = Success then
+        Result := Source.Parent^.Rename(Source.Name, Target.Parent, Target.Name);
+    end;
+
+  begin
+    Result := AtPath(NewPath, KeepName, @Onto);
+  end;
+
+begin
+  Result := AtPath(OldPath, KeepName, @From);
+end;
+
+end.

@@ -1,0 +1,317 @@
+{ Packet buffers. Each is one page of its core's pool, with its description at the front; a frame too long
+  for one is a chain of them. Any core may free a packet. }
+unit Kernel.Net.Buffer.Packets;
+
+{$include kernel.inc}
+
+interface
+
+const
+  { The bytes of a page that follow the description. }
+  PacketCapacity = 4096 - 64;
+  { Every frame handed to a device has this much room before its data, for the device's own header. }
+  DeviceHeadroom = 16;
+
+type
+  { About the TCP or UDP checksum of a frame. }
+  TChecksumState = (
+    { It is in the frame, and whoever receives the frame must check it. }
+    ChecksumPresent,
+    { Received: the device vouches for the data, whatever the field holds. }
+    ChecksumTrusted,
+    { To send: the field holds the pseudo-header's sum, and the device finishes it. }
+    ChecksumPartial);
+
+  PPacket = ^TPacket;
+  TPacket = record
+    { The next frame of a list. }
+    Next: PPacket;
+    { The next piece of this frame. The first piece holds all the headers. }
+    More: PPacket;
+    { This piece's bytes, which lie within Storage. }
+    Data: PByte;
+    Length: SizeInt;
+    Checksum: TChecksumState;
+    { If not zero, the device cuts this TCP frame into segments of so many bytes after HeaderLength of headers. }
+    SegmentSize, HeaderLength: Word;
+    { For ChecksumPartial: where summing starts in the frame, and how far from there the field lies. }
+    ChecksumStart, ChecksumOffset: Word;
+    { Whether this machine sent the frame to itself. }
+    Looped: Boolean;
+    { How many cores have seen the received frame and passed it on. }
+    Visits: Byte;
+    { Whether one of them has SYN cookies out for its port. }
+    MayFollowCookie: Boolean;
+    { For whoever holds the packet. }
+    Tag: PtrUInt;
+    function Storage: PByte; inline;
+    function Tailroom: SizeInt; inline;
+    { Grows this piece at the front, and returns its new start. }
+    function Prepend(Count: SizeInt): Pointer; inline;
+    { Drops bytes from the front of this piece. }
+    procedure Skip(Count: SizeInt); inline;
+    { Of the whole chain. }
+    function TotalLength: SizeInt;
+    function PageCount: SizeInt;
+    { Cuts the chain to at most Count bytes. }
+    procedure Truncate(Count: SizeInt);
+    { Copies Count bytes, which the chain must hold, from Offset onwards. }
+    procedure CopyOut(Offset: SizeInt; Target: PByte; Count: SizeInt);
+    { Adds to the end of the chain; false if memory ran out on the way. }
+    function Extend(Source: PByte; Count: SizeInt): Boolean;
+    { The same with Count bytes, which the other chain must hold, from Offset onwards. }
+    function ExtendFrom(Source: PPacket; Offset, Count: SizeInt): Boolean;
+  end;
+
+  { Frames, first in, first out. All zeroes is an empty list. }
+  TPacketList = record
+    First, Last: PPacket;
+    Count: SizeInt;
+    procedure Add(Packet: PPacket); inline;
+    { The list must not be empty. }
+    function Take: PPacket; inline;
+    { Frees every frame. }
+    procedure Clear;
+  end;
+
+{ An empty packet whose data starts Headroom bytes into its storage; nil if there is no memory. }
+function NewPacket(Headroom: SizeInt): PPacket;
+{ Frees every piece of the chain, which may be nil. }
+procedure FreePacket(Packet: PPacket);
+
+{ As memory runs out, long receive queues stop growing first, then long send queues, and last the queues that
+  hold less than a page. So a few large transfers cannot starve the small ones, and pages are left for the
+  frames that drain the queues. Held is the length of the queue. }
+function MayQueueReceived(Held: SizeInt): Boolean;
+function MayQueueToSend(Held: SizeInt): Boolean;
+{ Whether the second of those stages has been reached. }
+function PacketsAreScarce: Boolean;
+{ Not even frames may take the very last pages: a stack that cannot grow ends the guest. }
+function MayMakeFrame: Boolean;
+
+implementation
+
+uses
+  Kernel.Mem.Pages;
+
+const
+  { In quarters of the kernel's reserve. Memory is short at eight, and the program's heap stops at four. }
+  KeptFromReceiving = 7;
+  KeptFromSending = 5;
+  KeptFromShortQueues = 3;
+  KeptFromFrames = 1;
+
+function TPacket.Storage: PByte;
+begin
+  Result := PByte(@Self) + (4096 - PacketCapacity);
+end;
+
+function TPacket.Tailroom: SizeInt;
+begin
+  Result := Storage + PacketCapacity - (Data + Length);
+end;
+
+function TPacket.Prepend(Count: SizeInt): Pointer;
+begin
+  Dec(Data, Count);
+  Inc(Length, Count);
+  Result := Data;
+end;
+
+procedure TPacket.Skip(Count: SizeInt);
+begin
+  Inc(Data, Count);
+  Dec(Length, Count);
+end;
+
+function TPacket.TotalLength: SizeInt;
+var
+  Piece: PPacket;
+begin
+  Result := 0;
+  Piece := @Self;
+  repeat
+    Inc(Result, Piece^.Length);
+    Piece := Piece^.More;
+  until Piece = nil;
+end;
+
+function TPacket.PageCount: SizeInt;
+var
+  Piece: PPacket;
+begin
+  Result := 0;
+  Piece := @Self;
+  repeat
+    Inc(Result);
+    Piece := Piece^.More;
+  until Piece = nil;
+end;
+
+procedure TPacket.Truncate(Count: SizeInt);
+var
+  Piece: PPacket;
+begin
+  Piece := @Self;
+  while (Piece^.Length < Count) and (Piece^.More <> nil) do
+  begin
+    Dec(Count, Piece^.Length);
+    Piece := Piece^.More;
+  end;
+  if Piece^.Length > Count then
+    Piece^.Length := Count;
+  FreePacket(Piece^.More);
+  Piece^.More := nil;
+end;
+
+{ Moves on to the piece that holds the byte at Offset, and returns how many of Count bytes lie there. }
+function Seek(var Piece: PPacket; var Offset: SizeInt; Count: SizeInt): SizeInt; inline;
+begin
+  while Offset >= Piece^.Length do
+  begin
+    Dec(Offset, Piece^.Length);
+    Piece := Piece^.More;
+  end;
+  Result := Piece^.Length - Offset;
+  if Result > Count then
+    Result := Count;
+end;
+
+procedure TPacket.CopyOut(Offset: SizeInt; Target: PByte; Count: SizeInt);
+var
+  Piece: PPacket;
+  Step: SizeInt;
+begin
+  Piece := @Self;
+  while Count > 0 do
+  begin
+    Step := Seek(Piece, Offset, Count);
+    Move(Piece^.Data[Offset], Target^, Step);
+    Inc(Target, Step);
+    Inc(Offset, Step);
+    Dec(Count, Step);
+  end;
+end;
+
+function TPacket.Extend(Source: PByte; Count: SizeInt): Boolean;
+var
+  Piece: PPacket;
+  Step: SizeInt;
+begin
+  Piece := @Self;
+  while Piece^.More <> nil do
+    Piece := Piece^.More;
+  repeat
+    Step := Piece^.Tailroom;
+    if Step > Count then
+      Step := Count;
+    Move(Source^, Piece^.Data[Piece^.Length], Step);
+    Inc(Piece^.Length, Step);
+    Inc(Source, Step);
+    Dec(Count, Step);
+    if Count = 0 then
+      Exit(True);
+    Piece^.More := NewPacket(0);
+    Piece := Piece^.More;
+  until Piece = nil;
+  Result := False;
+end;
+
+function TPacket.ExtendFrom(Source: PPacket; Offset, Count: SizeInt): Boolean;
+var
+  Tail: PPacket;
+  Step: SizeInt;
+begin
+  Tail := @Self;
+  while Count > 0 do
+  begin
+    Step := Seek(Source, Offset, Count);
+    if not Tail^.Extend(Source^.Data + Offset, Step) then
+      Exit(False);
+    if Tail^.More <> nil then
+      Tail := Tail^.More;
+    Inc(Offset, Step);
+    Dec(Count, Step);
+  end;
+  Result := True;
+end;
+
+procedure TPacketList.Add(Packet: PPacket);
+begin
+  Packet^.Next := nil;
+  if First = nil then
+    First := Packet
+  else
+    Last^.Next := Packet;
+  Last := Packet;
+  Inc(Count);
+end;
+
+function TPacketList.Take: PPacket;
+begin
+  Result := First;
+  First := Result^.Next;
+  Dec(Count);
+end;
+
+procedure TPacketList.Clear;
+begin
+  while First <> nil do
+    FreePacket(Take);
+end;
+
+function NewPacket(Headroom: SizeInt): PPacket;
+begin
+  Result := AllocatePage;
+  if Result = nil then
+    Exit;
+  Result^.More := nil;
+  Result^.Data := Result^.Storage + Headroom;
+  Result^.Length := 0;
+  Result^.Checksum := ChecksumPresent;
+  Result^.SegmentSize := 0;
+  Result^.Looped := False;
+  Result^.Visits := 0;
+  Result^.MayFollowCookie := False;
+end;
+
+procedure FreePacket(Packet: PPacket);
+var
+  Rest: PPacket;
+begin
+  while Packet <> nil do
+  begin
+    Rest := Packet^.More;
+    FreePage(Packet);
+    Packet := Rest;
+  end;
+end;
+
+function MayQueue(Held, QuartersKept: SizeInt): Boolean; inline;
+begin
+  if Held < PacketCapacity then
+    QuartersKept := KeptFromShortQueues;
+  Result := CanSpare(1, (ReservedPages * QuartersKept) shr 2);
+end;
+
+function MayQueueReceived(Held: SizeInt): Boolean;
+begin
+  Result := MayQueue(Held, KeptFromReceiving);
+end;
+
+function MayQueueToSend(Held: SizeInt): Boolean;
+begin
+  Result := MayQueue(Held, KeptFromSending);
+end;
+
+function PacketsAreScarce: Boolean;
+begin
+  Result := not MayQueueToSend(PacketCapacity);
+end;
+
+function MayMakeFrame: Boolean;
+begin
+  Result := MayQueue(PacketCapacity, KeptFromFrames);
+end;
+
+end.

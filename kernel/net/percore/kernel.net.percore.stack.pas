@@ -1,0 +1,190 @@
+{ One core's whole network stack. It touches no hardware and reads no clock: its driver gives it the time and
+  the received frames, and empties the lists in Ip. Natively, a test is that driver. }
+unit Kernel.Net.PerCore.Stack;
+
+{$include kernel.inc}
+
+interface
+
+uses
+  Kernel.Base.Time, Kernel.Net.Buffer.Packets, Kernel.Net.Ip.Fragments, Kernel.Net.Ip.Icmp, Kernel.Net.Ip.Layer,
+  Kernel.Net.Ip.V4, Kernel.Net.Listeners, Kernel.Net.Tcp.Connections, Kernel.Net.Udp.Mailboxes;
+
+type
+  PNetStack = ^TNetStack;
+  TNetStack = record
+  private
+    FIcmp: TIcmp;
+    FMailboxes: PMailboxTable;
+    FFragmentDeadline: TInstant;
+    FReassembler: TReassembler;
+    function IsForUs(const Packet: TIpPacket): Boolean; inline;
+    procedure ReceiveArp(Frame: PPacket);
+    procedure ReceiveFragment(const Packet: TIpPacket);
+    procedure ReceiveIcmp(const Packet: TIpPacket);
+    procedure Report(const Error: TDeliveryError);
+    procedure ReportUndeliverable;
+  public
+    Ip: TIpLayer;
+    Tcp: TTcp;
+    { The record starts as all zeroes, but for the public settings in Ip and its link. False if there is
+      no memory for the tables. }
+    function Init(Listeners: PListenerTable; Mailboxes: PMailboxTable): Boolean;
+    { Takes the frame over. Ip.Now must be current for this and all that follows. }
+    procedure Receive(Frame: PPacket);
+    function Deadline: TInstant; inline;
+    procedure RunTimers;
+  end;
+
+implementation
+
+uses
+  Kernel.Net.Addresses, Kernel.Net.Limits, Kernel.Net.Link.Ethernet, Kernel.Net.Tcp, Kernel.Net.Udp;
+
+function TNetStack.Init(Listeners: PListenerTable; Mailboxes: PMailboxTable): Boolean;
+begin
+  FMailboxes := Mailboxes;
+  FFragmentDeadline := Never;
+  Result := Ip.Link.Init(Ip.Limits) and Tcp.Init(@Ip, Listeners);
+end;
+
+{ Each core has its own table of neighbours, so the message visits them all. }
+procedure TNetStack.ReceiveArp(Frame: PPacket);
+var
+  Message: TArpMessage;
+begin
+  if not ParseArp(Frame, Message) then
+  begin
+    Ip.Discard(Frame, FramesMalformed);
+    Exit;
+  end;
+  Ip.Link.Receive(Message, (Frame^.Visits = 0) and not Ip.IsCongested, Ip.Now);
+  if not (Ip.IsOwn(Message.Target) or (Message.Target = Message.Sender)) or not Ip.PassOn(Frame) then
+    FreePacket(Frame);
+end;
+
+procedure TNetStack.ReceiveFragment(const Packet: TIpPacket);
+var
+  Whole: PPacket;
+begin
+  Whole := FReassembler.Add(Packet, Ip.Now);
+  FFragmentDeadline := FReassembler.Deadline;
+  if Whole <> nil then
+    Ip.ToSelf.Add(Whole);
+end;
+
+procedure TNetStack.Report(const Error: TDeliveryError);
+begin
+  if Error.Protocol = TcpProtocol then
+    ReportTcpError(Tcp, Error)
+  else if Error.Protocol = UdpProtocol then
+    ReportUdpError(FMailboxes^, Error);
+end;
+
+{ An error visits every core, since any may have the flow. }
+procedure TNetStack.ReceiveIcmp(const Packet: TIpPacket);
+var
+  Error: TDeliveryError;
+begin
+  case FIcmp.Receive(Ip, Packet, Error) of
+    IcmpMalformed: Inc(Ip.Counters[FramesMalformed]);
+    IcmpReportsError:
+      begin
+        Report(Error);
+        if Ip.PassOn(Packet.Frame) then
+          Exit;
+      end;
+  end;
+  FreePacket(Packet.Frame);
+end;
+
+{ From the wire: no packet of a loopback address, or from one that cannot be answered (RFC 1122, 3.2.1.3).
+  Only UDP hears broadcasts, and before there is an address, everything: that is how DHCP is answered. }
+function TNetStack.IsForUs(const Packet: TIpPacket): Boolean;
+var
+  Own: TIpAddress;
+begin
+  Own := Ip.Link.Settings^.Address;
+  if Packet.Frame^.Looped then
+    Result := True
+  else if not IsUnicast(Packet.Envelope.Source) or (Packet.Envelope.Source = Own) then
+    Result := False
+  else if (Packet.Envelope.Destination = Own) and (Own <> AnyAddress) then
+    Result := True
+  else
+    Result := (Packet.Envelope.Protocol = UdpProtocol) and (Ip.Link.Settings^.IsBroadcast(Packet.Envelope.Destination)
+      or ((Own = AnyAddress) and IsUnicast(Packet.Envelope.Destination)));
+end;
+
+procedure TNetStack.Receive(Frame: PPacket);
+var
+  Packet: TIpPacket;
+begin
+  if KindOf(Frame) <> Ipv4Frame then
+  begin
+    if KindOf(Frame) = ArpFrame then
+      ReceiveArp(Frame)
+    else
+      FreePacket(Frame);
+  end
+  else if not ParseIpv4(Frame, Packet) then
+    Ip.Discard(Frame, FramesMalformed)
+  else if not IsForUs(Packet) then
+    FreePacket(Frame)
+  else if Packet.IsFragment then
+    ReceiveFragment(Packet)
+  else if Packet.Envelope.Protocol = TcpProtocol then
+    ReceiveTcp(Tcp, Packet)
+  else if Packet.Envelope.Protocol = UdpProtocol then
+    ReceiveUdp(Ip, FIcmp, FMailboxes^, Packet)
+  else if Packet.Envelope.Protocol = IcmpProtocol then
+    ReceiveIcmp(Packet)
+  else
+  begin
+    FIcmp.SendUnreachable(Ip, Packet, NoSuchProtocol);
+    FreePacket(Frame);
+  end;
+  if Ip.Link.Undeliverable.First <> nil then
+    ReportUndeliverable;
+end;
+
+procedure TNetStack.ReportUndeliverable;
+var
+  Frame: PPacket;
+  Error: TDeliveryError;
+begin
+  while Ip.Link.Undeliverable.First <> nil do
+  begin
+    Frame := Ip.Link.Undeliverable.Take;
+    Frame^.Skip(SizeOf(TEthernetHeader));
+    if ParseQuotedPacket(PIpHeader(Frame^.Data), Frame^.Length, Error) then
+      Report(Error);
+    Ip.Discard(Frame, FramesDropped);
+  end;
+end;
+
+function TNetStack.Deadline: TInstant;
+begin
+  Result := Tcp.Timers.NextDeadline;
+  if Ip.Link.Deadline < Result then
+    Result := Ip.Link.Deadline;
+  if FFragmentDeadline < Result then
+    Result := FFragmentDeadline;
+end;
+
+procedure TNetStack.RunTimers;
+begin
+  Tcp.Timers.RunDue(Ip.Now);
+  if Ip.Link.Deadline <= Ip.Now then
+  begin
+    Ip.Link.RetryWaiting(Ip.Now);
+    ReportUndeliverable;
+  end;
+  if FFragmentDeadline <= Ip.Now then
+  begin
+    FReassembler.Expire(Ip.Now);
+    FFragmentDeadline := FReassembler.Deadline;
+  end;
+end;
+
+end.

@@ -1,0 +1,261 @@
+{ What TCP and UDP sockets share. A socket belongs to the core that made it, but any thread may use it: each step
+  that touches the network runs on the owner and never waits, and between steps the caller waits on its own core. }
+unit Kernel.Net.Socket.Base;
+
+{$include kernel.inc}
+
+interface
+
+uses
+  Kernel.Base.Errno, Kernel.Base.Time, Kernel.Net.Addresses, Kernel.Net.Ports, Kernel.Process.Files;
+
+const
+  NetErrnos: array[TNetError] of ShortInt = (Success, -ECONNREFUSED, -ECONNRESET, -ETIMEDOUT, -EHOSTUNREACH,
+    -ENETUNREACH, -EADDRINUSE, -EADDRNOTAVAIL, -ENOBUFS, -EMSGSIZE);
+
+type
+  TTransferOption = (DontWait, OnlyPeek, WaitForAll, GiveFullLength);
+  TTransferOptions = set of TTransferOption;
+
+  TDirection = (Receiving, Sending);
+  TDirections = set of TDirection;
+
+  TSocketSwitch = (KeepsAlive, ResetsOnClose, ReusesAddress, Broadcasts);
+
+  PEndpoint = ^TEndpoint;
+  TSocketStep = function: TResult is nested;
+
+  PSocket = ^TSocket;
+  TSocket = object(TOpenFile)
+  strict private
+    FReadiness: TReadiness;
+    FCore: Integer;
+  protected
+    FPorts: ^TPortTable;
+    { The socket holds the reservation of Local's port. }
+    FBound: Boolean;
+    FShut: TDirections;
+    function OnOwner(Step: TSocketStep): TResult;
+    { Repeats the step for as long as it gives -EAGAIN and the caller may wait. }
+    function Retry(Step: TSocketStep; Direction: TDirection; Options: TTransferOptions): TResult;
+    { The following run on the owner. }
+    function Reserve(const Endpoint: TEndpoint): TResult;
+    procedure ReleasePort;
+    function Measure: TReadiness; virtual; abstract;
+    function BindHere(const Endpoint: TEndpoint): TResult; virtual;
+    function TakeErrorHere: TResult; virtual; abstract;
+  public
+    { Remote's port is 0 while there is no peer. }
+    Local, Remote: TEndpoint;
+    { 0 is no limit. }
+    Timeouts: array[TDirection] of TDuration;
+    Switches: set of TSocketSwitch;
+    constructor Init(var Ports: TPortTable);
+    { On the owner: lets all cores see the present readiness. }
+    procedure Publish;
+    { Publishes after a change from another core, such as one of the switches. }
+    procedure Refresh;
+    function IsStream: Boolean;
+    function Readiness: TReadiness; virtual;
+    function Read(Buffer: PByte; Count: SizeInt): TResult; virtual;
+    function Write(Buffer: PByte; Count: SizeInt): TResult; virtual;
+    function Bind(const Endpoint: TEndpoint): TResult;
+    function Connect(const Peer: TEndpoint): TResult; virtual; abstract;
+    { Target may be nil. }
+    function Send(Buffer: PByte; Count: SizeInt; Options: TTransferOptions; Target: PEndpoint): TResult;
+      virtual; abstract;
+    function Receive(Buffer: PByte; Count: SizeInt; Options: TTransferOptions; out Sender: TEndpoint): TResult;
+      virtual; abstract;
+    function Shutdown(Directions: TDirections): TResult; virtual; abstract;
+    { The failure that has not been reported yet, or Success. }
+    function TakeError: TResult;
+  end;
+
+{ The observer of a socket's stream, listener or mailbox. }
+procedure PublishSocket(Context: Pointer);
+
+implementation
+
+uses
+  Kernel.Arch.Clock, Kernel.Base.Cores, Kernel.Net.Link.InterfaceState, Kernel.Net.Socket.Routes, Kernel.Sched.Threads,
+  Kernel.Sched.Waiting, Kernel.Smp.Messages;
+
+type
+  TRemoteCall = record
+    Message: TMessage;
+    Socket: PSocket;
+    Step: TSocketStep;
+    Answer: TResult;
+    Root: QWord;
+    Finished: LongInt;
+  end;
+
+constructor TSocket.Init(var Ports: TPortTable);
+begin
+  inherited Init(SocketFile, [ForReading, ForWriting]);
+  FCore := CoreIndex;
+  FPorts := @Ports;
+  Publish;
+end;
+
+procedure TSocket.Publish;
+var
+  Former: TReadiness;
+begin
+  Former := FReadiness;
+  FReadiness := Measure;
+  if not (FReadiness <= Former) then
+    NotifyChange;
+end;
+
+procedure PublishSocket(Context: Pointer);
+begin
+  PSocket(Context)^.Publish;
+end;
+
+procedure TakeStep(Call: Pointer);
+begin
+  TRemoteCall(Call^).Answer := TRemoteCall(Call^).Step();
+end;
+
+procedure RunRemoteCall(Message: PMessage);
+var
+  Call: ^TRemoteCall absolute Message;
+begin
+  RunOnRoot(Call^.Root, @TakeStep, Call);
+  Call^.Socket^.Publish;
+  Call^.Finished := 1;
+  FutexWake(Call^.Finished);
+end;
+
+function TSocket.OnOwner(Step: TSocketStep): TResult;
+var
+  Call: TRemoteCall;
+begin
+  if FCore = CoreIndex then
+  begin
+    Result := Step();
+    Publish;
+    Exit;
+  end;
+  Call.Message.Handler := @RunRemoteCall;
+  Call.Socket := @Self;
+  Call.Step := Step;
+  Call.Root := CurrentThread^.Root;
+  Call.Finished := 0;
+  Post(FCore, @Call.Message);
+  while Call.Finished = 0 do
+    FutexWait(Call.Finished, 0);
+  ReclaimRoot;
+  Result := Call.Answer;
+end;
+
+function TSocket.Retry(Step: TSocketStep; Direction: TDirection; Options: TTransferOptions): TResult;
+const
+  Wanted: array[TDirection] of TReadiness = ([Readable], [Writable]);
+var
+  Deadline: TInstant;
+begin
+  Result := OnOwner(Step);
+  if Result <> -EAGAIN then
+    Exit;
+  { A caller that tries again at once must not keep the network from running. }
+  if (NonBlocking in Modes) or (DontWait in Options) then
+  begin
+    YieldThread;
+    Exit;
+  end;
+  Deadline := Never;
+  if Timeouts[Direction] > 0 then
+    Deadline := MonotonicNow + Timeouts[Direction];
+  while (Result = -EAGAIN) and WaitFor(Wanted[Direction], Deadline) do
+    Result := OnOwner(Step);
+end;
+
+function TSocket.Reserve(const Endpoint: TEndpoint): TResult;
+var
+  Port: Word;
+begin
+  Port := Endpoint.Port;
+  Result := NetErrnos[FPorts^.Reserve(Port, CoreMask(FCore))];
+  FBound := Result = Success;
+  if FBound then
+    Local := IpEndpoint(Endpoint.Address, Port);
+end;
+
+procedure TSocket.ReleasePort;
+begin
+  if FBound then
+    FPorts^.Release(Local.Port, CoreMask(FCore));
+  FBound := False;
+end;
+
+function TSocket.BindHere(const Endpoint: TEndpoint): TResult;
+begin
+  Result := Reserve(Endpoint);
+end;
+
+function TSocket.Bind(const Endpoint: TEndpoint): TResult;
+
+  function Step: TResult;
+  begin
+    if Local.Port <> 0 then
+      Exit(-EINVAL);
+    Result := BindHere(Endpoint);
+  end;
+
+begin
+  if (Endpoint.Address <> AnyAddress) and not IsLoopback(Endpoint.Address) then
+  begin
+    WaitForAddress;
+    if Endpoint.Address <> InterfaceAddresses.Address then
+      Exit(-EADDRNOTAVAIL);
+  end;
+  Result := OnOwner(@Step);
+end;
+
+procedure TSocket.Refresh;
+
+  function Nothing: TResult;
+  begin
+    Result := Success;
+  end;
+
+begin
+  OnOwner(@Nothing);
+end;
+
+function TSocket.TakeError: TResult;
+
+  function Step: TResult;
+  begin
+    Result := TakeErrorHere;
+  end;
+
+begin
+  Result := OnOwner(@Step);
+end;
+
+function TSocket.IsStream: Boolean;
+begin
+  Result := FPorts = @StreamPorts;
+end;
+
+function TSocket.Readiness: TReadiness;
+begin
+  Result := FReadiness;
+end;
+
+function TSocket.Read(Buffer: PByte; Count: SizeInt): TResult;
+var
+  Sender: TEndpoint;
+begin
+  Result := Receive(Buffer, Count, [], Sender);
+end;
+
+function TSocket.Write(Buffer: PByte; Count: SizeInt): TResult;
+begin
+  Result := Send(Buffer, Count, [], nil);
+end;
+
+end.

@@ -1,0 +1,208 @@
+{ TCP's timeouts. A connection has one timer, and which timeout comes next follows from its state.
+
+  The timer is only ever moved to an earlier time. If it fires too soon it is set again, so a busy
+  connection, whose deadline recedes with every request, hardly touches the timer queue. }
+unit Kernel.Net.Tcp.Timers;
+
+{$include kernel.inc}
+
+interface
+
+uses
+  Kernel.Net.Tcp.Connections;
+
+{ After anything that may have brought the connection's next timeout nearer. }
+procedure ArmTimer(var Connection: TTcpConnection);
+
+implementation
+
+uses
+  Kernel.Base.Sizes, Kernel.Base.Time, Kernel.Mem.Pages, Kernel.Net.Addresses, Kernel.Net.Buffer.Wire,
+  Kernel.Net.Limits, Kernel.Net.Streams, Kernel.Net.Tcp.Emit, Kernel.Net.Tcp.Output, Kernel.Net.Tcp.Recovery,
+  Kernel.Net.Tcp.Segments, Kernel.Net.Tcp.Sequences;
+
+type
+  TTimerKind = (NoTimer, ReorderingTimer, TailProbeTimer, RetransmissionTimer, WindowProbeTimer, KeepAliveTimer,
+    OrphanTimer);
+
+const
+  StarvationRetry = 10 * Millisecond;
+  { While memory is short, a peer whose reset was lost must be found out soon. }
+  LongestTimeoutUnderPressure = 2 * Second;
+  { Keep-alive probes start after a silence as long as the user timeout, and follow a tenth of it apart. }
+  KeepAliveProbes = 5;
+
+function KeepAliveDeadline(const Connection: TTcpConnection): TInstant;
+var
+  UserTimeout: TDuration;
+begin
+  UserTimeout := Connection.Tcp^.Ip^.Limits.UserTimeout;
+  Result := Max(Connection.HeardAt + UserTimeout, Connection.WaitingSince + UserTimeout div 10);
+end;
+
+{ A lone segment may be waiting for a delayed acknowledgement, so it is left to the retransmission timeout. }
+function MayProbeTail(const Connection: TTcpConnection): Boolean; inline;
+begin
+  Result := ((Connection.Flight.Outstanding > Connection.Flight.Mss + 1) or (Connection.Flight.Phase = FastRecovery))
+    and (PermitsSack in Connection.Options) and not (Probing in Connection.Marks)
+    and (Connection.RoundTrip.Doublings = 0) and not (Connection.State in HandshakeStates);
+end;
+
+function NextTimer(const Connection: TTcpConnection; out At: TInstant): TTimerKind;
+begin
+  if Connection.Flight.Outstanding = 0 then
+  begin
+    Result := NoTimer;
+    At := Never;
+    if Connection.Outgoing.Count > 0 then
+      Result := WindowProbeTimer
+    else if StreamReleased in Connection.Flags then
+    begin
+      Result := OrphanTimer;
+      At := Connection.ProgressAt + Connection.Tcp^.Ip^.Limits.UserTimeout;
+    end
+    else if KeepAliveRequested in Connection.Flags then
+    begin
+      Result := KeepAliveTimer;
+      At := KeepAliveDeadline(Connection);
+    end;
+  end
+  else if (Connection.Flight.Phase = InDoubt) and (PermitsSack in Connection.Options) then
+  begin
+    Result := ReorderingTimer;
+    At := Connection.Flight.DoubtedSince + Connection.RoundTrip.ReorderingWindow;
+  end
+  else if MayProbeTail(Connection) then
+  begin
+    Result := TailProbeTimer;
+    At := Connection.WaitingSince + Connection.RoundTrip.ProbeTimeout;
+  end
+  else
+    Result := RetransmissionTimer;
+  if Result in [RetransmissionTimer, WindowProbeTimer] then
+  begin
+    At := Connection.WaitingSince + Connection.RoundTrip.Timeout;
+    if Connection.Tcp^.UnderPressure then
+      At := Min(At, Connection.WaitingSince + LongestTimeoutUnderPressure);
+  end;
+end;
+
+{ While memory is short, a connection that nobody owns any more may not hold its share for long. }
+function HasTimedOut(const Connection: TTcpConnection): Boolean;
+var
+  UserTimeout: TDuration;
+begin
+  UserTimeout := Connection.Tcp^.Ip^.Limits.UserTimeout;
+  if ((StreamReleased in Connection.Flags) or (Unclaimed in Connection.Marks)) and MemoryIsShort then
+    UserTimeout := UserTimeout div 10;
+  Result := Connection.Now - Connection.ProgressAt >= UserTimeout;
+end;
+
+procedure GiveUp(var Connection: TTcpConnection);
+begin
+  Inc(Connection.Tcp^.Ip^.Counters[ConnectionsTimedOut]);
+  if Unclaimed in Connection.Marks then
+    Connection.Terminate(ConnectionTimedOut)
+  else
+    ResetConnection(Connection, ConnectionTimedOut);
+end;
+
+{ The last segment again draws a SACK that shows what is missing (RFC 8985, 7.3). }
+procedure ProbeTail(var Connection: TTcpConnection);
+begin
+  Include(Connection.Marks, Probing);
+  if Connection.Flight.Phase >= FastRecovery then
+    Connection.Flight.RepeatResends
+  else
+  begin
+    Include(Connection.Marks, ProbeRepeatedData);
+    Resend(Connection, Connection.Flight.Next + -Connection.Flight.Mss, Connection.Flight.Next);
+  end;
+end;
+
+{ RFC 6298, 5.4 to 5.6, and RFC 5681, 3.1. }
+procedure Retransmit(var Connection: TTcpConnection);
+begin
+  Inc(Connection.Tcp^.Ip^.Counters[RetransmissionTimeouts]);
+  Connection.RoundTrip.Retransmitted;
+  if Connection.State in HandshakeStates then
+    Include(Connection.Marks, SynIsDue)
+  else
+  begin
+    Connection.Flight.Congestion.ReactToTimeout(Connection.Flight.Outstanding, Connection.Flight.Mss,
+      Connection.Flight.Phase < FastRecovery);
+    Connection.Flight.BeginFullRecovery;
+    Exclude(Connection.Marks, ProbeRepeatedData);
+  end;
+  Connection.RoundTrip.BackOff;
+end;
+
+procedure KeepAlive(var Connection: TTcpConnection);
+begin
+  if Connection.UnansweredProbes = KeepAliveProbes then
+    GiveUp(Connection)
+  else
+  begin
+    Inc(Connection.UnansweredProbes);
+    EmitProbe(Connection);
+  end;
+end;
+
+procedure HandleTimeout(var Connection: TTcpConnection; Kind: TTimerKind);
+begin
+  if Kind <> ReorderingTimer then
+    Connection.WaitingSince := Connection.Now;
+  if (Kind in [RetransmissionTimer, WindowProbeTimer, OrphanTimer]) and HasTimedOut(Connection) then
+    GiveUp(Connection)
+  else
+    case Kind of
+      ReorderingTimer: Connection.Flight.BeginFastRecovery;
+      TailProbeTimer: ProbeTail(Connection);
+      RetransmissionTimer: Retransmit(Connection);
+      KeepAliveTimer: KeepAlive(Connection);
+      WindowProbeTimer:
+        begin
+          EmitProbe(Connection);
+          Connection.RoundTrip.BackOff;
+        end;
+    end;
+end;
+
+{ The visit from the output queue sends what the timeout made due, and sets the timer again. }
+procedure TimerFired(Context: Pointer);
+var
+  Connection: PTcpConnection absolute Context;
+  Kind: TTimerKind;
+  At: TInstant;
+begin
+  Connection^.Schedule;
+  { What was only acknowledged selectively, the peer still has (RFC 2018, 8). }
+  if (Connection^.OutOfOrder <> nil) and MemoryIsShort then
+    Connection^.DiscardOutOfOrder;
+  Kind := NextTimer(Connection^, At);
+  if At <= Connection^.Now then
+    HandleTimeout(Connection^, Kind);
+end;
+
+procedure ArmTimer(var Connection: TTcpConnection);
+var
+  At: TInstant;
+begin
+  NextTimer(Connection, At);
+  { A shortage may begin at any time, and whoever holds pages must notice. }
+  if (Connection.Outgoing.Count > 0) or (Connection.OutOfOrder <> nil) then
+    At := Min(At, Connection.Now + LongestTimeoutUnderPressure);
+  if Starved in Connection.Marks then
+  begin
+    Exclude(Connection.Marks, Starved);
+    At := Min(At, Connection.Now + StarvationRetry);
+  end;
+  if (At <> Never) and (not Connection.Timer.Running or (At < Connection.Timer.Deadline)) then
+  begin
+    Connection.Timer.Handler := @TimerFired;
+    Connection.Timer.Context := @Connection;
+    Connection.Tcp^.Timers.Start(Connection.Timer, At);
+  end;
+end;
+
+end.

@@ -1,0 +1,70 @@
+{ UDP for the rest of the system: open a mailbox on this core, and send from it. No call waits. }
+unit Kernel.Net.Udp.Datagrams;
+
+{$include kernel.inc}
+
+interface
+
+uses
+  Kernel.Net.Addresses, Kernel.Net.Streams, Kernel.Net.Udp.Mailboxes;
+
+type
+  TDatagramSender = function(const Local, Remote: TEndpoint; Data: PByte; Count: SizeInt): TNetError;
+
+{ On a port that DatagramPorts.Reserve has reserved for this core. Nil if there is no memory.
+  A server also calls DatagramPorts.Serve, so that the host hears of it. }
+function OpenMailbox(Address: TIpAddress; Port: Word; Observer: TNetObserver; Context: Pointer): PMailbox;
+{ Also releases this core's share of the port. }
+procedure CloseMailbox(Mailbox: PMailbox);
+{ Copies the bytes; they leave when the core's loop next runs. }
+function SendDatagram(Mailbox: PMailbox; const Remote: TEndpoint; Data: PByte; Count: SizeInt): TNetError;
+
+{ For the stack. }
+procedure RegisterDatagramSender(Sender: TDatagramSender);
+function MailboxesOn(Core: Integer): PMailboxTable;
+
+implementation
+
+uses
+  Kernel.Base.Cores, Kernel.Mem.Objects, Kernel.Net.Ports;
+
+var
+  Send: TDatagramSender;
+  Mailboxes: array[0..MaxCores - 1] of TMailboxTable;
+
+function OpenMailbox(Address: TIpAddress; Port: Word; Observer: TNetObserver; Context: Pointer): PMailbox;
+begin
+  Result := AllocateObject(SizeOf(TMailbox));
+  if Result = nil then
+    Exit;
+  Result^.Local := IpEndpoint(Address, Port);
+  Result^.Observer := Observer;
+  Result^.Context := Context;
+  Mailboxes[CoreIndex].Add(Result);
+end;
+
+procedure CloseMailbox(Mailbox: PMailbox);
+begin
+  Mailboxes[CoreIndex].Remove(Mailbox);
+  DatagramPorts.Release(Mailbox^.Local.Port, CoreMask(CoreIndex));
+  FreeObject(Mailbox);
+end;
+
+function SendDatagram(Mailbox: PMailbox; const Remote: TEndpoint; Data: PByte; Count: SizeInt): TNetError;
+begin
+  if not Assigned(Send) then
+    Exit(NetworkUnreachable);
+  Result := Send(Mailbox^.Local, Remote, Data, Count);
+end;
+
+procedure RegisterDatagramSender(Sender: TDatagramSender);
+begin
+  Send := Sender;
+end;
+
+function MailboxesOn(Core: Integer): PMailboxTable;
+begin
+  Result := @Mailboxes[Core];
+end;
+
+end.

@@ -1,0 +1,105 @@
+{ UDP (RFC 768), between the IP layer and the mailboxes. }
+unit Kernel.Net.Udp;
+
+{$include kernel.inc}
+
+interface
+
+uses
+  Kernel.Net.Addresses, Kernel.Net.Ip.Icmp, Kernel.Net.Ip.Layer, Kernel.Net.Ip.V4, Kernel.Net.Udp.Mailboxes;
+
+{ Takes the frame over. }
+procedure ReceiveUdp(var Ip: TIpLayer; var Icmp: TIcmp; var Mailboxes: TMailboxTable; const Packet: TIpPacket);
+procedure ReportUdpError(var Mailboxes: TMailboxTable; const Error: TDeliveryError);
+function SendUdp(var Ip: TIpLayer; const Local, Remote: TEndpoint; Data: PByte; Count: SizeInt): TNetError;
+
+implementation
+
+uses
+  Kernel.Net.Buffer.Packets, Kernel.Net.Buffer.Wire, Kernel.Net.Limits;
+
+type
+  PUdpHeader = ^TUdpHeader;
+  TUdpHeader = packed record
+    SourcePort, DestinationPort, Length, Checksum: Word;
+  end;
+
+procedure ReceiveUdp(var Ip: TIpLayer; var Icmp: TIcmp; var Mailboxes: TMailboxTable; const Packet: TIpPacket);
+var
+  Header: PUdpHeader;
+  Sender: TEndpoint;
+  Mailbox: PMailbox;
+begin
+  Header := PUdpHeader(Packet.Payload);
+  if (Packet.Contiguous < SizeOf(TUdpHeader)) or (Swap16(Header^.Length) <> Packet.Envelope.PayloadLength)
+    or Ip.Link.Settings^.IsBroadcast(Packet.Envelope.Source)
+    or ((Header^.Checksum <> 0) and not Packet.TransportChecksumIsValid) then
+  begin
+    Ip.Discard(Packet.Frame, FramesMalformed);
+    Exit;
+  end;
+  Sender := IpEndpoint(Packet.Envelope.Source, Swap16(Header^.SourcePort));
+  Mailbox := Mailboxes.Find(IpEndpoint(Packet.Envelope.Destination, Swap16(Header^.DestinationPort)), Sender);
+  if Mailbox = nil then
+  begin
+    Icmp.SendUnreachable(Ip, Packet, NoSuchPort);
+    FreePacket(Packet.Frame);
+    Exit;
+  end;
+  Packet.Frame^.Skip(Packet.PayloadOffset + SizeOf(TUdpHeader));
+  if not Mailbox^.Deliver(Packet.Frame, Sender) then
+    Inc(Ip.Counters[FramesDropped]);
+end;
+
+procedure ReportUdpError(var Mailboxes: TMailboxTable; const Error: TDeliveryError);
+var
+  Mailbox: PMailbox;
+begin
+  Mailbox := Mailboxes.Find(IpEndpoint(Error.Flow.LocalAddress, Error.Flow.LocalPort),
+    IpEndpoint(Error.Flow.RemoteAddress, Error.Flow.RemotePort));
+  if (Mailbox <> nil) and (Error.Reason <> DatagramTooLong) then
+    Mailbox^.Report(Error.Reason);
+end;
+
+{ A broadcast, such as DHCP's, needs no address, but it does need a device. }
+function CanReach(var Ip: TIpLayer; Source, Destination: TIpAddress): Boolean;
+begin
+  if IsLoopback(Source) or IsLoopback(Destination) then
+    Result := (Destination <> AnyAddress) and Ip.IsOwn(Destination)
+  else if Destination = BroadcastAddress then
+    Result := Ip.Mtu > 0
+  else
+    Result := IsUnicast(Destination) and (Ip.SourceFor(Destination) <> AnyAddress);
+end;
+
+function SendUdp(var Ip: TIpLayer; const Local, Remote: TEndpoint; Data: PByte; Count: SizeInt): TNetError;
+var
+  Source: TIpAddress;
+  Datagram: PPacket;
+  Header: PUdpHeader;
+begin
+  if Count > MaxDatagramSize then
+    Exit(DatagramTooLong);
+  Source := Local.Address;
+  if Source = AnyAddress then
+    Source := Ip.SourceFor(Remote.Address);
+  if not CanReach(Ip, Source, Remote.Address) then
+    Exit(NetworkUnreachable);
+  if Ip.IsCongested or PacketsAreScarce then
+    Exit(OutOfNetMemory);
+  Datagram := NewPacket(PayloadHeadroom);
+  if (Datagram = nil) or not Datagram^.Extend(Data, Count) then
+  begin
+    FreePacket(Datagram);
+    Exit(OutOfNetMemory);
+  end;
+  Header := Datagram^.Prepend(SizeOf(TUdpHeader));
+  Header^.SourcePort := Swap16(Local.Port);
+  Header^.DestinationPort := Swap16(Remote.Port);
+  Header^.Length := Swap16(SizeOf(TUdpHeader) + Count);
+  Header^.Checksum := 0;
+  Ip.SendDatagram(Datagram, Source, Remote.Address, UdpProtocol);
+  Result := NoNetError;
+end;
+
+end.

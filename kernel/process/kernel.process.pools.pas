@@ -1,0 +1,89 @@
+{ A core's sandboxes for one service. A used sandbox is restored when the loop next polls, by which time the reply has
+  left, or sooner if another request needs it. }
+unit Kernel.Process.Pools;
+
+{$include kernel.inc}
+
+interface
+
+uses
+  Kernel.Base.Time, Kernel.Process.Sandboxes, Kernel.Sched.Loop;
+
+type
+  PSandboxPool = ^TSandboxPool;
+  TSandboxPool = object(TPoller)
+  strict private
+    FPrototype: PPrototype;
+    { Newest first, since its page tables are probably still loaded. So the used ones come first. }
+    FIdle: PSandbox;
+    FIdleCount: Integer;
+    function TakeIdle: PSandbox;
+  public
+    constructor Init(Prototype: PPrototype);
+    { A fresh sandbox, or nil if memory is short. }
+    function Acquire: PSandbox;
+    procedure Release(Sandbox: PSandbox);
+    function Poll(Now: TInstant): Boolean; virtual;
+  end;
+
+implementation
+
+uses
+  Kernel.Mem.Pages;
+
+constructor TSandboxPool.Init(Prototype: PPrototype);
+begin
+  inherited Init;
+  FPrototype := Prototype;
+end;
+
+function TSandboxPool.TakeIdle: PSandbox;
+begin
+  Result := FIdle;
+  FIdle := Result^.Next;
+  Dec(FIdleCount);
+  if not (Result^.Fresh or Result^.Restore) then
+  begin
+    Result^.Free;
+    Result := nil;
+  end;
+end;
+
+function TSandboxPool.Acquire: PSandbox;
+begin
+  Result := nil;
+  while (Result = nil) and (FIdle <> nil) do
+    Result := TakeIdle;
+  if (Result = nil) and not MemoryIsShort then
+    Result := NewSandbox(FPrototype);
+end;
+
+procedure TSandboxPool.Release(Sandbox: PSandbox);
+const
+  MostIdle = 64;
+begin
+  if (FIdleCount >= MostIdle) or ((FIdleCount > 0) and MemoryIsShort) then
+    Sandbox^.Free
+  else
+  begin
+    Sandbox^.Next := FIdle;
+    FIdle := Sandbox;
+    Inc(FIdleCount);
+  end;
+end;
+
+function TSandboxPool.Poll(Now: TInstant): Boolean;
+var
+  Sandbox: PSandbox;
+begin
+  Result := (FIdle <> nil) and not FIdle^.Fresh;
+  Sandbox := FIdle;
+  while (Sandbox <> nil) and not Sandbox^.Fresh do
+  begin
+    { If this fails for lack of memory, TakeIdle finds out. }
+    Sandbox^.Restore;
+    Sandbox := Sandbox^.Next;
+  end;
+end;
+
+end.

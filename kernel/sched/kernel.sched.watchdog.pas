@@ -1,0 +1,127 @@
+{ The core's one alarm. It wakes a halted core for its next timer, and while threads run it looks in now and then
+  to report one that never yields. An idle core has no tick. }
+unit Kernel.Sched.Watchdog;
+
+{$include kernel.inc}
+
+interface
+
+uses
+  Kernel.Arch.Unwind, Kernel.Base.Time;
+
+type
+  TSampler = procedure(const Position: TPosition);
+
+procedure SetUpAlarm;
+{ Before the loop lets threads run. }
+procedure WatchThreads;
+{ Before the core halts, with interrupts disabled. }
+procedure SetAlarmForSleep(WakeAt: TInstant);
+procedure HandleAlarm(const Position: TPosition);
+{ In a trap: looks in again in a moment. }
+procedure HurryAlarm;
+{ For a profiler: Sampler is called in an interrupt at this interval, on each core that is not halted. }
+procedure InstallSampler(Sampler: TSampler; Interval: TDuration);
+
+implementation
+
+uses
+  Kernel.Arch.Apic, Kernel.Arch.Clock, Kernel.Arch.Cpu, Kernel.Base.Cores, Kernel.Boot.Faults, Kernel.Sched.Threads;
+
+const
+  LongestTurn = 1 * Second;
+
+type
+  TAlarm = record
+    { Setting the alarm costs an exit to the hypervisor, so one that rings soon enough is left alone. }
+    RingsAt: TInstant;
+    IsSet, Watching, Hurried: Boolean;
+    TurnBegan: TInstant;
+    { Counted in rings, so that a machine which the host has held up is not blamed. }
+    TurnLength: TDuration;
+  end;
+
+var
+  Alarm: specialize TCoreLocal<TAlarm>;
+  WatchInterval: TDuration = 200 * Millisecond;
+  TakeSample: TSampler;
+
+procedure SetUpAlarm;
+begin
+  Alarm.Reserve;
+end;
+
+procedure RingBy(var Own: TAlarm; Deadline: TInstant);
+begin
+  if (Deadline = Never) or (Own.IsSet and (Own.RingsAt <= Deadline)) then
+    Exit;
+  Own.IsSet := True;
+  Own.RingsAt := Deadline;
+  SetAlarm(Deadline - MonotonicNow);
+end;
+
+procedure WatchThreads;
+var
+  Own: ^TAlarm;
+  WereEnabled: Boolean;
+begin
+  Own := Alarm.Here;
+  if Own^.Watching then
+    Exit;
+  WereEnabled := DisableInterrupts;
+  Own^.Watching := True;
+  RingBy(Own^, RecentNow + WatchInterval);
+  RestoreInterrupts(WereEnabled);
+end;
+
+procedure SetAlarmForSleep(WakeAt: TInstant);
+begin
+  Alarm.Here^.Watching := False;
+  RingBy(Alarm.Here^, WakeAt);
+end;
+
+procedure HurryAlarm;
+begin
+  Alarm.Here^.Hurried := True;
+  RingBy(Alarm.Here^, MonotonicNow + 50 * Microsecond);
+end;
+
+procedure ReportStall(const Position: TPosition);
+var
+  Trace: TBacktrace;
+begin
+  CurrentThread^.WasReportedStalling := True;
+  Unwind(Position, Trace);
+  Report(['a thread has held its core for over a second without yielding; nothing else runs there meanwhile'], Trace);
+end;
+
+procedure HandleAlarm(const Position: TPosition);
+var
+  Own: ^TAlarm;
+begin
+  Own := Alarm.Here;
+  Own^.IsSet := False;
+  if not Own^.Watching then
+    Exit;
+  if Assigned(TakeSample) then
+    TakeSample(Position);
+  if not Own^.Hurried then
+    Inc(Own^.TurnLength, WatchInterval);
+  Own^.Hurried := False;
+  if Own^.TurnBegan <> RecentNow then
+  begin
+    Own^.TurnBegan := RecentNow;
+    Own^.TurnLength := 0;
+  end;
+  if (Own^.TurnLength >= LongestTurn) and not CurrentThread^.WasReportedStalling then
+    ReportStall(Position);
+  RingBy(Own^, MonotonicNow + WatchInterval);
+end;
+
+procedure InstallSampler(Sampler: TSampler; Interval: TDuration);
+begin
+  TakeSample := Sampler;
+  WatchInterval := Interval;
+end;
+
+end.

@@ -1,0 +1,238 @@
+{ Raw Ethernet frames, for network functions: a core takes a card's queue and polls it for bursts of frames,
+  with no copy, interrupt or allocation. }
+unit Anoa.Packets;
+
+{$include anoa.inc}
+
+interface
+
+uses
+  SysUtils, Kernel.Net.Link.Raw;
+
+type
+  EPacketError = class(Exception);
+
+  TMacAddress = array[0..5] of Byte;
+
+  { Refers to a buffer that belongs to the program until it is sent or freed, on the core that got it. }
+  TFrame = record
+  private
+    FRaw: PRawFrame;
+    function GetData: PByte; inline;
+    function GetLength: SizeInt; inline;
+    procedure SetLength(Value: SizeInt);
+    procedure Surrender(Core: Integer);
+  public
+    { Moves the start back by Count bytes, or forward if that is negative; the end stays where it is. }
+    procedure Prepend(Count: SizeInt);
+    procedure Free;
+    { Starts at the Ethernet header. }
+    property Data: PByte read GetData;
+    property Length: SizeInt read GetLength write SetLength;
+  end;
+
+  TQueueCounters = record
+    Received, ReceivedBytes, Sent, SentBytes: Int64;
+    { Frames that arrived longer than the card's MaxFrameSize. }
+    Oversized: Int64;
+    { Frames given to Send for which there was no room, or which lacked an Ethernet header. }
+    Dropped: Int64;
+  end;
+
+  { A receive ring, a transmit ring and a pool of buffers, for the core that took it. }
+  TFrameQueue = record
+  private
+    FRaw: PRawQueue;
+    function Own: PRawQueue; inline;
+  public
+    { Never waits; returns how many frames it put at the start of the array. }
+    function Receive(out Frames: array of TFrame): Integer;
+    { Takes all the frames, which may come from any queue of this core. Those without room are dropped: the result is
+      the number of the others. }
+    function Send(const Frames: array of TFrame; Count: Integer): Integer;
+    { How many frames Send would take now without dropping any. }
+    function Room: Integer;
+    { An empty frame; false if the pool has none. }
+    function NewFrame(out Frame: TFrame): Boolean;
+    { Any core may ask. }
+    function Counters: TQueueCounters;
+  end;
+
+  { Stays open until the guest ends. }
+  TCard = record
+  private
+    FRaw: TRawNic;
+    function GetMac: TMacAddress;
+  public
+    { For the calling core, once. }
+    function TakeQueue(Index: Integer = 0): TFrameQueue;
+    property Mac: TMacAddress read GetMac;
+  end;
+
+function CardCount: Integer;
+{ The host spreads the flows over all QueueCount queues, so each must be taken and polled. }
+function OpenCard(Index: Integer; QueueCount: Integer = 1; MaxFrameSize: Integer = 1522): TCard;
+{ The condition of a polling loop: gives the core's other threads a turn, and is false once a stop was asked for. }
+function KeepPolling: Boolean;
+
+implementation
+
+uses
+  Kernel.Base.Cores, Kernel.Boot.Shutdown, Kernel.Sched.Threads, Kernel.Sched.Waiting;
+
+const
+  LeastFrameSize = 1514;
+  GreatestFrameSize = 16384;
+
+var
+  StopsAreHandled: Boolean;
+
+{ Apart, so that the routines which check need no frame for strings. }
+procedure Refuse(Reason: PChar; const Values: array of const);
+begin
+  raise EPacketError.CreateFmt(Reason, Values);
+end;
+
+function TFrame.GetData: PByte;
+begin
+  Result := FRaw^.Data;
+end;
+
+function TFrame.GetLength: SizeInt;
+begin
+  Result := FRaw^.Length;
+end;
+
+procedure TFrame.SetLength(Value: SizeInt);
+begin
+  if (Value < 0) or (Value > FRaw^.Ceiling - FRaw^.Data) then
+    Refuse('a length of %d does not fit a frame that holds %d bytes', [Value, FRaw^.Ceiling - FRaw^.Data]);
+  FRaw^.Length := Value;
+end;
+
+procedure TFrame.Prepend(Count: SizeInt);
+begin
+  if (Count > FRaw^.Data - FRaw^.Floor) or (Count < -FRaw^.Length) then
+    Refuse('cannot prepend %d bytes to a frame of %d with room for %d',
+      [Count, FRaw^.Length, FRaw^.Data - FRaw^.Floor]);
+  Dec(FRaw^.Data, Count);
+  Inc(FRaw^.Length, Count);
+end;
+
+procedure TFrame.Surrender(Core: Integer);
+begin
+  if FRaw^.Pool^.Core <> Core then
+    Refuse('a frame of core %d was used on core %d', [FRaw^.Pool^.Core, Core]);
+  if not FRaw^.HeldByProgram then
+    Refuse('the frame has already been sent or freed', []);
+  FRaw^.HeldByProgram := False;
+end;
+
+procedure TFrame.Free;
+begin
+  Surrender(CoreIndex);
+  FRaw^.Recycle;
+end;
+
+function TFrameQueue.Own: PRawQueue;
+begin
+  Result := FRaw;
+  if Result^.Pool.Core <> CoreIndex then
+    Refuse('a queue of core %d was used on core %d', [Result^.Pool.Core, CoreIndex]);
+end;
+
+function TFrameQueue.Receive(out Frames: array of TFrame): Integer;
+begin
+  Result := Own^.Receive(@Frames, Length(Frames));
+end;
+
+function TFrameQueue.Send(const Frames: array of TFrame; Count: Integer): Integer;
+var
+  Queue: PRawQueue;
+  Index: Integer;
+begin
+  Queue := Own;
+  if (Count < 0) or (Count > Length(Frames)) then
+    Refuse('cannot send %d frames from an array of %d', [Count, Length(Frames)]);
+  if Count = 0 then
+    Exit(0);
+  for Index := 0 to Count - 1 do
+    Frames[Index].Surrender(Queue^.Pool.Core);
+  Result := Queue^.Send(@Frames, Count);
+end;
+
+function TFrameQueue.Room: Integer;
+begin
+  Result := Own^.Room;
+end;
+
+function TFrameQueue.NewFrame(out Frame: TFrame): Boolean;
+begin
+  if Own^.Pool.FirstFree = nil then
+    FRaw^.Room;
+  Frame.FRaw := FRaw^.Pool.Take;
+  Result := Frame.FRaw <> nil;
+  if Result then
+    Frame.FRaw^.HeldByProgram := True;
+end;
+
+function TFrameQueue.Counters: TQueueCounters;
+begin
+  Result.Received := FRaw^.Received;
+  Result.ReceivedBytes := FRaw^.ReceivedBytes;
+  Result.Sent := FRaw^.Sent;
+  Result.SentBytes := FRaw^.SentBytes;
+  Result.Oversized := FRaw^.Oversized;
+  Result.Dropped := FRaw^.Dropped;
+end;
+
+function TCard.GetMac: TMacAddress;
+begin
+  Result := TMacAddress(FRaw.Mac);
+end;
+
+function TCard.TakeQueue(Index: Integer): TFrameQueue;
+begin
+  if (Index < 0) or (Index >= FRaw.QueueCount) then
+    Refuse('there is no queue %d: card %d was opened with %d', [Index, FRaw.Index, FRaw.QueueCount]);
+  Result.FRaw := FRaw.Queues[Index];
+  if InterlockedCompareExchange(Result.FRaw^.Pool.Core, CoreIndex, Untaken) <> Untaken then
+    Refuse('core %d has already taken queue %d of card %d', [Result.FRaw^.Pool.Core, Index, FRaw.Index]);
+end;
+
+function CardCount: Integer;
+begin
+  Result := RawNicCount;
+end;
+
+function OpenCard(Index, QueueCount, MaxFrameSize: Integer): TCard;
+begin
+  if (QueueCount < 1) or (QueueCount > MaxCores) then
+    Refuse('a card has 1 to %d queues, not %d', [MaxCores, QueueCount]);
+  if (MaxFrameSize < LeastFrameSize) or (MaxFrameSize > GreatestFrameSize) then
+    Refuse('MaxFrameSize is %d to %d, not %d', [LeastFrameSize, GreatestFrameSize, MaxFrameSize]);
+  Result.FRaw.Index := Index;
+  Result.FRaw.QueueCount := QueueCount;
+  Result.FRaw.FrameSize := MaxFrameSize;
+  if not CallOnCore(0, OpenRawNic, @Result.FRaw) then
+    OutOfMemoryError;
+  case Result.FRaw.Outcome of
+    NoSuchNic: Refuse('there is no card %d: the guest has %d, one for each --net', [Index, CardCount]);
+    NicInUse: Refuse('card %d is in use, by the network stack or by an earlier OpenCard', [Index]);
+    TooFewQueues: Refuse('card %d has %d queue(s), not %d', [Index, Result.FRaw.QueueCount, QueueCount]);
+    NoMemoryForNic: Refuse('too little memory for the buffers of card %d', [Index]);
+  end;
+end;
+
+function KeepPolling: Boolean;
+begin
+  if not StopsAreHandled then
+  begin
+    StopsAreHandled := True;
+    HandleStopRequests;
+  end;
+  YieldThread;
+  Result := not StopRequested;
+end;
+
+end.

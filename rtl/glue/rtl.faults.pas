@@ -1,0 +1,165 @@
+{ Turns the processor's faults into Pascal's run-time errors, gives every exception a full backtrace, and reports
+  what nobody handles. It does without SysUtils, which a program need not use. }
+unit Rtl.Faults;
+
+{$include anoa.inc}
+{$implicitexceptions off}
+
+interface
+
+const
+  HeapExhaustedError = 203;
+  InvalidPointerError = 204;
+  ThreadError = 236;
+
+procedure InstallFaultHandling;
+{ With SysUtils it becomes the matching exception. }
+procedure RaiseRunError(Code: Integer);
+{ Whether the caller works for a raise statement that is under way. }
+function IsRaising: Boolean;
+{ Inside an except block: logs the exception's class, message and backtrace. }
+procedure ReportException(const Context: string);
+
+implementation
+
+uses
+  Kernel.Arch.Unwind, Kernel.Boot.Faults;
+
+const
+  UnhandledExceptionCode = 217;
+  ErrorCodes: array[TFault] of Byte = (216, 216, 200, 208, 205, 206, 207);
+
+procedure HandleRunError(Code: LongInt; Address: CodePointer; Frame: Pointer); external name 'FPC_BREAK_ERROR';
+
+procedure StockRaise; external name 'FPC_RAISEEXCEPTION';
+
+function IsRaising: Boolean;
+var
+  Trace: TBacktrace;
+  Index: Integer;
+begin
+  CaptureBacktrace(Trace);
+  for Index := 0 to Trace.Count - 1 do
+    if StartOfRoutine(Trace.Addresses[Index]) = Pointer(@StockRaise) then
+      Exit(True);
+  Result := False;
+end;
+
+procedure RaiseRunError(Code: Integer);
+begin
+  CaptureBacktrace(LastFaultTrace.Here^, 1);
+  HandleRunError(Code, LastFaultTrace.Here^.Addresses[0], nil);
+end;
+
+procedure RaiseForFault(Fault: TFault);
+begin
+  HandleRunError(ErrorCodes[Fault], LastFaultTrace.Here^.Addresses[0], nil);
+end;
+
+{ The way to Address, which lies among our callers unless a fault has led here. If it is not found, the
+  result is false and all callers are given. }
+function TraceFrom(Address: CodePointer; out Trace: TBacktrace): Boolean;
+var
+  First: Integer = 0;
+begin
+  Trace := LastFaultTrace.Here^;
+  if (Trace.Count > 0) and (Trace.Addresses[0] = Address) then
+    Exit(True);
+  CaptureBacktrace(Trace, 2);
+  while (First < Trace.Count) and (StartOfRoutine(Trace.Addresses[First]) <> StartOfRoutine(Address)) do
+    Inc(First);
+  Result := First < Trace.Count;
+  if not Result then
+    Exit;
+  Dec(Trace.Count, First);
+  Move(Trace.Addresses[First], Trace.Addresses[0], Trace.Count * SizeOf(CodePointer));
+end;
+
+{ The stock backtrace follows frame pointers, which few routines keep. Like it, this one leaves out Address. }
+procedure RecordBacktrace(Raised: TObject; Address: CodePointer; Count: LongInt; Frames: PCodePointer);
+var
+  Trace: TBacktrace;
+begin
+  TraceFrom(Address, Trace);
+  ReAllocMem(RaiseList^.Frames, Trace.Count * SizeOf(CodePointer));
+  RaiseList^.FrameCount := Trace.Count - 1;
+  Move(Trace.Addresses[1], RaiseList^.Frames^, (Trace.Count - 1) * SizeOf(CodePointer));
+end;
+
+{ The message is the first field of SysUtils' Exception. }
+function MessageOf(Raised: TObject): PChar;
+type
+  PExceptionFields = ^TExceptionFields;
+  TExceptionFields = record
+    Kind: TClass;
+    Message: PChar;
+  end;
+var
+  Ancestor: TClass;
+begin
+  Result := nil;
+  Ancestor := Raised.ClassType;
+  while (Ancestor.ClassParent <> nil) and (Ancestor.ClassParent <> TObject) do
+    Ancestor := Ancestor.ClassParent;
+  if (Ancestor.ClassName = 'Exception') and (Ancestor.InstanceSize > SizeOf(TExceptionFields)) then
+    Result := PExceptionFields(Raised)^.Message;
+end;
+
+procedure RecallBacktrace(const Raised: TExceptObject; out Trace: TBacktrace);
+begin
+  Trace.Addresses[0] := Raised.Addr;
+  Trace.Count := 1;
+  while (Trace.Count <= Raised.FrameCount) and (Trace.Count < MaxFrames) do
+  begin
+    Trace.Addresses[Trace.Count] := Raised.Frames[Trace.Count - 1];
+    Inc(Trace.Count);
+  end;
+end;
+
+procedure ReportException(const Context: string);
+var
+  Trace: TBacktrace;
+begin
+  RecallBacktrace(RaiseList^, Trace);
+  if RaiseList^.FObject = nil then
+    Report([Context, ': run-time error ', ErrorCode], Trace)
+  else
+    Report([Context, ': ', RaiseList^.FObject.ClassName, ': ', MessageOf(RaiseList^.FObject)], Trace);
+end;
+
+{ It also takes the place of the routine that SysUtils installs. }
+procedure ExitForException(Raised: TObject; Address: CodePointer; Count: LongInt; Frames: PCodePointer);
+  public name 'SYSUTILS_$$_CATCHUNHANDLEDEXCEPTION$TOBJECT$POINTER$LONGINT$PCODEPOINTER';
+var
+  Trace: TBacktrace;
+begin
+  { If a finally block has run on the way, the stack is gone but the backtrace was recorded. }
+  if not TraceFrom(Address, Trace) then
+    RecallBacktrace(RaiseList^, Trace);
+  FlushThread;
+  if Raised = nil then
+    ReportAndExit(['run-time error ', ErrorCode], Trace, ErrorCode and $FF);
+  ReportAndExit(['unhandled exception: ', Raised.ClassName, ': ', MessageOf(Raised)], Trace, UnhandledExceptionCode);
+end;
+
+{ Without SysUtils a run-time error ends here, as RunError always does. }
+procedure ExitForRunError;
+var
+  Trace: TBacktrace;
+begin
+  if ErrorAddr = nil then
+    Exit;
+  TraceFrom(ErrorAddr, Trace);
+  FlushThread;
+  ReportAndExit(['run-time error ', ErrorCode], Trace, ErrorCode and $FF);
+end;
+
+procedure InstallFaultHandling;
+begin
+  RaiseFault := @RaiseForFault;
+  RaiseProc := @RecordBacktrace;
+  ExceptProc := @ExitForException;
+  ExitProc := @ExitForRunError;
+end;
+
+end.

@@ -1,0 +1,294 @@
+{ The program's threads: kernel threads with thread variables, and so with exceptions. Also the thread manager
+  behind BeginThread and TThread, which spreads its threads over the cores. }
+unit Rtl.Threads;
+
+{$include anoa.inc}
+{$implicitexceptions off}
+
+interface
+
+uses
+  Kernel.Sched.Threads;
+
+procedure InstallThreadManager;
+{ False if memory is short. }
+function StartProgramThread(Core: Integer; Entry: TThreadEntry; Argument: Pointer; const Name: ShortString): Boolean;
+{ The caller's thread variables as a block on the heap, without its exceptions and unwritten text. }
+function CopyThreadVariables: Pointer;
+
+implementation
+
+uses
+  Kernel.Arch.Context, Kernel.Base.Cores, Kernel.Base.Sizes, Kernel.Base.SpinLocks, Kernel.Boot, Kernel.Mem.Stacks,
+  Kernel.Process.Limits, Kernel.Sched.Waiting, Rtl.Faults, Rtl.Locks;
+
+type
+  { What BeginThread keeps until the thread has been waited for, or has called EndThread. }
+  PHandle = ^THandle;
+  THandle = record
+    Next: PHandle;
+    Id: TThreadID;
+    Thread: PThread;
+    Routine: TThreadFunc;
+    Argument: Pointer;
+    Ended: LongInt;
+    Code: DWord;
+    Users: LongInt;
+  end;
+
+var
+  VariablesSize: DWord;
+  ThreadsBegun: LongInt;
+  { Handles are looked up by number, so a stale one does no harm. }
+  Handles: array[0..250] of PHandle;
+  HandlesLock: TSpinLock;
+
+threadvar
+  OwnHandle: PHandle;
+
+procedure UseVariables(Thread: PThread);
+begin
+  FillChar(Thread^.Locals^, VariablesSize, 0);
+  ThisCore^.Anchor.ThreadVariables := Thread^.Locals;
+  Thread^.RunsProgram := True;
+end;
+
+procedure RunProgramThread(Argument: Pointer);
+begin
+  UseVariables(CurrentThread);
+  InitThread(CurrentThread^.StackSize);
+  CurrentThread^.ProgramEntry(Argument);
+  FlushThread;
+end;
+
+function NewProgramThread(Entry: TThreadEntry; Argument: Pointer; const Name: ShortString): PThread;
+begin
+  Result := NewThread(@RunProgramThread, Argument, Name);
+  if Result = nil then
+    Exit;
+  Result^.ProgramEntry := Entry;
+  Result^.LocalsSize := VariablesSize;
+  Result^.StackSize := DefaultStackSize;
+end;
+
+function StartProgramThread(Core: Integer; Entry: TThreadEntry; Argument: Pointer; const Name: ShortString): Boolean;
+var
+  Thread: PThread;
+begin
+  Thread := NewProgramThread(Entry, Argument, Name);
+  Result := Thread <> nil;
+  if Result then
+    LaunchThread(Core, Thread);
+end;
+
+{ Call it with the lock held. The link holds nil if there is no such handle. }
+function LinkTo(Id: TThreadID): PPointer;
+begin
+  Result := @Handles[Id mod Length(Handles)];
+  while (Result^ <> nil) and (PHandle(Result^)^.Id <> Id) do
+    Result := @PHandle(Result^)^.Next;
+end;
+
+procedure LetGo(Handle: PHandle);
+begin
+  if InterlockedDecrement(Handle^.Users) = 0 then
+    FreeMem(Handle);
+end;
+
+function Find(Id: TThreadID): PHandle;
+begin
+  HandlesLock.Acquire;
+  Result := LinkTo(Id)^;
+  if Result <> nil then
+    InterlockedIncrement(Result^.Users);
+  HandlesLock.Release;
+end;
+
+function Forget(Id: TThreadID): DWord;
+var
+  Link: PPointer;
+  Handle: PHandle;
+begin
+  HandlesLock.Acquire;
+  Link := LinkTo(Id);
+  Handle := Link^;
+  if Handle <> nil then
+    Link^ := Handle^.Next;
+  HandlesLock.Release;
+  if Handle <> nil then
+    LetGo(Handle);
+  Result := 0;
+end;
+
+procedure AnnounceEnd(Handle: PHandle; Code: DWord);
+begin
+  FlushThread;
+  Handle^.Code := Code;
+  HandlesLock.Acquire;
+  Handle^.Ended := 1;
+  HandlesLock.Release;
+  FutexWake(Handle^.Ended);
+  LetGo(Handle);
+end;
+
+procedure RunBegunThread(Argument: Pointer);
+begin
+  OwnHandle := Argument;
+  AnnounceEnd(OwnHandle, DWord(OwnHandle^.Routine(OwnHandle^.Argument)));
+end;
+
+function Start(Attributes: Pointer; StackSize: PtrUInt; Routine: TThreadFunc; Argument: Pointer; Flags: DWord;
+  var Id: TThreadID): TThreadID;
+const
+  SmallestStack = 64 * KiB;
+var
+  Handle: PHandle;
+  Number: DWord;
+  Name: TThreadName;
+begin
+  Forbid('A new thread');
+  Id := 0;
+  if StackSize > LargestStack - VariablesSize then
+    Exit(0);
+  IsMultiThread := True;
+  Number := DWord(InterlockedIncrement(ThreadsBegun));
+  Str(Number, Name);
+  Handle := AllocMem(SizeOf(THandle));
+  Handle^.Thread := NewProgramThread(@RunBegunThread, Handle, 'thread ' + Name);
+  if Handle^.Thread = nil then
+  begin
+    FreeMem(Handle);
+    Exit(0);
+  end;
+  if StackSize > 0 then
+    Handle^.Thread^.StackSize := RoundUp(StackSize, SmallestStack);
+  Handle^.Id := Handle^.Thread^.Id;
+  Handle^.Routine := Routine;
+  Handle^.Argument := Argument;
+  Handle^.Users := 2;
+  Id := Handle^.Id;
+  Result := Id;
+  HandlesLock.Acquire;
+  LinkTo(Result)^ := Handle;
+  HandlesLock.Release;
+  LaunchThread(Number mod DWord(CoreTotal), Handle^.Thread);
+end;
+
+{ As on Linux, nobody need wait for a thread that ends this way. }
+procedure Finish(Code: DWord);
+begin
+  if OwnHandle = nil then
+    RaiseRunError(ThreadError);
+  Forget(OwnHandle^.Id);
+  AnnounceEnd(OwnHandle, Code);
+  ExitThread;
+end;
+
+{ Like the stock one on Linux, it has no timeout. }
+function Join(Id: TThreadID; TimeoutMs: LongInt): DWord;
+var
+  Handle: PHandle;
+begin
+  Handle := Find(Id);
+  if Handle = nil then
+    Exit(0);
+  while Handle^.Ended = 0 do
+    WaitForProgram(Handle^.Ended, 0);
+  Result := Handle^.Code;
+  Forget(Id);
+  LetGo(Handle);
+end;
+
+function OwnId: TThreadID;
+begin
+  Result := CurrentThread^.Id;
+end;
+
+procedure SetName(Id: TThreadID; const Name: AnsiString);
+var
+  Handle: PHandle;
+begin
+  if (Id = High(TThreadID)) or (Id = OwnId) then
+    CurrentThread^.Name := Name;
+  HandlesLock.Acquire;
+  Handle := LinkTo(Id)^;
+  if (Handle <> nil) and (Handle^.Ended = 0) then
+    Handle^.Thread^.Name := Name;
+  HandlesLock.Release;
+end;
+
+procedure SetUnicodeName(Id: TThreadID; const Name: UnicodeString);
+begin
+  SetName(Id, UTF8Encode(Name));
+end;
+
+{ A thread cannot be suspended or killed from outside. }
+function Refuse(Id: TThreadID): DWord;
+begin
+  Result := High(DWord);
+end;
+
+function KeepPriority(Id: TThreadID; Priority: LongInt): Boolean;
+begin
+  Result := False;
+end;
+
+function NormalPriority(Id: TThreadID): LongInt;
+begin
+  Result := 0;
+end;
+
+procedure PlaceVariable(var Offset: DWord; Size: DWord);
+begin
+  Offset := VariablesSize;
+  Inc(VariablesSize, RoundUp(Size, 16));
+end;
+
+{ The main thread's stack is older than the knowledge of how much room the variables take. }
+procedure MakeMainVariables;
+begin
+  CurrentThread^.Locals := GetMem(VariablesSize);
+  UseVariables(CurrentThread);
+end;
+
+function CopyThreadVariables: Pointer;
+begin
+  Result := GetMem(VariablesSize);
+  Move(CurrentThread^.Locals^, Result^, VariablesSize);
+  ThisCore^.Anchor.ThreadVariables := Result;
+  InitThread(MainStackSize);
+  ThisCore^.Anchor.ThreadVariables := CurrentThread^.Locals;
+end;
+
+procedure InstallThreadManager;
+var
+  Manager: TThreadManager;
+begin
+  Manager := Default(TThreadManager);
+  Manager.BeginThread := @Start;
+  Manager.EndThread := @Finish;
+  Manager.WaitForThreadTerminate := @Join;
+  Manager.CloseThread := @Forget;
+  Manager.GetCurrentThreadId := @OwnId;
+  Manager.ThreadSwitch := @YieldAndCheck;
+  Manager.SuspendThread := @Refuse;
+  Manager.ResumeThread := @Refuse;
+  Manager.KillThread := @Refuse;
+  Manager.ThreadSetPriority := @KeepPriority;
+  Manager.ThreadGetPriority := @NormalPriority;
+  Manager.SetThreadDebugNameA := @SetName;
+  Manager.SetThreadDebugNameU := @SetUnicodeName;
+  Manager.InitThreadVar := @PlaceVariable;
+  Manager.RelocateThreadVar := @ThreadVariableAddress;
+  Manager.AllocateThreadVars := @MakeMainVariables;
+  AddLocks(Manager);
+  SetThreadManager(Manager);
+  InitThreadVars(@ThreadVariableAddress);
+  { The stock heap now has a lock, which every new thread would take. It drops it when its last thread is done. }
+  DoneThread;
+  InitThread(MainStackSize);
+  { Reference counts need atomic instructions only if another core can see them. }
+  IsMultiThread := CoreTotal > 1;
+end;
+
+end.

@@ -1,0 +1,121 @@
+{ What a program has told its server: routes, middleware and limits. All cores read it. }
+unit Services.Http.Core.Application;
+
+{$include anoa.inc}
+{ Exception frames would swell every image, only to free a string when setting up fails. }
+{$implicitexceptions off}
+
+interface
+
+uses
+  Anoa.Service, Kernel.Base.Time, Services.Http.Core.Request, Services.Http.Core.Response, Services.Http.Core.Router,
+  Services.Http.Core.Types, Services.Http.H1.Reader;
+
+type
+  THttpHandler = procedure(Request: THttpRequest; Response: THttpResponse);
+  THttpHandlerMethod = procedure(Request: THttpRequest; Response: THttpResponse) of object;
+  { Runs the later middleware and the handler. }
+  THttpNext = procedure of object;
+  THttpMiddleware = procedure(Request: THttpRequest; Response: THttpResponse; Next: THttpNext);
+  THttpMiddlewareMethod = procedure(Request: THttpRequest; Response: THttpResponse; Next: THttpNext) of object;
+
+  { Has one of the two handlers. }
+  TEndpoint = class(TRoute)
+    Handler: THttpHandler;
+    HandlerMethod: THttpHandlerMethod;
+    SkipsMiddleware: Boolean;
+  end;
+
+  { Has one of the two routines. }
+  TMiddleware = class
+    Prefix: string;
+    Routine: THttpMiddleware;
+    Method: THttpMiddlewareMethod;
+    Next: TMiddleware;
+  end;
+
+  { How a request was answered. }
+  TResult = record
+    Status: Integer;
+    { Whether the connection serves another request. }
+    GoesOn: Boolean;
+    BodyBytes: Int64;
+  end;
+
+  { Hears of every response, also of refusals, outside the program's handlers. It must neither wait nor raise. }
+  TObserver = class
+    Next: TObserver;
+    procedure Answered(const Request: TParsedRequest; Connection: TConnection; const Outcome: TResult;
+      Took: TDuration); virtual; abstract;
+  end;
+
+  TApplication = class
+  public
+    Limits: PHttpLimits;
+    Router: TRouter;
+    { Every method that some route has. }
+    Methods: array of string;
+    FirstMiddleware: TMiddleware;
+    FirstObserver: TObserver;
+    { For an isolated request. }
+    TimeLimitMs: Integer;
+    constructor Create(SharedLimits: PHttpLimits);
+    function AddEndpoint(const Method, Pattern: string; Handler: THttpHandler;
+      HandlerMethod: THttpHandlerMethod): TEndpoint;
+    procedure AddMiddleware(const Prefix: string; Routine: THttpMiddleware; Method: THttpMiddlewareMethod);
+    procedure AddObserver(Observer: TObserver);
+  end;
+
+implementation
+
+uses
+  SysUtils;
+
+constructor TApplication.Create(SharedLimits: PHttpLimits);
+begin
+  Limits := SharedLimits;
+  Router := TRouter.Create;
+end;
+
+function TApplication.AddEndpoint(const Method, Pattern: string; Handler: THttpHandler;
+  HandlerMethod: THttpHandlerMethod): TEndpoint;
+var
+  Name: string;
+  Index: SizeInt;
+begin
+  Name := UpperCase(Method);
+  Result := TEndpoint.Create(Name, Pattern);
+  Result.Handler := Handler;
+  Result.HandlerMethod := HandlerMethod;
+  Router.Add(Result);
+  for Index := 0 to High(Methods) do
+    if Methods[Index] = Name then
+      Exit;
+  SetLength(Methods, Length(Methods) + 1);
+  Methods[High(Methods)] := Name;
+end;
+
+procedure TApplication.AddMiddleware(const Prefix: string; Routine: THttpMiddleware; Method: THttpMiddlewareMethod);
+var
+  Added: TMiddleware;
+  Link: ^TMiddleware;
+begin
+  if (Prefix <> '') and (Prefix[1] <> '/') then
+    raise EArgumentException.Create('The prefix "' + Prefix + '" must begin with a slash');
+  Added := TMiddleware.Create;
+  Added.Prefix := Prefix;
+  Added.Routine := Routine;
+  Added.Method := Method;
+  Link := @FirstMiddleware;
+  while Link^ <> nil do
+    Link := @Link^.Next;
+  Link^ := Added;
+end;
+
+procedure TApplication.AddObserver(Observer: TObserver);
+begin
+  Observer.Next := FirstObserver;
+  FirstObserver := Observer;
+end;
+
+end.

@@ -1,0 +1,167 @@
+{ What all parts of the HTTP server speak of: status codes, limits, and the exception that carries a status. }
+unit Services.Http.Core.Types;
+
+{$include anoa.inc}
+{ Exception frames would swell every image, only to free a string when setting up fails. }
+{$implicitexceptions off}
+
+interface
+
+uses
+  SysUtils;
+
+type
+  TStatusCode = 100..599;
+
+  { Raised in a handler or in middleware, it answers with its status and text. }
+  EHttpError = class(Exception)
+  strict private
+    FStatus: Integer;
+  public
+    constructor Create(Status: Integer; const Text: string);
+    property Status: Integer read FStatus;
+  end;
+
+  PHttpLimits = ^THttpLimits;
+  THttpLimits = record
+    { The request line and the headers together. }
+    MaxHeaderBytes: Integer;
+    MaxBodyBytes: Int64;
+    MaxJsonDepth: Integer;
+    { On all cores together. }
+    MaxConnections: Integer;
+    { For the whole of the request line and the headers. }
+    HeaderTimeoutMs: Integer;
+    { For each step of a request's body, and for the client to take any of a response. }
+    BodyTimeoutMs: Integer;
+    { Between requests. }
+    IdleTimeoutMs: Integer;
+  end;
+
+const
+  DefaultLimits: THttpLimits = (
+    MaxHeaderBytes: 32 * 1024;
+    MaxBodyBytes: 8 * 1024 * 1024;
+    MaxJsonDepth: 256;
+    MaxConnections: 100000;
+    HeaderTimeoutMs: 30000;
+    BodyTimeoutMs: 30000;
+    IdleTimeoutMs: 75000);
+
+  SwitchingProtocols = 101;
+  Ok = 200;
+  NoContent = 204;
+  PartialContent = 206;
+  MovedPermanently = 301;
+  Found = 302;
+  NotModified = 304;
+  BadRequest = 400;
+  NotFound = 404;
+  MethodNotAllowed = 405;
+  RequestTimeout = 408;
+  PreconditionFailed = 412;
+  ContentTooLarge = 413;
+  UriTooLong = 414;
+  UnsupportedMediaType = 415;
+  RangeNotSatisfiable = 416;
+  ExpectationFailed = 417;
+  UpgradeRequired = 426;
+  HeadersTooLarge = 431;
+  InternalServerError = 500;
+  NotImplemented = 501;
+  ServiceUnavailable = 503;
+  VersionNotSupported = 505;
+
+  { What methods and header names are made of (RFC 9110, 5.6.2). }
+  TokenCharacters = ['!', '#'..'''', '*', '+', '-', '.', '0'..'9', 'A'..'Z', '^'..'z', '|', '~'];
+  { What a header's value is made of (RFC 9110, 5.5). }
+  ValueCharacters = [#9, ' '..'~', #128..#255];
+
+{ Raises EArgumentException for a limit that makes no sense. }
+procedure CheckLimits(const Limits: THttpLimits);
+function IsToken(const Text: string): Boolean;
+{ Empty for a code that has no name. }
+function ReasonPhrase(Status: Integer): PChar;
+
+implementation
+
+constructor EHttpError.Create(Status: Integer; const Text: string);
+begin
+  inherited Create(Text);
+  FStatus := Status;
+end;
+
+procedure CheckLimits(const Limits: THttpLimits);
+
+  procedure Check(const Name: string; Value, Least: Int64);
+  begin
+    if Value < Least then
+      raise EArgumentException.Create('Http.Limits.' + Name + ' must be at least ' + IntToStr(Least));
+  end;
+
+begin
+  Check('MaxHeaderBytes', Limits.MaxHeaderBytes, 1);
+  Check('MaxBodyBytes', Limits.MaxBodyBytes, 0);
+  Check('MaxJsonDepth', Limits.MaxJsonDepth, 0);
+  Check('MaxConnections', Limits.MaxConnections, 1);
+  Check('HeaderTimeoutMs', Limits.HeaderTimeoutMs, 0);
+  Check('BodyTimeoutMs', Limits.BodyTimeoutMs, 0);
+  Check('IdleTimeoutMs', Limits.IdleTimeoutMs, 0);
+end;
+
+function IsToken(const Text: string): Boolean;
+var
+  Index: SizeInt;
+begin
+  for Index := 1 to Length(Text) do
+    if not (Text[Index] in TokenCharacters) then
+      Exit(False);
+  Result := Text <> '';
+end;
+
+function ReasonPhrase(Status: Integer): PChar;
+begin
+  case Status of
+    101: Result := 'Switching Protocols';
+    200: Result := 'OK';
+    201: Result := 'Created';
+    202: Result := 'Accepted';
+    204: Result := 'No Content';
+    206: Result := 'Partial Content';
+    301: Result := 'Moved Permanently';
+    302: Result := 'Found';
+    303: Result := 'See Other';
+    304: Result := 'Not Modified';
+    307: Result := 'Temporary Redirect';
+    308: Result := 'Permanent Redirect';
+    400: Result := 'Bad Request';
+    401: Result := 'Unauthorized';
+    403: Result := 'Forbidden';
+    404: Result := 'Not Found';
+    405: Result := 'Method Not Allowed';
+    406: Result := 'Not Acceptable';
+    408: Result := 'Request Timeout';
+    409: Result := 'Conflict';
+    410: Result := 'Gone';
+    412: Result := 'Precondition Failed';
+    413: Result := 'Content Too Large';
+    414: Result := 'URI Too Long';
+    415: Result := 'Unsupported Media Type';
+    416: Result := 'Range Not Satisfiable';
+    417: Result := 'Expectation Failed';
+    422: Result := 'Unprocessable Content';
+    426: Result := 'Upgrade Required';
+    429: Result := 'Too Many Requests';
+    431: Result := 'Request Header Fields Too Large';
+    500: Result := 'Internal Server Error';
+    501: Result := 'Not Implemented';
+    502: Result := 'Bad Gateway';
+    503: Result := 'Service Unavailable';
+    504: Result := 'Gateway Timeout';
+    505: Result := 'HTTP Version Not Supported';
+  else
+    Result := '';
+  end;
+end;
+
+end.

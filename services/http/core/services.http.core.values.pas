@@ -1,0 +1,163 @@
+{ Finds and decodes the values in a request: headers, the query or a form, and cookies. Nothing is indexed ahead of
+  time; a look-up reads the text once, so a request that nobody asks about costs nothing. }
+unit Services.Http.Core.Values;
+
+{$include anoa.inc}
+
+interface
+
+uses
+  Services.Text;
+
+type
+  { In a query or a form, + stands for a space. }
+  TEncoding = (PathEncoding, FormEncoding);
+
+{ A % that two hex digits do not follow stays as it is. }
+function Decoded(Source: TSpan; Encoding: TEncoding): string;
+function DecodesTo(Source: TSpan; Encoding: TEncoding; const Text: string): Boolean;
+{ Whether two parts of paths mean the same. }
+function DecodeAlike(A, B: TSpan): Boolean;
+{ Removes lines from Lines up to the next header of that name. }
+function TakeHeader(var Lines: TSpan; const Name: string; out Value: TSpan): Boolean;
+{ Several headers of one name are joined with commas (RFC 9110, 5.3). }
+function HeaderValue(Lines: TSpan; const Name: string): string;
+{ The first of that name in a=1&b=2. }
+function FormValue(Pairs: TSpan; const Name: string): string;
+{ The first of that name in the Cookie headers, without its quotes, and percent-decoded. }
+function CookieValue(Lines: TSpan; const Name: string): string;
+
+implementation
+
+function TakeCharacter(var Source: TSpan; Encoding: TEncoding): Char;
+begin
+  Result := Source.Start^;
+  Source.Skip(1);
+  if (Result = '+') and (Encoding = FormEncoding) then
+    Result := ' '
+  else if (Result = '%') and (Source.Count >= 2) and (Source.Start[0] in HexDigits) and
+    (Source.Start[1] in HexDigits) then
+  begin
+    Result := Chr(HexValue(Source.Start[0]) shl 4 + HexValue(Source.Start[1]));
+    Source.Skip(2);
+  end;
+end;
+
+function Decoded(Source: TSpan; Encoding: TEncoding): string;
+var
+  Count: SizeInt;
+  Character: Char;
+begin
+  Result := '';
+  SetLength(Result, Source.Count);
+  Count := 0;
+  while Source.Count > 0 do
+  begin
+    Character := Source.Start^;
+    if Character in ['%', '+'] then
+      Character := TakeCharacter(Source, Encoding)
+    else
+      Source.Skip(1);
+    PChar(Pointer(Result))[Count] := Character;
+    Inc(Count);
+  end;
+  if Count < Length(Result) then
+    SetLength(Result, Count);
+end;
+
+function DecodesTo(Source: TSpan; Encoding: TEncoding; const Text: string): Boolean;
+var
+  Index: SizeInt;
+begin
+  for Index := 1 to Length(Text) do
+    if Source.Count = 0 then
+      Exit(False)
+    else if (Source.Start^ = Text[Index]) and not (Source.Start^ in ['%', '+']) then
+      Source.Skip(1)
+    else if TakeCharacter(Source, Encoding) <> Text[Index] then
+      Exit(False);
+  Result := Source.Count = 0;
+end;
+
+function DecodeAlike(A, B: TSpan): Boolean;
+begin
+  while (A.Count > 0) and (B.Count > 0) do
+    if TakeCharacter(A, PathEncoding) <> TakeCharacter(B, PathEncoding) then
+      Exit(False);
+  Result := A.Count = B.Count;
+end;
+
+function TakeHeader(var Lines: TSpan; const Name: string; out Value: TSpan): Boolean;
+begin
+  while Lines.Count > 0 do
+  begin
+    Value := Lines.Take(Lf);
+    if Value.Take(':').EqualsIgnoringCase(Name) then
+    begin
+      Value := Value.Trimmed;
+      Exit(True);
+    end;
+  end;
+  Value := Lines;
+  Result := False;
+end;
+
+function HeaderValue(Lines: TSpan; const Name: string): string;
+const
+  Separator = ', ';
+var
+  Rest, Value: TSpan;
+  Count: SizeInt;
+begin
+  Rest := Lines;
+  Count := -Length(Separator);
+  while TakeHeader(Rest, Name, Value) do
+    Inc(Count, Length(Separator) + Value.Count);
+  Result := '';
+  if Count <= 0 then
+    Exit;
+  SetLength(Result, Count);
+  Rest := SpanOf(Result);
+  repeat
+    TakeHeader(Lines, Name, Value);
+    Move(Value.Start^, Rest.Start^, Value.Count);
+    Rest.Skip(Value.Count);
+    if Rest.Count = 0 then
+      Exit;
+    Move(PChar(Separator)^, Rest.Start^, Length(Separator));
+    Rest.Skip(Length(Separator));
+  until False;
+end;
+
+function FormValue(Pairs: TSpan; const Name: string): string;
+var
+  Pair: TSpan;
+begin
+  while Pairs.Count > 0 do
+  begin
+    Pair := Pairs.Take('&');
+    if DecodesTo(Pair.Take('='), FormEncoding, Name) then
+      Exit(Decoded(Pair, FormEncoding));
+  end;
+  Result := '';
+end;
+
+function CookieValue(Lines: TSpan; const Name: string): string;
+var
+  Cookies, Cookie: TSpan;
+begin
+  while TakeHeader(Lines, 'Cookie', Cookies) do
+    while Cookies.Count > 0 do
+    begin
+      Cookie := Cookies.Take(';');
+      if not Cookie.Take('=').Trimmed.Equals(Name) then
+        Continue;
+      Cookie := Cookie.Trimmed;
+      if (Cookie.Count >= 2) and (Cookie.Start^ = '"') and (Cookie.Start[Cookie.Count - 1] = '"') then
+        Cookie := MakeSpan(Cookie.Start + 1, Cookie.Count - 2);
+      Exit(Decoded(Cookie, PathEncoding));
+    end;
+  Result := '';
+end;
+
+end.

@@ -1,0 +1,250 @@
+{ Turns a connection's bytes into requests, one at a time. The result does not depend on how the bytes are split.
+  Memory is taken as bytes arrive, never on a client's word, and all readers together keep to a share of it. }
+unit Services.Http.H1.Reader;
+
+{$include anoa.inc}
+
+interface
+
+uses
+  Services.Http.Core.Errors, Services.Http.Core.Types, Services.Http.H1.Chunks, Services.Http.H1.Head, Services.Text;
+
+type
+  PParsedRequest = ^TParsedRequest;
+  TParsedRequest = record
+    Head: THeadParser;
+    { The bytes that Head's extents refer to. }
+    Text: TTextBuffer;
+    Body: string;
+  end;
+
+  TReaderState = (ReadingHead, ReadingBody, RequestReady, RequestRefused);
+  TFreeMemory = function: SizeInt;
+
+  TRequestReader = class
+  strict private
+  const
+    { A buffer up to this size is neither counted nor given back between requests. }
+    UsualBytes = 2048;
+    SpareHeadBytes = 128;
+  var
+    FLimits: PHttpLimits;
+    FFreeMemory: TFreeMemory;
+    FState: TReaderState;
+    FChunks: TChunkParser;
+    FBodyBytes: SizeInt;
+    { This reader's part of HeldBytes. }
+    FCharged: SizeInt;
+    function Resize(Capacity: SizeInt): Boolean;
+    function FeedHead(Data: PChar; Count: SizeInt): SizeInt;
+    function AddToBody(Data: PChar; Count, Expected: Int64): SizeInt;
+    function FeedChunks(Data: PChar; Count: SizeInt): SizeInt;
+    function FeedBody(Data: PChar; Count: SizeInt): SizeInt;
+    procedure DropBody;
+  public
+    Request: TParsedRequest;
+    constructor Create(Limits: PHttpLimits; FreeMemory: TFreeMemory);
+    destructor Destroy; override;
+    { Returns how many bytes it took: all, unless the request ended or was refused. It raises nothing. }
+    function Feed(Data: PChar; Count: SizeInt): SizeInt;
+    procedure Refuse(Reason: TRefusal);
+    { Gets ready for the next request. }
+    procedure Reset;
+    property State: TReaderState read FState;
+    property BodyBytes: SizeInt read FBodyBytes;
+  end;
+
+implementation
+
+uses
+  SysUtils;
+
+var
+  { What the readers of all cores hold beyond their usual buffers. }
+  HeldBytes: Int64;
+
+function Least(A, B: Int64): Int64; inline;
+begin
+  if A < B then
+    Result := A
+  else
+    Result := B;
+end;
+
+constructor TRequestReader.Create(Limits: PHttpLimits; FreeMemory: TFreeMemory);
+begin
+  FLimits := Limits;
+  FFreeMemory := FreeMemory;
+end;
+
+destructor TRequestReader.Destroy;
+begin
+  InterlockedExchangeAdd64(HeldBytes, -FCharged);
+  Request.Text.Release;
+end;
+
+procedure TRequestReader.Refuse(Reason: TRefusal);
+begin
+  Request.Head.Refusal := Reason;
+  FState := RequestRefused;
+end;
+
+{ Resizes the head or the body, whichever is being read. Large requests may fill a third of the memory that the
+  program leaves, since their handlers will need as much again; small ones half, so that they still get through. }
+function TRequestReader.Resize(Capacity: SizeInt): Boolean;
+const
+  SmallBytes = 64 * 1024;
+  Parts: array[Boolean] of Integer = (3, 2);
+var
+  Extra: SizeInt;
+begin
+  if FState = ReadingHead then
+    Extra := Capacity - Request.Text.Capacity
+  else
+    Extra := Capacity - Length(Request.Body);
+  Result := True;
+  if Capacity > UsualBytes then
+  begin
+    Inc(FCharged, Extra);
+    InterlockedExchangeAdd64(HeldBytes, Extra);
+    Result := (Extra <= 0) or (HeldBytes * Parts[Capacity <= SmallBytes] <= HeldBytes - Extra + FFreeMemory());
+  end;
+  if Result then
+    try
+      if FState = ReadingHead then
+        Request.Text.Resize(Capacity)
+      else
+        SetLength(Request.Body, Capacity);
+    except
+      on EOutOfMemory do
+        Result := False;
+    end;
+  if not Result then
+    Refuse(NoMemory);
+end;
+
+function TRequestReader.FeedHead(Data: PChar; Count: SizeInt): SizeInt;
+var
+  Before, Limit: SizeInt;
+  Whole: Boolean;
+begin
+  Before := Request.Text.Count;
+  Limit := FLimits^.MaxHeaderBytes;
+  Result := Least(Count, Limit - Before);
+  Whole := False;
+  { A head that begins here is parsed where it lies, so that what follows it is not copied. }
+  if Before = 0 then
+  begin
+    Whole := Request.Head.Advance(Data, Result, Limit);
+    if Whole then
+      Result := Request.Head.Scanned;
+  end;
+  if (Before + Result > Request.Text.Capacity) and not Resize(Least(2 * Before + Result + SpareHeadBytes, Limit)) then
+  begin
+    { Its extents would point at bytes that were not kept. }
+    FillChar(Request.Head, SizeOf(Request.Head), 0);
+    Refuse(NoMemory);
+    Exit;
+  end;
+  Request.Text.Add(Data, Result);
+  if Before > 0 then
+    Whole := Request.Head.Advance(Request.Text.Data, Request.Text.Count, Limit);
+  if Whole then
+  begin
+    Result := Request.Head.Scanned - Before;
+    if Request.Head.ContentLength > FLimits^.MaxBodyBytes then
+      Refuse(LongBody)
+    else if (Request.Head.ContentLength > 0) or (Chunked in Request.Head.Traits) then
+      FState := ReadingBody
+    else
+      FState := RequestReady;
+  end
+  else if Request.Head.Refusal <> NotRefused then
+    FState := RequestRefused;
+end;
+
+{ The body's string is longer than its content while it fills: doubling keeps the copying linear. }
+function TRequestReader.AddToBody(Data: PChar; Count, Expected: Int64): SizeInt;
+begin
+  Result := Count;
+  if (FBodyBytes + Count <= Length(Request.Body)) or Resize(Least(2 * FBodyBytes + Count, Expected)) then
+  begin
+    Move(Data^, PChar(Pointer(Request.Body))[FBodyBytes], Count);
+    Inc(FBodyBytes, Count);
+  end;
+end;
+
+function TRequestReader.FeedChunks(Data: PChar; Count: SizeInt): SizeInt;
+var
+  Taken: SizeInt;
+begin
+  Result := 0;
+  while (Result < Count) and (FState = ReadingBody) do
+    if (FChunks.State = InChunk) and (FChunks.Remaining > 0) then
+    begin
+      Taken := AddToBody(Data + Result, Least(Count - Result, FChunks.Remaining), FLimits^.MaxBodyBytes);
+      Dec(FChunks.Remaining, Taken);
+      Inc(Result, Taken);
+    end
+    else
+    begin
+      FChunks.Step(Data[Result]);
+      Inc(Result);
+      if FChunks.State = ChunksBroken then
+        Refuse(BadChunk)
+      else if FChunks.Remaining > FLimits^.MaxBodyBytes - FBodyBytes then
+        Refuse(LongBody)
+      else if FChunks.Overhead > FLimits^.MaxHeaderBytes + FBodyBytes then
+        Refuse(LongHeaders)
+      else if (FChunks.State = ChunksEnded) and Resize(FBodyBytes) then
+        FState := RequestReady;
+    end;
+end;
+
+function TRequestReader.FeedBody(Data: PChar; Count: SizeInt): SizeInt;
+begin
+  if Chunked in Request.Head.Traits then
+    Exit(FeedChunks(Data, Count));
+  Result := AddToBody(Data, Least(Count, Request.Head.ContentLength - FBodyBytes), Request.Head.ContentLength);
+  if FBodyBytes = Request.Head.ContentLength then
+    FState := RequestReady;
+end;
+
+function TRequestReader.Feed(Data: PChar; Count: SizeInt): SizeInt;
+begin
+  Result := 0;
+  if FState = ReadingHead then
+  begin
+    { Some clients send an empty line after a body (RFC 9112, 2.2). }
+    if Request.Text.Count = 0 then
+      while (Result < Count) and (Data[Result] in [Cr, Lf]) do
+        Inc(Result);
+    if Result < Count then
+      Inc(Result, FeedHead(Data + Result, Count - Result));
+  end;
+  if (FState = ReadingBody) and (Result < Count) then
+    Inc(Result, FeedBody(Data + Result, Count - Result));
+end;
+
+procedure TRequestReader.DropBody;
+begin
+  Request.Body := '';
+  FBodyBytes := 0;
+  FillChar(FChunks, SizeOf(FChunks), 0);
+  if Request.Text.Capacity > UsualBytes then
+    Request.Text.Release;
+  if FCharged <> 0 then
+    InterlockedExchangeAdd64(HeldBytes, -FCharged);
+  FCharged := 0;
+end;
+
+procedure TRequestReader.Reset;
+begin
+  if (FCharged <> 0) or (Request.Head.Traits * [HasLength, Chunked] <> []) then
+    DropBody;
+  Request.Text.Count := 0;
+  FillChar(Request.Head, SizeOf(Request.Head), 0);
+  FState := ReadingHead;
+end;
+
+end.

@@ -1,0 +1,124 @@
+{ Loopback between cores with no device: connections reach the cores that listen, and outlive the listeners. }
+program Net_Cores;
+
+{$include anoa.inc}
+
+uses
+  SysUtils, Anoa.Cores, GuestChecks, Kernel.Net.Addresses, Kernel.Net.Listeners, Kernel.Net.PerCore.Poller,
+  Kernel.Net.Ports, Kernel.Net.Streams, Kernel.Net.Transports, Kernel.Net.Udp.Datagrams, Kernel.Net.Udp.Mailboxes;
+
+const
+  ClientCount = 64;
+  ServingCores = [1, 3];
+  ServingMask = %1010;
+
+var
+  Port: Word;
+  Listeners: array[0..3] of PListener;
+  Accepted: array[0..3] of Integer;
+  Clients: array[1..ClientCount] of PStream;
+
+procedure Echo(Context: Pointer);
+var
+  Stream: PStream absolute Context;
+  Buffer: array[0..99] of Byte;
+begin
+  Stream^.Send(@Buffer, Stream^.Read(@Buffer, SizeOf(Buffer)));
+  if PeerFinished in Stream^.Flags then
+    Stream^.Close;
+end;
+
+procedure Accept(Context: Pointer);
+var
+  Stream: PStream;
+begin
+  Stream := Listeners[CurrentCore]^.Accept;
+  Stream^.Observer := @Echo;
+  Stream^.Context := Stream;
+  Inc(Accepted[CurrentCore]);
+end;
+
+procedure Listen;
+begin
+  Accepted[CurrentCore] := 0;
+  Listeners[CurrentCore] := OpenListener(AnyAddress, Port, ClientCount, @Accept, nil);
+end;
+
+procedure StopListening;
+begin
+  CloseListener(Listeners[CurrentCore]);
+end;
+
+function Dial: PStream;
+begin
+  Check(ConnectStream(IpEndpoint(LoopbackAddress, Port), 0, Result) = NoNetError, 'connecting starts');
+end;
+
+procedure Exchange(Round: Byte);
+var
+  Client: PStream;
+  Answer: Byte;
+begin
+  for Client in Clients do
+    Client^.Send(@Round, 1);
+  for Client in Clients do
+  begin
+    while Client^.Read(@Answer, 1) = 0 do
+    begin
+      Check(Client^.Failure = NoNetError, 'the connection holds');
+      Sleep(1);
+    end;
+    CheckEqual(Answer, Round, 'the echo');
+  end;
+end;
+
+procedure ConnectionsOutliveTheirListeners;
+var
+  Core, Index: Integer;
+  Late: PStream;
+begin
+  Port := 0;
+  Check(StreamPorts.Reserve(Port, ServingMask) = NoNetError, 'a free port is found');
+  Check(StreamPorts.Reserve(Port, CoreMask(0)) = PortInUse, 'it cannot be had twice');
+  for Core in ServingCores do
+    CallOn(Core, @Listen);
+  for Index := 1 to ClientCount do
+    Clients[Index] := Dial;
+  Exchange(1);
+  Check((Accepted[1] > 0) and (Accepted[3] > 0) and (Accepted[1] + Accepted[3] = ClientCount), 'both cores accept');
+  for Core in ServingCores do
+    CallOn(Core, @StopListening);
+  Exchange(2);
+  Late := Dial;
+  while Late^.Failure = NoNetError do
+    Sleep(1);
+  Check(Late^.Failure = ConnectionRefused, 'a new connection is refused');
+  Late^.Close;
+  for Index := 1 to ClientCount do
+    Clients[Index]^.Close;
+  for Core := 0 to CoreCount - 1 do
+    while NetPollers[Core]^.Stack.Tcp.ConnectionCount > 0 do
+      Sleep(1);
+end;
+
+procedure FromAnotherCore;
+begin
+  CallOn(2, @ConnectionsOutliveTheirListeners);
+end;
+
+procedure NothingLeavesWithoutADevice;
+var
+  Mailbox: PMailbox;
+  Stream: PStream;
+begin
+  Port := 0;
+  DatagramPorts.Reserve(Port, CoreMask(0));
+  Mailbox := OpenMailbox(AnyAddress, Port, nil, nil);
+  Check(SendDatagram(Mailbox, IpEndpoint(BroadcastAddress, 9), @Port, 2) = NetworkUnreachable, 'no broadcast');
+  Check(ConnectStream(IpEndpoint($0A000001, 9), 0, Stream) = NetworkUnreachable, 'no route');
+  CloseMailbox(Mailbox);
+end;
+
+begin
+  RunWithoutLeaks([@ConnectionsOutliveTheirListeners, @FromAnotherCore, @NothingLeavesWithoutADevice]);
+end.

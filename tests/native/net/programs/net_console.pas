@@ -1,0 +1,197 @@
+{ One network stack at 10.0.0.2, driven a line at a time by the tests in Python. Each command gets one line
+  in answer. Bytes are written in hexadecimal, and times in microseconds. }
+program Net_Console;
+
+{$include anoa.inc}
+
+uses
+  Classes, SysUtils, HexLines, Net_Node, Kernel.Base.Time, Kernel.Mem.Objects, Kernel.Mem.Pages, Kernel.Net.Addresses,
+  Kernel.Net.Buffer.Packets, Kernel.Net.Dhcp, Kernel.Net.Dhcp.Messages, Kernel.Net.Limits, Kernel.Net.Link.Devices,
+  Kernel.Net.Link.Interfaces, Kernel.Net.Streams, Kernel.Net.Tcp, Kernel.Net.Udp;
+
+var
+  Node: TNode;
+  Now: TInstant = 1000 * Second;
+  Streams: array of PStream;
+  Dhcp: TDhcpClient;
+  Words: TStringArray;
+
+function Number(Index: Integer): Int64;
+begin
+  Result := StrToInt64(Words[Index]);
+end;
+
+function FromHex(const Digits: string): RawByteString;
+begin
+  Result := '';
+  SetLength(Result, Length(Digits) div 2);
+  HexToBin(PChar(Digits), PChar(Result), Length(Result));
+end;
+
+function Endpoint(Index: Integer): TEndpoint;
+begin
+  Result := IpEndpoint(AnyAddress, Number(Index + 1));
+  ParseIpAddress(Words[Index], Result.Address);
+end;
+
+procedure WriteSettings(const Settings: TInterfaceAddresses);
+begin
+  Write(IpAddressText(Settings.Address), ' ', IpAddressText(Settings.Mask), ' ', IpAddressText(Settings.Gateway), ' ',
+    IpAddressText(Settings.NameServers[0]), ' ', IpAddressText(Settings.NameServers[1]));
+end;
+
+procedure Keep(Stream: PStream);
+begin
+  Write(Length(Streams));
+  Insert(Stream, Streams, Length(Streams));
+end;
+
+{ Until the stack sends something, or the time is up. }
+procedure Wait(Limit: TInstant);
+var
+  Frame: PPacket;
+begin
+  Node.Run(Now);
+  while (Node.Stack.Ip.Link.ToWire.First = nil) and (Now < Limit) do
+  begin
+    Now := Limit;
+    if Node.Stack.Deadline < Limit then
+      Now := Node.Stack.Deadline;
+    Node.Run(Now);
+  end;
+  Write(Now div Microsecond);
+  while Node.Stack.Ip.Link.ToWire.First <> nil do
+  begin
+    Frame := Node.Stack.Ip.Link.ToWire.Take;
+    Write(' ', Frame^.SegmentSize, ':', ToHex(BytesOf(Frame)));
+    FreePacket(Frame);
+  end;
+end;
+
+procedure RunStreamCommand(Stream: PStream);
+var
+  Bytes: RawByteString = '';
+begin
+  case Words[0] of
+    'send':
+      begin
+        Bytes := FromHex(Words[2]);
+        Write(Stream^.Send(PByte(Bytes), Length(Bytes)));
+      end;
+    'read':
+      begin
+        SetLength(Bytes, Stream^.Available);
+        Stream^.Read(PByte(Bytes), Length(Bytes));
+        Write(ToHex(Bytes));
+      end;
+    'consume': Stream^.Consume(Number(2));
+    'status':
+      if Stream^.Failure <> NoNetError then
+        Write(Stream^.Failure)
+      else if PeerFinished in Stream^.Flags then
+        Write('finished')
+      else
+        Write(BoolToStr(StreamConnected in Stream^.Flags, 'connected', 'connecting'));
+    'finish': Stream^.Finish;
+    'close': Stream^.Close;
+    'abort': Stream^.Abort;
+    'keepalive': Stream^.SetKeepAlive(True);
+  else
+    Halt(2);
+  end;
+end;
+
+procedure ReceiveDatagram;
+var
+  Sender: TEndpoint;
+begin
+  if Node.Mailbox.Waiting = 0 then
+    Write(Node.Mailbox.Error)
+  else
+  begin
+    Write(ToHex(BytesOf(Node.Mailbox.Peek(Sender))), ' ', IpAddressText(Sender.Address), ' ', Sender.Port);
+    Node.Mailbox.DropFirst;
+  end;
+end;
+
+procedure NextDhcpMessage;
+var
+  Message: TDhcpMessage;
+  Destination: TIpAddress;
+  Bytes: RawByteString;
+begin
+  Now := Dhcp.Deadline;
+  Dhcp.NextMessage(Now, Message, Destination);
+  SetString(Bytes, PChar(@Message), SizeOf(Message));
+  Write(Now div Microsecond, ' ', IpAddressText(Destination), ' ', ToHex(Bytes));
+end;
+
+procedure RunCommand;
+var
+  Bytes: RawByteString;
+  Stream: PStream;
+  Error: TNetError;
+  Settings: TInterfaceAddresses;
+begin
+  case Words[0] of
+    'frame': Node.Stack.Receive(FrameOf(FromHex(Words[1])));
+    'wait': Wait(Now + Number(1) * Microsecond);
+    'memory': Write(PagesInUse, ' ', ObjectsInUse);
+    'page-limit': PageLimit := Number(1);
+    'handshake-limit': Node.Stack.Ip.Limits.Handshakes := Number(1);
+    'mtu': Node.Stack.Ip.Mtu := Number(1);
+    'offload': Node.Stack.Ip.Offloads := [ChecksumOffload, SegmentationOffload];
+    'gateway': ParseIpAddress(Words[1], Node.Settings.Gateway);
+    'listen': Node.Listen(Number(1), Number(2));
+    'refuse': Node.Listener.Refusing := True;
+    'accept':
+      if Node.Listener.Waiting > 0 then
+        Keep(Node.Listener.Accept);
+    'connect':
+      begin
+        Error := ConnectTcp(Node.Stack.Tcp, Endpoint(1), 0, Stream);
+        if Error = NoNetError then
+          Keep(Stream)
+        else
+          Write(Error);
+      end;
+    'bind': Node.Bind(Number(1));
+    'peer': Node.Mailbox.Peer := Endpoint(1);
+    'sendto':
+      begin
+        Bytes := FromHex(Words[3]);
+        Write(SendUdp(Node.Stack.Ip, Node.Mailbox.Local, Endpoint(1), PByte(Bytes), Length(Bytes)));
+      end;
+    'receive': ReceiveDatagram;
+    'dhcp-start': Dhcp.Start(Node.Stack.Ip.Link.Mac, Random(MaxInt), Now);
+    'dhcp-next': NextDhcpMessage;
+    'dhcp-receive':
+      begin
+        Bytes := FromHex(Words[1]);
+        Dhcp.Receive(PByte(Bytes), Length(Bytes), Now);
+        WriteSettings(Dhcp.Settings);
+      end;
+    'ip':
+      begin
+        Write(ParseIpOption(Words[1], Settings), ' ');
+        WriteSettings(Settings);
+      end;
+  else
+    RunStreamCommand(Streams[Number(1)]);
+  end;
+end;
+
+var
+  Line: string;
+begin
+  Node := TNode.Create($0A000002, LimitsFor(PageLimit));
+  Node.Run(Now);
+  while not Eof do
+  begin
+    ReadLn(Line);
+    Words := (Line + ' ').Split([' ']);
+    RunCommand;
+    WriteLn;
+    Flush(Output);
+  end;
+end.

@@ -1,0 +1,203 @@
+{ Damaged copies of live traffic never crash a stack, make it read past a buffer, or leak.
+  Arguments: first seed, count. }
+program Net_Mutation;
+
+{$include anoa.inc}
+
+uses
+  SysUtils, Net_Simulation, Net_Node, Kernel.Base.Sizes, Kernel.Base.Time, Kernel.Net.Addresses,
+  Kernel.Net.Buffer.Packets, Kernel.Net.Buffer.Wire, Kernel.Net.Dhcp, Kernel.Net.Dhcp.Messages, Kernel.Net.Flows,
+  Kernel.Net.Ip.V4, Kernel.Net.Link.Ethernet, Kernel.Net.PerCore.Steering, Kernel.Net.Udp;
+
+type
+  TMutation = class(TSimulation)
+  private
+    FQuiet: Boolean;
+    procedure Inject(Target: TSide; Bytes: RawByteString);
+    procedure SendIcmp(Side: TSide; Kind: Byte; const Quoted: RawByteString);
+  protected
+    procedure Arrive(Target: TSide; const Bytes: RawByteString); override;
+    procedure Complain(const Text: string); override;
+  public
+    procedure Attack;
+  end;
+
+var
+  Mutants: Int64;
+
+procedure Damage(var Bytes: RawByteString; Reach: SizeInt);
+const
+  Extremes: array[0..6] of Byte = (0, 1, 2, $7F, $80, $FE, $FF);
+var
+  Change, At: Integer;
+begin
+  UniqueString(Bytes);
+  for Change := 0 to Random(3) do
+    if Bytes <> '' then
+    begin
+      At := 1 + Random(Min(Length(Bytes), Reach));
+      case Random(12) of
+        0: SetLength(Bytes, At - 1);
+        1: Insert(StringOfChar(Chr(Random(256)), Random(40)), Bytes, At);
+        2..4: Bytes[At] := Chr(Extremes[Random(Length(Extremes))]);
+        5..7: Bytes[At] := Chr(Random(256));
+      else
+        Bytes[At] := Chr(Ord(Bytes[At]) xor (1 shl Random(8)));
+      end;
+    end;
+  Inc(Mutants);
+end;
+
+procedure Seal(Checksum: PWord; Start: PByte; Count: SizeInt);
+begin
+  Checksum^ := 0;
+  Checksum^ := Fold(SumOfBytes(Start, Count)) xor $FFFF;
+end;
+
+{ So that the damage reaches the parsers behind the first check. }
+procedure Mend(var Bytes: RawByteString);
+var
+  Header: PIpHeader;
+  Size: SizeInt;
+begin
+  Header := PIpHeader(PByte(Bytes) + SizeOf(TEthernetHeader));
+  Size := Length(Bytes) - SizeOf(TEthernetHeader);
+  if (Size < SizeOf(TIpHeader)) or (Size < Header^.Length) or (PEthernetHeader(Bytes)^.Kind <> Ipv4Frame) then
+    Exit;
+  if Random(2) = 0 then
+    Header^.TotalLength := Swap16(Word(Size));
+  Seal(@Header^.Checksum, PByte(Header), Header^.Length);
+  if (Header^.Protocol = IcmpProtocol) and (Size >= Header^.Length + 4) then
+    Seal(PWord(PByte(Header) + Header^.Length + 2), PByte(Header) + Header^.Length, Size - Header^.Length);
+end;
+
+procedure TMutation.Inject(Target: TSide; Bytes: RawByteString);
+var
+  Frame: PPacket;
+  Flow: TFlow;
+begin
+  Damage(Bytes, 100);
+  if Random(10) > 0 then
+    Mend(Bytes);
+  if Random(4) = 0 then
+    Frame := FrameOf(Bytes, 1 + Random(100))
+  else
+    Frame := FrameOf(Bytes);
+  if Random(10) > 0 then
+    Frame^.Checksum := ChecksumTrusted;
+  Classify(Frame, Flow);
+  Parties[Target].Node.Stack.Receive(Frame);
+end;
+
+procedure TMutation.SendIcmp(Side: TSide; Kind: Byte; const Quoted: RawByteString);
+var
+  Message: PPacket;
+  Bytes: RawByteString;
+begin
+  Bytes := Chr(Kind) + Chr(Random(6)) + #0#0#0#0 + Chr(Random(6)) + Chr(Random(256)) + Quoted;
+  Message := NewPacket(PayloadHeadroom);
+  Message^.Extend(PByte(Bytes), Length(Bytes));
+  Parties[Side].Node.Stack.Ip.SendDatagram(Message, Addresses[Side], Addresses[TSide(1 - Ord(Side))], IcmpProtocol);
+end;
+
+procedure TMutation.Arrive(Target: TSide; const Bytes: RawByteString);
+const
+  Unreachable = 3;
+  Echo = 8;
+var
+  Node: TNode;
+begin
+  Node := Parties[Target].Node;
+  if not FQuiet then
+  begin
+    while Random(3) > 0 do
+      Inject(Target, Bytes);
+    case Random(40) of
+      0: SendIcmp(Target, Unreachable, Copy(Bytes, 1 + SizeOf(TEthernetHeader), 28 + Random(40)));
+      1: SendIcmp(Target, Echo, Copy(Bytes, 1, 2000));
+      2: SendUdp(Node.Stack.Ip, Node.Mailbox.Local, IpEndpoint(Addresses[TSide(1 - Ord(Target))], 7 + Random(2)),
+        PByte(StringOfChar('u', 5000)), Random(5000));
+    end;
+  end;
+  inherited Arrive(Target, Bytes);
+end;
+
+{ A forged segment may well end a stream, or put its bytes into it. }
+procedure TMutation.Complain(const Text: string);
+begin
+end;
+
+procedure TMutation.Attack;
+var
+  Side: TSide;
+begin
+  for Side in TSide do
+    Parties[Side].Node.Bind(7);
+  while (Frames < 1000) and (Now < 3600 * Second) and Step do
+    ;
+  FQuiet := True;
+  Parties[Server].Node.Listeners.Remove(@Parties[Server].Node.Listener);
+  for Side in TSide do
+  begin
+    Parties[Side].Node.Mailboxes.Remove(@Parties[Side].Node.Mailbox);
+    Parties[Side].Node.Stack.Ip.Limits.UserTimeout := 60 * Second;
+    if Parties[Side].Stream <> nil then
+      if Random(2) = 0 then
+        Parties[Side].Stream^.Abort
+      else
+        Parties[Side].Stream^.Close;
+    Parties[Side].Stream := nil;
+    Parties[Side].Done := True;
+  end;
+  while Step do
+    if Frames > 1000000 then
+      Fail('the stacks keep each other busy for ever');
+  CheckForLeaks;
+end;
+
+procedure AttackDhcp;
+const
+  Options = #53#1#5#1#4#255#255#255#0#3#4#10#0#0#1#6#8#1#1#1#1#8#8#8#8#51#4#0#0#1#0#58#4#0#0#0#9#54#4#10#0#0#1#255;
+var
+  Client: TDhcpClient;
+  Message: TDhcpMessage;
+  Destination: TIpAddress;
+  Header, Tail: RawByteString;
+  Reply: PPacket;
+  Round: Integer;
+  Now: TInstant = 0;
+begin
+  Client.Start(BroadcastMac, Random(MaxInt), Now);
+  for Round := 1 to 100 do
+  begin
+    Now := Min(Client.Deadline, Now + 1000 * Second);
+    Client.NextMessage(Now, Message, Destination);
+    Message.Operation := 2;
+    Message.YourAddress := Swap32($0A000002);
+    SetString(Header, PChar(@Message), SizeOf(Message) - SizeOf(Message.Options));
+    Tail := Options;
+    if Client.State = Selecting then
+      Tail[3] := Chr(Ord(DhcpOffer));
+    Damage(Tail, Length(Tail));
+    if Random(4) = 0 then
+      Damage(Header, Length(Header));
+    Reply := FrameOf(Header + Tail);
+    Client.Receive(Reply^.Data, Reply^.Length, Now);
+    FreePacket(Reply);
+  end;
+end;
+
+var
+  Seed: Integer;
+  Mutation: TMutation;
+begin
+  for Seed := StrToInt(ParamStr(1)) to StrToInt(ParamStr(1)) + StrToInt(ParamStr(2)) - 1 do
+  begin
+    Mutation := TMutation.Create(Seed);
+    Mutation.Attack;
+    Mutation.Free;
+    AttackDhcp;
+  end;
+  WriteLn(Mutants, ' mutants');
+  WriteLn('finished');
+end.

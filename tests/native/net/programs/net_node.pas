@@ -1,0 +1,97 @@
+{ A network stack with no device and a clock of its own, for native tests to drive. }
+unit Net_Node;
+
+{$include anoa.inc}
+
+interface
+
+uses
+  Kernel.Base.Time, Kernel.Net.Addresses, Kernel.Net.Buffer.Packets, Kernel.Net.Limits, Kernel.Net.Link.Interfaces,
+  Kernel.Net.Listeners, Kernel.Net.PerCore.Stack, Kernel.Net.Udp.Mailboxes;
+
+type
+  TNode = class
+    Stack: TNetStack;
+    Settings: TInterfaceAddresses;
+    Listeners: TListenerTable;
+    Listener: TListener;
+    Mailboxes: TMailboxTable;
+    Mailbox: TMailbox;
+    { In a subnet of 256 addresses. The hardware address is 02:00 and the IP address. }
+    constructor Create(Address: TIpAddress; const Limits: TNetLimits);
+    procedure Listen(Port: Word; Backlog: Integer);
+    procedure Bind(Port: Word);
+    { Runs the timers that are due, and sends; what is meant for the wire stays in its list. }
+    procedure Run(Now: TInstant);
+  end;
+
+function BytesOf(Frame: PPacket): RawByteString;
+{ The first piece holds at most FirstPiece bytes. Every piece ends with its page, so that a parser which reads
+  past it crashes. }
+function FrameOf(const Bytes: RawByteString; FirstPiece: SizeInt = PacketCapacity): PPacket;
+
+implementation
+
+uses
+  Kernel.Base.Sizes, Kernel.Net.Buffer.Wire, Kernel.Net.Tcp;
+
+constructor TNode.Create(Address: TIpAddress; const Limits: TNetLimits);
+var
+  Index: Integer;
+begin
+  Settings.Address := Address;
+  Settings.Mask := $FFFFFF00;
+  Stack.Ip.Link.Settings := @Settings;
+  Stack.Ip.Link.Mac[0] := 2;
+  PDWord(@Stack.Ip.Link.Mac[2])^ := Swap32(Address);
+  Stack.Ip.Mtu := 1500;
+  Stack.Ip.CoreTotal := 1;
+  Stack.Ip.Limits := Limits;
+  for Index := 0 to SizeOf(Stack.Ip.Secret) - 1 do
+    PByte(@Stack.Ip.Secret)[Index] := Random(256);
+  Stack.Init(@Listeners, @Mailboxes);
+end;
+
+procedure TNode.Listen(Port: Word; Backlog: Integer);
+begin
+  Listener.Port := Port;
+  Listener.Backlog := Backlog;
+  Listeners.Add(@Listener);
+end;
+
+procedure TNode.Bind(Port: Word);
+begin
+  Mailbox.Local := IpEndpoint(AnyAddress, Port);
+  Mailboxes.Add(@Mailbox);
+end;
+
+procedure TNode.Run(Now: TInstant);
+begin
+  Stack.Ip.Now := Now;
+  Stack.RunTimers;
+  repeat
+    while Stack.Ip.ToSelf.First <> nil do
+      Stack.Receive(Stack.Ip.ToSelf.Take);
+    FlushTcp(Stack.Tcp, 32);
+  until (Stack.Ip.ToSelf.First = nil) and (Stack.Tcp.OutputQueue.First = nil);
+end;
+
+function BytesOf(Frame: PPacket): RawByteString;
+begin
+  Result := '';
+  SetLength(Result, Frame^.TotalLength);
+  Frame^.CopyOut(0, PByte(Result), Length(Result));
+end;
+
+function FrameOf(const Bytes: RawByteString; FirstPiece: SizeInt): PPacket;
+var
+  Count: SizeInt;
+begin
+  Count := Min(FirstPiece, Length(Bytes));
+  Result := NewPacket(PacketCapacity - Count);
+  Result^.Extend(PByte(Bytes), Count);
+  if Count < Length(Bytes) then
+    Result^.More := FrameOf(Copy(Bytes, Count + 1, Length(Bytes)));
+end;
+
+end.
