@@ -1,5 +1,9 @@
 /* The image: code, constants, the kernel's data, and in a range of its own the program's data.
-   Kernel.Arch.Layout draws the whole address space. */
+   Kernel.Arch.Layout draws the whole address space.
+
+   Objects are placed by where they come from, which the builder puts in the name that it gives the linker:
+   origin/kernel-* from kernel/ and drivers/, origin/glue-* from rtl/, origin/services-* from services/, and
+   origin/system-* for Free Pascal's system unit. No object of the program's can have such a name. */
 
 ENTRY(anoa_pvh_entry)
 
@@ -20,15 +24,14 @@ SECTIONS
   /* The gaps between routines are filled with int3, which also shows the unwinder where they start. */
   .text : {
     anoa_code_start = .;
-    arch-*.o(.text .text.*)
-    kernel.*.o(.text .text.*)
-    drivers.*.o(.text .text.*)
+    origin/kernel-*(.text .text.*)
     anoa_kernel_code_end = .;
-    rtl.*.o(.text .text.*)
-    anoa.service.[o](.text .text.*)  /* a pattern, since not every program has this file */
+    origin/glue-*(.text .text.*)
     anoa_glue_code_end = .;
-    */system.o(.text .text.*)
+    origin/system-*(.text .text.*)
     anoa_system_code_end = .;
+    origin/services-*(.text .text.*)
+    anoa_services_code_end = .;
     *(.text .text.*)
     anoa_code_end = .;
   } :code =0xcccccccc
@@ -41,14 +44,10 @@ SECTIONS
   . = ALIGN(4K);
   .kernel.data : {
     anoa_kernel_data_start = .;
-    arch-*.o(.data .data.*)
-    kernel.*.o(.data .data.*)
-    drivers.*.o(.data .data.*)
+    origin/kernel-*(.data .data.*)
   } :kernel_data
   .kernel.bss : {
-    arch-*.o(.bss .bss.*)
-    kernel.*.o(.bss .bss.*)
-    drivers.*.o(.bss .bss.*)
+    origin/kernel-*(.bss .bss.*)
     . = ALIGN(4K);
     anoa_kernel_data_end = .;
   } :kernel_zeroes

@@ -6,15 +6,15 @@ from pathlib import Path
 from typing import NamedTuple
 
 from .. import tools
-from ..paths import ROOT, cache_folder, pascal_code
-from . import compiler, elf, selection, spelling
+from ..paths import cache_folder, pascal_code
+from . import compiler, elf, linker, selection, spelling
+from .linker import Origin
 from .selection import GENERATED_UNIT, Evidence
 from .workspace import Library, Workspace
 
 _LINKED = "linked.elf"
 _PROFILER = "kernel.sched.profiler"
 _VSOCK = "drivers.virtio.vsock"
-_NO_RESOURCES = "an image cannot hold resources: remove {$R ...}, and pack the files with --embed"
 _USES_CLAUSE = re.compile(r"\buses\b([^;]*);", re.IGNORECASE)
 
 
@@ -65,7 +65,6 @@ def build(program: Program) -> Image:
 
 
 def _object_of(assembly: Path) -> Path:
-    """The linker script knows assembled objects by this prefix."""
     return Path(f"arch-{assembly.stem}.o")
 
 
@@ -161,23 +160,25 @@ class _Build:
         if not self._program.debug:
             return []
         names = (symbol.name for symbol in self._own_symbols(objects))
-        return [f"--undefined={name}" for name in names if name.startswith(("DEBUGSTART_$", "DEBUGEND_$"))]
+        return [name for name in names if name.startswith(("DEBUGSTART_$", "DEBUGEND_$"))]
+
+    def _origins(self, objects: Sequence[Path]) -> dict[Path, Origin]:
+        start_up = objects[0]  # si_prc.o, which lies beside the system unit
+        anoa = {Path(f"{unit}.o"): origin for unit, origin in self._library.origins.items()}
+        known = {
+            **anoa,
+            Path(f"{GENERATED_UNIT.lower()}.o"): Origin.GLUE,
+            start_up.with_name("system.o"): Origin.SYSTEM,
+        }
+        stock = start_up.parent.parent
+        return {
+            **dict.fromkeys(self._assembled, Origin.KERNEL),
+            **{path: known.get(path, Origin.STOCK if stock in path.parents else Origin.PROGRAM) for path in objects},
+        }
 
     def _link(self, objects: Sequence[Path]) -> list[elf.Symbol]:
-        # The first definition of a symbol wins, which is how the glue replaces routines of the stock units.
-        # A hypervisor copies the segments, so --nmagic saves padding them to pages.
-        # Sorting makes the layout independent of which units this build happened to compile.
-        ordered = sorted(objects, key=lambda path: (not path.name.startswith("rtl."), path.name))
-        result = tools.run(
-            "ld",
-            *("-T", ROOT / "kernel/arch/image.ld", "-o", _LINKED),
-            *("--gc-sections", "--allow-multiple-definition", "--nmagic", "-z", "noexecstack"),
-            *self._unit_bounds(objects),
-            *self._assembled,
-            *(f"./{path}" if str(path).startswith(("-", "@")) else path for path in ordered),
-            folder=self._folder,
-        )
-        if result.returncode != 0:
-            reason = _NO_RESOURCES if "FPC_RESSYMBOL" in result.stdout else result.stdout.rstrip()
-            raise compiler.CompileError(f"{self._program.source.name} does not link\n{reason}", ())
+        try:
+            linker.link(self._origins(objects), _LINKED, self._folder, self._unit_bounds(objects))
+        except linker.LinkError as error:
+            raise compiler.CompileError(f"{self._program.source.name} does not link\n{error}", ()) from None
         return elf.symbols((self._folder / _LINKED).read_bytes())

@@ -12,8 +12,9 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from .. import tools
-from ..paths import PASCAL_SUFFIXES, cache_folder, digest, library_folders
+from ..paths import PASCAL_SUFFIXES, ROOT, cache_folder, digest, library_folders
 from . import ppu, spelling
+from .linker import ORIGIN_OF_LAYER
 
 # A file's times come from a clock that lags by up to a scheduler tick.
 _CLOCK_LAG_NS = 10_000_000
@@ -28,6 +29,8 @@ class Library:
         files = sorted(entry.path for folder in self.folders for entry in os.scandir(folder) if entry.is_file())
         self.sources = {path: path.read_bytes() for path in map(Path, files)}
         self.units = {path.stem for path in self.sources if path.suffix == ".pas"}
+        units = (path for path in self.sources if path.suffix == ".pas")
+        self.origins = {path.stem: ORIGIN_OF_LAYER[path.parts[len(ROOT.parts)]] for path in units}
         self._flags = flags
         times = [os.stat(file).st_mtime_ns for file in files]
         self.version = digest(files, times, flags, tools.toolchain.identity(), *self.sources.values())

@@ -1,0 +1,61 @@
+"""Links an image, with each object placed by where it comes from.
+
+A linker script can tell objects apart only by their file names, and those of a program are the user's to choose. So
+Anoa's objects reach the linker through links called origin/ORIGIN-NAME, which kernel/arch/image.ld matches.
+"""
+
+import enum
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+
+from .. import tools
+from ..paths import ROOT
+
+_LINKS = Path("origin")
+_NO_RESOURCES = "an image cannot hold resources: remove {$R ...}, and pack the files with --embed"
+
+
+class Origin(enum.Enum):
+    """In the order of linking. The first definition of a symbol wins, so the glue can override stock routines."""
+
+    GLUE = "glue"  # rtl/
+    KERNEL = "kernel"  # kernel/ and drivers/
+    SERVICES = "services"
+    SYSTEM = "system"  # Free Pascal's system unit
+    STOCK = "stock"  # its other units
+    PROGRAM = "program"
+
+
+ORIGIN_OF_LAYER = {"kernel": Origin.KERNEL, "drivers": Origin.KERNEL, "rtl": Origin.GLUE, "services": Origin.SERVICES}
+
+
+class LinkError(Exception):
+    pass
+
+
+def link(objects: Mapping[Path, Origin], output: str, folder: Path, kept_symbols: Iterable[str] = ()) -> None:
+    """Relative paths start at the folder."""
+    (folder / _LINKS).mkdir(exist_ok=True)
+    # Sorting makes the layout independent of which units this build happened to compile.
+    ordered = sorted(objects, key=lambda path: (list(Origin).index(objects[path]), path.name))
+    # A hypervisor copies the segments, so --nmagic saves padding them to pages.
+    result = tools.run(
+        "ld",
+        *("-T", ROOT / "kernel/arch/image.ld", "-o", output),
+        *("--gc-sections", "--allow-multiple-definition", "--nmagic", "-z", "noexecstack"),
+        *(f"--undefined={name}" for name in kept_symbols),
+        *(_input_name(path, objects[path], folder) for path in ordered),
+        folder=folder,
+    )
+    if result.returncode != 0:
+        raise LinkError(_NO_RESOURCES if "FPC_RESSYMBOL" in result.stdout else result.stdout.rstrip())
+
+
+def _input_name(path: Path, origin: Origin, folder: Path) -> str:
+    if origin in (Origin.STOCK, Origin.PROGRAM):
+        # With a dot in front, no name looks like an option or like one of the links.
+        return str(path) if path.is_absolute() else f"./{path}"
+    name = _LINKS / f"{origin.value}-{path.name}"
+    if not (folder / name).is_symlink():
+        (folder / name).symlink_to(".." / path)
+    return str(name)
