@@ -1,4 +1,4 @@
-{ JSON for Anoa.Http, with fpjson's classes. Using this unit also mends fpjson for the whole program: GetJSON keeps
+{ JSON for Anoa.Http, with fpjson's classes. Using this unit also fixes fpjson for the whole program: GetJSON keeps
   every escaped character, and numbers print as people write them. }
 unit Anoa.Json;
 
@@ -42,8 +42,7 @@ implementation
 uses
   Classes, SysUtils, jsonparser, Kernel.Base.Sizes, Kernel.Mem.Pages, Services.Http.Core.Request,
   Services.Http.Core.Response, Services.Http.Core.Types, Services.Http.H1.HeadWriter, Services.Json.Escapes,
-  Services.Json.Nodes, Services.Json.Numbers, Services.Json.Reader, Services.Json.Sharing, Services.Json.Trees,
-  Services.Json.Writer;
+  Services.Json.Numbers, Services.Json.Reader, Services.Json.Sharing, Services.Json.Trees, Services.Json.Writer;
 
 var
   StockParser: TJSONStringParserHandler;
@@ -87,16 +86,13 @@ begin
     end;
     WriteJson(Output^.Held, Data);
   finally
-    if Request.Document = nil then
-      FreeTree(Data)
-    else
-      FreeUnshared(Data, TJSONData(Request.Document));
+    FreeUnshared(Data, TJSONData(Request.Document));
   end;
 end;
 
 constructor TJsonObjectHelper.Create(const Elements: array of const);
 begin
-  PrepareObject(Self, Length(Elements) div 2);
+  Create;
   AddMembers(Self, Elements);
 end;
 

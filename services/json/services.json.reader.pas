@@ -18,18 +18,22 @@ function ReadJson(const Text: RawByteString; MaxDepth: Integer; MaxMemory: SizeI
 implementation
 
 uses
-  Math, SysUtils, jsonscanner, Services.Json.Nodes, Services.Json.Numbers, Services.Text;
+  Contnrs, Math, SysUtils, jsonscanner, Services.Json.Numbers, Services.Json.Trees, Services.Text;
 
 type
   { A container joins the tree before it is filled, so freeing the root frees all after an error. }
   TTreeReader = class(TJSONScanner)
   strict private
+    { A value that is made, but has not joined the tree yet. }
+    FLoose: TJSONData;
     procedure Advance; inline;
     procedure Pass(Token: TJSONToken);
     function Decoded: TJSONData;
-    function DecodedName: ShortString;
     function NewValue: TJSONData;
-    procedure ReadMember(Owner: TJSONObject);
+    function ReadMember(Owner: TJSONObject; var Twin: TFPHashList): TJSONData;
+    function Continues(Closing: TJSONToken): Boolean;
+    procedure FillObject(Owner: TJSONObject);
+    procedure FillArray(Owner: TJSONArray);
     procedure Fill(Value: TJSONData);
   public
     function Read: TJSONData;
@@ -94,16 +98,6 @@ begin
   Result := NewString(DecodeHidden(TJSONStringType(Pointer(CurTokenString))));
 end;
 
-function TTreeReader.DecodedName: ShortString;
-var
-  Name: TJSONStringType;
-begin
-  Name := DecodeHidden(TJSONStringType(Pointer(CurTokenString)));
-  if Length(Name) > High(Result) then
-    Reject('a name is longer than 255 bytes');
-  Result := Name;
-end;
-
 { The value that the token stands for, or the empty container that it opens. }
 function TTreeReader.NewValue: TJSONData;
 begin
@@ -125,56 +119,97 @@ begin
   Reject('the name "' + Name + '" comes twice in an object');
 end;
 
-procedure TTreeReader.ReadMember(Owner: TJSONObject);
+{ The hash of an object's table has no secret, so a client could put all names in one chain and make reading
+  quadratic. The object hides its table, so a wide one gets a twin of that, in which the chains can be measured. }
+procedure CheckChain(Owner: TJSONObject; const Name: ShortString; var Twin: TFPHashList);
 const
   LongestChain = 100;
 var
-  Name: ShortString;
-  Slot: PSlot;
-  Rivals: Integer;
+  Index, Chain: Integer;
 begin
-  Name := DecodedName;
+  if Owner.Count < LongestChain then
+    Exit;
+  if Twin = nil then
+  begin
+    Twin := TFPHashList.Create;
+    for Index := 0 to Owner.Count - 1 do
+      Twin.Add(Owner.Names[Index], Owner);
+  end;
+  Index := Twin.Add(Name, Owner);
+  for Chain := 1 to LongestChain do
+  begin
+    Index := Twin.GetNextCollision(Index);
+    if Index < 0 then
+      Exit;
+  end;
+  Reject('too many names in an object share a hash');
+end;
+
+{ Reads up to the first token of the member's value, and returns that value. }
+function TTreeReader.ReadMember(Owner: TJSONObject; var Twin: TFPHashList): TJSONData;
+var
+  Name: TJSONStringType;
+begin
+  Name := DecodeHidden(TJSONStringType(Pointer(CurTokenString)));
+  if Length(Name) > MaxNameBytes then
+    Reject('a name is longer than 255 bytes');
   Pass(tkString);
   Pass(tkColon);
-  Slot := AddMember(Owner, MakeSpan(@Name[1], Length(Name)), Rivals);
-  if Slot = nil then
+  if Owner.IndexOfName(Name) >= 0 then
     RejectRepeated(Name);
-  { The table's hash has no secret, so a client could put all names in one chain and make reading quadratic. }
-  if Rivals >= LongestChain then
-    Reject('too many names in an object share a hash');
-  Slot^ := NewValue;
-  Fill(Slot^);
+  CheckChain(Owner, Name, Twin);
+  Result := NewValue;
+  FLoose := Result;
+  Owner.Add(Name, Result);
+  FLoose := nil;
+end;
+
+{ After a value in a container: passes the comma, if another value follows. }
+function TTreeReader.Continues(Closing: TJSONToken): Boolean;
+begin
+  Result := CurToken <> Closing;
+  if Result then
+    Pass(tkComma);
+end;
+
+procedure TTreeReader.FillObject(Owner: TJSONObject);
+var
+  Twin: TFPHashList;
+begin
+  Twin := nil;
+  try
+    Advance;
+    if CurToken <> tkCurlyBraceClose then
+      repeat
+        Fill(ReadMember(Owner, Twin));
+      until not Continues(tkCurlyBraceClose);
+  finally
+    Twin.Free;
+  end;
+end;
+
+procedure TTreeReader.FillArray(Owner: TJSONArray);
+var
+  Item: TJSONData;
+begin
+  Advance;
+  if CurToken <> tkSquaredBraceClose then
+    repeat
+      Item := NewValue;
+      FLoose := Item;
+      Owner.Add(Item);
+      FLoose := nil;
+      Fill(Item);
+    until not Continues(tkSquaredBraceClose);
 end;
 
 { Reads from the value's first token to the token after it. }
 procedure TTreeReader.Fill(Value: TJSONData);
-var
-  Closing: TJSONToken;
-  Item: TJSONData;
 begin
   case CurToken of
-    tkCurlyBraceOpen: Closing := tkCurlyBraceClose;
-    tkSquaredBraceOpen: Closing := tkSquaredBraceClose;
-  else
-    Closing := tkEOF;
+    tkCurlyBraceOpen: FillObject(TJSONObject(Value));
+    tkSquaredBraceOpen: FillArray(TJSONArray(Value));
   end;
-  Advance;
-  if Closing = tkEOF then
-    Exit;
-  if CurToken <> Closing then
-    repeat
-      if Closing = tkCurlyBraceClose then
-        ReadMember(TJSONObject(Value))
-      else
-      begin
-        Item := NewValue;
-        TJSONArray(Value).Add(Item);
-        Fill(Item);
-      end;
-      if CurToken = Closing then
-        Break;
-      Pass(tkComma);
-    until False;
   Advance;
 end;
 
@@ -188,6 +223,7 @@ begin
     if CurToken <> tkEOF then
       Error('');
   except
+    FLoose.Free;
     Result.Free;
     if ExceptObject is EScannerError then
       Reject('a syntax error near byte ' + IntToStr(CurColumn));

@@ -1,5 +1,8 @@
 { fpjson's containers own their values, yet people build a response from parts of the request without cloning them.
-  This frees such a tree without freeing those parts twice, in time proportional to the two trees. }
+  This frees such a tree without freeing those parts, in time proportional to the two trees.
+
+  A container lets go of a value only by Extract, which takes time in proportion to the container, and so the square
+  of that for all its values. Instead, the nodes to be kept change for the moment to a class that ignores Free. }
 unit Services.Json.Sharing;
 
 {$include anoa.inc}
@@ -9,89 +12,79 @@ interface
 uses
   fpjson;
 
-{ Frees the nodes of Data that are not also nodes of Kept. }
+{ Frees the nodes of Data that are not also nodes of Kept. Either may be nil. }
 procedure FreeUnshared(Data, Kept: TJSONData);
 
 implementation
 
-uses
-  Services.Json.Nodes;
-
 type
-  { The slots of a tree, found by the node that each holds. Open addressing; at most half full. }
-  TSlotIndex = record
-    Slots: array of PSlot;
-    function Home(Node: TJSONData): SizeInt;
-    procedure AddTree(Root: PSlot);
-    procedure Unlink(Kept: PSlot);
+  TPinnedNode = class abstract(TJSONData)
+    procedure FreeInstance; override;
   end;
 
-function ChildCount(Node: TJSONData): SizeInt;
+procedure TPinnedNode.FreeInstance;
 begin
-  Result := 0;
-  if Node <> nil then
-    Result := Node.Count;
 end;
 
-function SlotCount(Root: TJSONData): SizeInt;
+function NodeCount(Node: TJSONData): SizeInt;
 var
-  Index: SizeInt;
+  Index: Integer;
 begin
+  if Node = nil then
+    Exit(0);
   Result := 1;
-  for Index := 0 to ChildCount(Root) - 1 do
-    Inc(Result, SlotCount(SlotAt(Root, Index)^));
+  for Index := 0 to Node.Count - 1 do
+    Inc(Result, NodeCount(Node.Items[Index]));
 end;
 
-function TSlotIndex.Home(Node: TJSONData): SizeInt;
-const
-  GoldenRatio = QWord($9E3779B97F4A7C15);
-begin
-  {$push}{$overflowchecks off}{$rangechecks off}
-  Result := (PtrUInt(Node) * GoldenRatio) shr 32 * QWord(Length(Slots)) shr 32;
-  {$pop}
-end;
-
-procedure TSlotIndex.AddTree(Root: PSlot);
+{ Saves the nodes' own classes from Saved on, each parent's before its children's. An object begins with its class. }
+procedure Pin(Node: TJSONData; var Saved: PClass);
 var
-  Index: SizeInt;
+  Index: Integer;
 begin
-  if Root^ = nil then
+  if (Node = nil) or (Node.ClassType = TPinnedNode) then
     Exit;
-  Index := Home(Root^);
-  while Slots[Index] <> nil do
-    Index := (Index + 1) mod Length(Slots);
-  Slots[Index] := Root;
-  for Index := 0 to Root^.Count - 1 do
-    AddTree(SlotAt(Root^, Index));
+  Saved^ := Node.ClassType;
+  Inc(Saved);
+  for Index := 0 to Node.Count - 1 do
+    Pin(Node.Items[Index], Saved);
+  PClass(Node)^ := TPinnedNode;
 end;
 
-{ Empties every slot that holds a node of the kept tree, but for that tree's own slots. }
-procedure TSlotIndex.Unlink(Kept: PSlot);
+procedure Unpin(Node: TJSONData; var Saved: PClass);
 var
-  Index: SizeInt;
+  Index: Integer;
 begin
-  Index := Home(Kept^);
-  while Slots[Index] <> nil do
-  begin
-    if (Slots[Index] <> Kept) and (Slots[Index]^ = Kept^) then
-      Slots[Index]^ := nil;
-    Index := (Index + 1) mod Length(Slots);
+  if (Node = nil) or (Node.ClassType <> TPinnedNode) then
+    Exit;
+  PClass(Node)^ := Saved^;
+  Inc(Saved);
+  for Index := 0 to Node.Count - 1 do
+    Unpin(Node.Items[Index], Saved);
+end;
+
+procedure FreeAround(Data, Kept: TJSONData);
+var
+  Classes, Next: PClass;
+begin
+  Classes := GetMem(NodeCount(Kept) * SizeOf(TClass));
+  Next := Classes;
+  Pin(Kept, Next);
+  try
+    Data.Free;
+  finally
+    Next := Classes;
+    Unpin(Kept, Next);
+    FreeMem(Classes);
   end;
-  for Index := 0 to ChildCount(Kept^) - 1 do
-    Unlink(SlotAt(Kept^, Index));
 end;
 
 procedure FreeUnshared(Data, Kept: TJSONData);
-var
-  Index: TSlotIndex;
 begin
-  if Data = Kept then
-    Exit;
-  Index.Slots := nil;
-  SetLength(Index.Slots, 2 * SlotCount(Data));
-  Index.AddTree(@Data);
-  Index.Unlink(@Kept);
-  FreeTree(Data);
+  if Kept = nil then
+    Data.Free
+  else if Data <> Kept then
+    FreeAround(Data, Kept);
 end;
 
 end.

@@ -9,14 +9,37 @@ interface
 uses
   fpjson;
 
+const
+  { fpjson would cut a longer one. }
+  MaxNameBytes = High(ShortString);
+
+{ As CreateJSON, but without the exception frame that each of fpjson's constructors sets up. }
+function NewInteger(Value: Integer): TJSONData;
+function NewBoolean(Value: Boolean): TJSONData;
+function NewString(const Value: TJSONStringType): TJSONData;
 { Names and values by turns. Raises EJSON for anything else. }
 procedure AddMembers(Owner: TJSONObject; const Elements: array of const);
 procedure AddItems(Owner: TJSONArray; const Elements: array of const);
 
 implementation
 
-uses
-  Services.Json.Nodes, Services.Text;
+function NewInteger(Value: Integer): TJSONData;
+begin
+  Result := TJSONData(GetJSONInstanceType(jitNumberInteger).NewInstance);
+  Result.AsInteger := Value;
+end;
+
+function NewBoolean(Value: Boolean): TJSONData;
+begin
+  Result := TJSONData(GetJSONInstanceType(jitBoolean).NewInstance);
+  Result.AsBoolean := Value;
+end;
+
+function NewString(const Value: TJSONStringType): TJSONData;
+begin
+  Result := TJSONData(GetJSONInstanceType(jitString).NewInstance);
+  Result.AsString := Value;
+end;
 
 function StockValueOf(const Elements: array of const): TJSONData;
 var
@@ -64,9 +87,18 @@ begin
   raise EJSON.CreateFmt('TJSONObject.Create: element %d %s', [Index + 1, Fault]);
 end;
 
-function UnusualNameAt(const Elements: array of const; Index: SizeInt): ShortString;
+procedure AddMember(Owner: TJSONObject; const Name: TJSONStringType; const Elements: array of const; Index: SizeInt);
+begin
+  if Length(Name) > MaxNameBytes then
+    RejectName(Index, 'is longer than 255 bytes');
+  if (Index > 0) and (Owner.IndexOfName(Name) >= 0) then
+    RejectName(Index, 'repeats a name');
+  Owner.Add(Name, ValueAt(Elements, Index + 1));
+end;
+
+procedure AddUnusualMember(Owner: TJSONObject; const Elements: array of const; Index: SizeInt);
 const
-  Texts = [vtAnsiString, vtChar, vtString, vtPChar, vtWideChar, vtPWideChar, vtWideString, vtUnicodeString];
+  Texts = [vtChar, vtString, vtPChar, vtWideChar, vtPWideChar, vtWideString, vtUnicodeString];
 var
   Name: TJSONData;
 begin
@@ -74,9 +106,7 @@ begin
     RejectName(Index, 'must be a name');
   Name := ValueAt(Elements, Index);
   try
-    if Length(Name.AsString) > High(Result) then
-      RejectName(Index, 'is longer than 255 bytes');
-    Result := Name.AsString;
+    AddMember(Owner, Name.AsString, Elements, Index);
   finally
     Name.Free;
   end;
@@ -85,27 +115,16 @@ end;
 procedure AddMembers(Owner: TJSONObject; const Elements: array of const);
 var
   Index: SizeInt;
-  Name: TSpan;
-  Converted: ShortString;
-  Slot: PSlot;
-  Rivals: Integer;
 begin
   if Odd(Length(Elements)) then
     RejectName(High(Elements), 'has no value');
   Index := 0;
   while Index < Length(Elements) do
   begin
-    if (Elements[Index].VType = vtAnsiString) and (Length(string(Elements[Index].VAnsiString)) <= High(Converted)) then
-      Name := SpanOf(RawByteString(Elements[Index].VAnsiString))
+    if Elements[Index].VType = vtAnsiString then
+      AddMember(Owner, TJSONStringType(Elements[Index].VAnsiString), Elements, Index)
     else
-    begin
-      Converted := UnusualNameAt(Elements, Index);
-      Name := MakeSpan(@Converted[1], Length(Converted));
-    end;
-    Slot := AddMember(Owner, Name, Rivals);
-    if Slot = nil then
-      RejectName(Index, 'repeats a name');
-    Slot^ := ValueAt(Elements, Index + 1);
+      AddUnusualMember(Owner, Elements, Index);
     Inc(Index, 2);
   end;
 end;

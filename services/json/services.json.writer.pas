@@ -16,7 +16,7 @@ procedure WriteJson(var Buffer: TTextBuffer; Data: TJSONData);
 implementation
 
 uses
-  Contnrs, Services.Json.Nodes, Services.Json.Numbers, Services.Json.Utf8;
+  Services.Json.Numbers, Services.Json.Utf8;
 
 procedure WriteEscape(var Buffer: TTextBuffer; Character: Char);
 begin
@@ -61,20 +61,18 @@ end;
 
 procedure WriteObject(var Buffer: TTextBuffer; Owner: TJSONObject);
 var
-  Members: TFPHashList;
   Index: Integer;
-  Name: PShortString;
+  Name: TJSONStringType;
 begin
-  Members := MembersOf(Owner).List;
   Buffer.AddChar('{');
-  for Index := 0 to Members.Count - 1 do
+  for Index := 0 to Owner.Count - 1 do
   begin
     if Index > 0 then
       Buffer.AddChar(',');
-    Name := NameAt(Owner, Index);
-    WriteString(Buffer, MakeSpan(@Name^[1], Length(Name^)));
+    Name := Owner.Names[Index];
+    WriteString(Buffer, SpanOf(Name));
     Buffer.AddChar(':');
-    WriteJson(Buffer, TJSONData(Members.List^[Index].Data));
+    WriteJson(Buffer, Owner.Items[Index]);
   end;
   Buffer.AddChar('}');
 end;

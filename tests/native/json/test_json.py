@@ -122,6 +122,7 @@ def test_large_documents_take_linear_time():
         {str(number): number for number in range(200_000)},
         {f"user-{number:06}": None for number in range(200_000)},
         [{"id": number, "price": 19.99} for number in range(50_000)],
+        list(range(1_000_000)),
         "é\n" * 500_000,
         json.loads("[" * 256 + '"' + "x" * 2_000_000 + '"' + "]" * 256),
     ]

@@ -1,14 +1,15 @@
 { Reads each line's bytes as JSON and writes that again, or prints ! and why not. With the argument `floats`, each
-  line is a Double's bytes instead. It fails if anything leaks. }
+  line is a Double's bytes instead. On the way it frees a tree that borrows from the value. It fails if anything
+  leaks. }
 program Json_Echo;
 
 {$include anoa.inc}
 
 uses
-  fpjson, HexLines, Services.Json.Escapes, Services.Json.Nodes, Services.Json.Numbers, Services.Json.Reader,
+  fpjson, HexLines, Services.Json.Escapes, Services.Json.Numbers, Services.Json.Reader, Services.Json.Sharing,
   Services.Json.Writer, Services.Text;
 
-{ The reader fills an object's table itself, so fpjson must find each name there. }
+{ fpjson must find each name, whatever its bytes. }
 procedure CheckNames(Data: TJSONData);
 var
   Index: Integer;
@@ -19,6 +20,23 @@ begin
       Assert(TJSONObject(Data).IndexOfName(TJSONObject(Data).Names[Index]) = Index, 'a name is lost');
     CheckNames(Data.Items[Index]);
   end;
+end;
+
+{ A tree that holds Source, and each of its values twice more: in an array and in an object. }
+function Borrowing(Source: TJSONData): TJSONData;
+var
+  Items: TJSONArray;
+  Members: TJSONObject;
+  Index: Integer;
+begin
+  Items := TJSONArray.Create;
+  Members := TJSONObject.Create;
+  for Index := 0 to Source.Count - 1 do
+  begin
+    Items.Add(Source.Items[Index]);
+    Members.Add(HexStr(Index, 8), Source.Items[Index]);
+  end;
+  Result := TJSONArray.Create([Source, 'its own', Items, Members]);
 end;
 
 procedure Echo(const Bytes: string);
@@ -39,8 +57,10 @@ begin
     end;
   end;
   CheckNames(Data);
+  FreeUnshared(Borrowing(Data), Data);
+  FreeUnshared(Data, Data);
   Copied := Data.Clone;
-  FreeTree(Data);
+  Data.Free;
   Buffer := Default(TTextBuffer);
   WriteJson(Buffer, Copied);
   WriteLn(ToHex(Buffer.Span.Text));
