@@ -72,7 +72,7 @@ begin
   FChannel^.FQueue.Append(PhysicalAddress(FBuffer + Size), FChannel^.FBufferSize - Size, DeviceWrites);
   FChannel^.FQueue.Commit(@Self);
   FChannel^.FQueue.Kick;
-  FSender.Wait;
+  FSender.WaitUninterruptibly;
 end;
 
 function TExchange.Finish: TResult;
@@ -126,7 +126,7 @@ var
   Tag: Word;
 begin
   while FFirstIdle = nil do
-    FWaitingForBuffer.Wait;
+    FWaitingForBuffer.WaitUninterruptibly;
   Result := FFirstIdle;
   FFirstIdle := Result^.FNextIdle;
   Tag := Result - PExchange(@FExchanges);

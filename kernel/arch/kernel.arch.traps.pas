@@ -8,8 +8,9 @@ interface
 implementation
 
 uses
-  Kernel.Arch.Apic, Kernel.Arch.Cpu, Kernel.Arch.Interrupts, Kernel.Arch.Layout, Kernel.Arch.Unwind, Kernel.Base.Sizes,
-  Kernel.Base.Text, Kernel.Boot.Faults, Kernel.Mem.Stacks, Kernel.Sched.Threads, Kernel.Sched.Watchdog, Kernel.Smp.Ipi;
+  Kernel.Arch.Apic, Kernel.Arch.Copy, Kernel.Arch.Cpu, Kernel.Arch.Interrupts, Kernel.Arch.Layout, Kernel.Arch.Unwind,
+  Kernel.Base.Sizes, Kernel.Base.Text, Kernel.Boot.Faults, Kernel.Mem.Stacks, Kernel.Sched.Threads,
+  Kernel.Sched.Watchdog, Kernel.Smp.Ipi;
 
 const
   DivideError = 0;
@@ -147,6 +148,8 @@ begin
     if ResolvePageFault(Frame, Address) then
       Exit;
   end;
+  if FixUpCopy(Frame.Rip) then
+    Exit;
   Fault := Classify(Frame);
   if ProgramCanRecover(Frame) then
     Redirect(Frame, Fault)

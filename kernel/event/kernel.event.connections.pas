@@ -7,8 +7,8 @@ unit Kernel.Event.Connections;
 interface
 
 uses
-  Kernel.Base.Time, Kernel.Event.Reactor, Kernel.Event.Timeouts, Kernel.Net.Addresses, Kernel.Net.Listeners,
-  Kernel.Net.Streams, Kernel.Sched.Threads, Kernel.Sched.Timers, Kernel.Sched.Waiting;
+  Kernel.Base.Errno, Kernel.Base.Readiness, Kernel.Base.Time, Kernel.Event.Reactor, Kernel.Event.Timeouts,
+  Kernel.Net.Addresses, Kernel.Net.Listeners, Kernel.Net.Streams, Kernel.Sched.Threads, Kernel.Sched.Timers;
 
 const
   { With so many bytes pending, input is held back. }
@@ -57,8 +57,7 @@ type
     Outstanding: SizeInt;
     Timeouts: TTimeouts;
     Timer: TTimer;
-    { Where its handler waits for the stream. }
-    Changes: TWaitQueue;
+    StreamWatch: TWatch;
     Next, Previous: PSession;
     { For the layer above. }
     Data, SuccessorClass, SuccessorData: Pointer;
@@ -83,8 +82,8 @@ type
     procedure Settle; inline;
     { Notes bytes just written as a backlog, or as news for OnWritable. }
     procedure Watch(Count: SizeInt);
-    { False if memory ran out, which resets the connection. }
-    function Send(Bytes: PByte; Count: SizeInt): Boolean; inline;
+    { Success, -EFAULT, or -ENOMEM, which resets the connection. }
+    function Send(Bytes: PByte; Count: SizeInt): TResult; inline;
     procedure Close;
     procedure Reset;
     procedure SetIdleLimit(Limit: TDuration);
@@ -112,6 +111,7 @@ type
     Instance: Pointer;
     Stop: procedure of object;
     Listener: PListener;
+    Arrivals: TWatch;
     Sessions: PSession;
     SessionCount, SessionLimit: Integer;
     { A session with more than this pending is Watched. }
@@ -138,8 +138,6 @@ procedure Wake(Context: Pointer);
 var
   Session: PSession absolute Context;
 begin
-  if Session^.Source.IsRunning then
-    Session^.Changes.WakeAll;
   Session^.Source.Signal;
 end;
 
@@ -221,13 +219,19 @@ begin
   Source.Signal;
 end;
 
-function TSession.Send(Bytes: PByte; Count: SizeInt): Boolean;
+function TSession.Send(Bytes: PByte; Count: SizeInt): TResult;
 begin
   HasWritten := True;
-  Result := Stream^.Send(Bytes, Count) = Count;
-  if not Result then
-    Reset
-  else if Stream^.Pending > Host^.WatchMark then
+  Result := Stream^.Send(Bytes, Count);
+  if Result < 0 then
+    Exit;
+  if Result < Count then
+  begin
+    Reset;
+    Exit(-ENOMEM);
+  end;
+  Result := Success;
+  if Stream^.Pending > Host^.WatchMark then
     Watch(Count)
   else if Source.IsIdle then
     Timeouts.LastActive := RecentNow;
@@ -239,14 +243,14 @@ begin
     Exit;
   Include(Flags, Closing);
   Stream^.Finish;
-  Wake(@Self);
+  Stream^.Notify;
 end;
 
 procedure TSession.Reset;
 begin
   Stream^.Reset;
   Include(Flags, Closing);
-  Wake(@Self);
+  Stream^.Notify;
 end;
 
 function TSession.Due(out Expiry: TExpiry): TInstant;
@@ -384,8 +388,7 @@ begin
   Result^.Timer.Handler := @CheckTime;
   Result^.Timer.Context := Result;
   Result^.Join(@Self);
-  Stream^.Observer := @Wake;
-  Stream^.Context := Result;
+  Stream^.Watchers.Add(Result^.StreamWatch, @Wake, Result);
   Stream^.SetKeepAlive(True);
   Result^.Source.Signal;
 end;

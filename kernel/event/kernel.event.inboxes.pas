@@ -7,7 +7,7 @@ unit Kernel.Event.Inboxes;
 interface
 
 uses
-  Kernel.Event.Reactor, Kernel.Net.Addresses, Kernel.Net.Udp.Mailboxes;
+  Kernel.Base.Readiness, Kernel.Event.Reactor, Kernel.Net.Addresses, Kernel.Net.Udp.Mailboxes;
 
 const
   { While so many of an inbox's handlers wait, further datagrams stay in its mailbox. }
@@ -24,6 +24,7 @@ type
     FSource: TEventSource;
     FHandler: TInboxHandler;
     FHandlers: Integer;
+    FWatch: TWatch;
   public
     Mailbox: PMailbox;
     Instance: Pointer;
@@ -47,7 +48,7 @@ begin
   if Result = nil then
     Exit;
   Result^.Core := CoreIndex;
-  Result^.Mailbox := OpenMailbox(AnyAddress, Port, nil, Result);
+  Result^.Mailbox := OpenMailbox(AnyAddress, Port);
   if Result^.Mailbox = nil then
   begin
     FreeObject(Result);
@@ -89,7 +90,7 @@ begin
   FSource.Loop := LocalReactor;
   FSource.Handler := @Run;
   FSource.Recover := @EndHandler;
-  Mailbox^.Observer := @Wake;
+  Mailbox^.Watchers.Add(FWatch, @Wake, @Self);
   DatagramPorts.Serve(Mailbox^.Local.Port);
   Wake(@Self);
 end;

@@ -77,31 +77,25 @@ end;
 
 function Listen(Host: PInstance; Port: Word): Boolean;
 begin
-  Host^.Listener := OpenListener(AnyAddress, Port, Backlog, @AcceptSession, Host);
+  Host^.Listener := OpenListener(AnyAddress, Port, Backlog);
   Result := Host^.Listener <> nil;
-  if Result then
-    Host^.Listener^.Refusing := Host^.Draining;
-end;
-
-procedure WakeDialler(Context: Pointer);
-begin
-  TWaitQueue(Context^).WakeAll;
+  if not Result then
+    Exit;
+  Host^.Listener^.Watchers.Add(Host^.Arrivals, @AcceptSession, Host);
+  Host^.Listener^.Refusing := Host^.Draining;
 end;
 
 function Dial(Host: PInstance; const Remote: TEndpoint; Deadline: TInstant; out Session: PSession): TNetError;
 var
   Stream: PStream;
-  Dialler: TWaitQueue;
 begin
   Session := nil;
   WaitForRoute(Remote);
   Result := ConnectStream(Remote, 0, Stream);
   if Result <> NoNetError then
     Exit;
-  Dialler := Default(TWaitQueue);
-  Stream^.Observer := @WakeDialler;
-  Stream^.Context := @Dialler;
-  while not (StreamConnected in Stream^.Flags) and (Stream^.Failure = NoNetError) and Dialler.Wait(Deadline) do
+  while not (StreamConnected in Stream^.Flags) and (Stream^.Failure = NoNetError)
+    and WaitForChange(Stream^.Watchers, Deadline) do
     ;
   if StreamConnected in Stream^.Flags then
   begin

@@ -96,7 +96,7 @@ procedure HaltReactors;
 implementation
 
 uses
-  Kernel.Arch.Clock, Kernel.Arch.Paging, Kernel.Base.Cores, Kernel.Console, Kernel.Mem.Pages;
+  Kernel.Arch.Clock, Kernel.Base.Cores, Kernel.Console, Kernel.Mem.Pages;
 
 const
   { After so many events, or so long, the core's devices and other threads get their turn. It is well above what one poll
@@ -293,8 +293,8 @@ begin
     FLoop^.FFirst := Source^.FNext;
     Source^.FState := SourceRunning;
     FCurrent := Source;
-    if (FThread^.Root = AnySpace) and not Source^.ChoosesSpace then
-      UseSpace(BootRootAddress);
+    if not Source^.ChoosesSpace then
+      UseMainSpace;
     Source^.Handler(Source);
     Dec(Left);
     if (Left = 0) and (FLoop^.FFirst <> nil) and (Granted < BatchSize) and (MonotonicNow - RecentNow < BatchTime) then
@@ -346,7 +346,7 @@ begin
         YieldThread;
     end;
   until FRetired;
-  UseSpace(BootRootAddress);
+  UseMainSpace;
 end;
 
 end.

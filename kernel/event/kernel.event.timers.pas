@@ -36,7 +36,8 @@ function NewEventTimer(Handler: TEventTimerHandler): PEventTimer;
 implementation
 
 uses
-  Kernel.Arch.Clock, Kernel.Base.Cores, Kernel.Mem.Objects, Kernel.Sched.Threads, Kernel.Sched.Waiting;
+  Kernel.Arch.Clock, Kernel.Base.Cores, Kernel.Base.Errno, Kernel.Mem.Objects, Kernel.Sched.RemoteCalls,
+  Kernel.Sched.Threads;
 
 { Keeps to the beat. Beats that were missed are left out, not made up for. }
 procedure Ring(Context: Pointer);
@@ -98,19 +99,18 @@ begin
   CancelTimer(FTimer);
 end;
 
-procedure AbandonHere(Argument: Pointer);
-var
-  Timer: PEventTimer absolute Argument;
-begin
-  Timer^.Cancel;
-  Timer^.FAbandoned := True;
-  Timer^.FSource.Signal;
-end;
-
 procedure TEventTimer.Abandon;
+
+  function AbandonHere: TResult;
+  begin
+    Cancel;
+    FAbandoned := True;
+    FSource.Signal;
+    Result := Success;
+  end;
+
 begin
-  while not CallOnCore(FCore, @AbandonHere, @Self) do
-    SleepUntil(MonotonicNow + Millisecond);
+  CallOnCore(FCore, @AbandonHere, InLoop);
 end;
 
 end.

@@ -14,7 +14,7 @@ function OpenPipe(out Reader, Writer: POpenFile): TResult;
 implementation
 
 uses
-  Kernel.Base.Sizes, Kernel.Fs.Tmpfs.Contents, Kernel.Fs.Vfs.Owner, Kernel.Mem.Objects;
+  Kernel.Base.Readiness, Kernel.Base.Sizes, Kernel.Fs.Tmpfs.Contents, Kernel.Fs.Vfs.Owner, Kernel.Mem.Objects;
 
 const
   Capacity = 65536;

@@ -6,7 +6,7 @@ unit Kernel.Net.Listeners;
 interface
 
 uses
-  Kernel.Net.Addresses, Kernel.Net.Streams;
+  Kernel.Base.Readiness, Kernel.Net.Addresses, Kernel.Net.Streams;
 
 type
   PListener = ^TListener;
@@ -16,9 +16,8 @@ type
     FWaiting: Integer;
     FNext: PListener;
   public
-    { Called for each connection that becomes ready to accept. }
-    Observer: TNetObserver;
-    Context: Pointer;
+    { They hear of each connection that becomes ready to accept. }
+    Watchers: TWatchList;
     Port: Word;
     { AnyAddress, or the only IP address at which it listens. }
     Address: TIpAddress;
@@ -72,8 +71,7 @@ begin
     FLast^.NextAccepted := Stream;
   FLast := Stream;
   Inc(FWaiting);
-  if Assigned(Observer) then
-    Observer(Context);
+  Watchers.Notify;
 end;
 
 procedure TListenerTable.Add(Listener: PListener);

@@ -10,12 +10,9 @@ unit Kernel.Net.Streams;
 interface
 
 uses
-  Kernel.Net.Addresses, Kernel.Net.Buffer.ByteQueues;
+  Kernel.Base.Errno, Kernel.Base.Readiness, Kernel.Net.Addresses, Kernel.Net.Buffer.ByteQueues;
 
 type
-  { Called in the core's loop: it must not wait, but may call any method of the stream or listener. }
-  TNetObserver = procedure(Context: Pointer);
-
   TStreamFlag = (
     { Set by the transport. }
     StreamConnected, PeerFinished,
@@ -39,11 +36,10 @@ type
   { Starts as all zeroes, but for OutputQueue and the endpoints. }
   TStream = object
   public
-    { For the user, who only reads Flags and Failure. The observer hears of the connection being made, new
-      bytes, the peer's finish, a failure, and what NotifyWhenPendingBelow asked for. What happened before
-      it was set is not repeated. }
-    Observer: TNetObserver;
-    Context: Pointer;
+    { For the user, who only reads Flags and Failure. Watchers hear, in the core's loop, of the connection being
+      made, new bytes, the peer's finish, a failure, and what NotifyWhenPendingBelow asked for. They may call any
+      method. }
+    Watchers: TWatchList;
     Local, Remote: TEndpoint;
     Flags: TStreamFlags;
     { Once set, nothing more is sent or received, but what has arrived can still be read. }
@@ -53,14 +49,14 @@ type
     function Peek(out Data: PByte): SizeInt; inline;
     { Bytes that are not consumed close the peer's window. Count must not exceed Available. }
     procedure Consume(Count: SizeInt); inline;
-    { Copies and consumes up to Limit bytes. }
-    function Read(Target: PByte; Limit: SizeInt): SizeInt;
+    { Copies and consumes up to Limit bytes; with -EFAULT, none. }
+    function Read(Target: PByte; Limit: SizeInt): TResult;
     { Queues bytes without limit, and returns how many: fewer only when memory is scarce. After a failure
-      or Finish they are discarded. }
-    function Send(Source: PByte; Count: SizeInt): SizeInt;
+      or Finish they are discarded. With -EFAULT none is queued. }
+    function Send(Source: PByte; Count: SizeInt): TResult;
     { Bytes that the transport still holds for the peer. }
     function Pending: SizeInt; inline;
-    { Calls the observer once, when Pending next falls and is then below Level. }
+    { Notifies once, when Pending next falls and is then below Level. }
     procedure NotifyWhenPendingBelow(Level: SizeInt); inline;
     { Half close: the peer sees the end after the pending bytes. }
     procedure Finish;
@@ -78,7 +74,7 @@ type
     NextQueued, NextAccepted: PStream;
     PendingLevel: SizeInt;
     procedure Schedule; inline;
-    procedure Notify; inline;
+    procedure Notify;
     { Drops delivered bytes from Outgoing. }
     procedure Delivered(Count: SizeInt); inline;
     procedure Fail(Reason: TNetError);
@@ -111,8 +107,7 @@ end;
 
 procedure TStream.Notify;
 begin
-  if Assigned(Observer) then
-    Observer(Context);
+  Watchers.Notify;
 end;
 
 procedure TStream.Delivered(Count: SizeInt);
@@ -157,19 +152,19 @@ begin
   Schedule;
 end;
 
-function TStream.Read(Target: PByte; Limit: SizeInt): SizeInt;
+function TStream.Read(Target: PByte; Limit: SizeInt): TResult;
 begin
   Result := Incoming.Count;
   if Result > Limit then
     Result := Limit;
-  if Result > 0 then
-  begin
-    Incoming.First^.CopyOut(0, Target, Result);
-    Consume(Result);
-  end;
+  if Result <= 0 then
+    Exit(0);
+  if not Incoming.First^.CopyOut(Target, Result) then
+    Exit(-EFAULT);
+  Consume(Result);
 end;
 
-function TStream.Send(Source: PByte; Count: SizeInt): SizeInt;
+function TStream.Send(Source: PByte; Count: SizeInt): TResult;
 begin
   if (Failure <> NoNetError) or (FinishRequested in Flags) then
     Exit(Count);
@@ -212,7 +207,7 @@ end;
 
 procedure TStream.Close;
 begin
-  Observer := nil;
+  Watchers.Clear;
   Flags := Flags + [FinishRequested, StreamReleased, Lingering];
   Inc(OutputQueue^.LingeringCount);
   Schedule;

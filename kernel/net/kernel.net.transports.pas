@@ -13,8 +13,7 @@ type
   TLingeringCounter = function(Core: Integer): SizeInt;
 
 { Listens on this core, for which StreamPorts.Reserve has reserved the port. Nil if there is no memory. }
-function OpenListener(Address: TIpAddress; Port: Word; Backlog: Integer; Observer: TNetObserver;
-  Context: Pointer): PListener;
+function OpenListener(Address: TIpAddress; Port: Word; Backlog: Integer): PListener;
 { Also releases this core's share of the port. Accepted connections live on. }
 procedure CloseListener(Listener: PListener);
 { Starts a connection from this core; it later gains StreamConnected or a Failure. Bytes may be sent at once.
@@ -40,8 +39,7 @@ var
   { Written so rarely that the cores may share cache lines. }
   Listeners: array[0..MaxCores - 1] of TListenerTable;
 
-function OpenListener(Address: TIpAddress; Port: Word; Backlog: Integer; Observer: TNetObserver;
-  Context: Pointer): PListener;
+function OpenListener(Address: TIpAddress; Port: Word; Backlog: Integer): PListener;
 begin
   Result := AllocateObject(SizeOf(TListener));
   if Result = nil then
@@ -49,8 +47,6 @@ begin
   Result^.Address := Address;
   Result^.Port := Port;
   Result^.Backlog := Backlog;
-  Result^.Observer := Observer;
-  Result^.Context := Context;
   Listeners[CoreIndex].Add(Result);
   if not IsLoopback(Address) then
     StreamPorts.Serve(Port);

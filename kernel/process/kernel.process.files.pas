@@ -7,7 +7,7 @@ unit Kernel.Process.Files;
 interface
 
 uses
-  Kernel.Base.Errno, Kernel.Base.SpinLocks, Kernel.Base.Time;
+  Kernel.Base.Errno, Kernel.Base.Readiness, Kernel.Base.SpinLocks, Kernel.Base.Time;
 
 type
   { The values are the top four bits of a Unix mode. }
@@ -27,26 +27,15 @@ type
   TFileMode = (ForReading, ForWriting, Appending, NonBlocking, Synchronous);
   TFileModes = set of TFileMode;
 
-  { In the order of poll's bits. }
-  TCondition = (Readable, Urgent, Writable, Failed, HungUp);
-  TReadiness = set of TCondition;
-
   TSeekOrigin = (FromStart, FromCurrent, FromEnd);
-
-  { While it is added to a file, each change of that file increments Signal^ and wakes those who wait on it. }
-  PWatch = ^TWatch;
-  TWatch = record
-    Next: PWatch;
-    Signal: PLongInt;
-  end;
 
   { Take one from AllocateObject and call Init; the last Release frees it. }
   POpenFile = ^TOpenFile;
   TOpenFile = object
   strict private
-    FReferences: LongInt;
-    FWatchesLock: TSpinLock;
-    FWatches: PWatch;
+    FReferences, FPins: LongInt;
+    FWatchersLock: TSpinLock;
+    FWatchers: TWatchList;
   public
     Kind: TFileKind;
     Modes: TFileModes;
@@ -54,6 +43,8 @@ type
     constructor Init(AKind: TFileKind; AModes: TFileModes);
     procedure Retain; inline;
     procedure Release;
+    { A snapshot's reference, which lasts for ever. }
+    procedure Pin;
 
     { These two wait unless the file is NonBlocking. By default the file is empty and swallows what it is given. }
     function Read(Buffer: PByte; Count: SizeInt): TResult; virtual;
@@ -65,12 +56,15 @@ type
     function IsTerminal: Boolean; virtual;
     { Runs once, when the last reference has gone. May wait. }
     procedure Close; virtual;
+    { Runs whenever only snapshots hold the file any more: it gives up what others may be waiting for, such as a lock.
+      Sandboxes may still use it afterwards. May wait. }
+    procedure Disown; virtual;
 
     function Readiness: TReadiness; virtual;
     { To be called after the readiness has grown. Never waits. }
     procedure NotifyChange;
-    { To wait for several files: watch them with one signal, read it, look at each, then FutexWait. }
-    procedure AddWatch(var Watch: TWatch; var Signal: LongInt);
+    { The callback runs on whichever core changes the file, under a spin lock. }
+    procedure AddWatch(out Watch: TWatch; Callback: TWatchCallback; Context: Pointer);
     procedure RemoveWatch(var Watch: TWatch);
     { Waits until one of the conditions holds; false at the deadline. }
     function WaitFor(Wanted: TReadiness; Deadline: TInstant = Never): Boolean;
@@ -79,7 +73,7 @@ type
 implementation
 
 uses
-  Kernel.Mem.Objects, Kernel.Process.Limits, Kernel.Sched.Waiting;
+  Kernel.Mem.Objects, Kernel.Sched.Waiting;
 
 {$warn 5024 off: the defaults ignore their arguments}
 
@@ -96,11 +90,25 @@ begin
 end;
 
 procedure TOpenFile.Release;
+var
+  Pins, Left: LongInt;
 begin
-  if InterlockedDecrement(FReferences) > 0 then
-    Exit;
-  Close;
-  FreeObject(@Self);
+  { Unless it is pinned, another core may free the file as soon as this reference has gone. }
+  Pins := FPins;
+  Left := InterlockedDecrement(FReferences);
+  if Left = 0 then
+  begin
+    Close;
+    FreeObject(@Self);
+  end
+  else if Left = Pins then
+    Disown;
+end;
+
+procedure TOpenFile.Pin;
+begin
+  Retain;
+  Inc(FPins);
 end;
 
 function TOpenFile.Read(Buffer: PByte; Count: SizeInt): TResult;
@@ -142,6 +150,10 @@ procedure TOpenFile.Close;
 begin
 end;
 
+procedure TOpenFile.Disown;
+begin
+end;
+
 function TOpenFile.Readiness: TReadiness;
 begin
   Result := [Readable, Writable];
@@ -150,53 +162,37 @@ end;
 { Taking the lock is also the barrier between a change and the look at the watches, and between adding a watch and
   the look at the readiness. }
 procedure TOpenFile.NotifyChange;
-var
-  Watch: PWatch;
 begin
-  FWatchesLock.Acquire;
-  Watch := FWatches;
-  while Watch <> nil do
-  begin
-    InterlockedIncrement(Watch^.Signal^);
-    FutexWake(Watch^.Signal^);
-    Watch := Watch^.Next;
-  end;
-  FWatchesLock.Release;
+  FWatchersLock.Acquire;
+  FWatchers.Notify;
+  FWatchersLock.Release;
 end;
 
-procedure TOpenFile.AddWatch(var Watch: TWatch; var Signal: LongInt);
+procedure TOpenFile.AddWatch(out Watch: TWatch; Callback: TWatchCallback; Context: Pointer);
 begin
-  Watch.Signal := @Signal;
-  FWatchesLock.Acquire;
-  Watch.Next := FWatches;
-  FWatches := @Watch;
-  FWatchesLock.Release;
+  FWatchersLock.Acquire;
+  FWatchers.Add(Watch, Callback, Context);
+  FWatchersLock.Release;
 end;
 
 procedure TOpenFile.RemoveWatch(var Watch: TWatch);
-var
-  Link: ^PWatch;
 begin
-  FWatchesLock.Acquire;
-  Link := @FWatches;
-  while Link^ <> @Watch do
-    Link := @Link^^.Next;
-  Link^ := Watch.Next;
-  FWatchesLock.Release;
+  FWatchersLock.Acquire;
+  Watch.Cancel;
+  FWatchersLock.Release;
 end;
 
 function TOpenFile.WaitFor(Wanted: TReadiness; Deadline: TInstant): Boolean;
 var
   Watch: TWatch;
-  Signal, Seen: LongInt;
+  Changes: LongInt = 0;
+  Seen: LongInt;
 begin
-  Signal := 0;
-  Watch := Default(TWatch);
-  AddWatch(Watch, Signal);
+  AddWatch(Watch, @CountAndWake, @Changes);
   repeat
-    Seen := Signal;
+    Seen := Changes;
     Result := Readiness * Wanted <> [];
-  until Result or not FutexWait(Signal, Seen, Bounded(Deadline));
+  until Result or not FutexWait(Changes, Seen, Deadline);
   RemoveWatch(Watch);
 end;
 

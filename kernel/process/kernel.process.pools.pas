@@ -7,21 +7,23 @@ unit Kernel.Process.Pools;
 interface
 
 uses
-  Kernel.Base.Time, Kernel.Process.Sandboxes, Kernel.Sched.Loop;
+  Kernel.Base.Time, Kernel.Process.Sandboxes, Kernel.Process.Snapshots, Kernel.Sched.Loop;
 
 type
   PSandboxPool = ^TSandboxPool;
   TSandboxPool = object(TPoller)
   strict private
-    FPrototype: PPrototype;
+    FSnapshot: PSnapshot;
     { Newest first, since its page tables are probably still loaded. So the used ones come first. }
     FIdle: PSandbox;
     FIdleCount: Integer;
     function TakeIdle: PSandbox;
   public
-    constructor Init(Prototype: PPrototype);
+    { On the core that will use it. It lies in kernel memory, and lasts for ever. }
+    constructor Init(Snapshot: PSnapshot);
     { A fresh sandbox, or nil if memory is short. }
     function Acquire: PSandbox;
+    { Closes the files that it has left open, and so may wait. }
     procedure Release(Sandbox: PSandbox);
     function Poll(Now: TInstant): Boolean; virtual;
   end;
@@ -29,12 +31,14 @@ type
 implementation
 
 uses
-  Kernel.Mem.Pages;
+  Kernel.Mem.Pages, Kernel.Process.SandboxDescriptors;
 
-constructor TSandboxPool.Init(Prototype: PPrototype);
+constructor TSandboxPool.Init(Snapshot: PSnapshot);
 begin
   inherited Init;
-  FPrototype := Prototype;
+  GuardDescriptors;
+  AddPoller(@Self);
+  FSnapshot := Snapshot;
 end;
 
 function TSandboxPool.TakeIdle: PSandbox;
@@ -55,13 +59,15 @@ begin
   while (Result = nil) and (FIdle <> nil) do
     Result := TakeIdle;
   if (Result = nil) and not MemoryIsShort then
-    Result := NewSandbox(FPrototype);
+    Result := NewSandbox(FSnapshot);
 end;
 
 procedure TSandboxPool.Release(Sandbox: PSandbox);
 const
   MostIdle = 64;
 begin
+  if Sandbox^.OpenDescriptors > 0 then
+    CloseDescriptorsOf(Sandbox);
   if (FIdleCount >= MostIdle) or ((FIdleCount > 0) and MemoryIsShort) then
     Sandbox^.Free
   else

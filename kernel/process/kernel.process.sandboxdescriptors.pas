@@ -15,7 +15,7 @@ procedure CloseDescriptorsOf(Sandbox: PSandbox);
 implementation
 
 uses
-  Kernel.Process.Descriptors, Kernel.Process.Files, Kernel.Process.Limits;
+  Kernel.Process, Kernel.Process.Descriptors, Kernel.Process.Files;
 
 var
   Owners: array[0..MaxDescriptors - 1] of PSandbox;
@@ -32,7 +32,7 @@ begin
   begin
     { Closing a file of the snapshot closes it only for this handler, which is to say not at all. }
     if Action = Using then
-      PConfinement(Sandbox)^.Forbidden :=
+      CurrentProcess^.Forbidden :=
         'Using a socket that was opened before the snapshot, or another handler''s file,';
   end
   else if (Action = Closing) and (Owner <> nil) then

@@ -7,33 +7,22 @@ unit Kernel.Process.Sandboxes;
 interface
 
 uses
-  Kernel.Arch.Context, Kernel.Arch.Paging, Kernel.Base.Time, Kernel.Mem.Stacks, Kernel.Mem.Vm.Spaces,
-  Kernel.Process.Limits, Kernel.Sched.Threads;
+  Kernel.Arch.Context, Kernel.Arch.Paging, Kernel.Base.Time, Kernel.Mem.Stacks, Kernel.Mem.Vm.Spaces, Kernel.Process,
+  Kernel.Process.Snapshots, Kernel.Sched.Threads;
 
 type
-  TEnding = (Returned, TimeRanOut, StackRanOut, MemoryRanOut, Corrupted);
-
-  { What all sandboxes of a service have in common. }
-  PPrototype = ^TPrototype;
-  TPrototype = record
-    Snapshot: PPageTable;
-    { An address inside the snapshot. }
-    ThreadVariables: Pointer;
-    TimeLimit: TDuration;
-    RaiseForbidden: procedure(Action: PChar);
-  end;
+  TRaiseForbidden = procedure(Action: PChar);
 
   PSandbox = ^TSandbox;
   TSandbox = record
   private
     { It must come first: the thread points to it. }
-    FConfinement: TConfinement;
-    FPrototype: PPrototype;
+    FProcess: TProcess;
+    FSnapshot: PSnapshot;
     FStack: PStack;
     FOutside: TContext;
     FRoutine: TThreadEntry;
     FArgument: Pointer;
-    FEnding: TEnding;
     FRestores: DWord;
     FSpace: TSpace;
     function WipeStack: Boolean;
@@ -45,25 +34,27 @@ type
     { Whether nothing has run in it since it was restored. }
     Fresh: Boolean;
     OpenDescriptors: Integer;
-    { The routine must raise nothing. Afterwards the thread's root is AnySpace. }
-    function Run(Routine: TThreadEntry; Argument: Pointer): TEnding;
+    { The routine must raise nothing. Afterwards the thread needs UseMainSpace to touch the program's memory. }
+    function Run(Routine: TThreadEntry; Argument: Pointer; TimeLimit: TDuration): TEnding;
     { False if memory has run out; then the sandbox can only be freed. }
     function Restore: Boolean;
     procedure Free;
   end;
 
+var
+  { The run-time library's: raises the exception for Forbid. }
+  RaiseForbidden: TRaiseForbidden;
+
 { Nil if memory has run out. It belongs to this core. }
-function NewSandbox(Prototype: PPrototype): PSandbox;
+function NewSandbox(Snapshot: PSnapshot): PSandbox;
 { Nil outside an isolated handler. }
 function CurrentSandbox: PSandbox;
-{ Before the first snapshot. }
-procedure SetUpSandboxes;
 
 implementation
 
 uses
   Kernel.Arch.Clock, Kernel.Arch.Layout, Kernel.Arch.Unwind, Kernel.Base.Cores, Kernel.Base.Sizes, Kernel.Boot.Faults,
-  Kernel.Mem.Objects, Kernel.Process.Snapshots, Kernel.Sched.Watchdog;
+  Kernel.Mem.Objects, Kernel.Sched.Watchdog;
 
 const
   StackSize = 4 * MiB;
@@ -72,7 +63,7 @@ const
 
 function CurrentSandbox: PSandbox;
 begin
-  Result := CurrentThread^.Confinement;
+  Result := CurrentThread^.Process;
 end;
 
 procedure Leave;
@@ -85,7 +76,7 @@ end;
 procedure Enter;
 begin
   CurrentSandbox^.FRoutine(CurrentSandbox^.FArgument);
-  CurrentSandbox^.FEnding := Returned;
+  CurrentSandbox^.FProcess.Ending := Returned;
   Leave;
 end;
 
@@ -96,9 +87,9 @@ end;
 
 function IsDoomed(var Sandbox: TSandbox): Boolean;
 begin
-  if (Sandbox.FEnding = Returned) and (MonotonicNow >= Sandbox.FConfinement.GiveUpAt) then
-    Sandbox.FEnding := TimeRanOut;
-  Result := Sandbox.FEnding <> Returned;
+  if (Sandbox.FProcess.Ending = Returned) and (MonotonicNow >= CurrentThread^.KillAt) then
+    Sandbox.FProcess.Ending := TimeRanOut;
+  Result := Sandbox.FProcess.Ending <> Returned;
 end;
 
 procedure Check;
@@ -108,18 +99,16 @@ var
   Action: PChar;
 begin
   Sandbox := CurrentSandbox;
-  if Sandbox^.FConfinement.Starved then
-    Sandbox^.FEnding := MemoryRanOut;
   if IsDoomed(Sandbox^) then
   begin
     CaptureBacktrace(Trace, 2);
-    Explain(Sandbox^.FEnding, Trace);
+    Explain(Sandbox^.FProcess.Ending, Trace);
     Leave;
   end;
-  Action := Sandbox^.FConfinement.Forbidden;
-  Sandbox^.FConfinement.Forbidden := nil;
+  Action := Sandbox^.FProcess.Forbidden;
+  Sandbox^.FProcess.Forbidden := nil;
   if Action <> nil then
-    Sandbox^.FPrototype^.RaiseForbidden(Action);
+    RaiseForbidden(Action);
 end;
 
 { The kernel and its glue must finish what they have begun. So a thread may be taken out only if, looking outwards,
@@ -148,7 +137,7 @@ begin
     HurryAlarm;
     Exit(not Must);
   end;
-  Explain(Sandbox.FEnding, Trace);
+  Explain(Sandbox.FProcess.Ending, Trace);
   Position.Instruction := Pointer(@Leave);
   Position.Stack := PPointer(RoundDown(PtrUInt(Sandbox.FOutside.StackPointer) - RedZone, 16)) - 1;
 end;
@@ -200,24 +189,20 @@ begin
     Exit(IsDoomed(Sandbox^) and Evict(Sandbox^, Position, MayLeave, False));
   if Cause = StackOverflowed then
     CanGoOn := LendStack(Sandbox^.FStack^, Address);
-  if Sandbox^.FEnding = Returned then
-    Sandbox^.FEnding := Endings[Cause];
+  if Sandbox^.FProcess.Ending = Returned then
+    Sandbox^.FProcess.Ending := Endings[Cause];
   Result := Evict(Sandbox^, Position, MayLeave, not CanGoOn);
 end;
 
-procedure SetUpSandboxes;
-begin
-  Intervene := @HandleTrapCause;
-end;
-
-function NewSandbox(Prototype: PPrototype): PSandbox;
+function NewSandbox(Snapshot: PSnapshot): PSandbox;
 begin
   Result := AllocateObject(SizeOf(TSandbox));
   if Result = nil then
     Exit;
-  Result^.FPrototype := Prototype;
-  Result^.FConfinement.Check := @Check;
-  if not Result^.FSpace.Init(Prototype^.Snapshot) then
+  Result^.FSnapshot := Snapshot;
+  Result^.FProcess := CurrentProcess^;
+  Result^.FProcess.BeforeReturn := @Check;
+  if not Result^.FSpace.Init(Snapshot^.Root) then
     FreeObject(Result)
   else if Result^.Restore then
     Exit
@@ -226,31 +211,31 @@ begin
   Result := nil;
 end;
 
-function TSandbox.Run(Routine: TThreadEntry; Argument: Pointer): TEnding;
+function TSandbox.Run(Routine: TThreadEntry; Argument: Pointer; TimeLimit: TDuration): TEnding;
 var
   Thread: PThread;
   OwnVariables: Pointer;
 begin
   FRoutine := Routine;
   FArgument := Argument;
-  FEnding := Returned;
-  FConfinement.Forbidden := nil;
-  FConfinement.Starved := False;
-  FConfinement.GiveUpAt := MonotonicNow + FPrototype^.TimeLimit;
+  FProcess.Ending := Returned;
+  FProcess.Forbidden := nil;
   Thread := CurrentThread;
+  Thread^.KillAt := MonotonicNow + TimeLimit;
   OwnVariables := Thread^.Locals;
-  Thread^.Locals := FPrototype^.ThreadVariables;
+  Thread^.Locals := FSnapshot^.ThreadVariables;
   ThisCore^.Anchor.ThreadVariables := Thread^.Locals;
   UseSpace(FSpace.RootAddress);
-  Thread^.Confinement := @Self;
+  Thread^.Process := @Self;
   SwitchContext(FOutside, NewContext(FStack, @Enter));
-  Thread^.Confinement := nil;
+  Thread^.Process := nil;
+  Thread^.KillAt := Never;
   { Loading other tables is slow, and the next handler is likely to use these. }
   Thread^.Root := AnySpace;
   Thread^.Locals := OwnVariables;
   ThisCore^.Anchor.ThreadVariables := OwnVariables;
   Fresh := False;
-  Result := FEnding;
+  Result := FProcess.Ending;
 end;
 
 { False if the stack has grown far, or with gaps. }
@@ -284,7 +269,7 @@ var
   Thoroughly: Boolean;
 begin
   FRestores := (FRestores + 1) mod ThoroughEvery;
-  Thoroughly := (FRestores = 0) or (FEnding <> Returned);
+  Thoroughly := (FRestores = 0) or (FProcess.Ending <> Returned);
   FSpace.Restore(Thoroughly);
   if (FStack <> nil) and ((Thoroughly and (FStack^.PagesGrown > 2)) or not WipeStack) then
     DropStack;
@@ -301,4 +286,6 @@ begin
   FreeObject(@Self);
 end;
 
+initialization
+  Intervene := @HandleTrapCause;
 end.

@@ -9,9 +9,16 @@ interface
 uses
   Kernel.Arch.Paging;
 
-{ The snapshot's root table, or nil if memory has run out. It lasts for ever. Waits until all other cores are
-  between two threads. }
-function TakeSnapshot: PPageTable;
+type
+  PSnapshot = ^TSnapshot;
+  TSnapshot = record
+    Root: PPageTable;
+    ThreadVariables: Pointer;
+  end;
+
+{ Of the main process; nil if memory has run out. It lasts for ever. A sandbox's thread gets the thread variables, which
+  lie in the program's heap. Waits until all other cores are between two threads. }
+function TakeSnapshot(ThreadVariables: Pointer): PSnapshot;
 function IsProgramMemory(Address: PtrUInt): Boolean;
 { Whether this entry of a root table leads to any. }
 function LeadsToProgramMemory(Index: Integer): Boolean;
@@ -21,8 +28,8 @@ function UnshareForProgram(Address: PtrUInt): Boolean;
 implementation
 
 uses
-  Kernel.Arch.Cpu, Kernel.Arch.Layout, Kernel.Base.Cores, Kernel.Mem.Pages, Kernel.Mem.Ranges, Kernel.Sched.Threads,
-  Kernel.Smp.Ipi, Kernel.Smp.Messages;
+  Kernel.Arch.Cpu, Kernel.Arch.Layout, Kernel.Base.Cores, Kernel.Mem.Objects, Kernel.Mem.Pages, Kernel.Mem.Ranges,
+  Kernel.Sched.Threads, Kernel.Smp.Ipi, Kernel.Smp.Messages;
 
 const
   GlobalsIndex = 1;
@@ -106,7 +113,7 @@ begin
     Pause;
 end;
 
-function TakeSnapshot: PPageTable;
+function TakeSnapshot(ThreadVariables: Pointer): PSnapshot;
 var
   Requests: array[0..MaxCores - 1] of TMessage;
   Core: Integer;
@@ -121,7 +128,9 @@ begin
       Post(Core, @Requests[Core]);
     end;
   AwaitHeld(CoreTotal - 1);
-  Result := FreezeRoot;
+  Result := AllocateObject(SizeOf(TSnapshot));
+  Result^.Root := FreezeRoot;
+  Result^.ThreadVariables := ThreadVariables;
   ShootDownTlbs;
   Holding := False;
   AwaitHeld(0);

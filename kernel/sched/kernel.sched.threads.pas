@@ -7,7 +7,8 @@ unit Kernel.Sched.Threads;
 interface
 
 uses
-  Kernel.Arch.Context, Kernel.Base.Time, Kernel.Mem.Stacks, Kernel.Sched.Timers, Kernel.Smp.Mailboxes;
+  Kernel.Arch.Context, Kernel.Arch.Paging, Kernel.Base.Time, Kernel.Mem.Stacks, Kernel.Sched.Timers,
+  Kernel.Smp.Mailboxes;
 
 const
   { For a thread that leaves the program's memory alone: whichever tables are loaded will do. }
@@ -47,8 +48,10 @@ type
     { Whether a fault becomes a Pascal exception. }
     RunsProgram: Boolean;
     ProgramEntry: TThreadEntry;
-    { Set while it runs an isolated handler. }
-    Confinement: Pointer;
+    { See Kernel.Process. Nil stands for the main process. }
+    Process: Pointer;
+    { When its process is to be killed. From then on its waits end as if they had timed out. }
+    KillAt: TInstant;
     WasReportedStalling: Boolean;
     { If set, it is cleared and called just before the thread next parks or yields. }
     BeforeWait: procedure(Context: Pointer);
@@ -72,9 +75,13 @@ function CurrentThread: PThread;
 function RecentNow: TInstant;
 { Sets the running thread's Root. }
 procedure UseSpace(Root: QWord);
+{ After a sandbox has run, its tables stay loaded for the next. This comes before touching the program's memory. }
+procedure UseMainSpace; inline;
 procedure YieldThread;
 { Waits for one Unpark, which may come first. False if the deadline passes without one. }
 function Park(Deadline: TInstant = Never): Boolean;
+{ Outlasts a kill. For a wait that is sure to end, while a device or another core uses the thread's memory. }
+procedure ParkUninterruptibly;
 { From any core. }
 procedure Unpark(Thread: PThread);
 procedure SleepUntil(Deadline: TInstant);
@@ -94,8 +101,8 @@ procedure RunReadyThreads;
 implementation
 
 uses
-  Kernel.Arch.Clock, Kernel.Arch.Paging, Kernel.Base.Cores, Kernel.Base.Panics, Kernel.Base.Sizes, Kernel.Mem.Objects,
-  Kernel.Mem.Pages, Kernel.Smp.Messages;
+  Kernel.Arch.Clock, Kernel.Base.Cores, Kernel.Base.Panics, Kernel.Base.Sizes, Kernel.Mem.Objects, Kernel.Mem.Pages,
+  Kernel.Smp.Messages;
 
 const
   { Threads hand the core straight to each other for this long, before the loop polls again. }
@@ -148,6 +155,12 @@ begin
     Own^.LoadedRoot := Root;
     LoadRoot(Root);
   end;
+end;
+
+procedure UseMainSpace;
+begin
+  if CurrentThread^.Root = AnySpace then
+    UseSpace(BootRootAddress);
 end;
 
 procedure Enqueue(var Own: TScheduler; Thread: PThread); inline;
@@ -245,7 +258,75 @@ begin
     BuryEnded(Own);
 end;
 
-{$include kernel.sched.threads.lives.inc}
+function NewThread(Entry: TThreadEntry; Argument: Pointer; const Name: string): PThread;
+var
+  Own: PScheduler;
+begin
+  if not CanSpare(PagesToStart, ReservedPages) then
+    Exit(nil);
+  Result := AllocateObject(SizeOf(TThread));
+  if Result = nil then
+    Exit;
+  Own := Scheduler.Here;
+  Inc(Own^.ThreadsMade);
+  Result^.Id := Own^.ThreadsMade * MaxCores + QWord(CoreIndex);
+  Result^.Name := Name;
+  Result^.StackSize := KernelStackSize;
+  Result^.Root := BootRootAddress;
+  Result^.KillAt := Never;
+  Result^.FEntry := Entry;
+  Result^.FArgument := Argument;
+  Result^.FTimeout.Context := Result;
+end;
+
+procedure Adopt(Message: PMessage);
+var
+  Thread: PThread absolute Message;
+  Own: PScheduler;
+begin
+  Own := Scheduler.Here;
+  Thread^.FPreviousAlive := Own^.Loop.FPreviousAlive;
+  Thread^.FNextAlive := @Own^.Loop;
+  Thread^.FPreviousAlive^.FNextAlive := Thread;
+  Own^.Loop.FPreviousAlive := Thread;
+  Enqueue(Own^, Thread);
+end;
+
+procedure LaunchThread(Core: Integer; Thread: PThread);
+begin
+  Thread^.FCore := Core;
+  Thread^.FMessage.Handler := @Adopt;
+  InterlockedIncrement(UnstartedThreads.OnCore(Core)^);
+  if (Core = CoreIndex) and (CurrentThread <> nil) then
+    Adopt(@Thread^.FMessage)
+  else
+    Post(Core, @Thread^.FMessage);
+end;
+
+function StartThread(Core: Integer; Entry: TThreadEntry; Argument: Pointer; const Name: string): Boolean;
+var
+  Thread: PThread;
+begin
+  Thread := NewThread(Entry, Argument, Name);
+  Result := Thread <> nil;
+  if Result then
+    LaunchThread(Core, Thread);
+end;
+
+function UnstartedThreadsOn(Core: Integer): Integer;
+begin
+  Result := UnstartedThreads.OnCore(Core)^;
+end;
+
+procedure ExitThread;
+var
+  Own: PScheduler;
+begin
+  Own := Scheduler.Here;
+  Own^.Ended := Own^.Current;
+  SwitchToNext(Own^);
+  Panic(['a thread ran after its end']);
+end;
 
 procedure AnnounceWait(Thread: PThread);
 var
@@ -279,7 +360,7 @@ begin
   end;
 end;
 
-function Park(Deadline: TInstant): Boolean;
+function ParkUntil(Deadline: TInstant): Boolean;
 var
   Own: PScheduler;
   Thread: PThread;
@@ -302,6 +383,16 @@ begin
   end;
   Result := Thread^.FUnparked;
   Thread^.FUnparked := False;
+end;
+
+function Park(Deadline: TInstant): Boolean;
+begin
+  Result := ParkUntil(Min(Deadline, CurrentThread^.KillAt));
+end;
+
+procedure ParkUninterruptibly;
+begin
+  ParkUntil(Never);
 end;
 
 procedure UnparkHere(Message: PMessage);

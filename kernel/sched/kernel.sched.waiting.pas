@@ -1,4 +1,5 @@
-{ Ways for threads to wait for each other: on one core, and across cores. }
+{ Ways for threads to wait: on one core, and across cores. A wait also ends, as at its deadline, when the thread's
+  process is killed, so its caller must be ready for that even without a deadline. }
 unit Kernel.Sched.Waiting;
 
 {$include kernel.inc}
@@ -6,7 +7,7 @@ unit Kernel.Sched.Waiting;
 interface
 
 uses
-  Kernel.Base.Time, Kernel.Sched.Threads;
+  Kernel.Base.Readiness, Kernel.Base.Time, Kernel.Sched.Threads;
 
 type
   { It lies on the stack of the thread that waits. }
@@ -27,6 +28,7 @@ type
   public
     { False if the deadline passed. }
     function Wait(Deadline: TInstant = Never): Boolean;
+    procedure WaitUninterruptibly;
     { False if nobody was waiting. }
     function WakeOne: Boolean;
     procedure WakeAll;
@@ -38,17 +40,15 @@ function FutexWait(var Word: LongInt; Expected: LongInt; Deadline: TInstant = Ne
 { Does not read the word, which may have been freed by now. }
 procedure FutexWake(var Word: LongInt; Count: Integer = MaxInt);
 
-{ Waits for the routine. On another core it runs in a kernel thread. False if memory is too short for that. }
-function CallOnCore(Core: Integer; Routine: TThreadEntry; Argument: Pointer): Boolean;
-{ For work on behalf of a thread that waits on another core: sees the program's memory as that thread does. }
-procedure RunOnRoot(Root: QWord; Routine: TThreadEntry; Argument: Pointer);
-{ That thread calls this afterwards, since its page tables may have changed. }
-procedure ReclaimRoot;
+{ Waits for the next notification of a list that belongs to this core. False if the deadline passed. }
+function WaitForChange(var Watchers: TWatchList; Deadline: TInstant = Never): Boolean;
+{ A watch's callback for any core: increments the LongInt at Context, and wakes those in FutexWait on it. }
+procedure CountAndWake(Context: Pointer);
 
 implementation
 
 uses
-  Kernel.Arch.Paging, Kernel.Base.Cores, Kernel.Base.SpinLocks;
+  Kernel.Base.SpinLocks;
 
 const
   BucketBits = 8;
@@ -58,13 +58,6 @@ type
   TBucket = record
     Lock: TSpinLock;
     Queue: TWaitQueue;
-  end;
-
-  TCall = record
-    Routine: TThreadEntry;
-    Argument: Pointer;
-    Root: QWord;
-    Done: LongInt;
   end;
 
 var
@@ -104,6 +97,14 @@ begin
   Result := Park(Deadline);
   if Waiter.Thread <> nil then
     Remove(Waiter);
+end;
+
+procedure TWaitQueue.WaitUninterruptibly;
+var
+  Waiter: TWaiter;
+begin
+  Append(Waiter);
+  ParkUninterruptibly;
 end;
 
 function TWaitQueue.WakeOne: Boolean;
@@ -154,7 +155,7 @@ begin
   Bucket^.Lock.Release;
   { A waker came just as the time ran out, and its message is on the way. }
   if Result then
-    Park;
+    ParkUninterruptibly;
 end;
 
 procedure FutexWake(var Word: LongInt; Count: Integer);
@@ -178,50 +179,26 @@ begin
   Bucket^.Lock.Release;
 end;
 
-procedure RunOnRoot(Root: QWord; Routine: TThreadEntry; Argument: Pointer);
-var
-  OwnRoot: QWord;
+procedure WakeQueue(Queue: Pointer);
 begin
-  OwnRoot := CurrentThread^.Root;
-  UseSpace(Root);
-  Routine(Argument);
-  { The tables are another core's, and may be freed as soon as it goes on. }
-  UseSpace(BootRootAddress);
-  UseSpace(OwnRoot);
+  TWaitQueue(Queue^).WakeAll;
 end;
 
-procedure ReclaimRoot;
+function WaitForChange(var Watchers: TWatchList; Deadline: TInstant): Boolean;
+var
+  Queue: TWaitQueue;
+  Watch: TWatch;
 begin
-  if CurrentThread^.Confinement <> nil then
-    LoadRoot(CurrentRoot);
+  Queue := Default(TWaitQueue);
+  Watchers.Add(Watch, @WakeQueue, @Queue);
+  Result := Queue.Wait(Deadline);
+  Watch.Cancel;
 end;
 
-procedure RunCall(Argument: Pointer);
-var
-  Call: ^TCall absolute Argument;
+procedure CountAndWake(Context: Pointer);
 begin
-  RunOnRoot(Call^.Root, Call^.Routine, Call^.Argument);
-  Call^.Done := 1;
-  FutexWake(Call^.Done);
-end;
-
-function CallOnCore(Core: Integer; Routine: TThreadEntry; Argument: Pointer): Boolean;
-var
-  Call: TCall;
-begin
-  if Core = CoreIndex then
-  begin
-    Routine(Argument);
-    Exit(True);
-  end;
-  Call.Routine := Routine;
-  Call.Argument := Argument;
-  Call.Root := CurrentThread^.Root;
-  Call.Done := 0;
-  Result := StartThread(Core, @RunCall, @Call, 'call from another core');
-  while Result and (Call.Done = 0) do
-    FutexWait(Call.Done, 0);
-  ReclaimRoot;
+  InterlockedIncrement(PLongInt(Context)^);
+  FutexWake(PLongInt(Context)^);
 end;
 
 end.

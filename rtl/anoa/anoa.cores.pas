@@ -6,7 +6,7 @@ unit Anoa.Cores;
 interface
 
 uses
-  SysUtils, Kernel.Base.Time, Kernel.Process.Limits, Kernel.Sched.Waiting, Rtl.Rings, Rtl.Tasks;
+  SysUtils, Kernel.Base.Time, Kernel.Process, Kernel.Sched.Waiting, Rtl.Rings, Rtl.Tasks;
 
 type
   TTaskRoutine = procedure(Argument: Pointer);
@@ -119,7 +119,7 @@ end;
 
 procedure Yield;
 begin
-  YieldAndCheck;
+  ProgramYield;
 end;
 
 procedure TTask.Join;
@@ -265,8 +265,8 @@ begin
   { EndLoan hands its place straight to the first in line, so nobody is overtaken. }
   if Shelf^.Lent >= FLimit then
   begin
-    while not Shelf^.Borrowers.Wait(Bounded(Never)) do
-      CheckConfinement;
+    while not Shelf^.Borrowers.Wait do
+      LeaveKernel;
   end
   else
     Inc(Shelf^.Lent);

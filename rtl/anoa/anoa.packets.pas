@@ -78,7 +78,7 @@ function KeepPolling: Boolean;
 implementation
 
 uses
-  Kernel.Base.Cores, Kernel.Boot.Shutdown, Kernel.Sched.Threads, Kernel.Sched.Waiting;
+  Kernel.Base.Cores, Kernel.Base.Errno, Kernel.Boot.Shutdown, Kernel.Sched.RemoteCalls, Kernel.Sched.Threads;
 
 const
   LeastFrameSize = 1514;
@@ -206,6 +206,13 @@ begin
 end;
 
 function OpenCard(Index, QueueCount, MaxFrameSize: Integer): TCard;
+
+  function Open: TResult;
+  begin
+    OpenRawNic(@OpenCard.FRaw);
+    Result := Success;
+  end;
+
 begin
   if (QueueCount < 1) or (QueueCount > MaxCores) then
     Refuse('a card has 1 to %d queues, not %d', [MaxCores, QueueCount]);
@@ -214,7 +221,7 @@ begin
   Result.FRaw.Index := Index;
   Result.FRaw.QueueCount := QueueCount;
   Result.FRaw.FrameSize := MaxFrameSize;
-  if not CallOnCore(0, OpenRawNic, @Result.FRaw) then
+  if CallOnCore(0, @Open, InThread) <> Success then
     OutOfMemoryError;
   case Result.FRaw.Outcome of
     NoSuchNic: Refuse('there is no card %d: the guest has %d, one for each --net', [Index, CardCount]);

@@ -71,8 +71,10 @@ begin
   Session := LocalSession(Self);
   if Count < 0 then
     RaiseOutOfRange('The count to write', Count, 0, High(SizeInt));
-  if not Session^.Send(@Buffer, Count) then
-    OutOfMemoryError;
+  case Session^.Send(@Buffer, Count) of
+    -EFAULT: Error(reAccessViolation);
+    -ENOMEM: OutOfMemoryError;
+  end;
 end;
 
 function TConnection.Pending: SizeInt;

@@ -31,7 +31,7 @@ begin
   Datagram.FPort := Sender.Port;
   try
     SetLength(Datagram.FData, Packet^.TotalLength);
-    Packet^.CopyOut(0, PByte(Datagram.FData), Length(Datagram.FData));
+    Packet^.Gather(0, PByte(Datagram.FData), Length(Datagram.FData));
   finally
     Inbox^.Mailbox^.DropFirst;
   end;

@@ -179,10 +179,10 @@ procedure WaitForShutdown;
 implementation
 
 uses
-  SysUtils, Anoa.Cores, Kernel.Base.Time, Kernel.Boot.Shutdown, Kernel.Event.Connections, Kernel.Event.Inboxes,
-  Kernel.Event.Instances, Kernel.Event.Reactor, Kernel.Event.Timers, Kernel.Net.Addresses, Kernel.Net.Buffer.Packets,
-  Kernel.Net.Ports, Kernel.Net.Streams, Kernel.Net.Udp.Mailboxes, Kernel.Process.Limits, Kernel.Sched.Threads,
-  Rtl.Endpoints, Rtl.Service.Input, Rtl.Service.Sandboxes, Rtl.Service.Stop, Rtl.Service.Workers;
+  SysUtils, Anoa.Cores, Kernel.Base.Errno, Kernel.Base.Time, Kernel.Boot.Shutdown, Kernel.Event.Connections,
+  Kernel.Event.Inboxes, Kernel.Event.Instances, Kernel.Event.Reactor, Kernel.Event.Timers, Kernel.Net.Addresses,
+  Kernel.Net.Buffer.Packets, Kernel.Net.Ports, Kernel.Net.Streams, Kernel.Net.Udp.Mailboxes, Kernel.Process,
+  Kernel.Sched.Threads, Rtl.Endpoints, Rtl.Service.Input, Rtl.Service.Sandboxes, Rtl.Service.Stop, Rtl.Service.Workers;
 
 {$warn 5024 off: the default handlers ignore their arguments}
 

@@ -40,7 +40,7 @@ type
 implementation
 
 uses
-  Kernel.Arch.Clock, Kernel.Base.Time, Kernel.Process.Limits, Kernel.Sched.Waiting;
+  Kernel.Arch.Clock, Kernel.Base.Time, Kernel.Process, Kernel.Sched.Waiting;
 
 const
   ClosedMark = Int64(1) shl 62;
@@ -103,7 +103,7 @@ begin
     InterlockedIncrement(FEnds[Side].Sleepers);
     Result := TryClaim(Side);
     if (Result = NoSlot) and not IsOver(Side) then
-      InTime := WaitForProgram(FEnds[Side].WakeUps, WakeUps, Deadline);
+      InTime := ProgramFutexWait(FEnds[Side].WakeUps, WakeUps, Deadline);
     InterlockedDecrement(FEnds[Side].Sleepers);
     if Result = NoSlot then
       Result := TryClaim(Side);

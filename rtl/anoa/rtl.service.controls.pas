@@ -33,7 +33,7 @@ type
 implementation
 
 uses
-  Kernel.Base.Time, Kernel.Event.Connections, Kernel.Net.Streams, Kernel.Process.Limits, Rtl.Endpoints,
+  Kernel.Base.Time, Kernel.Event.Connections, Kernel.Net.Streams, Kernel.Process, Kernel.Sched.Waiting, Rtl.Endpoints,
   Rtl.Service.Checks;
 
 function TConnectionControls.GetTag: PtrInt;
@@ -68,8 +68,8 @@ begin
   begin
     Before := Session^.Stream^.Pending;
     Session^.Stream^.NotifyWhenPendingBelow(High(SizeInt));
-    Result := Session^.Changes.Wait(Bounded(Deadline));
-    CheckConfinement;
+    Result := WaitForChange(Session^.Stream^.Watchers, Deadline);
+    LeaveKernel;
     if not Result then
       Exit;
     if Session^.Stream^.Pending < Before then
@@ -86,7 +86,7 @@ begin
   Session := LocalSession(Self);
   Deadline := DeadlineAfter(TimeoutMs);
   while (Session^.Available = 0) and Session^.Connected and not PeerFinished
-    and Session^.Changes.Wait(Bounded(Deadline)) do
+    and WaitForChange(Session^.Stream^.Watchers, Deadline) do
     ;
   Result := Session^.Available > 0;
 end;

@@ -7,7 +7,7 @@ unit Rtl.Service.Sandboxes;
 interface
 
 uses
-  Kernel.Event.Connections, Kernel.Process.Sandboxes;
+  Kernel.Event.Connections, Kernel.Process, Kernel.Process.Sandboxes;
 
 type
   { Runs in a fresh sandbox, after a handler that had written nothing was ended by force. }
@@ -19,15 +19,16 @@ procedure Isolate(Host: PInstance; TimeLimitMs: Integer; RespondToFailure: TFail
 implementation
 
 uses
-  SysUtils, Kernel.Base.Time, Kernel.Event.Reactor, Kernel.Mem.Objects, Kernel.Process.Pools,
-  Kernel.Process.SandboxDescriptors, Kernel.Process.Snapshots, Kernel.Random, Kernel.Sched.Loop, Kernel.Sched.Threads,
-  Rtl.Faults, Rtl.Service.Checks, Rtl.Threads;
+  SysUtils, Kernel.Base.Errno, Kernel.Base.Time, Kernel.Event.Reactor, Kernel.Mem.Objects, Kernel.Process.Pools,
+  Kernel.Process.Snapshots, Kernel.Random, Kernel.Sched.RemoteCalls, Kernel.Sched.Threads, Rtl.Faults,
+  Rtl.Service.Checks, Rtl.Threads;
 
 type
   { One for each host, in kernel memory: outside a sandbox, the program's memory is not to be touched. }
   PIsolation = ^TIsolation;
   TIsolation = record
-    Prototype: TPrototype;
+    Snapshot: PSnapshot;
+    TimeLimit: TDuration;
     Pool: TSandboxPool;
     Serve: TEventHandler;
     RespondToFailure: TFailureResponse;
@@ -39,7 +40,7 @@ type
     Ending: TEnding;
   end;
 
-procedure RaiseForbidden(Action: PChar);
+procedure RaiseNotPossible(Action: PChar);
 begin
   raise EServiceError.Create(Action + ' is not possible in an isolated handler, which must leave nothing behind');
 end;
@@ -68,8 +69,6 @@ begin
   if Sandbox^.Owner <> nil then
     PSession(Sandbox^.Owner)^.SandboxLink := nil;
   Sandbox^.Owner := nil;
-  if Sandbox^.OpenDescriptors > 0 then
-    CloseDescriptorsOf(Sandbox);
   Isolation.Pool.Release(Sandbox);
 end;
 
@@ -83,7 +82,7 @@ begin
   Session^.Joined := Default(TJoinedBytes);
   if not Assigned(Visit.Isolation^.RespondToFailure) then
     Session^.Close
-  else if Session^.HasWritten or not Sandbox^.Restore or (Sandbox^.Run(@RunInSandbox, @Visit) <> Returned) then
+  else if Session^.HasWritten or not Sandbox^.Restore or (Sandbox^.Run(@RunInSandbox, @Visit, Visit.Isolation^.TimeLimit) <> Returned) then
     Session^.Reset;
   Session^.Data := nil;
   Vacate(Visit.Isolation^, Sandbox);
@@ -124,7 +123,7 @@ begin
     Exit;
   Visit.Session^.HasWritten := False;
   Visit.Ending := Returned;
-  Visit.Ending := Sandbox^.Run(@RunInSandbox, @Visit);
+  Visit.Ending := Sandbox^.Run(@RunInSandbox, @Visit, Visit.Isolation^.TimeLimit);
   if (Sandbox^.Owner <> nil) and (Visit.Ending <> Returned) then
     CleanUpAfter(Visit, Sandbox)
   else if (Sandbox^.Owner = nil) or Assigned(Visit.Isolation^.RespondToFailure) and (Visit.Session^.Data = nil)
@@ -136,20 +135,21 @@ end;
 procedure Freeze(Host: PInstance; var Shared: Pointer);
 var
   Isolation: PIsolation;
+
+  function MakePool: TResult;
+  begin
+    Isolation^.Pool.Init(Isolation^.Snapshot);
+    Result := Success;
+  end;
+
 begin
   Isolation := Host^.Isolation;
   if Shared = nil then
-  begin
-    SetUpSandboxes;
-    GuardDescriptors;
-    Isolation^.Prototype.ThreadVariables := CopyThreadVariables;
-    Isolation^.Prototype.Snapshot := TakeSnapshot;
-    if Isolation^.Prototype.Snapshot = nil then
-      OutOfMemoryError;
-    Shared := Isolation;
-  end;
-  Isolation^.Prototype.ThreadVariables := PIsolation(Shared)^.Prototype.ThreadVariables;
-  Isolation^.Prototype.Snapshot := PIsolation(Shared)^.Prototype.Snapshot;
+    Shared := TakeSnapshot(CopyThreadVariables);
+  if Shared = nil then
+    OutOfMemoryError;
+  Isolation^.Snapshot := Shared;
+  CallOnCore(Host^.Core, @MakePool, InLoop);
   Isolation^.Serve := Host^.Handler;
   Host^.Handler := @ServeIsolated;
   Host^.ChoosesSpace := True;
@@ -166,11 +166,9 @@ begin
   Isolation := AllocateObject(SizeOf(TIsolation));
   if Isolation = nil then
     OutOfMemoryError;
-  Isolation^.Prototype.TimeLimit := TimeLimitMs * Millisecond;
-  Isolation^.Prototype.RaiseForbidden := @RaiseForbidden;
+  Isolation^.TimeLimit := TimeLimitMs * Millisecond;
+  RaiseForbidden := @RaiseNotPossible;
   Isolation^.RespondToFailure := RespondToFailure;
-  Isolation^.Pool.Init(@Isolation^.Prototype);
-  AddPoller(@Isolation^.Pool);
   Host^.Isolation := Isolation;
   Host^.BeforeOpening := @Freeze;
 end;

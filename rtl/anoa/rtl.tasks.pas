@@ -22,7 +22,7 @@ procedure CallAndWait(Core: Integer; Routine: TThreadEntry; Argument: Pointer);
 implementation
 
 uses
-  SysUtils, Kernel.Arch.Clock, Kernel.Base.Cores, Kernel.Base.Time, Kernel.Mem.Pages, Kernel.Process.Limits,
+  SysUtils, Kernel.Arch.Clock, Kernel.Base.Cores, Kernel.Base.Time, Kernel.Mem.Pages, Kernel.Process,
   Kernel.Sched.Waiting, Rtl.Threads;
 
 type
@@ -57,7 +57,7 @@ const
 procedure TCompletion.Wait;
 begin
   while InterlockedCompareExchange(FState, Awaited, Unfinished) <> Finished do
-    WaitForProgram(FState, Awaited);
+    ProgramFutexWait(FState, Awaited);
 end;
 
 procedure TCompletion.Announce;

@@ -12,8 +12,7 @@ function IsUsableBuffer(Buffer: Pointer; Count: SizeInt; Filled: Boolean): Boole
 implementation
 
 uses
-  Kernel.Arch.Layout, Kernel.Arch.Paging, Kernel.Base.Sizes, Kernel.Mem.Stacks, Kernel.Process.Limits,
-  Kernel.Sched.Threads;
+  Kernel.Arch.Layout, Kernel.Arch.Paging, Kernel.Base.Sizes, Kernel.Mem.Stacks, Kernel.Process, Kernel.Sched.Threads;
 
 function IsUsable(Address: PtrUInt; Filled: Boolean): Boolean;
 begin
@@ -25,7 +24,7 @@ var
   Page: PtrUInt;
 begin
   Result := IsUsable(PtrUInt(Buffer), Filled);
-  if not Result or (CurrentThread^.Confinement = nil) then
+  if not Result or not InSandbox then
     Exit;
   Page := RoundDown(PtrUInt(Buffer), PageSize);
   while Result and (Page < PtrUInt(Buffer) + PtrUInt(Count)) do
@@ -36,7 +35,8 @@ begin
     begin
       InterlockedExchangeAdd(PLongInt(Page)^, 0);
       Result := HandlersMayTakePages;
-      PConfinement(CurrentThread^.Confinement)^.Starved := not Result;
+      if not Result then
+        CurrentProcess^.Ending := MemoryRanOut;
     end;
     Inc(Page, PageSize);
   end;

@@ -10,7 +10,7 @@ procedure RegisterClockCalls;
 implementation
 
 uses
-  BaseUnix, Syscall, Kernel.Arch.Clock, Kernel.Base.Time, Kernel.Process.Limits, Kernel.Sched.Threads, Rtl.SystemCalls;
+  BaseUnix, Syscall, Kernel.Arch.Clock, Kernel.Base.Time, Kernel.Sched.Threads, Rtl.SystemCalls;
 
 function ReadClock(Clock: PtrInt): Int64;
 const
@@ -67,9 +67,9 @@ begin
   if (Wanted^.tv_sec < 0) or (Wanted^.tv_nsec < 0) or (Wanted^.tv_nsec >= Second) then
     Exit(-ESysEINVAL);
   if Wanted^.tv_sec > Century then
-    SleepUntil(Bounded(Never))
+    SleepUntil(Never)
   else
-    SleepUntil(Bounded(MonotonicNow + Wanted^.tv_sec * Second + Wanted^.tv_nsec));
+    SleepUntil(MonotonicNow + Wanted^.tv_sec * Second + Wanted^.tv_nsec);
   Result := 0;
 end;
 

@@ -20,8 +20,8 @@ function CheckTransfer(OpenFile: POpenFile; Direction: TFileMode; Buffer: Pointe
 implementation
 
 uses
-  Syscall, Kernel.Base.Errno, Kernel.Base.Sizes, Kernel.Base.Time, Kernel.Fs.Console, Kernel.Process.Descriptors,
-  Rtl.Buffers, Rtl.SystemCalls;
+  Syscall, Kernel.Base.Errno, Kernel.Base.Readiness, Kernel.Base.Sizes, Kernel.Base.Time, Kernel.Fs.Console,
+  Kernel.Process.Descriptors, Rtl.Buffers, Rtl.SystemCalls;
 
 const
   F_DupFd = 0;

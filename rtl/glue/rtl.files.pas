@@ -19,8 +19,8 @@ implementation
 uses
   BaseUnix, Syscall, Kernel.Arch.Clock, Kernel.Base.Errno, Kernel.Base.Sizes, Kernel.Base.Time, Kernel.Fs.Devices,
   Kernel.Fs.Embedded, Kernel.Fs.Root, Kernel.Fs.Tmpfs.Files, Kernel.Fs.Vfs.Lookup, Kernel.Fs.Vfs.Paths,
-  Kernel.Fs.Vfs.Vnodes, Kernel.Process.Descriptors, Kernel.Process.Files, Kernel.Process.Limits, Rtl.Buffers,
-  Rtl.Descriptors, Rtl.Files.Open, Rtl.SystemCalls;
+  Kernel.Fs.Vfs.Vnodes, Kernel.Process, Kernel.Process.Descriptors, Kernel.Process.Files, Rtl.Buffers, Rtl.Descriptors,
+  Rtl.Files.Open, Rtl.SystemCalls;
 
 var
   CreationMask: Word = &022;

@@ -12,7 +12,7 @@ procedure AddLocks(var Manager: TThreadManager);
 implementation
 
 uses
-  Kernel.Arch.Clock, Kernel.Base.Time, Kernel.Process.Limits, Kernel.Sched.Threads, Kernel.Sched.Waiting, Rtl.Faults;
+  Kernel.Arch.Clock, Kernel.Base.Time, Kernel.Process, Kernel.Sched.Threads, Kernel.Sched.Waiting, Rtl.Faults;
 
 const
   Free = 0;
@@ -68,7 +68,7 @@ begin
   if TryEnterSection(Section) <> 0 then
     Exit;
   while InterlockedExchange(Section.State, TakenAndWanted) <> Free do
-    WaitForProgram(Section.State, TakenAndWanted);
+    ProgramFutexWait(Section.State, TakenAndWanted);
   Section.Owner := CurrentThread;
   Section.Depth := 1;
 end;
@@ -159,7 +159,7 @@ begin
     if not InTime then
       Exit(TimedOut);
     if not Odd(Seen) then
-      InTime := WaitForProgram(Event^.Changes, Seen, Deadline);
+      InTime := ProgramFutexWait(Event^.Changes, Seen, Deadline);
   until False;
 end;
 

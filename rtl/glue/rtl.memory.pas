@@ -13,7 +13,7 @@ implementation
 
 uses
   BaseUnix, Syscall, Kernel.Arch.Layout, Kernel.Base.Cores, Kernel.Base.Panics, Kernel.Base.Sizes, Kernel.Mem.Heap,
-  Kernel.Mem.Pages, Kernel.Mem.Slabs, Kernel.Process.Limits, Rtl.Faults, Rtl.SystemCalls;
+  Kernel.Mem.Pages, Kernel.Mem.Slabs, Kernel.Process, Rtl.Faults, Rtl.SystemCalls;
 
 function Refuse(Size: PtrUInt): Pointer;
 begin
@@ -21,7 +21,7 @@ begin
   { A second exception at this point would end the program without a word. }
   if IsRaising then
   begin
-    StarveIfConfined;
+    KillForLackOfMemory;
     Result := AllocateFromReserve(Size);
     if Result = nil then
       Panic(['out of memory, even for raising an exception']);

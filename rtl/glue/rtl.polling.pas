@@ -9,9 +9,8 @@ interface
 implementation
 
 uses
-  BaseUnix, Syscall, Kernel.Arch.Clock, Kernel.Base.Errno, Kernel.Base.Time, Kernel.Mem.Objects,
-  Kernel.Process.Descriptors, Kernel.Process.Files, Kernel.Process.Limits, Kernel.Sched.Threads, Kernel.Sched.Waiting,
-  Rtl.SystemCalls;
+  BaseUnix, Syscall, Kernel.Arch.Clock, Kernel.Base.Errno, Kernel.Base.Readiness, Kernel.Base.Time, Kernel.Mem.Objects,
+  Kernel.Process.Descriptors, Kernel.Process.Files, Kernel.Sched.Threads, Kernel.Sched.Waiting, Rtl.SystemCalls;
 
 const
   SelectLimit = 8 * SizeOf(TFDSet);
@@ -52,7 +51,7 @@ begin
   if Result then
     Interest.OpenFile := AcquireFile(Interest.Descriptor);
   if Interest.OpenFile <> nil then
-    Interest.OpenFile^.AddWatch(Interest.Watch^, Signal);
+    Interest.OpenFile^.AddWatch(Interest.Watch^, @CountAndWake, @Signal);
 end;
 
 procedure EndWatching(const Interest: TInterest);
@@ -73,7 +72,6 @@ var
 begin
   Result := Success;
   Signal := 0;
-  Deadline := Bounded(Deadline);
   for Index := 0 to Count - 1 do
     if not BeginWatching(Interests[Index], Signal) then
       Result := -ENOMEM;

@@ -17,7 +17,7 @@ procedure RegisterSystemCall(Number: Integer; Call: TSystemCall);
 implementation
 
 uses
-  BaseUnix, Kernel.Console, Kernel.Process.Limits, Rtl.SystemCallNames;
+  BaseUnix, Kernel.Console, Kernel.Process, Rtl.SystemCallNames;
 
 var
   Table: array[0..LastSystemCall] of TSystemCall;
@@ -57,7 +57,7 @@ begin
     Result := Table[Number](Arguments)
   else
     Result := Refuse(Number);
-  CheckConfinement;
+  LeaveKernel;
   if (Result < 0) and (Result >= -LargestError) then
   begin
     FpSetErrno(-Result);

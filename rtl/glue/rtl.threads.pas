@@ -20,7 +20,7 @@ implementation
 
 uses
   Kernel.Arch.Context, Kernel.Base.Cores, Kernel.Base.Sizes, Kernel.Base.SpinLocks, Kernel.Boot, Kernel.Mem.Stacks,
-  Kernel.Process.Limits, Kernel.Sched.Waiting, Rtl.Faults, Rtl.Locks;
+  Kernel.Process, Kernel.Sched.Waiting, Rtl.Faults, Rtl.Locks;
 
 type
   { What BeginThread keeps until the thread has been waited for, or has called EndThread. }
@@ -193,7 +193,7 @@ begin
   if Handle = nil then
     Exit(0);
   while Handle^.Ended = 0 do
-    WaitForProgram(Handle^.Ended, 0);
+    ProgramFutexWait(Handle^.Ended, 0);
   Result := Handle^.Code;
   Forget(Id);
   LetGo(Handle);
@@ -270,7 +270,7 @@ begin
   Manager.WaitForThreadTerminate := @Join;
   Manager.CloseThread := @Forget;
   Manager.GetCurrentThreadId := @OwnId;
-  Manager.ThreadSwitch := @YieldAndCheck;
+  Manager.ThreadSwitch := @ProgramYield;
   Manager.SuspendThread := @Refuse;
   Manager.ResumeThread := @Refuse;
   Manager.KillThread := @Refuse;

@@ -77,7 +77,7 @@ function TVnodeFile.InTurn(Operation: TOperation): TResult;
   begin
     { The turn passes straight to the first who waits, so that none starves. }
     if FBusy then
-      FWaitingForTurn.Wait;
+      FWaitingForTurn.WaitUninterruptibly;
     FBusy := True;
     Result := Operation();
     FBusy := FWaitingForTurn.WakeOne;

@@ -78,7 +78,8 @@ begin
       Break;
     if not MayWait then
       Exit(-EAGAIN);
-    BucketOf(Vnode)^.Waiters.Wait;
+    if not BucketOf(Vnode)^.Waiters.Wait then
+      Exit(-EINTR);
   until False;
   FVnode := Vnode;
   FKind := Kind;

@@ -23,28 +23,11 @@ procedure RetryOnOwner(Operation: TOperation);
 implementation
 
 uses
-  Kernel.Base.Time, Kernel.Sched.Threads, Kernel.Sched.Waiting;
-
-type
-  PRemoteCall = ^TRemoteCall;
-  TRemoteCall = record
-    Operation: TOperation;
-    Answer: TResult;
-  end;
-
-procedure RunRemoteCall(Call: Pointer);
-begin
-  PRemoteCall(Call)^.Answer := PRemoteCall(Call)^.Operation();
-end;
+  Kernel.Base.Time, Kernel.Sched.RemoteCalls, Kernel.Sched.Threads;
 
 function OnOwner(Operation: TOperation): TResult;
-var
-  Call: TRemoteCall;
 begin
-  Call.Operation := Operation;
-  if not CallOnCore(OwnerCore, @RunRemoteCall, @Call) then
-    Exit(-ENOMEM);
-  Result := Call.Answer;
+  Result := CallOnCore(OwnerCore, Operation, InThread);
 end;
 
 procedure RetryOnOwner(Operation: TOperation);

@@ -7,7 +7,7 @@ unit Kernel.Net.Buffer.ByteQueues;
 interface
 
 uses
-  Kernel.Net.Buffer.Packets;
+  Kernel.Base.Errno, Kernel.Net.Buffer.Packets;
 
 type
   { All zeroes is an empty queue. }
@@ -16,9 +16,10 @@ type
     FFirst, FLast: PPacket;
     FCount: SizeInt;
     procedure Link(Piece: PPacket); inline;
+    procedure UndoAppend;
   public
-    { Copies bytes in, and returns how many: fewer only when memory is scarce. }
-    function Append(Source: PByte; Size: SizeInt): SizeInt;
+    { Copies the program's bytes in, and returns how many: fewer only when memory is scarce. With -EFAULT, none. }
+    function Append(Source: PByte; Size: SizeInt): TResult;
     { Takes over a chain and its bytes, mostly without copying. Never fails. }
     procedure Adopt(Chain: PPacket);
     { The bytes at the front that lie in one piece. They stay in place until they are dropped. }
@@ -35,6 +36,9 @@ type
 
 implementation
 
+uses
+  Kernel.Mem.Vm.Access;
+
 procedure TByteQueue.Link(Piece: PPacket);
 begin
   if FFirst = nil then
@@ -44,7 +48,21 @@ begin
   FLast := Piece;
 end;
 
-function TByteQueue.Append(Source: PByte; Size: SizeInt): SizeInt;
+{ Drops the bytes that have been linked but not counted. }
+procedure TByteQueue.UndoAppend;
+begin
+  if FCount = 0 then
+    Clear
+  else
+  begin
+    FFirst^.Truncate(FCount);
+    FLast := FFirst;
+    while FLast^.More <> nil do
+      FLast := FLast^.More;
+  end;
+end;
+
+function TByteQueue.Append(Source: PByte; Size: SizeInt): TResult;
 var
   Piece: PPacket;
   Step: SizeInt;
@@ -65,7 +83,11 @@ begin
     Step := Piece^.Tailroom;
     if Step > Size - Result then
       Step := Size - Result;
-    Move(Source[Result], Piece^.Data[Piece^.Length], Step);
+    if not CopyIn(Piece^.Data[Piece^.Length], Source + Result, Step) then
+    begin
+      UndoAppend;
+      Exit(-EFAULT);
+    end;
     Inc(Piece^.Length, Step);
     Inc(Result, Step);
   end;

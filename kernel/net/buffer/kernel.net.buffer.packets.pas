@@ -56,7 +56,9 @@ type
     { Cuts the chain to at most Count bytes. }
     procedure Truncate(Count: SizeInt);
     { Copies Count bytes, which the chain must hold, from Offset onwards. }
-    procedure CopyOut(Offset: SizeInt; Target: PByte; Count: SizeInt);
+    procedure Gather(Offset: SizeInt; Target: PByte; Count: SizeInt);
+    { The same from the start, into the program's memory. False stands for EFAULT. }
+    function CopyOut(Target: PByte; Count: SizeInt): Boolean;
     { Adds to the end of the chain; false if memory ran out on the way. }
     function Extend(Source: PByte; Count: SizeInt): Boolean;
     { The same with Count bytes, which the other chain must hold, from Offset onwards. }
@@ -92,7 +94,7 @@ function MayMakeFrame: Boolean;
 implementation
 
 uses
-  Kernel.Mem.Pages;
+  Kernel.Base.Sizes, Kernel.Mem.Pages, Kernel.Mem.Vm.Access;
 
 const
   { In quarters of the kernel's reserve. Memory is short at eight, and the program's heap stops at four. }
@@ -177,7 +179,7 @@ begin
     Result := Count;
 end;
 
-procedure TPacket.CopyOut(Offset: SizeInt; Target: PByte; Count: SizeInt);
+procedure TPacket.Gather(Offset: SizeInt; Target: PByte; Count: SizeInt);
 var
   Piece: PPacket;
   Step: SizeInt;
@@ -191,6 +193,24 @@ begin
     Inc(Offset, Step);
     Dec(Count, Step);
   end;
+end;
+
+function TPacket.CopyOut(Target: PByte; Count: SizeInt): Boolean;
+var
+  Piece: PPacket;
+  Step: SizeInt;
+begin
+  Piece := @Self;
+  while Count > 0 do
+  begin
+    Step := Min(Piece^.Length, Count);
+    if not Kernel.Mem.Vm.Access.CopyOut(Target, Piece^.Data^, Step) then
+      Exit(False);
+    Inc(Target, Step);
+    Dec(Count, Step);
+    Piece := Piece^.More;
+  end;
+  Result := True;
 end;
 
 function TPacket.Extend(Source: PByte; Count: SizeInt): Boolean;

@@ -18,8 +18,8 @@ procedure StartDhcpClient(FirstStack: PNetStack);
 implementation
 
 uses
-  Kernel.Arch.Clock, Kernel.Base.Time, Kernel.Boot.Launch, Kernel.Boot.Shutdown, Kernel.Console, Kernel.Mem.Pages,
-  Kernel.Net.Addresses, Kernel.Net.Buffer.Packets, Kernel.Net.Dhcp, Kernel.Net.Dhcp.Messages,
+  Kernel.Arch.Clock, Kernel.Base.Readiness, Kernel.Base.Time, Kernel.Boot.Launch, Kernel.Boot.Shutdown, Kernel.Console,
+  Kernel.Mem.Pages, Kernel.Net.Addresses, Kernel.Net.Buffer.Packets, Kernel.Net.Dhcp, Kernel.Net.Dhcp.Messages,
   Kernel.Net.Link.InterfaceState, Kernel.Net.Ports, Kernel.Net.Udp, Kernel.Net.Udp.Datagrams, Kernel.Net.Udp.Mailboxes,
   Kernel.Random, Kernel.Sched.Threads, Kernel.Sched.Timers;
 
@@ -31,6 +31,7 @@ var
   Stack: PNetStack;
   Client: TDhcpClient;
   Mailbox: PMailbox;
+  Replies: TWatch;
   NextMessage, Complaint: TTimer;
 
 procedure Apply(const Settings: TInterfaceAddresses);
@@ -85,9 +86,10 @@ var
   Port: Word = DhcpClientPort;
 begin
   DatagramPorts.Reserve(Port, CoreMask(0));
-  Mailbox := OpenMailbox(AnyAddress, Port, @ReadReply, nil);
+  Mailbox := OpenMailbox(AnyAddress, Port);
   if Mailbox = nil then
     FailForLackOfMemory;
+  Mailbox^.Watchers.Add(Replies, @ReadReply, nil);
   ExpectAddresses;
   NextMessage.Handler := @SendNextMessage;
   Complaint.Handler := @Complain;

@@ -7,7 +7,8 @@ unit Kernel.Net.Socket.Base;
 interface
 
 uses
-  Kernel.Base.Errno, Kernel.Base.Time, Kernel.Net.Addresses, Kernel.Net.Ports, Kernel.Process.Files;
+  Kernel.Base.Errno, Kernel.Base.Readiness, Kernel.Base.Time, Kernel.Net.Addresses, Kernel.Net.Ports,
+  Kernel.Process.Files;
 
 const
   NetErrnos: array[TNetError] of ShortInt = (Success, -ECONNREFUSED, -ECONNRESET, -ETIMEDOUT, -EHOSTUNREACH,
@@ -35,6 +36,8 @@ type
     { The socket holds the reservation of Local's port. }
     FBound: Boolean;
     FShut: TDirections;
+    { On its stream, listener or mailbox. }
+    FWatch: TWatch;
     function OnOwner(Step: TSocketStep): TResult;
     { Repeats the step for as long as it gives -EAGAIN and the caller may wait. }
     function Retry(Step: TSocketStep; Direction: TDirection; Options: TTransferOptions): TResult;
@@ -71,24 +74,14 @@ type
     function TakeError: TResult;
   end;
 
-{ The observer of a socket's stream, listener or mailbox. }
+{ The callback of a socket's watch. }
 procedure PublishSocket(Context: Pointer);
 
 implementation
 
 uses
-  Kernel.Arch.Clock, Kernel.Base.Cores, Kernel.Net.Link.InterfaceState, Kernel.Net.Socket.Routes, Kernel.Sched.Threads,
-  Kernel.Sched.Waiting, Kernel.Smp.Messages;
-
-type
-  TRemoteCall = record
-    Message: TMessage;
-    Socket: PSocket;
-    Step: TSocketStep;
-    Answer: TResult;
-    Root: QWord;
-    Finished: LongInt;
-  end;
+  Kernel.Arch.Clock, Kernel.Base.Cores, Kernel.Net.Link.InterfaceState, Kernel.Net.Socket.Routes,
+  Kernel.Sched.RemoteCalls, Kernel.Sched.Threads;
 
 constructor TSocket.Init(var Ports: TPortTable);
 begin
@@ -113,41 +106,16 @@ begin
   PSocket(Context)^.Publish;
 end;
 
-procedure TakeStep(Call: Pointer);
-begin
-  TRemoteCall(Call^).Answer := TRemoteCall(Call^).Step();
-end;
-
-procedure RunRemoteCall(Message: PMessage);
-var
-  Call: ^TRemoteCall absolute Message;
-begin
-  RunOnRoot(Call^.Root, @TakeStep, Call);
-  Call^.Socket^.Publish;
-  Call^.Finished := 1;
-  FutexWake(Call^.Finished);
-end;
-
 function TSocket.OnOwner(Step: TSocketStep): TResult;
-var
-  Call: TRemoteCall;
-begin
-  if FCore = CoreIndex then
+
+  function StepAndPublish: TResult;
   begin
     Result := Step();
     Publish;
-    Exit;
   end;
-  Call.Message.Handler := @RunRemoteCall;
-  Call.Socket := @Self;
-  Call.Step := Step;
-  Call.Root := CurrentThread^.Root;
-  Call.Finished := 0;
-  Post(FCore, @Call.Message);
-  while Call.Finished = 0 do
-    FutexWait(Call.Finished, 0);
-  ReclaimRoot;
-  Result := Call.Answer;
+
+begin
+  Result := CallOnCore(FCore, @StepAndPublish, InLoop);
 end;
 
 function TSocket.Retry(Step: TSocketStep; Direction: TDirection; Options: TTransferOptions): TResult;

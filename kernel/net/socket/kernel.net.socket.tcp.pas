@@ -6,8 +6,8 @@ unit Kernel.Net.Socket.Tcp;
 interface
 
 uses
-  Kernel.Base.Errno, Kernel.Net.Addresses, Kernel.Net.Listeners, Kernel.Net.Socket.Base, Kernel.Net.Streams,
-  Kernel.Process.Files;
+  Kernel.Base.Errno, Kernel.Base.Readiness, Kernel.Net.Addresses, Kernel.Net.Listeners, Kernel.Net.Socket.Base,
+  Kernel.Net.Streams, Kernel.Process.Files;
 
 const
   { A sender waits while so many bytes are pending. }
@@ -64,8 +64,7 @@ end;
 procedure TTcpSocket.Attach(Stream: PStream);
 begin
   FStream := Stream;
-  Stream^.Observer := @PublishSocket;
-  Stream^.Context := @Self;
+  Stream^.Watchers.Add(FWatch, @PublishSocket, @Self);
 end;
 
 function TTcpSocket.IsListening: Boolean;
@@ -142,9 +141,10 @@ function TTcpSocket.Listen(Backlog: Integer): TResult;
       Result := Reserve(Local);
     if (Result <> Success) or (FListener <> nil) then
       Exit;
-    FListener := OpenListener(Local.Address, Local.Port, Backlog, @PublishSocket, @Self);
+    FListener := OpenListener(Local.Address, Local.Port, Backlog);
     if FListener = nil then
-      Result := -ENOBUFS;
+      Exit(-ENOBUFS);
+    FListener^.Watchers.Add(FWatch, @PublishSocket, @Self);
   end;
 
 begin
@@ -270,7 +270,8 @@ var
       Result := Count - Received;
     if Result > 0 then
     begin
-      FStream^.Incoming.First^.CopyOut(0, Buffer + Received, Result);
+      if not FStream^.Incoming.First^.CopyOut(Buffer + Received, Result) then
+        Exit(-EFAULT);
       if not (OnlyPeek in Options) then
         FStream^.Consume(Result);
     end

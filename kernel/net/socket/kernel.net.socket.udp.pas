@@ -6,7 +6,8 @@ unit Kernel.Net.Socket.Udp;
 interface
 
 uses
-  Kernel.Base.Errno, Kernel.Net.Addresses, Kernel.Net.Socket.Base, Kernel.Net.Udp.Mailboxes, Kernel.Process.Files;
+  Kernel.Base.Errno, Kernel.Base.Readiness, Kernel.Net.Addresses, Kernel.Net.Socket.Base, Kernel.Net.Udp.Mailboxes,
+  Kernel.Process.Files;
 
 type
   PUdpSocket = ^TUdpSocket;
@@ -58,14 +59,15 @@ begin
   Result := Reserve(Endpoint);
   if Result <> Success then
     Exit;
-  FMailbox := OpenMailbox(Local.Address, Local.Port, @PublishSocket, @Self);
+  FMailbox := OpenMailbox(Local.Address, Local.Port);
   if FMailbox = nil then
   begin
     ReleasePort;
     Local.Port := 0;
-    Result := -ENOBUFS;
-  end
-  else if (Endpoint.Port <> 0) and not IsLoopback(Local.Address) then
+    Exit(-ENOBUFS);
+  end;
+  FMailbox^.Watchers.Add(FWatch, @PublishSocket, @Self);
+  if (Endpoint.Port <> 0) and not IsLoopback(Local.Address) then
     DatagramPorts.Serve(Local.Port);
 end;
 
@@ -150,7 +152,7 @@ function TUdpSocket.Receive(Buffer: PByte; Count: SizeInt; Options: TTransferOpt
     Result := Datagram^.TotalLength;
     if Count > Result then
       Count := Result;
-    Datagram^.CopyOut(0, Buffer, Count);
+    Datagram^.Gather(0, Buffer, Count);
     if not (GiveFullLength in Options) then
       Result := Count;
     if not (OnlyPeek in Options) then

@@ -6,14 +6,14 @@ unit Kernel.Net.Udp.Datagrams;
 interface
 
 uses
-  Kernel.Net.Addresses, Kernel.Net.Streams, Kernel.Net.Udp.Mailboxes;
+  Kernel.Net.Addresses, Kernel.Net.Udp.Mailboxes;
 
 type
   TDatagramSender = function(const Local, Remote: TEndpoint; Data: PByte; Count: SizeInt): TNetError;
 
 { On a port that DatagramPorts.Reserve has reserved for this core. Nil if there is no memory.
   A server also calls DatagramPorts.Serve, so that the host hears of it. }
-function OpenMailbox(Address: TIpAddress; Port: Word; Observer: TNetObserver; Context: Pointer): PMailbox;
+function OpenMailbox(Address: TIpAddress; Port: Word): PMailbox;
 { Also releases this core's share of the port. }
 procedure CloseMailbox(Mailbox: PMailbox);
 { Copies the bytes; they leave when the core's loop next runs. }
@@ -32,14 +32,12 @@ var
   Send: TDatagramSender;
   Mailboxes: array[0..MaxCores - 1] of TMailboxTable;
 
-function OpenMailbox(Address: TIpAddress; Port: Word; Observer: TNetObserver; Context: Pointer): PMailbox;
+function OpenMailbox(Address: TIpAddress; Port: Word): PMailbox;
 begin
   Result := AllocateObject(SizeOf(TMailbox));
   if Result = nil then
     Exit;
   Result^.Local := IpEndpoint(Address, Port);
-  Result^.Observer := Observer;
-  Result^.Context := Context;
   Mailboxes[CoreIndex].Add(Result);
 end;
 

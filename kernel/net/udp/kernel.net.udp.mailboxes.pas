@@ -6,7 +6,7 @@ unit Kernel.Net.Udp.Mailboxes;
 interface
 
 uses
-  Kernel.Net.Addresses, Kernel.Net.Buffer.Packets, Kernel.Net.Streams;
+  Kernel.Base.Readiness, Kernel.Net.Addresses, Kernel.Net.Buffer.Packets;
 
 const
   MaxDatagramSize = 65507;
@@ -21,9 +21,8 @@ type
     FPages: SizeInt;
     FNext: PMailbox;
   public
-    { Called for each datagram and each error. }
-    Observer: TNetObserver;
-    Context: Pointer;
+    { They hear of each datagram and each error. }
+    Watchers: TWatchList;
     { The address may be AnyAddress. }
     Local: TEndpoint;
     { Unless its port is 0, only this peer is heard, and ICMP errors about it are kept in Error. }
@@ -82,8 +81,7 @@ begin
   Inc(FPages, Datagram^.PageCount);
   Datagram^.Tag := PtrUInt(Sender.Address) shl 16 or Sender.Port;
   FDatagrams.Add(Datagram);
-  if Assigned(Observer) then
-    Observer(Context);
+  Watchers.Notify;
 end;
 
 procedure TMailbox.Report(Reason: TNetError);
@@ -91,8 +89,7 @@ begin
   if Peer.Port = 0 then
     Exit;
   Error := Reason;
-  if Assigned(Observer) then
-    Observer(Context);
+  Watchers.Notify;
 end;
 
 procedure TMailboxTable.Add(Mailbox: PMailbox);

@@ -152,7 +152,7 @@ begin
   Header^.Window := ReceiveWindow;
   Header^.Consumed := FToldConsumed;
   if Size > 0 then
-    Outgoing.First^.CopyOut(0, PByte(Header + 1), Size);
+    Outgoing.First^.Gather(0, PByte(Header + 1), Size);
   FShared^.Output.Add(Packet);
   Result := True;
 end;

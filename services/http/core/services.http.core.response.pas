@@ -58,7 +58,7 @@ type
 implementation
 
 uses
-  SysUtils, Kernel.Process.Limits, Rtl.Service.Controls, Services.Http.Core.Fields, Services.Http.Core.Values,
+  SysUtils, Kernel.Process, Rtl.Service.Controls, Services.Http.Core.Fields, Services.Http.Core.Values,
   Services.Http.H1.Head, Services.Http.H1.HeadWriter, Services.Text;
 
 procedure RejectChange;
@@ -142,7 +142,7 @@ begin
     FOutput.Stream(SpanOf(Text));
     { With the client gone nothing else would make a handler that writes on and on give way. }
     if not FOutput.Wanted then
-      YieldAndCheck;
+      ProgramYield;
     Exit;
   end;
   if FOutput.HeldText <> '' then
@@ -156,7 +156,7 @@ end;
 procedure THttpResponse.Flush;
 begin
   FOutput.Flush;
-  YieldAndCheck;
+  ProgramYield;
 end;
 
 { A line break in the data begins another data line, and one in the name or the id becomes a space

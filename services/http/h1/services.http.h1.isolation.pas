@@ -17,7 +17,7 @@ type
 implementation
 
 uses
-  Anoa.Service, Kernel.Event.Connections, Kernel.Event.Instances, Kernel.Process.Sandboxes, Rtl.Service.Sandboxes,
+  Anoa.Service, Kernel.Event.Connections, Kernel.Event.Instances, Kernel.Process, Rtl.Service.Sandboxes,
   Services.Http.Core.Application, Services.Http.Core.Errors;
 
 procedure RespondToFailure(Session: PSession; Ending: TEnding);

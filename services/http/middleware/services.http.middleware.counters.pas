@@ -38,7 +38,7 @@ function AllocateCounts(Size: SizeInt): Pointer;
 implementation
 
 uses
-  SysUtils, Kernel.Base.Cores, Kernel.Base.Sizes, Kernel.Mem.Objects, Kernel.Process.Limits, Services.Text;
+  SysUtils, Kernel.Base.Cores, Kernel.Base.Sizes, Kernel.Mem.Objects, Kernel.Process, Services.Text;
 
 function AllocateCounts(Size: SizeInt): Pointer;
 begin

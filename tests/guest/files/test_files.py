@@ -79,7 +79,7 @@ def test_shared_and_embedded_folders(tmp_path):
 )
 def test_a_bad_embed_is_explained(embed, message, tmp_path):
     (tmp_path / "link").symlink_to("..")
-    result = run_builder(ROOT / "tests" / "guest" / "files_host.pas", "--embed", embed.format(tmp_path))
+    result = run_builder(ROOT / "tests" / "guest" / "files" / "programs" / "files_host.pas", "--embed", embed.format(tmp_path))
     assert result.returncode != 0
     assert message in result.stderr
 

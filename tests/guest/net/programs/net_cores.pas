@@ -4,8 +4,9 @@ program Net_Cores;
 {$include anoa.inc}
 
 uses
-  SysUtils, Anoa.Cores, GuestChecks, Kernel.Net.Addresses, Kernel.Net.Listeners, Kernel.Net.PerCore.Poller,
-  Kernel.Net.Ports, Kernel.Net.Streams, Kernel.Net.Transports, Kernel.Net.Udp.Datagrams, Kernel.Net.Udp.Mailboxes;
+  SysUtils, Anoa.Cores, GuestChecks, Kernel.Base.Readiness, Kernel.Net.Addresses, Kernel.Net.Listeners,
+  Kernel.Net.PerCore.Poller, Kernel.Net.Ports, Kernel.Net.Streams, Kernel.Net.Transports, Kernel.Net.Udp.Datagrams,
+  Kernel.Net.Udp.Mailboxes;
 
 const
   ClientCount = 64;
@@ -15,6 +16,9 @@ const
 var
   Port: Word;
   Listeners: array[0..3] of PListener;
+  Arrivals: array[0..3] of TWatch;
+  Echoes: array[0..ClientCount - 1] of TWatch;
+  EchoCount: LongInt;
   Accepted: array[0..3] of Integer;
   Clients: array[1..ClientCount] of PStream;
 
@@ -33,15 +37,15 @@ var
   Stream: PStream;
 begin
   Stream := Listeners[CurrentCore]^.Accept;
-  Stream^.Observer := @Echo;
-  Stream^.Context := Stream;
+  Stream^.Watchers.Add(Echoes[InterlockedIncrement(EchoCount) mod ClientCount], @Echo, Stream);
   Inc(Accepted[CurrentCore]);
 end;
 
 procedure Listen;
 begin
   Accepted[CurrentCore] := 0;
-  Listeners[CurrentCore] := OpenListener(AnyAddress, Port, ClientCount, @Accept, nil);
+  Listeners[CurrentCore] := OpenListener(AnyAddress, Port, ClientCount);
+  Listeners[CurrentCore]^.Watchers.Add(Arrivals[CurrentCore], @Accept, nil);
 end;
 
 procedure StopListening;
@@ -113,7 +117,7 @@ var
 begin
   Port := 0;
   DatagramPorts.Reserve(Port, CoreMask(0));
-  Mailbox := OpenMailbox(AnyAddress, Port, nil, nil);
+  Mailbox := OpenMailbox(AnyAddress, Port);
   Check(SendDatagram(Mailbox, IpEndpoint(BroadcastAddress, 9), @Port, 2) = NetworkUnreachable, 'no broadcast');
   Check(ConnectStream(IpEndpoint($0A000001, 9), 0, Stream) = NetworkUnreachable, 'no route');
   CloseMailbox(Mailbox);

@@ -80,7 +80,7 @@ function BytesOf(Frame: PPacket): RawByteString;
 begin
   Result := '';
   SetLength(Result, Frame^.TotalLength);
-  Frame^.CopyOut(0, PByte(Result), Length(Result));
+  Frame^.Gather(0, PByte(Result), Length(Result));
 end;
 
 function FrameOf(const Bytes: RawByteString; FirstPiece: SizeInt): PPacket;

@@ -1,0 +1,74 @@
+{ The one way to have another core do something and wait for it. The routine acts for its caller: it has the same
+  process, sees the same memory, and its waits end when that process is killed. }
+unit Kernel.Sched.RemoteCalls;
+
+{$include kernel.inc}
+
+interface
+
+uses
+  Kernel.Base.Errno;
+
+type
+  TRemoteRoutine = function: TResult is nested;
+  TCallMode = (
+    { In that core's loop: cheap, and needs no memory. The routine must not wait. }
+    InLoop,
+    { In a thread of its own, where it may wait. The call gives -ENOMEM if none can be made. }
+    InThread);
+
+{ On the caller's own core it is a plain call. }
+function CallOnCore(Core: Integer; Routine: TRemoteRoutine; Mode: TCallMode): TResult;
+
+implementation
+
+uses
+  Kernel.Arch.Paging, Kernel.Base.Cores, Kernel.Sched.Threads, Kernel.Smp.Mailboxes, Kernel.Smp.Messages;
+
+type
+  { It lies on the caller's stack. }
+  TCall = record
+    Message: TMessage;
+    Routine: TRemoteRoutine;
+    Caller: PThread;
+    Answer: TResult;
+  end;
+
+procedure Serve(Argument: Pointer);
+var
+  Call: ^TCall absolute Argument;
+  Thread: PThread;
+  OwnRoot: QWord;
+begin
+  Thread := CurrentThread;
+  OwnRoot := Thread^.Root;
+  Thread^.Process := Call^.Caller^.Process;
+  Thread^.KillAt := Call^.Caller^.KillAt;
+  UseSpace(Call^.Caller^.Root);
+  Call^.Answer := Call^.Routine();
+  UseSpace(BootRootAddress);
+  UseSpace(OwnRoot);
+  Thread^.Process := nil;
+  Unpark(Call^.Caller);
+end;
+
+function CallOnCore(Core: Integer; Routine: TRemoteRoutine; Mode: TCallMode): TResult;
+var
+  Call: TCall;
+begin
+  if Core = CoreIndex then
+    Exit(Routine());
+  Call.Routine := Routine;
+  Call.Caller := CurrentThread;
+  Call.Message.Handler := TMessageHandler(@Serve);
+  if Mode = InLoop then
+    Post(Core, @Call.Message)
+  else if not StartThread(Core, @Serve, @Call, 'call from another core') then
+    Exit(-ENOMEM);
+  ParkUninterruptibly;
+  if CurrentThread^.Process <> nil then
+    LoadRoot(CurrentRoot);
+  Result := Call.Answer;
+end;
+
+end.
