@@ -147,14 +147,15 @@ def test_routine_names(write, symbol, name):
 def test_rules_choose_units_in_the_order_of_start_up():
     sources = {
         ROOT / "rtl.b.pas": b"{%link-when unit Sockets other}\r\n",
-        ROOT / "rtl.a.pas": b"{%link-when symbol ^NEVER}\n{%link-when reference ^FP.{4}$}\n",
-        ROOT / "kernel.z.pas": b"{%link-when symbol _OPEN$}\n",
+        ROOT / "rtl.a.pas": b"{%link-when unit never}\n{%link-when unit indirect}\n",
+        ROOT / "kernel.z.pas": b"{%link-when unit used.by.glue}\n",
         ROOT / "drivers.z.pas": b"{%link-when always}\n",
         ROOT / "drivers.unused.pas": b"{%link-when unit absent}\n",
     }
-    evidence = selection.Evidence({"sockets"}, {"FPOPEN"}, {"FILE_OPEN"})
-    chosen = selection.further_units(selection.read_rules(sources), set(), evidence)
-    assert "Rtl.Start, drivers.z, kernel.z, rtl.a, rtl.b;" in " ".join(selection.generated_source(chosen).split())
+    uses = {"sockets": {"indirect"}, "rtl.a": {"used.by.glue"}, "drivers.unused": {"absent"}}
+    chosen = selection.choose(selection.read_rules(sources), {"sockets"}, uses)
+    source = selection.generated_source(chosen, str.title)
+    assert "Rtl.Start, Drivers.Z, Kernel.Z, Rtl.A, Rtl.B;" in " ".join(source.split())
 
 
 def test_a_program_is_found_by_file_folder_or_example(write, tmp_path, monkeypatch):

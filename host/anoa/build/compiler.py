@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from .. import tools
 from ..errors import BuilderError
-from ..paths import cache_folder, digest
+from ..paths import PASCAL_SUFFIXES, cache_folder, digest, library_folders
 from . import ppu, spelling
 
 LANGUAGE = ("-Mobjfpc", "-Sh")
@@ -19,6 +19,8 @@ DEBUG_INFORMATION = ("-gw2", "-godwarfsets")
 
 _LONGEST_PATH = 255
 _SOURCE_READ = re.compile(r"^(?:Compiling|.*\)  ?Start reading includefile) (.+)$", re.MULTILINE)
+_UNIT_LOADED = re.compile(r"\) +Load from (\S+) \(\w+\) unit (\S+)$", re.MULTILINE)
+_STOCK_FOLDER = re.compile(r"^Using unit path: (.*/units/x86_64-linux/.+)$", re.MULTILINE)
 _PROBLEM = re.compile(r"^(?:(.+)\((\d+)(?:,(\d+))?\) )?(Fatal|Error|Warning|Note): (.*)$", re.MULTILINE)
 _EPILOGUE = re.compile(r"There were \d+ errors|Compilation aborted|.* returned an error exitcode")
 _LINK_INPUTS = re.compile(r"^(?:INPUT|GROUP)\(\n(.*?)^\)", re.MULTILINE | re.DOTALL)
@@ -35,6 +37,7 @@ class CompileError(BuilderError):
 class Compiled(NamedTuple):
     objects: list[Path]  # relative to the unit folder if they were compiled there
     sources: list[Path]  # only those that were read this time
+    uses: dict[str, set[str]]  # of the program and of every unit, by names in lower case
 
 
 def search_paths(folders: Iterable[Path]) -> list[str]:
@@ -46,27 +49,32 @@ def search_paths(folders: Iterable[Path]) -> list[str]:
     return flags
 
 
-def run_compiler(source: Path, folder: Path, flags: Sequence[str]) -> list[Path]:
-    """Compile into the folder, and return the source files that were read."""
-    result = tools.run("fpc", *LANGUAGE, "-v0", "-vbeit", "-FU.", "-FE.", *flags, source, folder=folder)
-    read = list(dict.fromkeys(_absolute(folder, name) for name in _SOURCE_READ.findall(result.stdout)))
+def run_compiler(source: Path, folder: Path, flags: Sequence[str]) -> str:
+    """Compile into the folder, and return the compiler's account of it."""
+    result = tools.run("fpc", *LANGUAGE, "-v0", "-vbeitu", "-FU.", "-FE.", *flags, source, folder=folder)
     if result.returncode != 0:
+        read = _sources_read(result.stdout, folder)
         problems = _problems(result.stdout, folder, read) or result.stdout.splitlines()[-10:]
-        raise CompileError("\n".join([f"{source.name} does not compile", *problems, *_obstacles(source, read)]), read)
-    return read
+        notes = [*_obstacles(source, read), *_hidden_stock_units(result.stdout, read)]
+        raise CompileError("\n".join([f"{source.name} does not compile", *problems, *notes]), read)
+    return result.stdout
 
 
 def compile_objects(source: Path, folder: Path, flags: Sequence[str]) -> Compiled:
     """Compile a program without linking it."""
     for stale in folder.glob("link*.res"):
         stale.unlink()
-    read = run_compiler(source, folder, ["-Cn", "-CX", *flags])
+    output = run_compiler(source, folder, ["-Cn", "-CX", *flags])
+    read = _sources_read(output, folder)
     script = os.fsdecode(next(folder.glob("link*.res")).read_bytes())
     inputs = [_unquoted(line) for block in _LINK_INPUTS.findall(script) for line in block.splitlines()]
     objects = [Path(line) for line in inputs if not line.startswith("-l")]
     if libraries := [line[2:] for line in inputs if line.startswith("-l")]:
         raise CompileError(_explain_libraries(libraries, [folder / path for path in objects]), read)
-    return Compiled(objects, read)
+    uses: dict[str, set[str]] = {}
+    for user, unit in _UNIT_LOADED.findall(output):
+        uses.setdefault(user.lower(), set()).add(unit.lower())
+    return Compiled(objects, read, uses)
 
 
 def compile_host_program(source: Path) -> Path:
@@ -78,6 +86,10 @@ def compile_host_program(source: Path) -> Path:
             run_compiler(source, folder, ["-O2", "-CX", "-XX", "-Xs", "-B", "-opartial"])
             (folder / "partial").replace(executable)
         return executable
+
+
+def _sources_read(output: str, folder: Path) -> list[Path]:
+    return list(dict.fromkeys(_absolute(folder, name) for name in _SOURCE_READ.findall(output)))
 
 
 def _absolute(folder: Path, name: str) -> Path:
@@ -98,6 +110,15 @@ def _obstacles(source: Path, read: Sequence[Path]) -> Iterator[str]:
         with contextlib.suppress(OSError):
             if path.read_bytes().startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
                 yield f"Note: {path} is in UTF-16; save it as UTF-8"
+
+
+def _hidden_stock_units(output: str, read: Sequence[Path]) -> Iterator[str]:
+    """Stock units come compiled, so a file with the name of one breaks all those that use it."""
+    stock = {unit.stem.lower() for folder in _STOCK_FOLDER.findall(output) for unit in Path(folder).glob("*.ppu")}
+    anoa = library_folders()
+    for path in read:
+        if path.stem.lower() in stock and path.suffix.lower() in PASCAL_SUFFIXES and path.parent not in anoa:
+            yield f"Note: {path} hides Free Pascal's unit {path.stem}; if other units need that one, rename yours"
 
 
 def _problems(output: str, folder: Path, read: Sequence[Path]) -> list[str]:

@@ -1,70 +1,92 @@
-"""Chooses the drivers and the glue that a program needs.
+"""Chooses the optional units, which no `uses` clause names: drivers, and glue for Free Pascal's stock units.
 
-An optional unit asks to be linked by comment lines, any one of which suffices:
+Such a unit asks to be linked by comment lines, any one of which suffices:
 
     {%link-when always}
-    {%link-when unit NAME...}       one of these units is linked
-    {%link-when symbol REGEX}       a matching symbol survives in the image
-    {%link-when reference REGEX}    the user's own code refers to a matching symbol
+    {%link-when unit NAME...}    the program uses one of these units of Anoa or Free Pascal, however indirectly
+
+Where units cannot tell, a flag of the builder does: see `rules_of_flags`. Units go by their names in lower case.
 """
 
 import re
-from collections.abc import Iterable, Mapping, Set
+from collections.abc import Callable, Iterable, Mapping, Set
 from pathlib import Path
 from typing import NamedTuple
 
 from ..errors import BuilderError
+from .program import Program
 
-GENERATED_UNIT = "Rtl.Linked"
-_DIRECTIVE = re.compile(rb"^[ \t]*\{%link-when (\w+) *(.*)\}[ \t\r]*$", re.MULTILINE)
+# Every program sees this name, so it should be nobody's identifier.
+GENERATED_UNIT = "anoa_optional_units"
+
+_DIRECTIVE = re.compile(rb"^[ \t]*\{%link-when (.*)\}[ \t\r]*$", re.MULTILINE)
 _INITIALIZATION_ORDER = ("drivers", "kernel", "rtl", "services")
+_START = "rtl.start"
 _ENTROPY = "drivers.virtio.entropy"
+
+Uses = Mapping[str, Set[str]]
 
 
 class Rule(NamedTuple):
     unit: str
-    kind: str
-    argument: str
+    triggers: frozenset[str] = frozenset()  # with none, it always holds
 
 
-class Evidence(NamedTuple):
-    """What is known of the program so far."""
+def rules_of_flags(program: Program) -> list[Rule]:
+    wanted = {"kernel.sched.profiler": program.profile, "drivers.virtio.vsock": program.vsock}
+    return [Rule(unit) for unit, is_wanted in wanted.items() if is_wanted]
 
-    units: Set[str] = frozenset()
-    references: Set[str] = frozenset()
-    symbols: Set[str] = frozenset()
+
+def has_network(units: Set[str]) -> bool:
+    return "kernel.net.percore.init" in units
+
+
+def serves_http(units: Set[str]) -> bool:
+    return not units.isdisjoint(("anoa.http", "fphttpserver"))
 
 
 def read_rules(sources: Mapping[Path, bytes]) -> list[Rule]:
-    return [
-        Rule(path.stem, kind.decode(), argument.decode().strip())
-        for path, text in sources.items()
-        if b"{%link-when" in text
-        for kind, argument in _DIRECTIVE.findall(text)
-    ]
+    marked = ((path, text) for path, text in sources.items() if b"{%link-when" in text)
+    return [_rule(path.stem, condition.decode()) for path, text in marked for condition in _DIRECTIVE.findall(text)]
 
 
-def _holds(rule: Rule, evidence: Evidence) -> bool:
-    match rule.kind:
-        case "always":
-            return True
-        case "unit":
-            return not evidence.units.isdisjoint(rule.argument.lower().split())
-        case "symbol":
-            return any(map(re.compile(rule.argument).search, evidence.symbols))
-        case "reference":
-            return any(map(re.compile(rule.argument).search, evidence.references))
-    raise BuilderError(f"{rule.unit} has an unknown condition: link-when {rule.kind}")
+def _rule(unit: str, condition: str) -> Rule:
+    match condition.lower().split():
+        case ["always"]:
+            return Rule(unit)
+        case ["unit", *triggers] if triggers:
+            return Rule(unit, frozenset(triggers))
+        # Until the last of these lines is gone.
+        case ["symbol" | "reference", _]:
+            return Rule(unit, frozenset(["kernel.net.transports"] if unit.startswith("kernel.net.") else []))
+    raise BuilderError(f"{unit} has an unknown condition: link-when {condition}")
 
 
-def further_units(rules: Iterable[Rule], chosen: Set[str], evidence: Evidence) -> set[str]:
-    return {rule.unit for rule in rules if rule.unit not in chosen and _holds(rule, evidence)}
+def reachable(units: Iterable[str], uses: Uses) -> set[str]:
+    found = set(units)
+    pending = list(found)
+    while pending:
+        new = uses.get(pending.pop(), set()) - found
+        found |= new
+        pending += new
+    return found
 
 
-def generated_source(chosen: Iterable[str]) -> str:
+def choose(rules: Iterable[Rule], used: Set[str], uses: Uses) -> set[str]:
+    """The least choice that satisfies all rules. What a chosen unit uses may call for further ones."""
+    chosen: set[str] = set()
+    while True:
+        linked = reachable({_START, *used, *chosen}, uses)
+        needed = {rule.unit for rule in rules if not rule.triggers or rule.triggers & linked}
+        if needed == chosen:
+            return chosen
+        chosen = needed
+
+
+def generated_source(chosen: Iterable[str], name_of: Callable[[str], str]) -> str:
     """The unit that the compiler loads ahead of the program's own. Its `uses` clause is the order of start-up."""
     ordered = sorted(chosen, key=lambda unit: (_INITIALIZATION_ORDER.index(unit.partition(".")[0]), unit))
     # Any other unit may draw random numbers as it starts.
     ordered.sort(key=lambda unit: unit != _ENTROPY)
-    names = ",\n  ".join(["Rtl.Start", *ordered])
-    return f"unit {GENERATED_UNIT};\n\ninterface\n\nuses\n  {names};\n\nimplementation\n\nend.\n"
+    names = ",\n  ".join(map(name_of, [_START, *ordered]))
+    return f"unit {name_of(GENERATED_UNIT)};\n\ninterface\n\nuses\n  {names};\n\nimplementation\n\nend.\n"

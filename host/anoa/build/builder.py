@@ -1,0 +1,157 @@
+"""Builds an image: compiles the program with the optional units that it needs, assembles the rest, and links."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from .. import tools
+from ..paths import cache_folder
+from . import compiler, elf, linker, names, selection, spelling
+from .compiler import Compiled, CompileError
+from .library import Library
+from .linker import Origin
+from .program import Image, Program
+from .workspace import Workspace
+
+_ASSEMBLED = Path("assembled")
+_LINKED = "linked.elf"
+
+
+def build(program: Program) -> Image:
+    flags = [*compiler.DEBUG_INFORMATION, *(["-O1", *compiler.CHECKS] if program.debug else ["-O2"])]
+    with cache_folder(program.source.stem, program) as folder:
+        files = names.files_in([program.source.parent, *program.include_folders])
+        taken = names.of_files(files) | names.declared_in([program.source, *Workspace.last_sources(folder)])
+        while True:
+            library = Library(flags, taken)
+            workspace = Workspace(folder, library, files)
+            try:
+                outcome: Image | CompileError = _Build(program, library, workspace, flags).run()
+            except CompileError as error:
+                outcome = error
+            workspace.save()
+            # A source that was read for the first time may name units outside the program's folders.
+            taken |= names.declared_in(workspace.sources)
+            if library.avoids(taken):
+                break
+    if isinstance(outcome, CompileError):
+        raise outcome
+    return outcome
+
+
+class _Build:
+    def __init__(self, program: Program, library: Library, workspace: Workspace, flags: Sequence[str]) -> None:
+        self._program = program
+        self._library = library
+        self._workspace = workspace
+        self._folder = workspace.folder
+        self._embedded_paths: list[Path] = []
+        self._flags = [
+            *flags,
+            *compiler.search_paths([*program.include_folders, *library.folders, Path(spelling.ALIASES)]),
+            # For a unit that is found by its alias, include files are not sought beside the original.
+            f"-Fi{program.source.parent}",
+            *(["-B"] if workspace.has_foreign_units else []),
+            f"-Fa{library.name_of(selection.GENERATED_UNIT)}",
+        ]
+
+    def run(self) -> Image:
+        assembled = self._assemble()
+        try:
+            objects, units = self._compile()
+            self._link({**dict.fromkeys(assembled, Origin.KERNEL), **objects})
+        except CompileError as error:
+            self._workspace.note_sources(error.sources)
+            raise CompileError(str(error), self._sources) from None
+        self._workspace.share_library()
+        name = self._program.source.stem
+        path, symbols = (self._folder.with_name(f"{name}.{suffix}") for suffix in ("elf", "debug"))
+        # Renaming leaves the earlier files intact for a guest that still runs them.
+        tools.check("objcopy", "--strip-all", _LINKED, "stripped.elf", folder=self._folder)
+        (self._folder / _LINKED).replace(symbols)
+        (self._folder / "stripped.elf").replace(path)
+        return Image(name, path, symbols, self._sources, selection.has_network(units), selection.serves_http(units))
+
+    @property
+    def _sources(self) -> tuple[Path, ...]:
+        return (*self._workspace.sources, *self._embedded_paths)
+
+    def _compile(self) -> tuple[dict[Path, Origin], set[str]]:
+        """The objects, and the names of Anoa's and Free Pascal's units among them.
+
+        Only the compiler knows which units the program uses, so this starts from the last build's choice. It compiles
+        again if that no longer fits.
+        """
+        rules = [*selection.read_rules(self._library.sources), *selection.rules_of_flags(self._program)]
+        chosen = self._workspace.chosen or selection.choose(rules, set(), {})
+        while True:
+            compiled = self._compile_with(chosen)
+            objects = self._origins([*compiled.objects, *self._workspace.hidden_objects])
+            used, uses = self._uses_beyond_program(compiled, objects)
+            needed = selection.choose(rules, used, uses)
+            if needed == chosen:
+                self._workspace.chosen = chosen
+                return objects, selection.reachable(used | chosen, uses)
+            chosen = needed
+
+    def _compile_with(self, chosen: set[str]) -> Compiled:
+        generated = self._folder / f"{self._library.name_of(selection.GENERATED_UNIT)}.pas"
+        text = selection.generated_source(chosen, self._library.name_of)
+        if not generated.exists() or generated.read_text() != text:
+            generated.with_suffix(".ppu").unlink(missing_ok=True)
+            generated.write_text(text)
+        compiled = compiler.compile_objects(self._program.source, self._folder, self._flags)
+        self._workspace.note_sources(compiled.sources)
+        return compiled
+
+    def _origins(self, objects: Sequence[Path]) -> dict[Path, Origin]:
+        start_up = objects[0]  # si_prc.o, which lies beside the system unit
+        stock = start_up.parent.parent
+        known = {Path(f"{unit}.o"): origin for unit, origin in self._library.origins.items()}
+        known[start_up.with_name("system.o")] = Origin.SYSTEM
+        return {path: known.get(path, Origin.STOCK if stock in path.parents else Origin.PROGRAM) for path in objects}
+
+    def _uses_beyond_program(
+        self, compiled: Compiled, objects: Mapping[Path, Origin]
+    ) -> tuple[set[str], dict[str, set[str]]]:
+        """The units of Anoa and Free Pascal that the program's code uses, and what each such unit uses in turn."""
+        provided = {path.stem for path, origin in objects.items() if origin is not Origin.PROGRAM}
+        provided.remove(self._library.name_of(selection.GENERATED_UNIT))
+        original = self._library.original_name
+        uses = {user: set(map(original, units & provided)) for user, units in compiled.uses.items()}
+        own = uses.keys() - provided - {self._library.name_of(selection.GENERATED_UNIT)}
+        used = {unit for user in own for unit in uses[user]}
+        return used, {original(user): units for user, units in uses.items() if user in provided}
+
+    def _assemble(self) -> list[Path]:
+        (self._folder / _ASSEMBLED).mkdir(exist_ok=True)
+        sources = [source for source in self._library.sources if source.suffix == ".s"]
+        outdated = [source for source in sources if not (self._folder / _object_of(source)).exists()]
+        if self._program.embeds:
+            from . import embed
+
+            embeds = [embed.Embed.parse(text) for text in self._program.embeds]
+            self._embedded_paths = embed.embedded_paths(embeds)
+            table = embed.write_embedded(embeds, self._folder / _ASSEMBLED)
+            sources.append(table)
+            outdated.append(table)
+        for source in outdated:
+            tools.check("as", "--64", "-g", "-I", source.parent, "-o", _object_of(source), source, folder=self._folder)
+        return list(map(_object_of, sources))
+
+    def _link(self, objects: Mapping[Path, Origin]) -> None:
+        try:
+            linker.link(objects, _LINKED, self._folder, self._unit_bounds(objects))
+        except linker.LinkError as error:
+            raise CompileError(f"{self._program.source.name} does not link\n{error}", ()) from None
+
+    def _unit_bounds(self, objects: Mapping[Path, Origin]) -> list[str]:
+        """The empty sections that mark where each of the user's units lies. Without them gdb overlooks methods."""
+        if not self._program.debug:
+            return []
+        own = (path for path, origin in objects.items() if origin is Origin.PROGRAM and not path.is_absolute())
+        symbols = (symbol for path in own for symbol in elf.symbols((self._folder / path).read_bytes()))
+        return [symbol.name for symbol in symbols if symbol.name.startswith(("DEBUGSTART_$", "DEBUGEND_$"))]
+
+
+def _object_of(assembly: Path) -> Path:
+    return _ASSEMBLED / f"{assembly.stem}.o"
