@@ -1,4 +1,4 @@
-"""HelloWorld by each way that a port can be published, and what a deployment's hold on it costs."""
+"""HelloWorld by each way that a port can be published, and what a deployment's relay costs."""
 
 from bench.measures.headline import AB, WRK
 from bench.model import Bound, Family, Probe, Session, Target
@@ -18,7 +18,7 @@ FAMILY = Family(
     "the default published port, a deployment's and vsock, beside the tap",
     [Probe(system, [AB, WRK], rates) for system in (ANOA, FORWARDED, ANOA_DEPLOYED, VSOCK)],
     [
-        Target("`ab`, deployed over `-r`", (AB, ANOA_DEPLOYED), Bound.AT_LEAST, 0.8, over=(AB, FORWARDED)),
-        Target("`wrk`, deployed over `-r`", (WRK, ANOA_DEPLOYED), Bound.AT_LEAST, 0.8, over=(WRK, FORWARDED)),
+        Target("`ab`, deployed over `-r`", (AB, ANOA_DEPLOYED), Bound.AT_LEAST, 0.6, over=(AB, FORWARDED)),
+        Target("`wrk`, deployed over `-r`", (WRK, ANOA_DEPLOYED), Bound.AT_LEAST, 0.6, over=(WRK, FORWARDED)),
     ],
 )

@@ -13,7 +13,7 @@ FLAGS = (
 
 
 class Ceiling(Guest):
-    # It expects its network card at the address that the first device has without ACPI.
+    # It expects its NIC at the address that the first device has without ACPI.
     machine = "microvm,acpi=off"
     packages = ("gcc",)
 

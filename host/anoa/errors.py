@@ -4,7 +4,7 @@ import sys
 
 
 class BuilderError(Exception):
-    """Something the user can mend. It is printed as a plain message, without a traceback."""
+    """Something the user can fix. It is printed as a plain message, without a traceback."""
 
 
 def describe(error: Exception) -> str:

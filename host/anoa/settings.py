@@ -24,12 +24,11 @@ class Settings(NamedTuple):
     machine: str = "microvm"
     accel: str = "auto"
     net: str = "user"  # or isolated, tap:NAME, link:PATH, vsock, none
-    further_nets: tuple[str, ...] = ()  # a card for each tap:NAME or link:PATH
+    further_nets: tuple[str, ...] = ()  # a NIC for each tap:NAME or link:PATH
     net_cores: tuple[int, ...] = ()
     ip: str | None = None  # ADDRESS/PREFIX
     ports: tuple[Port, ...] = ()
     publishes_ports: bool = True  # a deployment holds the ports itself
-    qemu_library: str | None = None  # to preload
     dns: tuple[str, ...] = ()
     hosts: tuple[str, ...] = ()  # NAME:ADDRESS
     vsock_cid: int | None = None

@@ -45,7 +45,7 @@ def test_edits_within_one_second_are_seen_and_nothing_else_is_recompiled(write, 
     assert sorted(os.listdir(tmp_path)) == ["idle.pas", "middle.pas", "p.pas", "word.inc", "words.pas"]
 
 
-def test_a_removed_unit_is_missed_and_a_mended_one_is_taken(write):
+def test_a_removed_unit_is_missed_and_a_fixed_one_is_taken(write):
     program, unit = write("p.pas", "uses Idle; begin end."), write("idle.pas", IDLE_UNIT)
     first = contents(program)
     unit.unlink()

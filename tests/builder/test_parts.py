@@ -6,13 +6,14 @@ import struct
 import pytest
 
 from anoa.build import selection
+from anoa.build.symbols import routine_name
 from anoa.cli import values
 from anoa.cli.envfile import read_env_file
 from anoa.cli.options import parse, settings_of
-from anoa.debug.backtrace import BacktraceFilter, routine_name
 from anoa.errors import BuilderError
 from anoa.paths import ROOT, find_program
 from anoa.settings import Port, Settings
+from anoa.vm.backtrace import BacktraceFilter
 from anoa.vm.channel import FrameReader
 from anoa.vm.launch import launch_block
 

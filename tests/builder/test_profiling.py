@@ -3,7 +3,7 @@
 from collections import Counter
 from xml.etree import ElementTree
 
-from anoa.debug.profiler.flames import draw
+from anoa.debug.flames import draw
 from harness import run_builder
 
 BUSY = """

@@ -130,12 +130,12 @@ def refuse_pidfd_getfd():
     assert LIBC.prctl(set_seccomp, filter_mode, struct.pack("HP", len(steps), ctypes.addressof(code))) == 0
 
 
-@pytest.mark.parametrize(("confinement", "processes"), [(None, 1), (refuse_pidfd_getfd, 2)])
-def test_the_default_port_takes_a_crowd_and_ctrl_c_ends_the_run(confinement, processes):
+@pytest.mark.parametrize(("restriction", "processes"), [(None, 1), (refuse_pidfd_getfd, 2)])
+def test_the_default_port_takes_a_crowd_and_ctrl_c_ends_the_run(restriction, processes):
     with (
         Namespace() as namespace,
         namespace.entered(),
-        start_builder("-r", "HelloWorld", preexec_fn=confinement) as builder,
+        start_builder("-r", "HelloWorld", preexec_fn=restriction) as builder,
     ):
         assert announced_url(builder) == "http://127.0.0.1:8080"
         assert urlopen("http://127.0.0.1:8080/").read() == b"Hello World"

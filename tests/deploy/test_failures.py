@@ -1,12 +1,21 @@
 """What goes wrong around a deployment, and that one working version is left each time."""
 
+import contextlib
 import os
 import re
+import shutil
 import signal
 import socket
 from pathlib import Path
 
-from harness import wait_until
+import pytest
+
+from anoa.cli import options
+from anoa.deploy import instance
+from anoa.deploy.deployment import Deployment
+from anoa.deploy.log import Log
+from anoa.net import relay
+from harness import build_image, wait_until
 
 
 def has_ended(pid):
@@ -27,7 +36,6 @@ def test_a_bad_version_leaves_the_old_one_serving(site, tmp_path):
             (site.words("bad", "-m", "2M", "-c", "8"), "", "too little memory"),
             (site.words("bad", "-e", "FAULT=raises"), "", r"exit code 217(?s:.*)the database is missing"),
             (site.words("bad", "-e", "PORT=81"), "0.2", "did not listen on tcp port 80 within 0.2 s"),
-            (site.words("bad", "-e", "FAULT=unhealthy"), "4", "/healthz was not healthy within 4 s: 503"),
             (site.words("bad", "-p", f"{taken.getsockname()[1]}:80"), "", "already in use"),
             (site.words("bad", "-p", f"{site.port}:81"), "", "published twice"),
             (site.words("bad"), "soon", "ANOA_READY_SECONDS must be a number"),
@@ -39,6 +47,33 @@ def test_a_bad_version_leaves_the_old_one_serving(site, tmp_path):
     status = site.status()
     assert (status["pid"], status["version"], len(status["ports"])) == (guest, 1, 1)
     assert len(list(site.state.glob("anoa/*/shop/versions/*"))) == 1
+
+
+def test_an_unhealthy_version_leaves_the_old_one_serving(site, tmp_path, monkeypatch):
+    """The supervisor's work is done here, so that the time can run out at the first answer, however long that takes."""
+    answers, ask_health = [], instance._ask_health
+
+    def version(number, *words):
+        parsed = options.parse(list(map(str, site.words(*words))))
+        image = build_image(parsed.program)
+        # A deployment removes the folder of a version that it is done with.
+        (tmp_path / str(number)).mkdir()
+        image = image._replace(path=Path(shutil.copy(image.path, tmp_path / str(number))))
+        return instance.Version(number, image, options.settings_of(parsed), ready_seconds=4, deployed=0)
+
+    def ask_and_note(*arguments):
+        answers.append(ask_health(*arguments))
+        return answers[-1]
+
+    monkeypatch.setattr(instance, "_ask_health", ask_and_note)
+    monkeypatch.setattr(instance.Instance, "_seconds_left", property(lambda _: 0 if "503" in "".join(answers) else 60))
+    with contextlib.ExitStack() as stack:
+        deployment = Deployment(Log(tmp_path / "log"), relay.executable())
+        stack.callback(deployment.stop)
+        deployment.replace(version(1, "good"), stop_first=False)
+        with pytest.raises(instance.NotReady, match="/healthz was not healthy within 4 s: 503"):
+            deployment.replace(version(2, "bad", "-e", "FAULT=unhealthy"), stop_first=False)
+        assert (site.get(), deployment.status()["version"]) == ("good", 1)
 
 
 def test_a_bad_version_with_stop_first_brings_the_old_one_back(site):
@@ -106,8 +141,8 @@ def test_a_deploy_ends_a_crash_loop(site):
     os.kill(site.status()["pid"], signal.SIGKILL)
     wait_until(lambda: "did not restart" in site.log())
     site.shared = site.shared.parent
-    site.deploy("mended")
-    assert (site.get(), site.status()["restarts"]) == ("mended", 0)
+    site.deploy("fixed")
+    assert (site.get(), site.status()["restarts"]) == ("fixed", 0)
 
 
 def test_a_dead_supervisor_takes_its_guest_along_and_is_noticed(site):

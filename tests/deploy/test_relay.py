@@ -7,16 +7,16 @@ import signal
 import socket
 import struct
 import subprocess
-import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
 
-from anoa.net import ports, relay
+from anoa.net import relay
+from anoa.vm import forwarding
 from harness import boot, wait_until
 
-PATIENCE = 30
+TIMEOUT = 30
 
 
 class Rig:
@@ -25,15 +25,15 @@ class Rig:
     def __init__(self, stack, backlog=128):
         self._stack = stack
         self.server = self.listen(backlog)
-        door = socket.socket()
-        door.bind(("127.0.0.1", 0))
-        self.address = door.getsockname()
-        self.relay = relay.Relay(relay.executable(), door, self.target(self.server))
+        listener = socket.socket()
+        listener.bind(("127.0.0.1", 0))
+        self.address = listener.getsockname()
+        self.relay = relay.Relay(relay.executable(), listener, self.target(self.server))
         stack.callback(self.relay.close)
 
     def listen(self, backlog=128):
         server = self._stack.enter_context(socket.create_server(("127.0.0.1", 0), backlog=backlog))
-        server.settimeout(PATIENCE)
+        server.settimeout(TIMEOUT)
         return server
 
     @staticmethod
@@ -41,11 +41,11 @@ class Rig:
         return relay.to_loopback(server.getsockname()[1])
 
     def connect(self):
-        return self._stack.enter_context(socket.create_connection(self.address, PATIENCE))
+        return self._stack.enter_context(socket.create_connection(self.address, TIMEOUT))
 
     def accept(self, server=None):
         connection = self._stack.enter_context((server or self.server).accept()[0])
-        connection.settimeout(PATIENCE)
+        connection.settimeout(TIMEOUT)
         return connection
 
     def pair(self):
@@ -124,9 +124,7 @@ def test_a_guest_that_streams_learns_that_its_client_has_gone(rig):
     client, guest = rig.pair()
     client.close()
     with pytest.raises(ConnectionError):
-        for _ in range(PATIENCE * 100):
-            guest.sendall(b"event")
-            time.sleep(0.01)
+        wait_until(lambda: guest.sendall(b"event"), what="the send to fail")
 
 
 def test_a_burst_gets_through_a_backlog_of_one():
@@ -152,20 +150,20 @@ def test_a_switch_moves_only_new_connections(rig):
 
 def test_held_connections_wait_for_the_next_target(rig):
     rig.relay.route(relay.HOLD)
-    rig.connect().sendall(b"patient")
+    rig.connect().sendall(b"waiting")
     successor = rig.listen()
     rig.relay.route(rig.target(successor))
-    assert rig.accept(successor).recv(7) == b"patient"
+    assert rig.accept(successor).recv(7) == b"waiting"
 
 
 def test_a_client_outwaits_a_target_that_has_died(rig):
     successor = rig.listen()
     rig.server.close()
     before = rig.descriptors()
-    rig.connect().sendall(b"patient")
+    rig.connect().sendall(b"waiting")
     wait_until(lambda: rig.descriptors() > before)
     rig.relay.route(rig.target(successor))
-    assert rig.accept(successor).recv(7) == b"patient"
+    assert rig.accept(successor).recv(7) == b"waiting"
 
 
 def test_a_withdrawn_port_refuses_new_clients_and_serves_the_old(rig):
@@ -186,7 +184,7 @@ def test_a_relay_that_is_killed_is_replaced(rig):
 
 
 def test_a_foreground_guest_gets_a_relay_where_its_backlog_cannot_be_raised(monkeypatch):
-    monkeypatch.setattr(ports, "borrow_descriptor", lambda pid, descriptor: None)
+    monkeypatch.setattr(forwarding, "borrow_descriptor", lambda pid, descriptor: None)
     with boot("HelloWorld") as hello:
         report = subprocess.check_output(["ab", "-q", "-c500", "-n1000", f"{hello.url}/"], text=True, timeout=120)
     assert "Complete requests:      1000\nFailed requests:        0\n" in report

@@ -1,49 +1,21 @@
 """Replacing a serving version: no client notices."""
 
 import contextlib
-import http.client
+import os
 import re
-import shutil
+import signal
 import socket
 import subprocess
-import threading
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 
 from harness import Namespace, free_port, wait_until
 
 
-@contextlib.contextmanager
-def constant_load(site):
-    """Clients with and without keep-alive, none of which retries. Gives a call that waits until all see a version."""
-    is_over = threading.Event()
-    seen = [[] for _ in range(4)]
-
-    def ask(versions, headers):
-        # It connects again only after an answer that says `Connection: close`.
-        with contextlib.closing(http.client.HTTPConnection("127.0.0.1", site.port, timeout=60)) as connection:
-            while not is_over.wait(0.002):
-                connection.request("GET", "/", headers=headers)
-                response = connection.getresponse()
-                assert response.status == 200
-                versions.append(int(response.read()))
-
-    with ThreadPoolExecutor(len(seen)) as pool:
-        clients = list(map(pool.submit, [ask] * len(seen), seen, [{}, {"Connection": "close"}] * 2))
-
-        def have_seen(version):
-            for client in clients:
-                assert not client.done(), client.exception()
-            return all(versions[-1:] == [version] for versions in seen)
-
-        try:
-            yield lambda version: wait_until(lambda: have_seen(version))
-        finally:
-            is_over.set()
-    for client, versions in zip(clients, seen, strict=True):
-        client.result()
-        assert versions == sorted(versions)
+def relay_of(site):
+    return int(re.search(r'"relay",pid=(\d+)', subprocess.getoutput(f"ss -Hltnp sport = {site.port}"))[1])
 
 
 @pytest.mark.parametrize(
@@ -51,7 +23,7 @@ def constant_load(site):
 )
 def test_no_request_fails_under_load(site, net, flags, versions):
     site.deploy(0, net=net)
-    with constant_load(site) as await_version:
+    with site.under_load() as await_version:
         await_version(0)
         for version in range(1, versions + 1):
             site.deploy(version, *flags, net=net)
@@ -60,7 +32,7 @@ def test_no_request_fails_under_load(site, net, flags, versions):
     wait_until(lambda: site.log().count("has stopped: the program ended with exit code 0") == versions)
 
 
-def test_qemu_itself_serves_the_port_and_a_burst_gets_through(site):
+def test_the_relay_holds_the_port_and_a_burst_gets_through(site):
     for version in (1, 2):
         site.deploy(version)
         report = subprocess.check_output(["ab", "-q", "-c500", "-n1000", f"http://127.0.0.1:{site.port}/"], text=True)
@@ -68,20 +40,31 @@ def test_qemu_itself_serves_the_port_and_a_burst_gets_through(site):
     wait_until(lambda: site.status()["draining"] == 0)
     listeners = subprocess.check_output(["ss", "-Hltnp", f"sport = {site.port}"], text=True)
     status = site.status()
-    assert set(map(int, re.findall(r"pid=(\d+)", listeners))) == {status["pid"], status["supervisor"]}
+    assert set(map(int, re.findall(r"pid=(\d+)", listeners))) == {relay_of(site), status["supervisor"]}
+    assert b"LD_PRELOAD" not in Path(f"/proc/{status['pid']}/environ").read_bytes()
     assert int(listeners.split()[2]) > 1
 
 
-def test_a_relay_stands_in_when_qemu_cannot_load_the_library(site, tmp_path):
-    wrapper = tmp_path / "qemu-system-x86_64"
-    wrapper.write_text(f'#!/bin/sh\nunset LD_PRELOAD\nexec {shutil.which(wrapper.name)} "$@"\n')
-    wrapper.chmod(0o755)
-    site.environment["PATH"] = f"{tmp_path}:{site.environment['PATH']}"
-    site.deploy(0)
-    with constant_load(site) as await_version:
-        await_version(0)
-        site.deploy(1)
-        await_version(1)
+def test_a_killed_relay_is_replaced_when_its_first_version_is_long_gone(site):
+    for version in (1, 2):
+        site.deploy(version)
+    killed = relay_of(site)
+    os.kill(killed, signal.SIGKILL)
+    wait_until(lambda: not Path(f"/proc/{killed}").exists())
+    assert site.get() == "2"
+
+
+def test_a_client_on_its_way_to_the_old_guest_is_answered(site):
+    site.deploy("old")
+    old = site.status()["pid"]
+    os.kill(old, signal.SIGSTOP)
+    with contextlib.ExitStack() as stack:
+        clients = [stack.enter_context(socket.create_connection(("127.0.0.1", site.port), 60)) for _ in range(50)]
+        for client in clients:
+            client.sendall(b"GET / HTTP/1.0\r\n\r\n")
+        site.deploy("new")
+        os.kill(old, signal.SIGCONT)
+        assert {client.makefile().read()[-3:] for client in clients} == {"old"}
 
 
 def test_the_network_may_change_between_versions(site):
@@ -126,24 +109,9 @@ def test_ports_come_and_go_with_versions(site):
     assert site.get() == "3"
 
 
-def test_a_udp_port_moves_to_the_new_version(site, tmp_path):
-    program = tmp_path / "Udp.pas"
-    program.write_text("""
-        uses Sockets, SysUtils;
-        var Handle: TSocket; Address: TInetSockAddr; Size: TSockLen = SizeOf(Address); Version: string; Letter: Char;
-        begin
-          Version := GetEnvironmentVariable('VERSION');
-          Handle := FpSocket(AF_INET, SOCK_DGRAM, 0);
-          Address.sin_family := AF_INET;
-          Address.sin_port := htons(53);
-          FpBind(Handle, @Address, Size);
-          while FpRecvFrom(Handle, @Letter, 1, 0, @Address, @Size) = 1 do
-            FpSendTo(Handle, PChar(Version), Length(Version), 0, @Address, Size);
-        end.""")
+def test_a_udp_port_moves_to_the_new_version(site):
     with Namespace() as namespace, namespace.entered(), socket.socket(type=socket.SOCK_DGRAM) as client:
-        client.settimeout(30)
         for version in ("one", "two"):
-            result = site.run("--deploy", program, "-p", "5353:53/udp", "-e", f"VERSION={version}")
+            result = site.run(*site.udp_words(version))
             assert result.returncode == 0, result.stderr
-            client.sendto(b"?", ("127.0.0.1", 5353))
-            assert client.recv(9).decode() == version
+            assert site.ask_udp(client) == version

@@ -1,11 +1,10 @@
-"""Ports published over vsock: the relay, the back end and its mends, with a real guest."""
+"""Ports published over vsock: the relay, the back end and its patches, with a real guest."""
 
 import os
 import random
 import socket
 import struct
 import subprocess
-import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -24,6 +23,17 @@ def back_end(guest):
     return guest.guest.network.vsock.path.parent.parent
 
 
+def is_full(client):
+    """A condition: bytes wait to be read, and no more have come since it last looked."""
+    waiting = [0]
+
+    def condition():
+        waiting.append(len(client.recv(1 << 24, socket.MSG_PEEK)))
+        return waiting[-1] == waiting[-2]
+
+    return condition
+
+
 def test_a_thousand_clients_are_served():
     with boot("HelloWorld", net="vsock") as hello:
         report = subprocess.check_output(["ab", "-q", "-c", "1000", "-n", "3000", f"{hello.url}/"], text=True)
@@ -36,7 +46,7 @@ def test_a_long_echo_reaches_a_late_reader_after_a_half_close(echo):
     data = random.Random(1).randbytes(10 << 20)
     with echo.connect(timeout=60) as client, ThreadPoolExecutor() as pool:
         pool.submit(lambda: (client.sendall(data), client.shutdown(socket.SHUT_WR)))
-        time.sleep(0.5)
+        wait_until(is_full(client), what="the client's buffer to fill")
         assert client.makefile("rb").read() == data
 
 

@@ -134,7 +134,7 @@ def _check_combination(options: argparse.Namespace) -> None:
         "--json goes with --status": options.json and not options.status,
         "--follow goes with --logs": options.follow and not options.logs,
         "a further --net must be tap:NAME or link:PATH": any(":" not in net for net in options.further_nets),
-        f"a guest can have at most {_MAX_NICS} network cards": len(options.further_nets) >= _MAX_NICS,
+        f"a guest can have at most {_MAX_NICS} NICs": len(options.further_nets) >= _MAX_NICS,
         f"--net-core must be below the number of cores, {options.cores}": max(options.net_core, default=0)
         >= options.cores,
         "--vsock-cid goes with --net vsock": options.vsock_cid and options.net != "vsock",

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import gdb
 import gdb.unwinder
 
-from .backtrace import routine_name
+from ..build.symbols import routine_name
 
 WORD = 8
 MAX_FRAMES = 64
@@ -109,10 +109,19 @@ def backtrace(registers: Registers) -> Iterator[str]:
         address = registers["rip"] - 1
 
 
+def address_of(label: str) -> int:
+    """In Pascal mode, no expression can name a symbol of the linker's."""
+    return int(re.findall(r"0x\w+", gdb.execute(f"info address {label}", to_string=True))[0], 16)
+
+
 def kernel_symbol(unit: str, name: str) -> gdb.Symbol:
-    """Looked up in its own unit, because the program may use the same name."""
-    candidates = [*gdb.lookup_static_symbols(name), gdb.lookup_global_symbol(name)]
-    return next(symbol for symbol in candidates if symbol and symbol.symtab.filename.endswith(f"{unit}.pas"))
+    """The program may use the same name, and even the unit's, in which case the kernel's unit has a suffix."""
+    start, end = address_of("anoa_kernel_data_start"), address_of("anoa_kernel_data_end")
+    candidates = filter(None, [*gdb.lookup_static_symbols(name), gdb.lookup_global_symbol(name)])
+    in_unit = (symbol for symbol in candidates if os.path.basename(symbol.symtab.filename).startswith(unit))
+    return next(
+        symbol for symbol in in_unit if symbol.is_variable and start <= int(symbol.value().address or 0) % 2**64 < end
+    )
 
 
 def threads_of(core: int) -> Iterator[gdb.Value]:

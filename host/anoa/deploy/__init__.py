@@ -1,5 +1,5 @@
 """Deployments: services that run in the background and are replaced without losing a request.
 
 The builder's side is `commands` and `watching`. It talks over `control` to one `supervisor` process for each
-deployment, whose `deployment` moves the published `frontage` from one `instance` of the program to the next.
+deployment, whose `deployment` moves the published `listeners` from one `instance` of the program to the next.
 """

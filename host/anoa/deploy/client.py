@@ -2,18 +2,20 @@
 
 import contextlib
 import os
+import shutil
 import socket
 import subprocess
 import sys
 import time
 from collections.abc import Callable
+from pathlib import Path
 
 from ..build import Image
 from ..errors import BuilderError, say
 from ..net import relay
 from ..paths import PACKAGE
 from ..settings import Settings
-from . import control, lending
+from . import control
 from .control import Message, SupervisorGone
 from .state import Home
 
@@ -35,18 +37,13 @@ class Client:
         request: Message = {"command": "deploy", "settings": settings._asdict(), "stop_first": stop_first}
         request["ready_seconds"] = _ready_seconds()
         # The build is part of the turn, so that the later of two deploys has the later sources.
-        with self.home.turn(), contextlib.ExitStack() as stack:
+        with self.home.turn():
             image = build()
             request |= {"program": image.name, "has_network": image.has_network}
-            paths = (image.path, image.symbols, relay.executable(), lending.library())
-            files = [stack.enter_context(open(path, "rb")) for path in paths]
-            descriptors = [file.fileno() for file in files]
             try:
-                status = control.ask(control.connect(self.home.control), request, descriptors)
+                status = self._deploy_to_running(request, image)
             except SupervisorGone:
-                for file in files:
-                    file.seek(0)
-                status = control.ask(self._start_supervisor(), request, descriptors)
+                status = _ask_with_files(self._start_supervisor(), request, [image.path, image.symbols])
         places = ", ".join(_url(port, image.serves_http) for port in status["ports"])
         seconds = time.monotonic() - started
         say(f"{self.home.name} version {status['version']} is serving{places and ' at '}{places} ({seconds:.2f} s)")
@@ -55,14 +52,10 @@ class Client:
         status: Message = {"name": self.home.name, "state": "stopped", "version": None, "deployed": None}
         status |= {"restarts": 0, "draining": 0, "pid": None, "supervisor": None, "ports": []}
         try:
-            connection = control.connect(self.home.control)
-            connection.settimeout(_STATUS_TIMEOUT_SECONDS)
-            answer = control.ask(connection, {"command": "status"})
+            answer = self._ask_status()
             return {key: answer.get(key, default) for key, default in status.items()}
         except SupervisorGone:
             return status | {"state": "dead" if self.home.control.exists() else "stopped"}
-        except TimeoutError:
-            raise BuilderError(f"the supervisor of {self.home.name} does not answer") from None
 
     def is_running(self) -> bool:
         return self.status()["supervisor"] is not None
@@ -82,10 +75,36 @@ class Client:
         if self._supervisor and self._supervisor.stdin:
             self._supervisor.communicate()
 
+    def _ask_status(self) -> Message:
+        connection = control.connect(self.home.control)
+        connection.settimeout(_STATUS_TIMEOUT_SECONDS)
+        try:
+            return control.ask(connection, {"command": "status"})
+        except TimeoutError:
+            raise BuilderError(f"the supervisor of {self.home.name} does not answer") from None
+
+    def _deploy_to_running(self, request: Message, image: Image) -> Message:
+        files = [image.path, image.symbols]
+        if self._ask_status()["format"] == 1:
+            request = {**request, "format": 1}
+            files += self._files_of_format_1()
+        return _ask_with_files(control.connect(self.home.control), request, files)
+
+    def _files_of_format_1(self) -> list[Path]:
+        """Such a supervisor expects its relay and its library for QEMU with each version. It gets its own back."""
+        # The oldest version is the one that is serving; a later one may be half copied.
+        versions = sorted(self.home.versions.glob("*"), key=lambda folder: int(folder.name))
+        if not versions:
+            raise BuilderError(f"the files of {self.home.name} are missing; --stop it, then deploy again")
+        return [versions[0] / "relay", versions[0] / "library"]
+
     def _start_supervisor(self) -> socket.socket:
         if self.home.control.exists():
             say(f"the earlier supervisor of {self.home.name} has died; starting afresh")
         self.untie()
+        # A supervisor keeps the relay of its own release, whatever becomes of the build cache.
+        self.home.relay.unlink(missing_ok=True)
+        shutil.copy(relay.executable(), self.home.relay)
         with control.listen(self.home.control) as listener, open(self.home.log, "ab") as log:
             connection = control.connect(self.home.control)
             start = "import sys; sys.path.insert(0, sys.argv.pop(1)); from anoa.deploy.supervisor import main; main()"
@@ -99,6 +118,11 @@ class Client:
                 start_new_session=True,
             )
         return connection
+
+
+def _ask_with_files(connection: socket.socket, request: Message, paths: list[Path]) -> Message:
+    with connection, contextlib.ExitStack() as files:
+        return control.ask(connection, request, [files.enter_context(open(path, "rb")).fileno() for path in paths])
 
 
 def _ready_seconds() -> float:

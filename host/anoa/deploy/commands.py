@@ -14,10 +14,12 @@ from ..build.compiler import CompileError
 from ..errors import BuilderError, describe, say
 from ..settings import Settings
 from .client import Client
-from .control import FORMAT, Message
+from .control import Message
 from .log import Reader
 from .state import Home
 from .watching import await_save
+
+_STATUS_FORMAT = 1
 
 
 def deploy(name: str, build: Callable[[], Image], settings: Settings, stop_first: bool) -> None:
@@ -81,7 +83,7 @@ def status(name: str | None, as_json: bool) -> None:
     found = [Client(home).status() for home in ([Home.find(name)] if name else Home.all())]
     found = [status for status in found if name or status["state"] != "stopped"]
     if as_json:
-        print(json.dumps({"format": FORMAT, "deployments": found}, indent=2))
+        print(json.dumps({"format": _STATUS_FORMAT, "deployments": found}, indent=2))
     elif found:
         rows = [["NAME", "STATE", "VERSION", "DEPLOYED", "RESTARTS", "PORTS"], *map(_row, found)]
         widths = [max(map(len, column)) for column in zip(*rows, strict=True)]

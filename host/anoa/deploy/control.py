@@ -1,6 +1,7 @@
 """The conversation with a supervisor: on a Unix socket, one request and one answer, each a line of JSON.
 
-Files travel as descriptors, so a builder that is killed leaves nothing half written.
+Files travel as descriptors, so a builder that is killed leaves nothing half written. A supervisor runs the code
+of the release that started it, and each message names its sender's format.
 """
 
 import contextlib
@@ -14,7 +15,7 @@ from typing import Any
 from ..errors import BuilderError
 from ..settings import Port, Settings, Volume
 
-FORMAT = 1
+FORMAT = 2
 Message = dict[str, Any]
 
 _MOST_DESCRIPTORS = 8

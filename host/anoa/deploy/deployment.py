@@ -5,12 +5,13 @@ import threading
 import time
 from collections.abc import Sequence
 from enum import StrEnum
+from pathlib import Path
 
 from ..errors import BuilderError
 from ..net.relay import Relay
 from .control import Message
-from .frontage import Frontage, settle
 from .instance import Instance, Version
+from .listeners import Listeners
 from .log import Log, timestamp
 
 _FIRST_DELAY_SECONDS = 0.1
@@ -27,11 +28,12 @@ class State(StrEnum):
 
 
 class Deployment:
-    def __init__(self, log: Log) -> None:
+    def __init__(self, log: Log, relay_program: Path) -> None:
         self.version: Version | None = None
         self._log = log
+        self._relay_program = relay_program
         self._state = State.STARTING
-        self._frontage = Frontage()
+        self._listeners = Listeners(relay_program)
         self._instance: Instance | None = None
         self._restarts = 0
         self._draining: list[threading.Thread] = []
@@ -47,16 +49,16 @@ class Deployment:
             "restarts": self._restarts,
             "draining": sum(thread.is_alive() for thread in self._draining),
             "pid": instance and instance.guest.pid,
-            "ports": [port._asdict() for port in self._frontage.ports],
+            "ports": [port._asdict() for port in self._listeners.ports],
         }
 
     def replace(self, version: Version, stop_first: bool) -> None:
         """If this raises BuilderError, the earlier version goes on."""
         with self._lock:
             try:
-                self._frontage.reserve(version.ports)
+                self._listeners.reserve(version.ports)
                 if stop_first:
-                    self._frontage.hold()
+                    self._listeners.hold()
                     self._retire([])
                     self._await_draining()
                 successor = self._start(version)
@@ -65,7 +67,7 @@ class Deployment:
                 self._fall_back()
                 _discard(version)
                 raise
-            self._retire(self._frontage.keep_only(version.ports))
+            self._retire(self._listeners.keep_only(version.ports))
             if self.version:
                 _discard(self.version)
             self.version, self._restarts = version, 0
@@ -76,13 +78,13 @@ class Deployment:
         with self._lock:
             self._state = State.STOPPING
             self.version = None
-            self._retire(self._frontage.keep_only([]))
+            self._retire(self._listeners.keep_only([]))
             self._await_draining()
 
     def _start(self, version: Version) -> Instance:
-        instance = Instance(version, self._log)
+        instance = Instance(version, self._log, self._relay_program)
         try:
-            self._frontage.lead_to(instance)
+            self._listeners.route_to(instance)
         except (BuilderError, OSError):
             instance.guest.kill()
             raise
@@ -95,12 +97,11 @@ class Deployment:
     def _retire(self, withdrawn: Sequence[Relay]) -> None:
         """Drain the guest, to which no new connection leads any more, in the background."""
         instance, self._instance = self._instance, None
-        relays = [*self._frontage.relays, *withdrawn]
+        relays = [*self._listeners.relays, *withdrawn]
 
         def drain() -> None:
             if instance:
-                settle(instance, relays)
-                instance.drain()
+                instance.drain(relays)
             for relay in withdrawn:
                 relay.close()
 
@@ -113,10 +114,10 @@ class Deployment:
             thread.join()
 
     def _fall_back(self) -> None:
-        for relay in self._frontage.keep_only(self.version.ports if self.version else []):
+        for relay in self._listeners.keep_only(self.version.ports if self.version else []):
             relay.close()
         if self._instance and self._instance.guest.exit_code is None:
-            self._frontage.lead_to(self._instance)
+            self._listeners.route_to(self._instance)
         elif self.version and not self._instance:
             self._restart(self.version)
 
@@ -141,7 +142,7 @@ class Deployment:
                 if time.monotonic() - started > _STABLE_SECONDS:
                     delay = _FIRST_DELAY_SECONDS
                 self._instance, self._state = None, State.RESTARTING
-                self._frontage.hold()
+                self._listeners.hold()
                 self._log.note(f"version {version.number}: {ending}; restarting in {delay:g} s")
             time.sleep(delay)
             delay = min(2 * delay, _LONGEST_DELAY_SECONDS)

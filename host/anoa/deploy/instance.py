@@ -3,6 +3,7 @@
 import contextlib
 import socket
 import time
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -16,6 +17,9 @@ from .log import Lines, Log
 
 # The guest's own grace period is ten seconds.
 _DRAIN_SECONDS = 15
+# Over vsock only the guest's first byte proves that a client has arrived, so a silent one uses this time up.
+_DELIVERY_SECONDS = 2
+_DELIVERY_INTERVAL_SECONDS = 0.005
 # A program that publishes no port is ready when it has lived this long.
 _PORTLESS_SECONDS = 1
 _HEALTH_INTERVAL_SECONDS = 0.02
@@ -32,7 +36,6 @@ class Version(NamedTuple):
     number: int
     image: Image
     settings: Settings
-    relay: Path
     ready_seconds: float
     deployed: float
 
@@ -42,12 +45,13 @@ class Version(NamedTuple):
 
 
 class Instance:
-    def __init__(self, version: Version, log: Log) -> None:
+    def __init__(self, version: Version, log: Log, relay_program: Path) -> None:
         """Returns when the guest is ready, or raises NotReady and leaves no guest."""
         self.version = version
         self._log = log
+        self._relay_program = relay_program
         self._last_words = b""
-        self._targets: dict[int, Target] = {}
+        self._targets: dict[tuple[str, int], Target] = {}
         self._streams = Lines(self._write), Lines(self._write)
         self._deadline = time.monotonic() + version.ready_seconds
         settings = version.settings._replace(publishes_ports=False)
@@ -57,10 +61,11 @@ class Instance:
         except (BuilderError, OSError) as error:
             raise self._abandon(error) from None
 
-    def target(self, guest_port: int) -> Target:
-        if guest_port not in self._targets:
-            self._targets[guest_port] = self.guest.network.target(guest_port, self.guest.monitor, self.guest.pid)
-        return self._targets[guest_port]
+    def target(self, protocol: str, guest_port: int) -> Target:
+        if (protocol, guest_port) not in self._targets:
+            guest = self.guest
+            self._targets[protocol, guest_port] = guest.network.target(protocol, guest_port, guest.monitor, guest.pid)
+        return self._targets[protocol, guest_port]
 
     def wait(self) -> str:
         """Wait for the guest's end, and describe it."""
@@ -69,7 +74,11 @@ class Instance:
             stream.flush()
         return self.guest.failure or f"the program ended with exit code {code}"
 
-    def drain(self) -> None:
+    def drain(self, relays: Sequence[Relay]) -> None:
+        """Stop the guest, to which the relays lead no more. Clients that are on their way get there first."""
+        guest, deadline = self.guest, time.monotonic() + _DELIVERY_SECONDS
+        while guest.network.is_delivering(relays, guest.monitor, guest.pid) and time.monotonic() < deadline:
+            time.sleep(_DELIVERY_INTERVAL_SECONDS)
         self.guest.request_stop()
         if self.guest.wait(_DRAIN_SECONDS) is None:
             self._log.note(f"version {self.version.number} did not stop within {_DRAIN_SECONDS} s, and is killed")
@@ -110,10 +119,10 @@ class Instance:
 
     def _await_health(self, number: int) -> None:
         """Asks through a relay of its own, which reaches a guest on any network."""
-        door = ports.reserve(Port("127.0.0.1", 0, number))
-        address = door.getsockname()
+        listener = ports.reserve(Port("127.0.0.1", 0, number))
+        address = listener.getsockname()
         verdict = "no answer"
-        with contextlib.closing(Relay(self.version.relay, door, self.target(number))):
+        with contextlib.closing(Relay(self._relay_program, listener, self.target("tcp", number))):
             while self._seconds_left:
                 status = _ask_health(address, self._seconds_left)
                 if status.startswith("2"):

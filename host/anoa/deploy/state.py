@@ -28,6 +28,7 @@ class Home:
         self.folder = folder
         self.control = folder / "control"
         self.log = folder / "log"
+        self.relay = folder / "relay"
         self.versions = folder / "versions"
         self._name = folder / "name"
 

@@ -31,7 +31,7 @@ class Supervisor:
     def __init__(self, home: Home) -> None:
         self._home = home
         self._log = Log(home.log)
-        self._deployment = Deployment(self._log)
+        self._deployment = Deployment(self._log, home.relay)
         self._numbers = itertools.count(1)
         self._turn = threading.Lock()
         shutil.rmtree(home.versions, ignore_errors=True)
@@ -40,14 +40,14 @@ class Supervisor:
     def serve(self, listener: socket.socket) -> None:
         # The first connection is that of the builder which started this process.
         for is_first in itertools.chain([True], itertools.repeat(False)):
-            threading.Thread(target=self._attend, args=[listener.accept()[0], is_first], daemon=True).start()
+            threading.Thread(target=self._serve_request, args=[listener.accept()[0], is_first], daemon=True).start()
 
     def stop(self) -> None:
         with self._turn:
             self._close()
             os._exit(0)
 
-    def _attend(self, connection: socket.socket, is_first: bool) -> None:
+    def _serve_request(self, connection: socket.socket, is_first: bool) -> None:
         with connection, contextlib.ExitStack() as resources:
             try:
                 request, files = control.receive(connection, resources)
@@ -99,18 +99,18 @@ class Supervisor:
         number = next(self._numbers)
         folder = self._home.versions / str(number)
         folder.mkdir(parents=True)
-        image, symbols, relay, library = copies = [folder / name for name in ("image", "symbols", "relay", "library")]
+        image, symbols = copies = folder / "image", folder / "symbols"
         for descriptor, copy in zip(files, copies, strict=True):
             with open(descriptor, "rb", closefd=False) as source, open(copy, "wb") as target:
                 shutil.copyfileobj(source, target)
-        relay.chmod(0o700)
         kept = Image(request["program"], image, symbols, has_network=request["has_network"])
-        settings = control.settings_from(request["settings"])._replace(qemu_library=str(library))
-        return Version(number, kept, settings, relay, request["ready_seconds"], time.time())
+        settings = control.settings_from(request["settings"])
+        return Version(number, kept, settings, request["ready_seconds"], time.time())
 
     def _close(self) -> None:
         self._deployment.stop()
         shutil.rmtree(self._home.versions, ignore_errors=True)
+        self._home.relay.unlink(missing_ok=True)
         self._log.note("stopped")
         # A socket that is left behind marks a supervisor that died.
         self._home.control.unlink(missing_ok=True)

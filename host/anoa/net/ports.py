@@ -1,17 +1,15 @@
-"""Publishes a guest's ports on the host through QEMU's user network."""
+"""The host's own ports."""
 
 import errno
-import os
-import re
+import itertools
 import socket
 
 from ..errors import BuilderError
 from ..settings import Port
-from ..vm.monitor import Monitor
-from .nics import USER_NETWORK
 
-_PIDFD_GETFD = 438
-_BACKLOG = 65535  # Linux lowers it to net.core.somaxconn
+BACKLOG = 65535  # Linux lowers it to net.core.somaxconn
+
+_TCP_LISTEN = "0A"
 
 
 def reserve(port: Port) -> socket.socket:
@@ -36,48 +34,15 @@ def reserve(port: Port) -> socket.socket:
     return holder
 
 
-def forward(monitor: Monitor, holder: socket.socket, port: Port) -> None:
-    """Hand a reserved port over to QEMU."""
-    address, number = holder.getsockname()
-    with holder:
-        holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, True)
-        # QEMU shares an address only for TCP, so a UDP port is free for a moment.
-        if port.protocol == "udp":
-            holder.close()
-        complaint = monitor.human(f"hostfwd_add {USER_NETWORK} {port.protocol}:{address}:{number}-:{port.guest}")
-    if complaint:
-        raise BuilderError(f"cannot publish port {number} of {address}: {complaint.strip()}")
-
-
-def borrow_descriptor(pid: int, descriptor: int) -> int | None:
-    """A copy of a child's descriptor, or None where that is refused, as by a container's seccomp filter."""
-    import ctypes
-
-    try:
-        process = os.pidfd_open(pid)
-    except OSError:
-        return None
-    copy: int = ctypes.CDLL(None).syscall(_PIDFD_GETFD, process, descriptor, 0)
-    os.close(process)
-    return copy if copy >= 0 else None
-
-
-def can_raise_backlog(pid: int) -> bool:
-    copy = borrow_descriptor(pid, 0)
-    if copy is not None:
-        os.close(copy)
-    return copy is not None
-
-
-def raise_backlog(monitor: Monitor, pid: int, port: Port) -> None:
-    """QEMU listens with a backlog of one, which loses most of a burst of clients. Listening again mends that."""
-    address = "*" if port.address == "0.0.0.0" else port.address
-    row = rf"TCP\[HOST_FORWARD\]\s+(\d+)\s+{re.escape(address)}\s+{port.host}\s"
-    found = re.search(row, monitor.human("info usernet"))
-    if not found:
-        raise BuilderError(f"QEMU does not list port {port.host} among those that it forwards")
-    if (copy := borrow_descriptor(pid, int(found[1]))) is not None:
-        with socket.socket(fileno=copy) as listener:
-            listener.listen(_BACKLOG)
-            # Accepted sockets inherit this, so that no reply waits for the client's delayed ACK.
-            listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
+def has_queue(port: Port, pid: int) -> bool:
+    """Whether connections or datagrams wait at this port, in the network namespace of that process."""
+    address = f"{int.from_bytes(socket.inet_aton(port.address), 'little'):08X}:{port.host:04X}"
+    with open(f"/proc/{pid}/net/{port.protocol}") as table:
+        rows = (line.split() for line in itertools.islice(table, 1, None))
+        for _, local, _, state, queues, *_ in rows:
+            # Listeners come first, and the connections after them may be very many.
+            if port.protocol == "tcp" and state != _TCP_LISTEN:
+                break
+            if local == address:
+                return int(queues.partition(":")[2], 16) > 0
+    return False

@@ -11,15 +11,16 @@ from collections.abc import Callable
 
 from .. import tools
 from ..build import Image, elf
+from ..build.symbols import Symbols
 from ..child import start_child
-from ..debug.backtrace import BacktraceFilter, Symbols
 from ..errors import BuilderError
-from ..net.network import Network
 from ..settings import MEBIBYTE, Port, Settings
 from . import qemu
+from .backtrace import BacktraceFilter
 from .channel import Frame, FrameReader
 from .launch import launch_block
 from .monitor import Monitor
+from .network import Network
 
 CRASHED = 125
 KILLED = 137
@@ -53,7 +54,7 @@ class Guest:
         with contextlib.ExitStack() as resources:
             self._start(image, resources)
             self._resources = resources.pop_all()
-        threading.Thread(target=self._attend, daemon=True).start()
+        threading.Thread(target=self._read_streams, daemon=True).start()
 
     @property
     def pid(self) -> int:
@@ -111,7 +112,6 @@ class Guest:
             self._process = start_child(
                 [*command, *settings.qemu_arguments],
                 pass_fds=[*far_ends[:3], launch.fileno(), *self.network.descriptors],
-                env=self.network.qemu_environment,
                 stdout=far_ends[3],
                 stderr=far_ends[3],
             )
@@ -121,7 +121,7 @@ class Guest:
         self._streams.register(host, selectors.EVENT_READ, self._take_frames)
         self._streams.register(complaints, selectors.EVENT_READ, self._take_complaint)
 
-    def _attend(self) -> None:
+    def _read_streams(self) -> None:
         try:
             while self._streams.get_map():
                 for key, _ in self._streams.select():

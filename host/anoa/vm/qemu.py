@@ -64,6 +64,17 @@ def channels(settings: Settings, serial: int, host: int, monitor: int) -> list[s
     ]
 
 
+def vsock(settings: Settings, descriptor: int) -> list[str]:
+    """The descriptor is the host kernel's device, or a connection to the back end."""
+    if settings.vsock_cid:
+        return virtio_device(settings, "vhost-vsock", f"guest-cid={settings.vsock_cid}", f"vhostfd={descriptor}")
+    return [
+        *("-object", f"memory-backend-memfd,id=memory,size={settings.memory}B,share=on"),
+        *("-M", "memory-backend=memory", "-chardev", f"socket,id=vsock,fd={descriptor}"),
+        *virtio_device(settings, "vhost-user-vsock", "chardev=vsock"),
+    ]
+
+
 def volumes(settings: Settings) -> list[str]:
     arguments = []
     for index, volume in enumerate(settings.volumes):

@@ -1,4 +1,4 @@
-"""Builds vhost-device-vsock from crates.io, with a few faults mended, into the user's data folder."""
+"""Builds vhost-device-vsock from crates.io, with a few faults patched, into the user's data folder."""
 
 import fcntl
 import os

@@ -27,6 +27,8 @@ type
     Place: string;
     { A connected, non-blocking socket, or NoHandle if the target takes no connection just now. }
     function Dial: cint;
+    { The same for datagrams, which only a forwarded port takes. }
+    function DialUdp: cint;
   end;
 
 procedure DisableNagle(Socket: cint);
@@ -46,18 +48,23 @@ begin
   FpSetSockOpt(Socket, IPPROTO_TCP, TCP_NODELAY, @Enabled, SizeOf(Enabled));
 end;
 
+function LoopbackAddress(Port: Word): TInetSockAddr;
+const
+  Loopback = $7F000001;
+begin
+  Result := Default(TInetSockAddr);
+  Result.sin_family := AF_INET;
+  Result.sin_port := htons(Port);
+  Result.sin_addr.s_addr := htonl(Loopback);
+end;
+
 { QEMU listens with a backlog of one, and Linux would repeat a SYN that found it full only after a second. On
   loopback the handshake is over when connect returns, so a second call tells whether this one got through. }
 function ConnectForwarded(Socket: cint; Port: Word): Boolean;
-const
-  Loopback = $7F000001;
 var
   Address: TInetSockAddr;
 begin
-  Address := Default(TInetSockAddr);
-  Address.sin_family := AF_INET;
-  Address.sin_port := htons(Port);
-  Address.sin_addr.s_addr := htonl(Loopback);
+  Address := LoopbackAddress(Port);
   DisableNagle(Socket);
   Result := FpConnect(Socket, @Address, SizeOf(Address)) = 0;
   if not Result and (SocketError = ESysEINPROGRESS) then
@@ -113,6 +120,21 @@ begin
     Connected := ConnectHostVsock(Result, StrToDWord(Place), Port);
   end;
   if not Connected then
+  begin
+    FpClose(Result);
+    Result := NoHandle;
+  end;
+end;
+
+function TTarget.DialUdp: cint;
+var
+  Address: TInetSockAddr;
+begin
+  Result := FpSocket(AF_INET, SOCK_DGRAM or O_NONBLOCK, 0);
+  if Result < 0 then
+    Exit(NoHandle);
+  Address := LoopbackAddress(Port);
+  if FpConnect(Result, @Address, SizeOf(Address)) <> 0 then
   begin
     FpClose(Result);
     Result := NoHandle;

@@ -8,8 +8,8 @@ from html import escape
 from pathlib import Path
 from string import Template
 
-from ...errors import BuilderError, say
-from ...paths import library_folders
+from ..errors import BuilderError, say
+from ..paths import library_folders
 
 _TEMPLATES = {
     "service.pas.in": "{name}.pas",
@@ -25,7 +25,7 @@ def create_project(destination: str) -> None:
     if not name:
         raise BuilderError(f"'{destination}' cannot name a project: it has no letter or digit")
     files = {
-        folder / target.format(name=name, lower_name=name.lower()): Path(__file__).with_name(template)
+        folder / target.format(name=name, lower_name=name.lower()): Path(__file__).with_name("templates") / template
         for template, target in _TEMPLATES.items()
     }
     if taken := [path for path in files if path.exists() and path.name != ".gitignore"]:

@@ -1,15 +1,15 @@
-{ The published port: accepts clients, links each to the current target, and keeps the links. }
-unit Relay.Ports;
+{ A published TCP port: accepts clients, links each to the current target, and keeps the links. }
+unit Relay.Tcp;
 
 {$mode objfpc}{$H+}
 
 interface
 
 uses
-  BaseUnix, Relay.Events, Relay.Links, Relay.Targets;
+  BaseUnix, Relay.Events, Relay.Links, Relay.Ports, Relay.Targets;
 
 type
-  TPublishedPort = class(TWatcher)
+  TTcpPort = class(TPublishedPort)
   strict private
     FTarget: TTarget;
     FGeneration: Int64;
@@ -25,16 +25,11 @@ type
   public
     constructor Create(Listener: cint);
     procedure Ready(Events: TInterest); override;
-    { Links that exist keep their target. }
-    procedure Route(const Target: TTarget);
-    { Refuses new clients from now on. }
-    procedure Withdraw;
-    { How many links to earlier targets may not have reached their guest yet. }
-    function UnheardCount: SizeInt;
-    { Whether a guest may still have bytes for a client. }
-    function AwaitsGuest: Boolean;
-    { Waits for events, at most a moment if there is work to come back to, and handles them. }
-    procedure Turn;
+    procedure Route(const Target: TTarget); override;
+    procedure Withdraw; override;
+    function UnheardCount: SizeInt; override;
+    function AwaitsGuest: Boolean; override;
+    procedure Turn; override;
   end;
 
 implementation
@@ -54,7 +49,7 @@ begin
   Result := Do_SysCall(Accept4, Listener, 0, 0, O_NONBLOCK);
 end;
 
-constructor TPublishedPort.Create(Listener: cint);
+constructor TTcpPort.Create(Listener: cint);
 begin
   inherited Create(Listener);
   FNextClient := NoHandle;
@@ -63,7 +58,7 @@ begin
   DisableNagle(Listener);
 end;
 
-function TPublishedPort.Admit: Boolean;
+function TTcpPort.Admit: Boolean;
 var
   Guest: cint;
 begin
@@ -86,7 +81,7 @@ begin
   Result := True;
 end;
 
-procedure TPublishedPort.Ready(Events: TInterest);
+procedure TTcpPort.Ready(Events: TInterest);
 var
   Admitted: Integer = 0;
 begin
@@ -98,7 +93,7 @@ begin
     Watch([Readable]);
 end;
 
-procedure TPublishedPort.Route(const Target: TTarget);
+procedure TTcpPort.Route(const Target: TTarget);
 begin
   FTarget := Target;
   Inc(FGeneration);
@@ -109,7 +104,7 @@ begin
     Ready([Readable]);
 end;
 
-procedure TPublishedPort.Withdraw;
+procedure TTcpPort.Withdraw;
 begin
   Route(Default(TTarget));
   Close;
@@ -118,7 +113,7 @@ begin
   FNextClient := NoHandle;
 end;
 
-function TPublishedPort.UnheardCount: SizeInt;
+function TTcpPort.UnheardCount: SizeInt;
 var
   Link: TLink;
 begin
@@ -128,7 +123,7 @@ begin
       Inc(Result);
 end;
 
-function TPublishedPort.AwaitsGuest: Boolean;
+function TTcpPort.AwaitsGuest: Boolean;
 var
   Link: TLink;
 begin
@@ -138,7 +133,7 @@ begin
   Result := False;
 end;
 
-procedure TPublishedPort.FreeClosedLinks;
+procedure TTcpPort.FreeClosedLinks;
 var
   Index: SizeInt;
 begin
@@ -152,7 +147,7 @@ begin
   FNextSweep := GetTickCount64 + SweepMs;
 end;
 
-procedure TPublishedPort.Turn;
+procedure TTcpPort.Turn;
 begin
   if FStalled then
     DispatchEvents(RetryMs)

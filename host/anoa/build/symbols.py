@@ -1,4 +1,4 @@
-"""Adds routine, file and line to the bare addresses of a guest's backtraces."""
+"""Tells the routine, file and line of an address in an image, and whose code it is."""
 
 import bisect
 import functools
@@ -7,16 +7,14 @@ import os
 import re
 import shutil
 import subprocess
-from collections.abc import Callable
 from pathlib import Path
 
 from .. import tools
-from ..build import elf, spelling
 from ..child import start_child
+from . import elf, spelling
 
-_REMEMBERED_FRAMES = 1 << 16
-_FRAME = re.compile(rb"^  \$([0-9A-Fa-f]{16})(?=\r?\n)", re.MULTILINE)
-_START_OF_FRAME = re.compile(rb"(?:  ?|  \$[0-9A-Fa-f]{0,16}\r?)")
+# Pairs of the bounds that image.ld marks. The system unit lies between the two.
+_ANOA_CODE = (("anoa_code_start", "anoa_glue_code_end"), ("anoa_system_code_end", "anoa_services_code_end"))
 
 
 def routine_name(symbol: str, source: str | None) -> str:
@@ -55,12 +53,24 @@ class Symbols:
         self._addr2line: subprocess.Popen[bytes] | None = None
 
     @functools.cached_property
+    def _symbols(self) -> list[elf.Symbol]:
+        return elf.symbols(self._file.read())
+
+    @functools.cached_property
     def _routines(self) -> list[elf.Symbol]:
         """In the order of their addresses, followed by the end of the code."""
-        symbols = elf.symbols(self._file.read())
-        routines = (symbol for symbol in symbols if symbol.is_routine or symbol.name == "anoa_code_end")
+        routines = (symbol for symbol in self._symbols if symbol.is_routine or symbol.name == "anoa_code_end")
         # Of several names for one address, the last is taken: the one that says most.
         return sorted(routines, key=lambda symbol: (symbol.address, "_$$_" in symbol.name))
+
+    @functools.cached_property
+    def _anoa_ranges(self) -> list[range]:
+        address = {symbol.name: symbol.address for symbol in self._symbols}
+        return [range(address[start], address[end]) for start, end in _ANOA_CODE]
+
+    def is_anoa_code(self, address: int) -> bool:
+        """As opposed to the program's and the stock units'."""
+        return any(address in code for code in self._anoa_ranges)
 
     def describe(self, address: int) -> str:
         index = bisect.bisect_right(self._routines, address, key=lambda symbol: symbol.address)
@@ -90,35 +100,3 @@ class Symbols:
         self._file.close()
         if self._addr2line:
             self._addr2line.communicate()
-
-
-class BacktraceFilter:
-    """Passes a stream on at once, holding back only what may become a frame's line."""
-
-    def __init__(self, describe: Callable[[int], str], write: Callable[[bytes], None]) -> None:
-        # A service that logs the same exception for each request must not wait for the look-ups each time.
-        self._describe = functools.lru_cache(_REMEMBERED_FRAMES)(describe)
-        self._write = write
-        self._held = b""
-        self._is_mid_line = False
-
-    def feed(self, data: bytes) -> None:
-        rest_of_line = b""
-        if self._is_mid_line:
-            line, newline, data = data.partition(b"\n")
-            rest_of_line = line + newline
-            self._is_mid_line = not newline
-        lines, newline, self._held = (self._held + data).rpartition(b"\n")
-        ready = rest_of_line + _FRAME.sub(self._annotated, lines + newline)
-        if self._held and not _START_OF_FRAME.fullmatch(self._held):
-            ready, self._held, self._is_mid_line = ready + self._held, b"", True
-        if ready:
-            self._write(ready)
-
-    def flush(self) -> None:
-        if self._held:
-            self._write(self._held)
-            self._held = b""
-
-    def _annotated(self, frame: re.Match[bytes]) -> bytes:
-        return (frame[0] + b"  " + os.fsencode(self._describe(int(frame[1], 16)))).rstrip()

@@ -1,35 +1,38 @@
-"""Drives the port relay, the Pascal program in this folder that holds a TCP port and passes it on to a guest."""
+"""Drives the port relay, the Pascal program in portrelay/ that holds a TCP or UDP port and passes it on to a guest."""
 
 import contextlib
 import os
 import socket
 import subprocess
 import threading
+import time
 from pathlib import Path
 from typing import NewType
 
-from ...build.compiler import compile_host_program
-from ...child import start_child
+from ..build.compiler import compile_host_program
+from ..child import start_child
+from .ports import BACKLOG
 
 # Where new connections go, as one of the commands that portrelay.pas lists.
 Target = NewType("Target", str)
 HOLD = Target("hold")
 
-_BACKLOG = 65535  # Linux lowers it to net.core.somaxconn
+# So that a relay which cannot run does not take a whole core.
+_RESTART_SECONDS = 0.05
 
 
 def executable() -> Path:
-    return compile_host_program(Path(__file__).with_name("portrelay.pas"))
+    return compile_host_program(Path(__file__).with_name("portrelay") / "portrelay.pas")
 
 
 def to_loopback(port: int) -> Target:
     return Target(f"forward {port}")
 
 
-def start_listening(holder: socket.socket) -> None:
+def _start_listening(holder: socket.socket) -> None:
     # Without it, this run's connections in TIME_WAIT would keep the next run from binding.
     holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, True)
-    holder.listen(_BACKLOG)
+    holder.listen(BACKLOG)
 
 
 class Relay:
@@ -40,7 +43,8 @@ class Relay:
         self._listener = listener
         self._target = target
         self._lock = threading.RLock()
-        start_listening(listener)
+        if listener.type == socket.SOCK_STREAM:
+            _start_listening(listener)
         self._start()
         threading.Thread(target=self._keep_alive, daemon=True).start()
 
@@ -87,7 +91,8 @@ class Relay:
         return b""
 
     def _keep_alive(self) -> None:
-        while self._process.wait() < 0:
+        while self._process.wait() != 0:
+            time.sleep(_RESTART_SECONDS)
             with self._lock:
                 if self._listener.fileno() < 0:
                     return

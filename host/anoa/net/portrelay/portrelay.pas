@@ -1,9 +1,9 @@
-{ Holds one published TCP port and passes its connections to a guest, so that the port outlives any one guest.
+{ Holds one published TCP or UDP port and passes its clients to a guest, so that the port outlives any one guest.
 
-  The argument is the descriptor of the listening socket. Standard input carries commands, one a line, and each is
+  The argument is the descriptor of the port's socket. Standard input carries commands, one a line, and each is
   answered by a line:
 
-    forward PORT         send new connections to this loopback port
+    forward PORT         send new clients to this loopback port
     back-end PORT PATH   send them to this port of the vsock back end at PATH
     vsock PORT CID       send them to this port of a guest on the host's own vsock
     hold                 let them wait, as at the start
@@ -16,7 +16,7 @@ program PortRelay;
 {$mode objfpc}{$H+}
 
 uses
-  BaseUnix, SysUtils, Relay.Events, Relay.Ports, Relay.Targets;
+  BaseUnix, Sockets, SysUtils, Relay.Events, Relay.Ports, Relay.Targets, Relay.Tcp, Relay.Udp;
 
 const
   { How long the last replies may take to reach their clients. }
@@ -73,6 +73,18 @@ begin
   Flush(Output);
 end;
 
+function PortOf(Socket: cint): TPublishedPort;
+var
+  Kind: cint = SOCK_STREAM;
+  Size: TSockLen = SizeOf(Kind);
+begin
+  FpGetSockOpt(Socket, SOL_SOCKET, SO_TYPE, @Kind, @Size);
+  if Kind = SOCK_DGRAM then
+    Result := TUdpPort.Create(Socket)
+  else
+    Result := TTcpPort.Create(Socket);
+end;
+
 procedure AllowAllDescriptors;
 var
   Limit: TRLimit;
@@ -87,7 +99,7 @@ var
   Deadline: QWord;
 begin
   AllowAllDescriptors;
-  Port := TPublishedPort.Create(StrToInt(ParamStr(1)));
+  Port := PortOf(StrToInt(ParamStr(1)));
   Commands := TCommands.Create(StdInputHandle);
   Commands.Watch([Readable]);
   while Commands.Interest <> [] do

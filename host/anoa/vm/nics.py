@@ -1,4 +1,4 @@
-"""A guest's network cards, and what each is plugged into: QEMU's user network, a tap, or a link to another guest."""
+"""A guest's NICs, and what each is plugged into: QEMU's user network, a tap, or a link to another guest."""
 
 import contextlib
 import fcntl
@@ -6,13 +6,13 @@ import os
 from pathlib import Path
 
 from ..errors import BuilderError
+from ..net import tap
 from ..paths import digest
 from ..settings import Settings
-from ..vm import qemu
-from ..vm.launch import addresses
-from . import tap
+from . import qemu
+from .launch import addresses
 
-USER_NETWORK = "net0"  # it can only be the first card's
+USER_NETWORK = "net0"  # it can only be the first NIC's
 _MAX_SOCKET_PATH = 107
 
 

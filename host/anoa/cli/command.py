@@ -1,0 +1,135 @@
+"""Does what the command line asks. Each action imports its own modules: start-up time counts in every redeploy."""
+
+import argparse
+import io
+import os
+import signal
+import sys
+from pathlib import Path
+
+from .. import __version__, tools
+from ..build import Image, Program, build
+from ..errors import BuilderError, describe, say
+from ..settings import Settings
+from .options import HELP, UsageError, parse, program_of, settings_of
+
+
+def _fill_closed_streams() -> None:
+    """Otherwise the next file or socket would take such a descriptor, and receive the guest's output."""
+    for name in ("stdin", "stdout", "stderr"):
+        if getattr(sys, name) is None:
+            descriptor = os.open(os.devnull, os.O_RDWR)
+            os.set_inheritable(descriptor, True)
+            setattr(sys, name, os.fdopen(descriptor, "r" if name == "stdin" else "w"))
+
+
+def main() -> int:
+    _fill_closed_streams()
+    # A path that is not UTF-8 is printed as the bytes it was.
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="surrogateescape")
+    try:
+        return _act(parse(sys.argv[1:]))
+    except BuilderError as error:
+        say(str(error))
+        return 2 if isinstance(error, UsageError) else 1
+    except BrokenPipeError:
+        return 128 + signal.SIGPIPE
+    except OSError as error:
+        say(describe(error))
+        return 1
+    except KeyboardInterrupt:
+        return 128 + signal.SIGINT
+
+
+def _act(options: argparse.Namespace) -> int:
+    if options.help or options.version:
+        print(HELP.rstrip() if options.help else f"anoa {__version__}")
+        return 0
+    if options.setup:
+        _set_up(options)
+    if options.status or options.logs or options.stop:
+        _manage(options)
+    elif not options.program:
+        if options.new or not options.setup:
+            raise UsageError(f"name a program, as in: anoa {'--new Shop' if options.new else '-r HelloWorld'}")
+    elif options.new:
+        from .scaffold import create_project
+
+        create_project(options.program)
+    else:
+        return _build_and_run(options, program_of(options), settings_of(options))
+    return 0
+
+
+def _set_up(options: argparse.Namespace) -> None:
+    needed = [*([] if options.docker else tools.BUILD_TOOLS), *tools.RUN_TOOLS, *(["gdb"] if options.gdb else [])]
+    tools.install_missing(needed)
+    if options.net == "vsock" and not options.vsock_cid:
+        from ..net.vsock.installation import install
+
+        install()
+
+
+def _manage(options: argparse.Namespace) -> None:
+    from ..deploy import commands
+
+    name = options.name or options.program
+    if options.status:
+        commands.status(name, options.json)
+    elif not name:
+        raise UsageError("name a deployment; --status lists them")
+    elif options.logs:
+        commands.logs(name, options.follow)
+    else:
+        commands.stop(name)
+
+
+def _build_and_run(options: argparse.Namespace, program: Program, settings: Settings) -> int:
+    name = options.name or program.source.stem
+    if options.docker:
+        from ..build.docker import ContainerToolchain
+
+        tools.toolchain = ContainerToolchain([program.source.parent, *program.include_folders])
+
+    def build_and_write() -> Image:
+        image = build(program)
+        if options.output:
+            _write(options.output, image.path.read_bytes(), image)
+        if options.oci:
+            from ..package.oci import oci_archive
+
+            _write(options.oci, oci_archive(image, settings, name), image)
+        return image
+
+    if options.watch or options.deploy:
+        from ..deploy import commands
+
+        if options.watch:
+            return commands.watch(name, build_and_write, settings, options.stop_first, keeps_running=options.deploy)
+        commands.deploy(name, build_and_write, settings, options.stop_first)
+        return 0
+    if options.gdb:
+        from ..debug.debugger import debug
+
+        return debug(build_and_write(), settings)
+    if options.profile:
+        from ..debug.profiler import profile
+
+        return profile(build_and_write(), settings, name)
+    if options.run:
+        from ..vm.foreground import Foreground
+
+        return Foreground(build_and_write(), settings).run()
+    image = build_and_write()
+    print(options.oci or options.output or image.path)
+    return 0
+
+
+def _write(path: Path, content: bytes, image: Image) -> None:
+    if os.path.realpath(path) in map(os.path.realpath, image.sources):
+        raise BuilderError(f"{path} is one of the program's sources, and will not be overwritten")
+    if not path.parent.exists():
+        path.parent.mkdir(parents=True)
+    path.write_bytes(content)

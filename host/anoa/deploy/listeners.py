@@ -1,0 +1,85 @@
+"""A deployment's published ports, which outlive its guests.
+
+Each is one socket, open for as long as the port is published, and a relay that passes its clients to the current
+guest. While there is none, clients wait in the socket's queue.
+"""
+
+import socket
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from ..errors import BuilderError
+from ..net import ports
+from ..net.relay import HOLD, Relay
+from ..settings import Port
+from .instance import Instance
+
+
+def _identity(port: Port) -> Port:
+    """A host's port stays the same one when it is routed to another of the guest's."""
+    return port._replace(guest=0) if port.host else port
+
+
+@dataclass
+class _Listener:
+    port: Port  # with the host's number filled in
+    holder: socket.socket
+    relay: Relay | None = None  # clients are refused until a first guest is ready
+
+
+class Listeners:
+    def __init__(self, relay_program: Path) -> None:
+        self._relay_program = relay_program
+        self._listeners: dict[Port, _Listener] = {}
+
+    @property
+    def ports(self) -> list[Port]:
+        return [listener.port for listener in list(self._listeners.values())]
+
+    @property
+    def relays(self) -> list[Relay]:
+        return [listener.relay for listener in list(self._listeners.values()) if listener.relay]
+
+    def reserve(self, wanted: Sequence[Port]) -> None:
+        if len({_identity(port) for port in wanted}) < len(wanted):
+            raise BuilderError("a port of the host is published twice")
+        for port in wanted:
+            if _identity(port) not in self._listeners:
+                holder = self._bind(port)
+                self._listeners[_identity(port)] = _Listener(port._replace(host=holder.getsockname()[1]), holder)
+
+    def route_to(self, instance: Instance) -> None:
+        # What may fail comes first, so that no client reaches a guest which is then abandoned.
+        targets = {port: instance.target(port.protocol, port.guest) for port in instance.version.ports}
+        for port, target in targets.items():
+            listener = self._listeners[_identity(port)]
+            listener.port = listener.port._replace(guest=port.guest)
+            if listener.relay:
+                listener.relay.route(target)
+            else:
+                listener.relay = Relay(self._relay_program, listener.holder, target)
+
+    def hold(self) -> None:
+        """New clients wait until the next `route_to`."""
+        for relay in self.relays:
+            relay.route(HOLD)
+
+    def keep_only(self, wanted: Sequence[Port]) -> list[Relay]:
+        """Give up the other ports. Their relays still carry connections; the caller closes them."""
+        unwanted = [self._listeners.pop(identity) for identity in self._listeners.keys() - set(map(_identity, wanted))]
+        for listener in unwanted:
+            if listener.relay:
+                listener.relay.withdraw()
+            listener.holder.close()
+        return [listener.relay for listener in unwanted if listener.relay]
+
+    def _bind(self, port: Port) -> socket.socket:
+        try:
+            return ports.reserve(port)
+        except BuilderError:
+            if any((ours.host, ours.protocol) == (port.host, port.protocol) for ours in self.ports):
+                raise BuilderError(
+                    f"port {port.host} cannot move to {port.address} while it is deployed; run --stop, then deploy"
+                ) from None
+            raise
