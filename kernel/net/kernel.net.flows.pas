@@ -11,12 +11,13 @@ uses
   Kernel.Net.Addresses;
 
 type
+  PFlow = ^TFlow;
   TFlow = record
-    function Equals(const Other: TFlow): Boolean; inline;
+    RemoteAddress, LocalAddress: TIpAddress;
+    function Equals(constref Other: TFlow): Boolean; inline;
     case Boolean of
-      False: (RemoteAddress: TIpAddress; RemotePort, LocalPort: Word; LocalAddress: TIpAddress);
-      { The part that tells flows apart, as one number. }
-      True: (Key: QWord);
+      False: (RemotePort, LocalPort: Word);
+      True: (Ports: DWord);
   end;
 
   { Filled with random bytes at start, and the same on every core. }
@@ -25,43 +26,44 @@ type
     FMask, FFirstFactor, FSecondFactor: QWord;
     FSipKey: array[0..1] of QWord;
   public
-    { Quick, for tables; it must never be shown to the network. }
-    function Hash(Key: QWord): DWord; inline;
+    { Quick, for tables; it must never be shown to the network. It leaves out the local address. }
+    function Hash(constref Flow: TFlow): DWord; inline;
     { SipHash-1-3, for numbers that the network sees. }
     function Sign(const Flow: TFlow; Detail: QWord): DWord;
   end;
 
 implementation
 
-function TFlow.Equals(const Other: TFlow): Boolean;
+function TFlow.Equals(constref Other: TFlow): Boolean;
 begin
-  Result := (Key = Other.Key) and (LocalAddress = Other.LocalAddress);
+  Result := (Ports = Other.Ports) and (RemoteAddress = Other.RemoteAddress) and (LocalAddress = Other.LocalAddress);
 end;
 
-function TNetSecret.Hash(Key: QWord): DWord;
+function TNetSecret.Hash(constref Flow: TFlow): DWord;
 var
   Mixed: QWord;
 begin
-  Mixed := (Key xor FMask) * (FFirstFactor or 1);
+  Mixed := ((QWord(Flow.Ports) shl 32 or HashOf(Flow.RemoteAddress)) xor FMask) * (FFirstFactor or 1);
   Result := ((Mixed xor (Mixed shr 32)) * (FSecondFactor or 1)) shr 32;
 end;
 
 function TNetSecret.Sign(const Flow: TFlow; Detail: QWord): DWord;
 const
-  LastWord = 3;
+  FlowWords = (SizeOf(TFlow) + 7) div 8;
+  LastWord = FlowWords + 1;
   FinalRounds = 3;
 var
   Words: array[0..LastWord + FinalRounds] of QWord;
   A, B, C, D: QWord;
   Round: SizeInt;
 begin
-  Words[0] := Flow.Key;
-  Words[1] := Flow.LocalAddress;
-  Words[2] := Detail;
+  Words[FlowWords - 1] := 0;
+  PFlow(@Words)^ := Flow;
+  Words[FlowWords] := Detail;
   Words[LastWord] := QWord(8 * LastWord) shl 56;
-  Words[4] := 0;
-  Words[5] := 0;
-  Words[6] := 0;
+  Words[LastWord + 1] := 0;
+  Words[LastWord + 2] := 0;
+  Words[LastWord + 3] := 0;
   A := FSipKey[0] xor $736F6D6570736575;
   B := FSipKey[1] xor $646F72616E646F6D;
   C := FSipKey[0] xor $6C7967656E657261;

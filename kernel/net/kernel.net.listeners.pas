@@ -6,7 +6,7 @@ unit Kernel.Net.Listeners;
 interface
 
 uses
-  Kernel.Base.Readiness, Kernel.Net.Addresses, Kernel.Net.Streams;
+  Kernel.Base.Lists, Kernel.Base.Readiness, Kernel.Net.Addresses, Kernel.Net.Streams;
 
 type
   PListener = ^TListener;
@@ -14,8 +14,8 @@ type
   private
     FFirst, FLast: PStream;
     FWaiting: Integer;
-    FNext: PListener;
   public
+    Next: PListener;
     { They hear of each connection that becomes ready to accept. }
     Watchers: TWatchList;
     Port: Word;
@@ -27,21 +27,16 @@ type
     Refusing: Boolean;
     { The oldest waiting connection, or nil. It may already hold bytes, or have finished or failed. }
     function Accept: PStream;
+    { Resets the connections that wait. }
+    procedure AbortAll;
     { For transports: offer a connection only while there is room. }
     function HasRoom: Boolean; inline;
     procedure Offer(Stream: PStream);
     property Waiting: Integer read FWaiting;
   end;
 
-  { All zeroes is an empty table. }
   PListenerTable = ^TListenerTable;
-  TListenerTable = record
-  private
-    FFirst: PListener;
-  public
-    procedure Add(Listener: PListener);
-    { Also resets the connections that were not accepted. }
-    procedure Remove(Listener: PListener);
+  TListenerTable = object(specialize TLinkedList<TListener>)
     function Find(const Local: TEndpoint): PListener;
   end;
 
@@ -55,6 +50,12 @@ begin
     FFirst := Result^.NextAccepted;
     Dec(FWaiting);
   end;
+end;
+
+procedure TListener.AbortAll;
+begin
+  while FWaiting > 0 do
+    Accept^.Abort;
 end;
 
 function TListener.HasRoom: Boolean;
@@ -74,31 +75,12 @@ begin
   Watchers.Notify;
 end;
 
-procedure TListenerTable.Add(Listener: PListener);
-begin
-  Listener^.FNext := FFirst;
-  FFirst := Listener;
-end;
-
-procedure TListenerTable.Remove(Listener: PListener);
-var
-  Link: ^PListener;
-begin
-  Link := @FFirst;
-  while Link^ <> Listener do
-    Link := @Link^^.FNext;
-  Link^ := Listener^.FNext;
-  while Listener^.Waiting > 0 do
-    Listener^.Accept^.Abort;
-end;
-
 function TListenerTable.Find(const Local: TEndpoint): PListener;
 begin
-  Result := FFirst;
+  Result := First;
   while (Result <> nil) and (Result^.Port <> Local.Port) do
-    Result := Result^.FNext;
-  if (Result <> nil) and (Result^.Address <> AnyAddress)
-    and ((Local.Family <> Ipv4Family) or (Local.Address <> Result^.Address)) then
+    Result := Result^.Next;
+  if (Result <> nil) and (Result^.Address <> AnyAddress) and (Result^.Address <> Local.Address) then
     Result := nil;
 end;
 

@@ -1,5 +1,5 @@
 { Which cores use which port. All cores read these tables without a lock to steer what they receive;
-  a stale answer costs a detour or a packet. Changes are rare, and take turns. }
+  a stale answer costs a detour or a packet. Changes are rare, and take a lock. }
 unit Kernel.Net.Ports;
 
 {$include kernel.inc}
@@ -7,10 +7,9 @@ unit Kernel.Net.Ports;
 interface
 
 uses
-  Kernel.Net.Addresses;
+  Kernel.Base.Errno;
 
 const
-  FirstEphemeralPort = 32768;
   MaxReservedPorts = 1024;
   NoCore = -1;
 
@@ -36,7 +35,7 @@ type
     procedure AnnounceReadyPorts;
   public
     { Once for a port, from any core. Port 0 is replaced by a free one. }
-    function Reserve(var Port: Word; Cores: TCoreMask): TNetError;
+    function Reserve(var Port: Word; Cores: TCoreMask): TResult;
     { Says that one more of the port's cores serves it. The host hears of the port when all do. }
     procedure Serve(Port: Word);
     { The port is free again when all of its cores have been released. }
@@ -56,7 +55,7 @@ procedure DeclareReachable;
 implementation
 
 uses
-  Kernel.Base.SpinLocks, Kernel.Console, Kernel.Random;
+  Kernel.Base.SpinLocks, Kernel.Console, Kernel.Net.Addresses, Kernel.Net.EphemeralPorts, Kernel.Random;
 
 var
   Changing: TSpinLock;
@@ -77,7 +76,13 @@ begin
   Result := nil;
 end;
 
-function TPortTable.Reserve(var Port: Word; Cores: TCoreMask): TNetError;
+function TPortTable.Reserve(var Port: Word; Cores: TCoreMask): TResult;
+
+  function IsFree(Candidate: DWord): Boolean;
+  begin
+    Result := Find(Candidate) = nil;
+  end;
+
 var
   Slot: Integer;
 begin
@@ -86,22 +91,21 @@ begin
   while (Slot < FSlotsUsed) and (FSlots[Slot].Cores <> 0) do
     Inc(Slot);
   if Slot = MaxReservedPorts then
-    Result := NoFreePort
+    Result := -EADDRNOTAVAIL
   else if Find(Port) <> nil then
-    Result := PortInUse
+    Result := -EADDRINUSE
   else
   begin
+    { There are more ephemeral ports than slots, so one is free. }
     if Port = 0 then
-      repeat
-        Port := FirstEphemeralPort + RandomQWord mod (65536 - FirstEphemeralPort);
-      until Find(Port) = nil;
+      Port := ChooseEphemeralPort(IpFamily, DWord(RandomQWord), @IsFree);
     FSlots[Slot].Port := Port;
     FSlots[Slot].Awaited := PopCnt(Cores);
     FSlots[Slot].Announced := False;
     FSlots[Slot].Cores := Cores;
     if Slot = FSlotsUsed then
       Inc(FSlotsUsed);
-    Result := NoNetError;
+    Result := Success;
   end;
   Changing.Release;
 end;

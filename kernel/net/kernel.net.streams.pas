@@ -42,8 +42,8 @@ type
     Watchers: TWatchList;
     Local, Remote: TEndpoint;
     Flags: TStreamFlags;
-    { Once set, nothing more is sent or received, but what has arrived can still be read. }
-    Failure: TNetError;
+    { Success, or an errno after which nothing more is sent or received. What has arrived can still be read. }
+    Failure: TResult;
     function Available: SizeInt; inline;
     { The first received bytes that lie in one piece. They stay in place until consumed. }
     function Peek(out Data: PByte): SizeInt; inline;
@@ -77,7 +77,7 @@ type
     procedure Notify;
     { Drops delivered bytes from Outgoing. }
     procedure Delivered(Count: SizeInt); inline;
-    procedure Fail(Reason: TNetError);
+    procedure Fail(Reason: TResult);
     { Says that nothing remains to be delivered; at the latest before the stream is freed. }
     procedure Settle; inline;
   end;
@@ -120,7 +120,7 @@ begin
   end;
 end;
 
-procedure TStream.Fail(Reason: TNetError);
+procedure TStream.Fail(Reason: TResult);
 begin
   Failure := Reason;
   Outgoing.Clear;
@@ -166,7 +166,7 @@ end;
 
 function TStream.Send(Source: PByte; Count: SizeInt): TResult;
 begin
-  if (Failure <> NoNetError) or (FinishRequested in Flags) then
+  if (Failure <> Success) or (FinishRequested in Flags) then
     Exit(Count);
   Result := Outgoing.Append(Source, Count);
   Schedule;
@@ -191,8 +191,8 @@ end;
 procedure TStream.Reset;
 begin
   Include(Flags, AbortRequested);
-  if Failure = NoNetError then
-    Failure := ConnectionReset;
+  if Failure = Success then
+    Failure := -ECONNRESET;
   Schedule;
 end;
 

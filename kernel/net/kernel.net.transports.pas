@@ -6,26 +6,24 @@ unit Kernel.Net.Transports;
 interface
 
 uses
-  Kernel.Net.Addresses, Kernel.Net.Listeners, Kernel.Net.Streams;
+  Kernel.Base.Errno, Kernel.Net.Addresses, Kernel.Net.Listeners, Kernel.Net.Streams;
 
 type
-  TConnector = function(const Remote: TEndpoint; LocalPort: Word; out Stream: PStream): TNetError;
+  TConnector = function(const Remote: TEndpoint; LocalPort: Word; out Stream: PStream): TResult;
   TLingeringCounter = function(Core: Integer): SizeInt;
 
 { Listens on this core, for which StreamPorts.Reserve has reserved the port. Nil if there is no memory. }
 function OpenListener(Address: TIpAddress; Port: Word; Backlog: Integer): PListener;
-{ Also releases this core's share of the port. Accepted connections live on. }
+{ Also releases this core's share of the port. Accepted connections live on, and the others are reset. }
 procedure CloseListener(Listener: PListener);
 { Starts a connection from this core; it later gains StreamConnected or a Failure. Bytes may be sent at once.
   LocalPort is 0, or a port reserved for this core. }
-function ConnectStream(const Remote: TEndpoint; LocalPort: Word; out Stream: PStream): TNetError;
+function ConnectStream(const Remote: TEndpoint; LocalPort: Word; out Stream: PStream): TResult;
 { The closed streams of a core that still have something to deliver. Any core may ask. }
 function LingeringStreamsOn(Core: Integer): SizeInt;
 
 { For transports. }
 procedure RegisterTransport(Family: TAddressFamily; Connect: TConnector; CountLingering: TLingeringCounter);
-{ For a transport that has registered with nil for Connect. }
-procedure RegisterConnector(Family: TAddressFamily; Connect: TConnector);
 function ListenersOn(Core: Integer): PListenerTable;
 
 implementation
@@ -55,15 +53,16 @@ end;
 procedure CloseListener(Listener: PListener);
 begin
   Listeners[CoreIndex].Remove(Listener);
+  Listener^.AbortAll;
   StreamPorts.Release(Listener^.Port, CoreMask(CoreIndex));
   FreeObject(Listener);
 end;
 
-function ConnectStream(const Remote: TEndpoint; LocalPort: Word; out Stream: PStream): TNetError;
+function ConnectStream(const Remote: TEndpoint; LocalPort: Word; out Stream: PStream): TResult;
 begin
   Stream := nil;
   if not Assigned(Connectors[Remote.Family]) then
-    Exit(NetworkUnreachable);
+    Exit(-ENETUNREACH);
   Result := Connectors[Remote.Family](Remote, LocalPort, Stream);
 end;
 
@@ -71,11 +70,6 @@ procedure RegisterTransport(Family: TAddressFamily; Connect: TConnector; CountLi
 begin
   Connectors[Family] := Connect;
   LingeringCounters[Family] := CountLingering;
-end;
-
-procedure RegisterConnector(Family: TAddressFamily; Connect: TConnector);
-begin
-  Connectors[Family] := Connect;
 end;
 
 function LingeringStreamsOn(Core: Integer): SizeInt;

@@ -40,7 +40,7 @@ begin
     Exit(-EINVAL);
   if Linux^.sin_family <> AF_INET then
     Exit(-EAFNOSUPPORT);
-  Endpoint := IpEndpoint(BEtoN(Linux^.sin_addr.s_addr), BEtoN(Linux^.sin_port));
+  Endpoint := IpEndpoint(FromIpv4(Linux^.sin_addr.s_addr), BEtoN(Linux^.sin_port));
   Result := Success;
 end;
 
@@ -60,8 +60,7 @@ begin
   Linux := Default(TInetSockAddr);
   Linux.sin_family := AF_INET;
   Linux.sin_port := NtoBE(Word(Endpoint.Port));
-  if Endpoint.Family = Ipv4Family then
-    Linux.sin_addr.s_addr := NtoBE(Endpoint.Address);
+  Linux.sin_addr.s_addr := ToIpv4(Endpoint.Address);
   Result := ExportValue(Linux, SizeOf(Linux), Address, Size);
 end;
 

@@ -6,6 +6,9 @@ unit Kernel.Net.Buffer.Packets;
 
 interface
 
+uses
+  Kernel.Base.Errno;
+
 const
   { The bytes of a page that follow the description. }
   PacketCapacity = 4096 - 64;
@@ -42,9 +45,11 @@ type
     Visits: Byte;
     { Whether one of them has SYN cookies out for its port. }
     MayFollowCookie: Boolean;
-    { For whoever holds the packet. }
+    { A number for whoever holds the packet. }
     Tag: PtrUInt;
     function Storage: PByte; inline;
+    { Where the holder may keep a record, as long as that ends before Data. }
+    function ControlBlock: Pointer; inline;
     function Tailroom: SizeInt; inline;
     { Grows this piece at the front, and returns its new start. }
     function Prepend(Count: SizeInt): Pointer; inline;
@@ -59,6 +64,8 @@ type
     procedure Gather(Offset: SizeInt; Target: PByte; Count: SizeInt);
     { The same from the start, into the program's memory. False stands for EFAULT. }
     function CopyOut(Target: PByte; Count: SizeInt): Boolean;
+    { Fills an empty packet from the program's memory. After -EFAULT or -ENOBUFS it is only fit to be freed. }
+    function CopyIn(Source: PByte; Count: SizeInt): TResult;
     { Adds to the end of the chain; false if memory ran out on the way. }
     function Extend(Source: PByte; Count: SizeInt): Boolean;
     { The same with Count bytes, which the other chain must hold, from Offset onwards. }
@@ -106,6 +113,11 @@ const
 function TPacket.Storage: PByte;
 begin
   Result := PByte(@Self) + (4096 - PacketCapacity);
+end;
+
+function TPacket.ControlBlock: Pointer;
+begin
+  Result := Storage;
 end;
 
 function TPacket.Tailroom: SizeInt;
@@ -211,6 +223,25 @@ begin
     Piece := Piece^.More;
   end;
   Result := True;
+end;
+
+function TPacket.CopyIn(Source: PByte; Count: SizeInt): TResult;
+var
+  Piece: PPacket;
+begin
+  Piece := @Self;
+  repeat
+    Piece^.Length := Min(Piece^.Tailroom, Count);
+    if not Kernel.Mem.Vm.Access.CopyIn(Piece^.Data^, Source, Piece^.Length) then
+      Exit(-EFAULT);
+    Inc(Source, Piece^.Length);
+    Dec(Count, Piece^.Length);
+    if Count = 0 then
+      Exit(Success);
+    Piece^.More := NewPacket(0);
+    Piece := Piece^.More;
+  until Piece = nil;
+  Result := -ENOBUFS;
 end;
 
 function TPacket.Extend(Source: PByte; Count: SizeInt): Boolean;

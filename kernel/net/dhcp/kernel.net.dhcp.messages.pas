@@ -38,7 +38,7 @@ type
     Operation, Hardware, MacLength, Hops: Byte;
     Transaction: DWord;
     Seconds, Flags: Word;
-    ClientAddress, YourAddress, NextServer, Relay: DWord;
+    ClientAddress, YourAddress, NextServer, Relay: TIpv4Field;
     Mac: TMacAddress;
     Unused: array[1..10 + 64 + 128] of Byte;
     Magic: DWord;
@@ -82,10 +82,12 @@ begin
 end;
 
 procedure PutAddress(var Cursor: PByte; Code: Byte; Address: TIpAddress);
+var
+  Field: TIpv4Field;
 begin
-  Address := Swap32(Address);
+  Field := ToIpv4(Address);
   if Address <> AnyAddress then
-    PutOption(Cursor, Code, Address, SizeOf(Address));
+    PutOption(Cursor, Code, Field, SizeOf(Field));
 end;
 
 procedure BuildDhcpRequest(const Request: TDhcpRequest; out Message: TDhcpMessage);
@@ -103,7 +105,7 @@ begin
   { Without an address we hear only broadcasts (RFC 2131, 4.1). }
   if Request.Current = AnyAddress then
     Message.Flags := Swap16(BroadcastFlag);
-  Message.ClientAddress := Swap32(Request.Current);
+  Message.ClientAddress := ToIpv4(Request.Current);
   Message.Mac := Request.Mac;
   Message.Magic := Swap32(MagicCookie);
   Cursor := @Message.Options[0];
@@ -118,23 +120,25 @@ end;
 procedure ReadOption(Code: Byte; Value: PByte; Size: SizeInt; var Reply: TDhcpReply);
 var
   Number: DWord;
+  Address: TIpAddress;
 begin
   if (Code = KindOption) and (Size = 1) and (Value^ <= Ord(High(TDhcpKind))) then
     Reply.Kind := TDhcpKind(Value^);
   if Size < SizeOf(Number) then
     Exit;
   Number := Swap32(PDWord(Value)^);
+  Address := FromIpv4(PDWord(Value)^);
   case Code of
-    MaskOption: Reply.Settings.Mask := Number;
-    RouterOption: Reply.Settings.Gateway := Number;
-    NameServerOption: Reply.Settings.NameServers[0] := Number;
+    MaskOption: Reply.Settings.Mask := Address;
+    RouterOption: Reply.Settings.Gateway := Address;
+    NameServerOption: Reply.Settings.NameServers[0] := Address;
     LeaseOption: Reply.Lease := Number;
-    ServerOption: Reply.Server := Number;
+    ServerOption: Reply.Server := Address;
     RenewalOption: Reply.RenewAfter := Number;
     RebindingOption: Reply.RebindAfter := Number;
   end;
   if (Code = NameServerOption) and (Size >= 2 * SizeOf(Number)) then
-    Reply.Settings.NameServers[1] := Swap32(PDWord(Value)[1]);
+    Reply.Settings.NameServers[1] := FromIpv4(PDWord(Value)[1]);
 end;
 
 function ParseDhcpReply(Data: PByte; Count: SizeInt; out Reply: TDhcpReply): Boolean;
@@ -148,7 +152,7 @@ begin
     Exit(False);
   Reply.Transaction := Message^.Transaction;
   Reply.Mac := Message^.Mac;
-  Reply.Settings.Address := Swap32(Message^.YourAddress);
+  Reply.Settings.Address := FromIpv4(Message^.YourAddress);
   Reply.Settings.Mask := ClassMask(Reply.Settings.Address);
   while (At < Count) and (Data[At] <> EndOption) do
     if Data[At] = PadOption then

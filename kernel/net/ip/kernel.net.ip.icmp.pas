@@ -6,7 +6,7 @@ unit Kernel.Net.Ip.Icmp;
 interface
 
 uses
-  Kernel.Base.Time, Kernel.Net.Addresses, Kernel.Net.Flows, Kernel.Net.Ip.Layer, Kernel.Net.Ip.V4;
+  Kernel.Base.Errno, Kernel.Base.Time, Kernel.Net.Addresses, Kernel.Net.Flows, Kernel.Net.Ip.Layer, Kernel.Net.Ip.V4;
 
 type
   TUnreachableCode = (NoRouteToNetwork, NoRouteToHost, NoSuchProtocol, NoSuchPort, FragmentationNeeded);
@@ -17,8 +17,8 @@ type
     Flow: TFlow;
     { For TCP: the sequence number of the segment, which a forger does not know. }
     Sequence: DWord;
-    Reason: TNetError;
-    { With DatagramTooLong. }
+    Reason: TResult;
+    { With EMSGSIZE. }
     PathMtu: Word;
   end;
 
@@ -70,12 +70,12 @@ begin
     Exit;
   Transport := PByte(Header) + Header^.Length;
   Error.Protocol := Header^.Protocol;
-  Error.Flow.LocalAddress := Swap32(Header^.Source);
-  Error.Flow.RemoteAddress := Swap32(Header^.Destination);
+  Error.Flow.LocalAddress := FromIpv4(Header^.Source);
+  Error.Flow.RemoteAddress := FromIpv4(Header^.Destination);
   Error.Flow.LocalPort := Swap16(PWord(Transport)[0]);
   Error.Flow.RemotePort := Swap16(PWord(Transport)[1]);
   Error.Sequence := Swap32(PDWord(Transport)[1]);
-  Error.Reason := HostUnreachable;
+  Error.Reason := -EHOSTUNREACH;
 end;
 
 procedure AnswerEcho(var Ip: TIpLayer; const Packet: TIpPacket);
@@ -110,9 +110,9 @@ begin
     Exit(IcmpMalformed);
   if Header^.Kind = DestinationUnreachable then
     case Header^.Code of
-      Ord(NoRouteToNetwork): Error.Reason := NetworkUnreachable;
-      Ord(NoSuchProtocol), Ord(NoSuchPort): Error.Reason := ConnectionRefused;
-      Ord(FragmentationNeeded): Error.Reason := DatagramTooLong;
+      Ord(NoRouteToNetwork): Error.Reason := -ENETUNREACH;
+      Ord(NoSuchProtocol), Ord(NoSuchPort): Error.Reason := -ECONNREFUSED;
+      Ord(FragmentationNeeded): Error.Reason := -EMSGSIZE;
     end;
   Error.PathMtu := Swap16(Header^.NextHopMtu);
   Result := IcmpReportsError;

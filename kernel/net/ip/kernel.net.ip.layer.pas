@@ -94,7 +94,7 @@ function TIpLayer.PathMtu(Destination: TIpAddress): Integer;
 var
   Path: ^TPath;
 begin
-  Path := @FPaths[Destination mod Length(FPaths)];
+  Path := @FPaths[HashOf(Destination) mod Length(FPaths)];
   if IsOwn(Destination) then
     Result := MaxIpPacket
   else if (Path^.Destination = Destination) and (Now < Path^.ExpiresAt) then
@@ -111,7 +111,7 @@ begin
   NewMtu := Max(NewMtu, LeastPathMtu);
   if NewMtu >= PathMtu(Destination) then
     Exit;
-  Path := @FPaths[Destination mod Length(FPaths)];
+  Path := @FPaths[HashOf(Destination) mod Length(FPaths)];
   Path^.Destination := Destination;
   Path^.Mtu := NewMtu;
   Path^.ExpiresAt := Now + PathMtuLifetime;

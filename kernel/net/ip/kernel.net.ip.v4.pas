@@ -25,7 +25,7 @@ type
     TotalLength, Identification, Fragment: Word;
     TimeToLive, Protocol: Byte;
     Checksum: Word;
-    Source, Destination: DWord;
+    Source, Destination: TIpv4Field;
     function Length: SizeInt; inline;
   end;
 
@@ -76,7 +76,7 @@ end;
 function TIpEnvelope.PseudoHeaderSum: QWord;
 begin
   { Shifting a sum by a byte swaps the bytes of what it folds to. }
-  Result := (QWord(Source) + Destination + Protocol + QWord(PayloadLength)) shl 8;
+  Result := QWord(ToIpv4(Source)) + ToIpv4(Destination) + QWord(Protocol + PayloadLength) shl 8;
 end;
 
 function TIpPacket.IsFragment: Boolean;
@@ -132,8 +132,8 @@ begin
       Exit;
     Frame^.Truncate(FrameLength);
   end;
-  Packet.Envelope.Source := Swap32(Header^.Source);
-  Packet.Envelope.Destination := Swap32(Header^.Destination);
+  Packet.Envelope.Source := FromIpv4(Header^.Source);
+  Packet.Envelope.Destination := FromIpv4(Header^.Destination);
   Packet.Envelope.Identification := Swap16(Header^.Identification);
   Packet.Envelope.Fragment := Swap16(Header^.Fragment);
   Packet.Envelope.Protocol := Header^.Protocol;
@@ -156,8 +156,8 @@ begin
   Header^.TimeToLive := DefaultTimeToLive;
   Header^.Protocol := Envelope.Protocol;
   Header^.Checksum := 0;
-  Header^.Source := Swap32(Envelope.Source);
-  Header^.Destination := Swap32(Envelope.Destination);
+  Header^.Source := ToIpv4(Envelope.Source);
+  Header^.Destination := ToIpv4(Envelope.Destination);
   Header^.Checksum := Fold(SumOfPlainHeader(PDWord(Header))) xor $FFFF;
   PEthernetHeader(Frame^.Prepend(SizeOf(TEthernetHeader)))^.Kind := Ipv4Frame;
 end;

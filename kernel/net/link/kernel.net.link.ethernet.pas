@@ -43,9 +43,9 @@ type
     MacLength, AddressLength: Byte;
     Operation: Word;
     SenderMac: TMacAddress;
-    Sender: DWord;
+    Sender: TIpv4Field;
     TargetMac: TMacAddress;
-    Target: DWord;
+    Target: TIpv4Field;
   end;
 
 const
@@ -65,7 +65,7 @@ begin
   Wire := PArpFrame(Frame^.Data);
   Result := (Frame^.Length >= SizeOf(TArpFrame)) and (Wire^.Hardware = EthernetHardware)
     and (Wire^.Protocol = Ipv4Frame) and (Wire^.MacLength = SizeOf(TMacAddress))
-    and (Wire^.AddressLength = SizeOf(TIpAddress)) and (Swap16(Wire^.Operation) in [Ord(ArpRequest), Ord(ArpReply)])
+    and (Wire^.AddressLength = SizeOf(TIpv4Field)) and (Swap16(Wire^.Operation) in [Ord(ArpRequest), Ord(ArpReply)])
     { No station has a group address. }
     and not Odd(Wire^.SenderMac[0]);
   if not Result then
@@ -73,8 +73,8 @@ begin
   Message.Operation := TArpOperation(Swap16(Wire^.Operation));
   Message.SenderMac := Wire^.SenderMac;
   Message.TargetMac := Wire^.TargetMac;
-  Message.Sender := Swap32(Wire^.Sender);
-  Message.Target := Swap32(Wire^.Target);
+  Message.Sender := FromIpv4(Wire^.Sender);
+  Message.Target := FromIpv4(Wire^.Target);
 end;
 
 function BuildArp(const Message: TArpMessage): PPacket;
@@ -93,12 +93,12 @@ begin
   Wire^.Hardware := EthernetHardware;
   Wire^.Protocol := Ipv4Frame;
   Wire^.MacLength := SizeOf(TMacAddress);
-  Wire^.AddressLength := SizeOf(TIpAddress);
+  Wire^.AddressLength := SizeOf(TIpv4Field);
   Wire^.Operation := Swap16(Ord(Message.Operation));
   Wire^.SenderMac := Message.SenderMac;
-  Wire^.Sender := Swap32(Message.Sender);
+  Wire^.Sender := ToIpv4(Message.Sender);
   Wire^.TargetMac := Message.TargetMac;
-  Wire^.Target := Swap32(Message.Target);
+  Wire^.Target := ToIpv4(Message.Target);
 end;
 
 end.

@@ -21,30 +21,17 @@ type
 
 { Reads the value of ip=ADDRESS:SERVER:GATEWAY:MASK:HOSTNAME:DEVICE:AUTOCONF:DNS0:DNS1, or ip=AUTOCONF. }
 function ParseIpOption(const Text: string; out Settings: TInterfaceAddresses): TIpOption;
-{ The mask of the address's historical class, for when none is given. }
-function ClassMask(Address: TIpAddress): TIpAddress;
 
 implementation
 
 function TInterfaceAddresses.IsOnLink(Other: TIpAddress): Boolean;
 begin
-  Result := (Other xor Address) and Mask = 0;
+  Result := InSameSubnet(Other, Address, Mask);
 end;
 
-{ Subnets of one or two addresses have no broadcast address (RFC 3021). }
 function TInterfaceAddresses.IsBroadcast(Other: TIpAddress): Boolean;
 begin
-  Result := (Other = BroadcastAddress) or ((Mask and 2 = 0) and (Other = Address or not Mask));
-end;
-
-function ClassMask(Address: TIpAddress): TIpAddress;
-begin
-  case Address shr 24 of
-    0..127: Result := $FF000000;
-    128..191: Result := $FFFF0000;
-  else
-    Result := $FFFFFF00;
-  end;
+  Result := (Other = BroadcastAddress) or IsSubnetBroadcast(Other, Address, Mask);
 end;
 
 type

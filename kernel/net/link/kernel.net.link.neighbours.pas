@@ -33,7 +33,7 @@ type
   private
     FNeighbours, FLastUsed: PNeighbour;
     FNeighbourMask: SizeInt;
-    { Frames whose next hop, which is in their Tag, has not answered yet. }
+    { Frames whose next hop, which is in their control block, has not answered yet. }
     FWaiting: TPacketList;
     FWaitingPages, FWaitingLimit: SizeInt;
     function Lookup(Address: TIpAddress; Create: Boolean): PNeighbour;
@@ -80,7 +80,7 @@ var
   Entry: PNeighbour;
   Way: Integer;
 begin
-  Entry := FNeighbours + (SizeInt(Address xor (Address shr 8)) * Ways) and FNeighbourMask;
+  Entry := FNeighbours + (SizeInt(HashOf(Address)) * Ways) and FNeighbourMask;
   Result := Entry;
   for Way := 1 to Ways do
   begin
@@ -137,7 +137,7 @@ begin
     Dec(FWaitingPages, FWaiting.First^.PageCount);
     FreePacket(FWaiting.Take);
   end;
-  Frame^.Tag := NextHop;
+  TIpAddress(Frame^.ControlBlock^) := NextHop;
   FWaiting.Add(Frame);
   Inc(FWaitingPages, Frame^.PageCount);
   if Deadline = Never then
@@ -182,6 +182,7 @@ procedure TLink.RetryWaiting(Now: TInstant);
 var
   Frames: TPacketList;
   Frame: PPacket;
+  NextHop: TIpAddress;
 begin
   Frames := FWaiting;
   FWaiting := Default(TPacketList);
@@ -190,13 +191,14 @@ begin
   while Frames.First <> nil do
   begin
     Frame := Frames.Take;
+    NextHop := TIpAddress(Frame^.ControlBlock^);
     { A neighbour that was pushed out of the table is not asked again: that bounds the life of its frames. }
-    if Lookup(Frame^.Tag, False) = nil then
+    if Lookup(NextHop, False) = nil then
       FreePacket(Frame)
-    else if Resolve(Frame^.Tag, Now) = nil then
+    else if Resolve(NextHop, Now) = nil then
       Undeliverable.Add(Frame)
     else
-      Send(Frame, Frame^.Tag, Now);
+      Send(Frame, NextHop, Now);
   end;
 end;
 

@@ -16,10 +16,10 @@ function OwnStack: PNetStack;
 implementation
 
 uses
-  Kernel.Arch.Clock, Kernel.Base.Cores, Kernel.Mem.Pages, Kernel.Net.Addresses, Kernel.Net.Flows, Kernel.Net.Ip.Layer,
-  Kernel.Net.Limits, Kernel.Net.Link.Devices, Kernel.Net.PerCore.DhcpClient, Kernel.Net.PerCore.Poller,
-  Kernel.Net.Transports, Kernel.Net.Udp, Kernel.Net.Udp.Datagrams, Kernel.Random, Kernel.Sched.Loop,
-  Kernel.Smp.Messages;
+  Kernel.Arch.Clock, Kernel.Base.Cores, Kernel.Base.Errno, Kernel.Mem.Pages, Kernel.Net.Addresses, Kernel.Net.Flows,
+  Kernel.Net.Ip.Layer, Kernel.Net.Limits, Kernel.Net.Link.Devices, Kernel.Net.PerCore.DhcpClient,
+  Kernel.Net.PerCore.Poller, Kernel.Net.Streams, Kernel.Net.Tcp, Kernel.Net.Transports, Kernel.Net.Udp,
+  Kernel.Net.Udp.Datagrams, Kernel.Random, Kernel.Sched.Loop, Kernel.Smp.Messages;
 
 var
   Invitations: array[0..MaxCores - 1] of TMessage;
@@ -30,12 +30,17 @@ begin
   Result^.Ip.Now := MonotonicNow;
 end;
 
+function Connect(const Remote: TEndpoint; LocalPort: Word; out Stream: PStream): TResult;
+begin
+  Result := ConnectTcp(OwnStack^.Tcp, Remote, LocalPort, Stream);
+end;
+
 function CountLingering(Core: Integer): SizeInt;
 begin
   Result := NetPollers[Core]^.Stack.Tcp.OutputQueue.LingeringCount;
 end;
 
-function Send(const Local, Remote: TEndpoint; Data: PByte; Count: SizeInt): TNetError;
+function Send(const Local, Remote: TEndpoint; Data: PByte; Count: SizeInt): TResult;
 begin
   Result := SendUdp(OwnStack^.Ip, Local, Remote, Data, Count);
 end;
@@ -102,7 +107,7 @@ begin
     Invitations[Core].Handler := @JoinLoop;
     Post(Core, @Invitations[Core]);
   end;
-  RegisterTransport(Ipv4Family, nil, @CountLingering);
+  RegisterTransport(IpFamily, @Connect, @CountLingering);
   RegisterDatagramSender(@Send);
   if NetDevice <> nil then
     StartDhcpClient(@NetPollers[0]^.Stack);

@@ -46,8 +46,8 @@ var
 implementation
 
 uses
-  Kernel.Base.Sizes, Kernel.Net.Buffer.Wire, Kernel.Net.Flows, Kernel.Net.Limits, Kernel.Net.PerCore.Steering,
-  Kernel.Net.Ports, Kernel.Net.Tcp, Kernel.Smp.Messages;
+  Kernel.Base.Sizes, Kernel.Net.Addresses, Kernel.Net.Buffer.Wire, Kernel.Net.EphemeralPorts, Kernel.Net.Flows,
+  Kernel.Net.Limits, Kernel.Net.PerCore.Steering, Kernel.Net.Ports, Kernel.Net.Tcp, Kernel.Smp.Messages;
 
 const
   ReceiveBurst = 64;
@@ -125,15 +125,14 @@ begin
     TcpFrame: Ports := @StreamPorts;
     UdpFrame: Ports := @DatagramPorts;
     { Fragments meet on one core, and the whole packet is steered again. }
-    FragmentFrame: Exit(Flow.RemoteAddress mod DWord(CoreTotal));
+    FragmentFrame: Exit(HashOf(Flow.RemoteAddress) mod DWord(CoreTotal));
   else
     Exit(Stack.Ip.Core);
   end;
   { The hash's low bits are left for choosing a bucket on that core. }
-  Result := Ports^.CoreFor(Flow.LocalPort, Stack.Ip.Secret.Hash(Flow.Key) shr 16);
-  { See FirstOutgoingPort. }
+  Result := Ports^.CoreFor(Flow.LocalPort, Stack.Ip.Secret.Hash(Flow) shr 16);
   if Result = NoCore then
-    Result := Flow.LocalPort mod CoreTotal;
+    Result := CoreOfEphemeralPort(Flow.LocalPort, CoreTotal);
 end;
 
 { Leaves this core's own frames in the list. The others go first, so that their cores work meanwhile. }

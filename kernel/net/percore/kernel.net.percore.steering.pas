@@ -12,13 +12,13 @@ type
   { Of a fragment's flow only the remote address is known. }
   TFrameClass = (OtherFrame, FragmentFrame, TcpFrame, UdpFrame);
 
-{ Sets the flow's Key. }
+{ Sets as much of the flow as its hash takes. }
 function Classify(Frame: PPacket; out Flow: TFlow): TFrameClass;
 
 implementation
 
 uses
-  Kernel.Net.Buffer.Wire, Kernel.Net.Ip.V4, Kernel.Net.Link.Ethernet;
+  Kernel.Net.Addresses, Kernel.Net.Buffer.Wire, Kernel.Net.Ip.V4, Kernel.Net.Link.Ethernet;
 
 function Classify(Frame: PPacket; out Flow: TFlow): TFrameClass;
 var
@@ -29,7 +29,7 @@ begin
   if (Frame^.Length < FrameHeaders) or (KindOf(Frame) <> Ipv4Frame) then
     Exit;
   Header := PIpHeader(Frame^.Data + SizeOf(TEthernetHeader));
-  Flow.RemoteAddress := Swap32(Header^.Source);
+  Flow.RemoteAddress := FromIpv4(Header^.Source);
   if Swap16(Header^.Fragment) and (MoreFragments or FragmentOffsetMask) <> 0 then
     Exit(FragmentFrame);
   Ports := PWord(PByte(Header) + Header^.Length);

@@ -10,10 +10,6 @@ uses
   Kernel.Base.Errno, Kernel.Base.Readiness, Kernel.Base.Time, Kernel.Net.Addresses, Kernel.Net.Ports,
   Kernel.Process.Files;
 
-const
-  NetErrnos: array[TNetError] of ShortInt = (Success, -ECONNREFUSED, -ECONNRESET, -ETIMEDOUT, -EHOSTUNREACH,
-    -ENETUNREACH, -EADDRINUSE, -EADDRNOTAVAIL, -ENOBUFS, -EMSGSIZE);
-
 type
   TTransferOption = (DontWait, OnlyPeek, WaitForAll, GiveFullLength);
   TTransferOptions = set of TTransferOption;
@@ -145,7 +141,7 @@ var
   Port: Word;
 begin
   Port := Endpoint.Port;
-  Result := NetErrnos[FPorts^.Reserve(Port, CoreMask(FCore))];
+  Result := FPorts^.Reserve(Port, CoreMask(FCore));
   FBound := Result = Success;
   if FBound then
     Local := IpEndpoint(Endpoint.Address, Port);

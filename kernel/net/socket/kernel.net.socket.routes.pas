@@ -28,7 +28,7 @@ end;
 
 procedure WaitForRoute(const Peer: TEndpoint);
 begin
-  if (Peer.Family = Ipv4Family) and not IsLoopback(Peer.Address) then
+  if (Peer.Family = IpFamily) and not IsLoopback(Peer.Address) then
     WaitForAddress;
 end;
 

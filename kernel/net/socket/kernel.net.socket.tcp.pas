@@ -74,7 +74,7 @@ end;
 
 function TTcpSocket.Connecting: Boolean;
 begin
-  Result := not (StreamConnected in FStream^.Flags) and (FStream^.Failure = NoNetError);
+  Result := not (StreamConnected in FStream^.Flags) and (FStream^.Failure = Success);
 end;
 
 function TTcpSocket.Room: SizeInt;
@@ -97,7 +97,7 @@ begin
   if FStream = nil then
     Exit([Readable, Writable, HungUp]);
   Local := FStream^.Local;
-  if FStream^.Failure <> NoNetError then
+  if FStream^.Failure <> Success then
   begin
     Result := [Readable, Writable, HungUp];
     if not FFailureReported then
@@ -125,7 +125,7 @@ begin
   Result := Success;
   if (FStream <> nil) and not FFailureReported then
   begin
-    Result := NetErrnos[FStream^.Failure];
+    Result := FStream^.Failure;
     FFailureReported := Result <> Success;
   end;
 end;
@@ -198,7 +198,7 @@ var
       Exit(-EISCONN);
     if FStream = nil then
     begin
-      Result := NetErrnos[ConnectStream(Peer, Ord(FBound) * Local.Port, Stream)];
+      Result := ConnectStream(Peer, Ord(FBound) * Local.Port, Stream);
       if Result <> Success then
         Exit;
       Attach(Stream);
@@ -211,7 +211,7 @@ var
     if FConnectReported then
       Exit(Success);
     { The socket may be used for another attempt. }
-    Result := NetErrnos[FStream^.Failure];
+    Result := FStream^.Failure;
     FStream^.Abort;
     FStream := nil;
   end;
@@ -234,7 +234,7 @@ var
   begin
     if (Sent = 0) and (Failed in Readiness) then
       Exit(TakeErrorHere);
-    if (FStream = nil) or (FStream^.Failure <> NoNetError) or (Sending in FShut) then
+    if (FStream = nil) or (FStream^.Failure <> Success) or (Sending in FShut) then
       Exit(-EPIPE);
     Result := Room;
     if Connecting or (Result <= 0) then
@@ -277,7 +277,7 @@ var
     end
     else if (Count = 0) or (PeerFinished in FStream^.Flags) or (Receiving in FShut) then
       Result := 0
-    else if FStream^.Failure = NoNetError then
+    else if FStream^.Failure = Success then
       Result := -EAGAIN
     else if Received = 0 then
       Result := TakeErrorHere;
@@ -305,7 +305,7 @@ function TTcpSocket.Shutdown(Directions: TDirections): TResult;
       if Receiving in Directions then
         StopListening;
     end
-    else if (FStream = nil) or (FStream^.Failure <> NoNetError) then
+    else if (FStream = nil) or (FStream^.Failure <> Success) then
       Result := -ENOTCONN
     else
     begin

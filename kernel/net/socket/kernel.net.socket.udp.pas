@@ -50,7 +50,7 @@ begin
   Result := [Writable];
   if (Receiving in FShut) or ((FMailbox <> nil) and (FMailbox^.Waiting > 0)) then
     Include(Result, Readable);
-  if (FMailbox <> nil) and (FMailbox^.Error <> NoNetError) then
+  if (FMailbox <> nil) and (FMailbox^.Error <> Success) then
     Result := Result + [Readable, Failed];
 end;
 
@@ -82,8 +82,8 @@ function TUdpSocket.TakeErrorHere: TResult;
 begin
   if FMailbox = nil then
     Exit(Success);
-  Result := NetErrnos[FMailbox^.Error];
-  FMailbox^.Error := NoNetError;
+  Result := FMailbox^.Error;
+  FMailbox^.Error := Success;
 end;
 
 function TUdpSocket.Connect(const Peer: TEndpoint): TResult;
@@ -115,7 +115,7 @@ function TUdpSocket.Send(Buffer: PByte; Count: SizeInt; Options: TTransferOption
     if Result = Success then
       Result := TakeErrorHere;
     if Result = Success then
-      Result := NetErrnos[SendDatagram(FMailbox, Target^, Buffer, Count)];
+      Result := SendDatagram(FMailbox, Target^, Buffer, Count);
     if Result = Success then
       Result := Count;
   end;

@@ -6,8 +6,8 @@ unit Kernel.Net.Tcp.Connections;
 interface
 
 uses
-  Kernel.Base.Time, Kernel.Net.Addresses, Kernel.Net.Buffer.Packets, Kernel.Net.Flows, Kernel.Net.Ip.Layer,
-  Kernel.Net.Listeners, Kernel.Net.Streams, Kernel.Net.Tcp.Reassembly, Kernel.Net.Tcp.Recovery,
+  Kernel.Base.Errno, Kernel.Base.Time, Kernel.Net.Addresses, Kernel.Net.Buffer.Packets, Kernel.Net.Flows,
+  Kernel.Net.Ip.Layer, Kernel.Net.Listeners, Kernel.Net.Streams, Kernel.Net.Tcp.Reassembly, Kernel.Net.Tcp.Recovery,
   Kernel.Net.Tcp.RoundTrip, Kernel.Net.Tcp.Segments, Kernel.Net.Tcp.Sequences, Kernel.Net.Tcp.TimeWait,
   Kernel.Sched.Timers;
 
@@ -76,7 +76,7 @@ type
     function Unsent: SizeInt; inline;
     procedure DiscardOutOfOrder;
     { Takes the connection out of the table. The stream stays until its user has released it. }
-    procedure Terminate(Reason: TNetError);
+    procedure Terminate(Reason: TResult);
   end;
 
   TTcp = record
@@ -128,7 +128,7 @@ begin
   OutOfOrder := nil;
 end;
 
-procedure TTcpConnection.Terminate(Reason: TNetError);
+procedure TTcpConnection.Terminate(Reason: TResult);
 var
   Link: ^PTcpConnection;
 begin
@@ -147,7 +147,7 @@ begin
     Include(Flags, StreamReleased);
   end;
   Schedule;
-  if Reason <> NoNetError then
+  if Reason <> Success then
     Fail(Reason);
 end;
 

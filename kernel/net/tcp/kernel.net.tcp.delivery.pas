@@ -15,9 +15,9 @@ procedure EnterTimeWait(var Connection: TTcpConnection);
 implementation
 
 uses
-  Kernel.Mem.Objects, Kernel.Mem.Pages, Kernel.Net.Addresses, Kernel.Net.Buffer.ByteQueues, Kernel.Net.Buffer.Packets,
-  Kernel.Net.Limits, Kernel.Net.Streams, Kernel.Net.Tcp.Emit, Kernel.Net.Tcp.Output, Kernel.Net.Tcp.Reassembly,
-  Kernel.Net.Tcp.Sequences, Kernel.Net.Tcp.TimeWait;
+  Kernel.Base.Errno, Kernel.Mem.Objects, Kernel.Mem.Pages, Kernel.Net.Addresses, Kernel.Net.Buffer.ByteQueues,
+  Kernel.Net.Buffer.Packets, Kernel.Net.Limits, Kernel.Net.Streams, Kernel.Net.Tcp.Emit, Kernel.Net.Tcp.Output,
+  Kernel.Net.Tcp.Reassembly, Kernel.Net.Tcp.Sequences, Kernel.Net.Tcp.TimeWait;
 
 procedure EnterTimeWait(var Connection: TTcpConnection);
 var
@@ -30,7 +30,7 @@ begin
   Entry^.UsesTimestamps := HasTimestamps in Connection.Options;
   if AckIsDue in Connection.Marks then
     EmitAck(Connection);
-  Connection.Terminate(NoNetError);
+  Connection.Terminate(Success);
 end;
 
 procedure HandleFin(var Connection: TTcpConnection);
@@ -119,7 +119,7 @@ begin
   if Segment.Length > 0 then
     if (StreamReleased in Connection.Flags) and HasOutstayedClose(Connection) then
     begin
-      ResetConnection(Connection, ConnectionReset);
+      ResetConnection(Connection, -ECONNRESET);
       Exit;
     end
     else if not MayQueueReceived(Connection.Incoming.Count) then

@@ -21,9 +21,9 @@ function FitToPath(var Connection: TTcpConnection): Boolean;
 implementation
 
 uses
-  Kernel.Base.Sizes, Kernel.Mem.Pages, Kernel.Net.Addresses, Kernel.Net.Buffer.Wire, Kernel.Net.Limits,
-  Kernel.Net.Streams, Kernel.Net.Tcp.Cookies, Kernel.Net.Tcp.Emit, Kernel.Net.Tcp.Input, Kernel.Net.Tcp.Output,
-  Kernel.Net.Tcp.RoundTrip, Kernel.Net.Tcp.Sequences, Kernel.Net.Tcp.TimeWait;
+  Kernel.Base.Errno, Kernel.Base.Sizes, Kernel.Mem.Pages, Kernel.Net.Addresses, Kernel.Net.Buffer.Wire,
+  Kernel.Net.Limits, Kernel.Net.Streams, Kernel.Net.Tcp.Cookies, Kernel.Net.Tcp.Emit, Kernel.Net.Tcp.Input,
+  Kernel.Net.Tcp.Output, Kernel.Net.Tcp.RoundTrip, Kernel.Net.Tcp.Sequences, Kernel.Net.Tcp.TimeWait;
 
 const
   OurOptions = [HasWindowScale, PermitsSack, HasTimestamps];
@@ -184,7 +184,7 @@ begin
   else if Rst in Segment.Flags then
   begin
     if Ack in Segment.Flags then
-      Connection.Terminate(ConnectionRefused);
+      Connection.Terminate(-ECONNREFUSED);
   end
   else if Syn in Segment.Flags then
   begin
@@ -205,7 +205,7 @@ var
 begin
   Listener := Connection.Tcp^.Listeners^.Find(Connection.Local);
   if Listener = nil then
-    ResetConnection(Connection, ConnectionRefused)
+    ResetConnection(Connection, -ECONNREFUSED)
   else if Listener^.HasRoom then
   begin
     Exclude(Connection.Marks, Unclaimed);

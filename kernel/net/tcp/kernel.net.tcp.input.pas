@@ -17,8 +17,8 @@ function Screen(var Connection: TTcpConnection; const Segment: TSegment): Boolea
 implementation
 
 uses
-  Kernel.Base.Time, Kernel.Net.Addresses, Kernel.Net.Buffer.Wire, Kernel.Net.Streams, Kernel.Net.Tcp.Delivery,
-  Kernel.Net.Tcp.Recovery, Kernel.Net.Tcp.RoundTrip, Kernel.Net.Tcp.Sequences;
+  Kernel.Base.Errno, Kernel.Base.Time, Kernel.Net.Addresses, Kernel.Net.Buffer.Wire, Kernel.Net.Streams,
+  Kernel.Net.Tcp.Delivery, Kernel.Net.Tcp.Recovery, Kernel.Net.Tcp.RoundTrip, Kernel.Net.Tcp.Sequences;
 
 const
   { For each connection, since a shared limit would tell an attacker about the others (RFC 5961, 7). }
@@ -66,9 +66,9 @@ begin
       Challenge(Connection, Segment);
   end
   else if Connection.State = SynReceived then
-    Connection.Terminate(ConnectionRefused)
+    Connection.Terminate(-ECONNREFUSED)
   else
-    Connection.Terminate(ConnectionReset);
+    Connection.Terminate(-ECONNRESET);
 end;
 
 function Screen(var Connection: TTcpConnection; const Segment: TSegment): Boolean;
@@ -87,7 +87,7 @@ begin
   case Connection.State of
     FinWait1: Connection.State := FinWait2;
     Closing: EnterTimeWait(Connection);
-    LastAck: Connection.Terminate(NoNetError);
+    LastAck: Connection.Terminate(Success);
   end;
 end;
 

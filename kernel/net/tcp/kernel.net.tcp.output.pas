@@ -7,13 +7,13 @@ unit Kernel.Net.Tcp.Output;
 interface
 
 uses
-  Kernel.Net.Addresses, Kernel.Net.Tcp.Connections, Kernel.Net.Tcp.Sequences;
+  Kernel.Base.Errno, Kernel.Net.Addresses, Kernel.Net.Tcp.Connections, Kernel.Net.Tcp.Sequences;
 
 { Budget counts pages. A connection that runs out of it puts itself back on the output queue. }
 procedure SendWhatIsDue(var Connection: TTcpConnection; var Budget: SizeInt);
 { Sends outstanding sequence space again, one segment at most, and returns where that stopped. }
 function Resend(var Connection: TTcpConnection; Start, Stop: TSequence): TSequence;
-procedure ResetConnection(var Connection: TTcpConnection; Reason: TNetError);
+procedure ResetConnection(var Connection: TTcpConnection; Reason: TResult);
 
 implementation
 
@@ -177,7 +177,7 @@ begin
     Connection.Schedule;
 end;
 
-procedure ResetConnection(var Connection: TTcpConnection; Reason: TNetError);
+procedure ResetConnection(var Connection: TTcpConnection; Reason: TResult);
 begin
   if Connection.State <> SynSent then
   begin

@@ -6,27 +6,23 @@ unit Kernel.Net.Tcp;
 interface
 
 uses
-  Kernel.Net.Addresses, Kernel.Net.Ip.Icmp, Kernel.Net.Ip.V4, Kernel.Net.Streams, Kernel.Net.Tcp.Connections;
-
-const
-  { A connection from a core takes a port from here on that leaves the core's number when divided by the
-    number of cores. So every core knows where the answers belong. }
-  FirstOutgoingPort = 32768;
+  Kernel.Base.Errno, Kernel.Net.Addresses, Kernel.Net.Ip.Icmp, Kernel.Net.Ip.V4, Kernel.Net.Streams,
+  Kernel.Net.Tcp.Connections;
 
 { Takes the frame over. }
 procedure ReceiveTcp(var Tcp: TTcp; const Packet: TIpPacket);
 procedure ReportTcpError(var Tcp: TTcp; const Error: TDeliveryError);
 { Works off the output queue, but stops after about Budget pages of output. }
 procedure FlushTcp(var Tcp: TTcp; Budget: SizeInt);
-function ConnectTcp(var Tcp: TTcp; const Remote: TEndpoint; LocalPort: Word; out Stream: PStream): TNetError;
+function ConnectTcp(var Tcp: TTcp; const Remote: TEndpoint; LocalPort: Word; out Stream: PStream): TResult;
 
 implementation
 
 uses
-  Kernel.Mem.Objects, Kernel.Mem.Pages, Kernel.Net.Buffer.Packets, Kernel.Net.Flows, Kernel.Net.Limits,
-  Kernel.Net.Listeners, Kernel.Net.Tcp.Emit, Kernel.Net.Tcp.Handshake, Kernel.Net.Tcp.Input, Kernel.Net.Tcp.Output,
-  Kernel.Net.Tcp.RoundTrip, Kernel.Net.Tcp.Segments, Kernel.Net.Tcp.Sequences, Kernel.Net.Tcp.Timers,
-  Kernel.Net.Tcp.TimeWait;
+  Kernel.Mem.Objects, Kernel.Mem.Pages, Kernel.Net.Buffer.Packets, Kernel.Net.EphemeralPorts, Kernel.Net.Flows,
+  Kernel.Net.Limits, Kernel.Net.Listeners, Kernel.Net.Tcp.Emit, Kernel.Net.Tcp.Handshake, Kernel.Net.Tcp.Input,
+  Kernel.Net.Tcp.Output, Kernel.Net.Tcp.RoundTrip, Kernel.Net.Tcp.Segments, Kernel.Net.Tcp.Sequences,
+  Kernel.Net.Tcp.Timers, Kernel.Net.Tcp.TimeWait;
 
 procedure ReceiveInTimeWait(var Tcp: TTcp; var Entry: TTimeWait; const Segment: TSegment);
 var
@@ -99,7 +95,7 @@ begin
     Tcp.Ip^.Discard(Packet.Frame, FramesMalformed);
     Exit;
   end;
-  Hash := Tcp.Ip^.Secret.Hash(Segment.Flow.Key);
+  Hash := Tcp.Ip^.Secret.Hash(Segment.Flow);
   Connection := Tcp.Find(Segment.Flow, Hash);
   if Connection = nil then
     Connection := ReceiveUnclaimed(Tcp, Segment, Hash);
@@ -123,7 +119,7 @@ var
   Connection: PTcpConnection;
   Offset: SizeInt;
 begin
-  Connection := Tcp.Find(Error.Flow, Tcp.Ip^.Secret.Hash(Error.Flow.Key));
+  Connection := Tcp.Find(Error.Flow, Tcp.Ip^.Secret.Hash(Error.Flow));
   if Connection = nil then
     Exit;
   Offset := TSequence(Error.Sequence) - Connection^.Flight.Oldest;
@@ -131,10 +127,10 @@ begin
     Exit;
   if Connection^.State in HandshakeStates then
   begin
-    if Error.Reason <> DatagramTooLong then
+    if Error.Reason <> -EMSGSIZE then
       Connection^.Terminate(Error.Reason);
   end
-  else if Error.Reason = DatagramTooLong then
+  else if Error.Reason = -EMSGSIZE then
   begin
     Tcp.Ip^.LowerPathMtu(Error.Flow.RemoteAddress, Error.PathMtu);
     if FitToPath(Connection^) then
@@ -149,7 +145,7 @@ begin
   if Connection.Incoming.Count > 0 then
     Connection.Incoming.Clear;
   if (Connection.State = SynSent) and (Connection.Outgoing.Count = 0) then
-    Connection.Terminate(NoNetError);
+    Connection.Terminate(Success);
   if Connection.State in [Closed, FinWait2] then
     Connection.Settle;
   Result := (Connection.State = Closed) and not (InOutputQueue in Connection.Flags);
@@ -164,7 +160,7 @@ begin
   begin
     Connection := PTcpConnection(Tcp.OutputQueue.Take);
     if (AbortRequested in Connection^.Flags) and (Connection^.State <> Closed) then
-      ResetConnection(Connection^, ConnectionReset);
+      ResetConnection(Connection^, -ECONNRESET);
     if (StreamReleased in Connection^.Flags) and WindDown(Connection^) then
       FreeObject(Connection)
     else if Connection^.State <> Closed then
@@ -183,24 +179,21 @@ begin
   end;
 end;
 
-{ Starts at a port that an outsider cannot guess (RFC 6056, 3.3.1). }
-function ChooseLocalPort(var Tcp: TTcp; var Flow: TFlow): Boolean;
-var
-  First, Count, Start, Step: SizeInt;
-begin
-  First := (FirstOutgoingPort + Tcp.Ip^.CoreTotal - 1) div Tcp.Ip^.CoreTotal;
-  Count := 65536 div Tcp.Ip^.CoreTotal - First;
-  Start := Tcp.Ip^.Secret.Sign(Flow, Tcp.Ip^.Counters[ConnectionsOpened]);
-  for Step := 0 to Count - 1 do
+{ A port can serve once for each destination. One that is the peer's own could connect the socket to itself. }
+function ChooseLocalPort(var Tcp: TTcp; Flow: TFlow): Word;
+
+  function IsFree(Port: DWord): Boolean;
   begin
-    Flow.LocalPort := (First + (Start + Step) mod Count) * Tcp.Ip^.CoreTotal + Tcp.Ip^.Core;
-    if (Flow.LocalPort <> Flow.RemotePort) and (Tcp.Find(Flow, Tcp.Ip^.Secret.Hash(Flow.Key)) = nil) then
-      Exit(True);
+    Flow.LocalPort := Port;
+    Result := (Port <> Flow.RemotePort) and (Tcp.Find(Flow, Tcp.Ip^.Secret.Hash(Flow)) = nil);
   end;
-  Result := False;
+
+begin
+  Result := ChooseEphemeralPort(IpFamily, Tcp.Ip^.Secret.Sign(Flow, Tcp.Ip^.Counters[ConnectionsOpened]), @IsFree,
+    Tcp.Ip^.Core, Tcp.Ip^.CoreTotal);
 end;
 
-function ConnectTcp(var Tcp: TTcp; const Remote: TEndpoint; LocalPort: Word; out Stream: PStream): TNetError;
+function ConnectTcp(var Tcp: TTcp; const Remote: TEndpoint; LocalPort: Word; out Stream: PStream): TResult;
 var
   Flow: TFlow;
 begin
@@ -212,16 +205,18 @@ begin
   Flow.LocalAddress := Tcp.Ip^.SourceFor(Flow.RemoteAddress);
   Flow.LocalPort := LocalPort;
   if (Flow.LocalAddress = AnyAddress) or not (IsUnicast(Flow.RemoteAddress) or IsLoopback(Flow.RemoteAddress)) then
-    Exit(NetworkUnreachable);
-  if (LocalPort = 0) and not ChooseLocalPort(Tcp, Flow) then
-    Exit(NoFreePort);
-  if Tcp.Find(Flow, Tcp.Ip^.Secret.Hash(Flow.Key)) <> nil then
-    Exit(PortInUse);
+    Exit(-ENETUNREACH);
+  if LocalPort = 0 then
+    Flow.LocalPort := ChooseLocalPort(Tcp, Flow);
+  if Flow.LocalPort = 0 then
+    Exit(-EADDRNOTAVAIL);
+  if Tcp.Find(Flow, Tcp.Ip^.Secret.Hash(Flow)) <> nil then
+    Exit(-EADDRINUSE);
   if not MemoryIsShort then
-    Stream := OpenActively(Tcp, Flow, Tcp.Ip^.Secret.Hash(Flow.Key));
+    Stream := OpenActively(Tcp, Flow, Tcp.Ip^.Secret.Hash(Flow));
   if Stream = nil then
-    Exit(OutOfNetMemory);
-  Result := NoNetError;
+    Exit(-ENOBUFS);
+  Result := Success;
 end;
 
 end.

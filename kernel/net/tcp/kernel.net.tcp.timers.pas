@@ -17,9 +17,9 @@ procedure ArmTimer(var Connection: TTcpConnection);
 implementation
 
 uses
-  Kernel.Base.Sizes, Kernel.Base.Time, Kernel.Mem.Pages, Kernel.Net.Addresses, Kernel.Net.Buffer.Wire,
-  Kernel.Net.Limits, Kernel.Net.Streams, Kernel.Net.Tcp.Emit, Kernel.Net.Tcp.Output, Kernel.Net.Tcp.Recovery,
-  Kernel.Net.Tcp.Segments, Kernel.Net.Tcp.Sequences;
+  Kernel.Base.Errno, Kernel.Base.Sizes, Kernel.Base.Time, Kernel.Mem.Pages, Kernel.Net.Addresses,
+  Kernel.Net.Buffer.Wire, Kernel.Net.Limits, Kernel.Net.Streams, Kernel.Net.Tcp.Emit, Kernel.Net.Tcp.Output,
+  Kernel.Net.Tcp.Recovery, Kernel.Net.Tcp.Segments, Kernel.Net.Tcp.Sequences;
 
 type
   TTimerKind = (NoTimer, ReorderingTimer, TailProbeTimer, RetransmissionTimer, WindowProbeTimer, KeepAliveTimer,
@@ -102,9 +102,9 @@ procedure GiveUp(var Connection: TTcpConnection);
 begin
   Inc(Connection.Tcp^.Ip^.Counters[ConnectionsTimedOut]);
   if Unclaimed in Connection.Marks then
-    Connection.Terminate(ConnectionTimedOut)
+    Connection.Terminate(-ETIMEDOUT)
   else
-    ResetConnection(Connection, ConnectionTimedOut);
+    ResetConnection(Connection, -ETIMEDOUT);
 end;
 
 { The last segment again draws a SACK that shows what is missing (RFC 8985, 7.3). }

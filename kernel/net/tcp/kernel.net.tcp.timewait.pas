@@ -16,8 +16,7 @@ type
   PTimeWait = ^TTimeWait;
   TTimeWait = record
   private
-    FKey: QWord;
-    FLocalAddress: DWord;
+    FFlow: TFlow;
     FExpirySecond: DWord;
   public
     SendNext, ReceiveNext, PeerTimestamp: TSequence;
@@ -41,7 +40,7 @@ type
 implementation
 
 uses
-  Kernel.Net.Limits;
+  Kernel.Net.Addresses, Kernel.Net.Limits;
 
 const
   Ways = 4;
@@ -78,8 +77,7 @@ begin
     if Entry^.FExpirySecond < Result^.FExpirySecond then
       Result := Entry;
   end;
-  Result^.FKey := Flow.Key;
-  Result^.FLocalAddress := Flow.LocalAddress;
+  Result^.FFlow := Flow;
   Result^.FExpirySecond := QWord(Now + TimeWaitDuration) div Second;
 end;
 
@@ -90,8 +88,7 @@ begin
   Result := FEntries + Hash and FMask;
   for Way := 1 to Ways do
   begin
-    if (Result^.FKey = Flow.Key) and (Result^.FLocalAddress = Flow.LocalAddress)
-      and (Now < Result^.FExpirySecond * Second) then
+    if Result^.FFlow.Equals(Flow) and (Now < Result^.FExpirySecond * Second) then
       Exit;
     Inc(Result);
   end;

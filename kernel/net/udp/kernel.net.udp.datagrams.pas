@@ -6,18 +6,18 @@ unit Kernel.Net.Udp.Datagrams;
 interface
 
 uses
-  Kernel.Net.Addresses, Kernel.Net.Udp.Mailboxes;
+  Kernel.Base.Errno, Kernel.Net.Addresses, Kernel.Net.Udp.Mailboxes;
 
 type
-  TDatagramSender = function(const Local, Remote: TEndpoint; Data: PByte; Count: SizeInt): TNetError;
+  TDatagramSender = function(const Local, Remote: TEndpoint; Data: PByte; Count: SizeInt): TResult;
 
 { On a port that DatagramPorts.Reserve has reserved for this core. Nil if there is no memory.
   A server also calls DatagramPorts.Serve, so that the host hears of it. }
 function OpenMailbox(Address: TIpAddress; Port: Word): PMailbox;
 { Also releases this core's share of the port. }
 procedure CloseMailbox(Mailbox: PMailbox);
-{ Copies the bytes; they leave when the core's loop next runs. }
-function SendDatagram(Mailbox: PMailbox; const Remote: TEndpoint; Data: PByte; Count: SizeInt): TNetError;
+{ Copies the program's bytes, which leave when the core's loop next runs. With an errno nothing is sent. }
+function SendDatagram(Mailbox: PMailbox; const Remote: TEndpoint; Data: PByte; Count: SizeInt): TResult;
 
 { For the stack. }
 procedure RegisterDatagramSender(Sender: TDatagramSender);
@@ -44,14 +44,15 @@ end;
 procedure CloseMailbox(Mailbox: PMailbox);
 begin
   Mailboxes[CoreIndex].Remove(Mailbox);
+  Mailbox^.DropAll;
   DatagramPorts.Release(Mailbox^.Local.Port, CoreMask(CoreIndex));
   FreeObject(Mailbox);
 end;
 
-function SendDatagram(Mailbox: PMailbox; const Remote: TEndpoint; Data: PByte; Count: SizeInt): TNetError;
+function SendDatagram(Mailbox: PMailbox; const Remote: TEndpoint; Data: PByte; Count: SizeInt): TResult;
 begin
   if not Assigned(Send) then
-    Exit(NetworkUnreachable);
+    Exit(-ENETUNREACH);
   Result := Send(Mailbox^.Local, Remote, Data, Count);
 end;
 

@@ -6,7 +6,7 @@ unit Kernel.Net.Udp.Mailboxes;
 interface
 
 uses
-  Kernel.Base.Readiness, Kernel.Net.Addresses, Kernel.Net.Buffer.Packets;
+  Kernel.Base.Errno, Kernel.Base.Lists, Kernel.Base.Readiness, Kernel.Net.Addresses, Kernel.Net.Buffer.Packets;
 
 const
   MaxDatagramSize = 65507;
@@ -19,8 +19,8 @@ type
   private
     FDatagrams: TPacketList;
     FPages: SizeInt;
-    FNext: PMailbox;
   public
+    Next: PMailbox;
     { They hear of each datagram and each error. }
     Watchers: TWatchList;
     { The address may be AnyAddress. }
@@ -28,25 +28,20 @@ type
     { Unless its port is 0, only this peer is heard, and ICMP errors about it are kept in Error. }
     Peer: TEndpoint;
     { The user clears it. }
-    Error: TNetError;
+    Error: TResult;
     { The oldest datagram, or nil. Read it with TotalLength and CopyOut; it stays until DropFirst. }
     function Peek(out Sender: TEndpoint): PPacket;
     procedure DropFirst;
-    { For the stack: takes the datagram over, and says whether it was kept. }
+    procedure DropAll;
+    { For the stack: takes the datagram over, and says whether it was kept. The sender is noted where its headers
+      were. }
     function Deliver(Datagram: PPacket; const Sender: TEndpoint): Boolean;
-    procedure Report(Reason: TNetError);
+    procedure Report(Reason: TResult);
     property Waiting: SizeInt read FDatagrams.Count;
   end;
 
-  { All zeroes is an empty table. }
   PMailboxTable = ^TMailboxTable;
-  TMailboxTable = record
-  private
-    FFirst: PMailbox;
-  public
-    procedure Add(Mailbox: PMailbox);
-    { Also frees the waiting datagrams. }
-    procedure Remove(Mailbox: PMailbox);
+  TMailboxTable = object(specialize TLinkedList<TMailbox>)
     function Find(const Local, Remote: TEndpoint): PMailbox;
   end;
 
@@ -61,13 +56,19 @@ begin
   if Result = nil then
     Sender := IpEndpoint(AnyAddress, 0)
   else
-    Sender := IpEndpoint(Result^.Tag shr 16, Result^.Tag and $FFFF);
+    Sender := TEndpoint(Result^.ControlBlock^);
 end;
 
 procedure TMailbox.DropFirst;
 begin
   Dec(FPages, FDatagrams.First^.PageCount);
   FreePacket(FDatagrams.Take);
+end;
+
+procedure TMailbox.DropAll;
+begin
+  FDatagrams.Clear;
+  FPages := 0;
 end;
 
 function TMailbox.Deliver(Datagram: PPacket; const Sender: TEndpoint): Boolean;
@@ -79,12 +80,12 @@ begin
     Exit;
   end;
   Inc(FPages, Datagram^.PageCount);
-  Datagram^.Tag := PtrUInt(Sender.Address) shl 16 or Sender.Port;
+  TEndpoint(Datagram^.ControlBlock^) := Sender;
   FDatagrams.Add(Datagram);
   Watchers.Notify;
 end;
 
-procedure TMailbox.Report(Reason: TNetError);
+procedure TMailbox.Report(Reason: TResult);
 begin
   if Peer.Port = 0 then
     Exit;
@@ -92,28 +93,11 @@ begin
   Watchers.Notify;
 end;
 
-procedure TMailboxTable.Add(Mailbox: PMailbox);
-begin
-  Mailbox^.FNext := FFirst;
-  FFirst := Mailbox;
-end;
-
-procedure TMailboxTable.Remove(Mailbox: PMailbox);
-var
-  Link: ^PMailbox;
-begin
-  Link := @FFirst;
-  while Link^ <> Mailbox do
-    Link := @Link^^.FNext;
-  Link^ := Mailbox^.FNext;
-  Mailbox^.FDatagrams.Clear;
-end;
-
 function TMailboxTable.Find(const Local, Remote: TEndpoint): PMailbox;
 begin
-  Result := FFirst;
+  Result := First;
   while (Result <> nil) and (Result^.Local.Port <> Local.Port) do
-    Result := Result^.FNext;
+    Result := Result^.Next;
   if Result = nil then
     Exit;
   if (Result^.Local.Address <> AnyAddress) and (Result^.Local.Address <> Local.Address) then

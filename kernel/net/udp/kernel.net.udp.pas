@@ -6,12 +6,13 @@ unit Kernel.Net.Udp;
 interface
 
 uses
-  Kernel.Net.Addresses, Kernel.Net.Ip.Icmp, Kernel.Net.Ip.Layer, Kernel.Net.Ip.V4, Kernel.Net.Udp.Mailboxes;
+  Kernel.Base.Errno, Kernel.Net.Addresses, Kernel.Net.Ip.Icmp, Kernel.Net.Ip.Layer, Kernel.Net.Ip.V4,
+  Kernel.Net.Udp.Mailboxes;
 
 { Takes the frame over. }
 procedure ReceiveUdp(var Ip: TIpLayer; var Icmp: TIcmp; var Mailboxes: TMailboxTable; const Packet: TIpPacket);
 procedure ReportUdpError(var Mailboxes: TMailboxTable; const Error: TDeliveryError);
-function SendUdp(var Ip: TIpLayer; const Local, Remote: TEndpoint; Data: PByte; Count: SizeInt): TNetError;
+function SendUdp(var Ip: TIpLayer; const Local, Remote: TEndpoint; Data: PByte; Count: SizeInt): TResult;
 
 implementation
 
@@ -57,7 +58,7 @@ var
 begin
   Mailbox := Mailboxes.Find(IpEndpoint(Error.Flow.LocalAddress, Error.Flow.LocalPort),
     IpEndpoint(Error.Flow.RemoteAddress, Error.Flow.RemotePort));
-  if (Mailbox <> nil) and (Error.Reason <> DatagramTooLong) then
+  if (Mailbox <> nil) and (Error.Reason <> -EMSGSIZE) then
     Mailbox^.Report(Error.Reason);
 end;
 
@@ -72,26 +73,29 @@ begin
     Result := IsUnicast(Destination) and (Ip.SourceFor(Destination) <> AnyAddress);
 end;
 
-function SendUdp(var Ip: TIpLayer; const Local, Remote: TEndpoint; Data: PByte; Count: SizeInt): TNetError;
+function SendUdp(var Ip: TIpLayer; const Local, Remote: TEndpoint; Data: PByte; Count: SizeInt): TResult;
 var
   Source: TIpAddress;
   Datagram: PPacket;
   Header: PUdpHeader;
 begin
   if Count > MaxDatagramSize then
-    Exit(DatagramTooLong);
+    Exit(-EMSGSIZE);
   Source := Local.Address;
   if Source = AnyAddress then
     Source := Ip.SourceFor(Remote.Address);
   if not CanReach(Ip, Source, Remote.Address) then
-    Exit(NetworkUnreachable);
+    Exit(-ENETUNREACH);
   if Ip.IsCongested or PacketsAreScarce then
-    Exit(OutOfNetMemory);
+    Exit(-ENOBUFS);
   Datagram := NewPacket(PayloadHeadroom);
-  if (Datagram = nil) or not Datagram^.Extend(Data, Count) then
+  if Datagram = nil then
+    Exit(-ENOBUFS);
+  Result := Datagram^.CopyIn(Data, Count);
+  if Result <> Success then
   begin
     FreePacket(Datagram);
-    Exit(OutOfNetMemory);
+    Exit;
   end;
   Header := Datagram^.Prepend(SizeOf(TUdpHeader));
   Header^.SourcePort := Swap16(Local.Port);
@@ -99,7 +103,6 @@ begin
   Header^.Length := Swap16(SizeOf(TUdpHeader) + Count);
   Header^.Checksum := 0;
   Ip.SendDatagram(Datagram, Source, Remote.Address, UdpProtocol);
-  Result := NoNetError;
 end;
 
 end.

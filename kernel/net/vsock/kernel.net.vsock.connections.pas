@@ -10,8 +10,8 @@ unit Kernel.Net.Vsock.Connections;
 interface
 
 uses
-  Kernel.Base.Time, Kernel.Net.Addresses, Kernel.Net.Buffer.Packets, Kernel.Net.Streams, Kernel.Net.Vsock.Table,
-  Kernel.Net.Vsock.Wire, Kernel.Sched.Timers;
+  Kernel.Base.Errno, Kernel.Base.Time, Kernel.Net.Addresses, Kernel.Net.Buffer.Packets, Kernel.Net.Streams,
+  Kernel.Net.Vsock.Table, Kernel.Net.Vsock.Wire, Kernel.Sched.Timers;
 
 const
   ReceiveWindow = 128 * 1024;
@@ -54,7 +54,7 @@ type
     function Consumed: DWord; inline;
     function Credit: Int64;
     function Emit(Operation: TVsockOperation; Shutdown: TShutdownFlags = []; Size: SizeInt = 0): Boolean;
-    procedure Conclude(Final: TVsockState; Reason: TNetError);
+    procedure Conclude(Final: TVsockState; Reason: TResult);
     procedure ReceiveData(Packet: PPacket);
     procedure NoteCredit(const Header: TVsockHeader);
     function SendData: Boolean;
@@ -67,7 +67,7 @@ type
     procedure TimerFired;
   public
     { On zeroed memory. Accepts the request, or connects if that is nil. }
-    procedure Open(Shared: PVsockContext; LocalCid: DWord; const Key: TVsockKey; Request: PVsockHeader);
+    procedure Open(Shared: PVsockContext; LocalCid: TContextId; const Key: TVsockKey; Request: PVsockHeader);
     { Takes over a checked packet. }
     procedure Receive(Packet: PPacket);
     procedure Advance(Now: TInstant);
@@ -93,16 +93,13 @@ begin
   Schedule;
 end;
 
-procedure TVsockConnection.Open(Shared: PVsockContext; LocalCid: DWord; const Key: TVsockKey; Request: PVsockHeader);
+procedure TVsockConnection.Open(Shared: PVsockContext; LocalCid: TContextId; const Key: TVsockKey;
+  Request: PVsockHeader);
 begin
   FShared := Shared;
   OutputQueue := @Shared^.OutputQueue;
-  Local.Family := VsockFamily;
-  Local.Address := LocalCid;
-  Local.Port := Key.LocalPort;
-  Remote.Family := VsockFamily;
-  Remote.Address := Key.RemoteCid;
-  Remote.Port := Key.RemotePort;
+  Local := VsockEndpoint(LocalCid, Key.LocalPort);
+  Remote := VsockEndpoint(Key.RemoteCid, Key.RemotePort);
   FTimer.Handler := @HandleTimer;
   FTimer.Context := @Self;
   FEntry.Key := Key;
@@ -141,8 +138,8 @@ begin
   Packet^.Length := SizeOf(TVsockHeader) + Size;
   FToldConsumed := Consumed;
   Header := HeaderOf(Packet);
-  Header^.SourceCid := Local.Address;
-  Header^.TargetCid := Remote.Address;
+  Header^.SourceCid := Local.Cid;
+  Header^.TargetCid := Remote.Cid;
   Header^.SourcePort := Local.Port;
   Header^.TargetPort := Remote.Port;
   Header^.PayloadSize := Size;
@@ -158,12 +155,12 @@ begin
 end;
 
 { Final is OwingReset or Ended. It is no failure if both sides had said all they had to say. }
-procedure TVsockConnection.Conclude(Final: TVsockState; Reason: TNetError);
+procedure TVsockConnection.Conclude(Final: TVsockState; Reason: TResult);
 begin
   FState := Final;
   if Final = Ended then
     FShared^.Table.Remove(FEntry);
-  if (Failure = NoNetError) and (([PeerFinished, FinishRequested] - Flags <> []) or (Pending > 0)) then
+  if (Failure = Success) and (([PeerFinished, FinishRequested] - Flags <> []) or (Pending > 0)) then
     Fail(Reason);
   Outgoing.Clear;
 end;
@@ -183,9 +180,9 @@ procedure TVsockConnection.ReceiveData(Packet: PPacket);
 begin
   Packet^.Skip(SizeOf(TVsockHeader));
   if (PeerFinished in Flags) or (Available + Packet^.Length > ReceiveWindow) then
-    Conclude(OwingReset, ConnectionReset)
+    Conclude(OwingReset, -ECONNRESET)
   else if PacketsAreScarce and ((Available > ReceiveWindow div 4) or not MayMakeFrame) then
-    Conclude(OwingReset, OutOfNetMemory)
+    Conclude(OwingReset, -ENOBUFS)
   else
   begin
     FReceived := DWord(FReceived + Packet^.Length);
@@ -206,9 +203,9 @@ begin
   if Header^.Operation = VsockReset then
   begin
     if StreamConnected in Flags then
-      Conclude(Ended, ConnectionReset)
+      Conclude(Ended, -ECONNRESET)
     else
-      Conclude(Ended, ConnectionRefused);
+      Conclude(Ended, -ECONNREFUSED);
   end
   else if (FState = AwaitingResponse) and (Header^.Operation = VsockResponse) then
   begin
@@ -218,7 +215,7 @@ begin
     Notify;
   end
   else if not (FState in [OwingResponse, Established]) then
-    Conclude(OwingReset, ConnectionReset)
+    Conclude(OwingReset, -ECONNRESET)
   else
     case Header^.Operation of
       VsockData:
@@ -239,7 +236,7 @@ begin
         FCreditAskedFor := True;
       VsockCreditUpdate: ;
     else
-      Conclude(OwingReset, ConnectionReset);
+      Conclude(OwingReset, -ECONNRESET);
     end;
   FreePacket(Packet);
 end;
@@ -277,7 +274,7 @@ begin
   if [StreamReleased, PeerFinished] * Flags <> [] then
     Wanted := BothWays;
   if FPeerIsDeaf and (PeerFinished in Flags) then
-    Conclude(OwingReset, ConnectionReset)
+    Conclude(OwingReset, -ECONNRESET)
   else if (Wanted <> FShutdownSent) or (FShouldAsk and (Wanted = BothWays)) then
   begin
     Result := Emit(VsockShutdown, Wanted);
@@ -313,7 +310,7 @@ begin
   if (FState = Established) and not SendCredit then
     Exit(False);
   if (FState = OwingReset) and Emit(VsockReset) then
-    Conclude(Ended, ConnectionReset);
+    Conclude(Ended, -ECONNRESET);
   Result := not (FState in [OwingRequest, OwingResponse, OwingReset]);
 end;
 
@@ -358,9 +355,9 @@ begin
   end;
   if FState < OwingReset then
     if AbortRequested in Flags then
-      Conclude(OwingReset, ConnectionReset)
+      Conclude(OwingReset, -ECONNRESET)
     else if FWaiting and (Now - FWaitingSince >= UserTimeout) then
-      Conclude(OwingReset, ConnectionTimedOut);
+      Conclude(OwingReset, -ETIMEDOUT);
   if not SendOwed or (FState = AwaitingResponse)
     or ((FState = Established) and ((Pending > 0) or (FShutdownSent = BothWays))) then
     KeepWaiting(Now)

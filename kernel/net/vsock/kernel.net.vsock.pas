@@ -7,18 +7,18 @@ unit Kernel.Net.Vsock;
 interface
 
 uses
-  Kernel.Net.Link.Devices;
+  Kernel.Net.Addresses, Kernel.Net.Link.Devices;
 
 const
   VsockDeviceCore = 0;
 
 { At set-up, on the device's core. The queue's packets have VsockHeadroom. }
-procedure StartVsock(Queue: PNetQueue; Cid: DWord);
+procedure StartVsock(Queue: PNetQueue; Cid: TContextId);
 
 implementation
 
 uses
-  Kernel.Base.Cores, Kernel.Base.Sizes, Kernel.Base.Time, Kernel.Mem.Pages, Kernel.Net.Addresses,
+  Kernel.Base.Cores, Kernel.Base.Errno, Kernel.Base.Sizes, Kernel.Base.Time, Kernel.Mem.Pages,
   Kernel.Net.Buffer.Packets, Kernel.Net.Ports, Kernel.Net.Streams, Kernel.Net.Transports, Kernel.Net.Vsock.Routes,
   Kernel.Net.Vsock.Stack, Kernel.Net.Vsock.Wire, Kernel.Sched.Loop, Kernel.Smp.Messages;
 
@@ -37,7 +37,7 @@ type
 
   TDevicePoller = object(TPoller)
     Queue: PNetQueue;
-    Cid: DWord;
+    Cid: TContextId;
     Routes: TVsockRoutes;
     { What waits for room in the ring. }
     Backlog: TPacketList;
@@ -50,7 +50,7 @@ var
   Pollers: specialize TCoreLocal<TStackPoller>;
   Device: TDevicePoller;
 
-{ A message lies at the start of its packet's storage, in the headroom. }
+{ A packet's message is its control block. }
 function PacketOf(Message: PMessage): PPacket;
 begin
   Result := Pointer(Message) - (PageSize - PacketCapacity);
@@ -60,7 +60,7 @@ procedure HandOver(Packet: PPacket; Core: Integer; Handler: TArrival);
 var
   Message: PMessage;
 begin
-  Message := PMessage(Packet^.Storage);
+  Message := Packet^.ControlBlock;
   Message^.Handler := Handler;
   if Core = CoreIndex then
     Handler(Message)
@@ -133,7 +133,7 @@ begin
 end;
 
 { Only IP sockets choose their own port, so LocalPort is always 0. }
-function Connect(const Remote: TEndpoint; LocalPort: Word; out Stream: PStream): TNetError;
+function Connect(const Remote: TEndpoint; LocalPort: Word; out Stream: PStream): TResult;
 begin
   Result := Pollers.Here^.Stack.Connect(Remote, Stream);
 end;
@@ -153,7 +153,7 @@ begin
   AddPoller(Pollers.Here);
 end;
 
-procedure StartVsock(Queue: PNetQueue; Cid: DWord);
+procedure StartVsock(Queue: PNetQueue; Cid: TContextId);
 var
   Core: Integer;
   Poller: ^TStackPoller;

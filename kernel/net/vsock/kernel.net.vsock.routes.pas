@@ -33,7 +33,7 @@ type
 implementation
 
 uses
-  Kernel.Mem.Objects, Kernel.Net.Vsock.Stack;
+  Kernel.Mem.Objects, Kernel.Net.Addresses, Kernel.Net.EphemeralPorts;
 
 type
   PRoute = ^TRoute;
@@ -68,8 +68,8 @@ begin
   if (FCoreCount = 1) or (Header.SocketType <> StreamSocket) then
     Exit(0);
   Key := IncomingKey(Header);
-  if Key.LocalPort >= FirstOutgoingPort then
-    Exit(Key.LocalPort mod OutgoingPortStride mod DWord(FCoreCount));
+  if Key.LocalPort >= FirstEphemeralPort[VsockFamily] then
+    Exit(CoreOfEphemeralPort(Key.LocalPort, FCoreCount));
   Route := FTable.Find(Key);
   if Route <> nil then
   begin

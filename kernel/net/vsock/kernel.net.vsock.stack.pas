@@ -7,28 +7,24 @@ unit Kernel.Net.Vsock.Stack;
 interface
 
 uses
-  Kernel.Base.Time, Kernel.Net.Addresses, Kernel.Net.Buffer.Packets, Kernel.Net.Listeners, Kernel.Net.Streams,
-  Kernel.Net.Vsock.Connections, Kernel.Net.Vsock.Table;
-
-const
-  { The ports of outgoing connections lie above those of listeners, and tell their core. }
-  FirstOutgoingPort = $10000;
-  OutgoingPortStride = 64;
+  Kernel.Base.Errno, Kernel.Base.Time, Kernel.Net.Addresses, Kernel.Net.Buffer.Packets, Kernel.Net.Listeners,
+  Kernel.Net.Streams, Kernel.Net.Vsock.Connections, Kernel.Net.Vsock.Table;
 
 type
   PVsockStack = ^TVsockStack;
   TVsockStack = record
   strict private
     FShared: TVsockContext;
-    FCid: DWord;
+    FCid: TContextId;
     FListeners: PListenerTable;
-    FNextPort: DWord;
+    FCore, FCoreCount: Integer;
+    FConnectionsOpened: QWord;
     function Accept(Request: PPacket): Boolean;
     procedure Refuse(Packet: PPacket);
   public
     { On zeroed memory, which must not move. False if there is no memory. }
-    function Init(Cid: DWord; Core, CoreCount: Integer; Listeners: PListenerTable): Boolean;
-    function Connect(const Remote: TEndpoint; out Stream: PStream): TNetError;
+    function Init(Cid: TContextId; Core, CoreCount: Integer; Listeners: PListenerTable): Boolean;
+    function Connect(const Remote: TEndpoint; out Stream: PStream): TResult;
     { Takes over a packet that has passed CheckVsockPacket. }
     procedure Receive(Packet: PPacket);
     { Sends what the packets, the users and the time call for. True if there was anything to look at. }
@@ -43,13 +39,14 @@ type
 implementation
 
 uses
-  Kernel.Mem.Objects, Kernel.Mem.Pages, Kernel.Net.Vsock.Wire;
+  Kernel.Mem.Objects, Kernel.Mem.Pages, Kernel.Net.EphemeralPorts, Kernel.Net.Vsock.Wire;
 
-function TVsockStack.Init(Cid: DWord; Core, CoreCount: Integer; Listeners: PListenerTable): Boolean;
+function TVsockStack.Init(Cid: TContextId; Core, CoreCount: Integer; Listeners: PListenerTable): Boolean;
 begin
   FCid := Cid;
   FListeners := Listeners;
-  FNextPort := FirstOutgoingPort + Core;
+  FCore := Core;
+  FCoreCount := CoreCount;
   Result := FShared.Table.Init(CoreCount);
 end;
 
@@ -60,37 +57,37 @@ begin
   Result := AllocateObject(SizeOf(TVsockConnection));
 end;
 
-function TVsockStack.Connect(const Remote: TEndpoint; out Stream: PStream): TNetError;
+function TVsockStack.Connect(const Remote: TEndpoint; out Stream: PStream): TResult;
 var
   Connection: PVsockConnection;
   Key: TVsockKey;
+
+  function IsFree(Port: DWord): Boolean;
+  begin
+    Key.LocalPort := Port;
+    Result := FShared.Table.Find(Key) = nil;
+  end;
+
 begin
   Connection := NewConnection;
   Stream := Connection;
   if Connection = nil then
-    Exit(OutOfNetMemory);
-  Key.RemoteCid := Remote.Address;
+    Exit(-ENOBUFS);
+  Key.RemoteCid := Remote.Cid;
   Key.RemotePort := Remote.Port;
-  repeat
-    Key.LocalPort := FNextPort;
-    Inc(FNextPort, OutgoingPortStride);
-    if FNextPort > High(LongInt) then
-      FNextPort := FirstOutgoingPort + FNextPort mod OutgoingPortStride;
-  until FShared.Table.Find(Key) = nil;
+  { Memory ends long before the ports do. }
+  Key.LocalPort := ChooseEphemeralPort(VsockFamily, DWord(FConnectionsOpened), @IsFree, FCore, FCoreCount);
+  Inc(FConnectionsOpened);
   Connection^.Open(@FShared, FCid, Key, nil);
-  Result := NoNetError;
+  Result := Success;
 end;
 
 function TVsockStack.Accept(Request: PPacket): Boolean;
 var
-  Local: TEndpoint;
   Listener: PListener;
   Connection: PVsockConnection;
 begin
-  Local.Family := VsockFamily;
-  Local.Address := FCid;
-  Local.Port := HeaderOf(Request)^.TargetPort;
-  Listener := FListeners^.Find(Local);
+  Listener := FListeners^.Find(VsockEndpoint(FCid, HeaderOf(Request)^.TargetPort));
   if (Listener = nil) or Listener^.Refusing or not Listener^.HasRoom then
     Exit(False);
   Connection := NewConnection;

@@ -6,11 +6,12 @@ unit Kernel.Net.Vsock.Table;
 interface
 
 uses
-  Kernel.Net.Vsock.Wire;
+  Kernel.Net.Addresses, Kernel.Net.Vsock.Wire;
 
 type
   TVsockKey = record
-    RemoteCid, RemotePort, LocalPort: DWord;
+    RemoteCid: TContextId;
+    RemotePort, LocalPort: DWord;
     function Hash: DWord;
   end;
 

@@ -6,7 +6,7 @@ unit Kernel.Net.Vsock.Wire;
 interface
 
 uses
-  Kernel.Net.Buffer.Packets;
+  Kernel.Net.Addresses, Kernel.Net.Buffer.Packets;
 
 const
   StreamSocket = 1;
@@ -39,7 +39,7 @@ const
 function HeaderOf(Packet: PPacket): PVsockHeader; inline;
 { Whether the packet is whole and meant for this guest; if so, cuts off what follows its payload. Back ends
   also return buffers that they never filled, which fail here. }
-function CheckVsockPacket(Packet: PPacket; LocalCid: DWord): Boolean;
+function CheckVsockPacket(Packet: PPacket; LocalCid: TContextId): Boolean;
 
 implementation
 
@@ -55,14 +55,14 @@ begin
   Result := PVsockHeader(Packet^.Data);
 end;
 
-function CheckVsockPacket(Packet: PPacket; LocalCid: DWord): Boolean;
+function CheckVsockPacket(Packet: PPacket; LocalCid: TContextId): Boolean;
 var
   Header: PVsockHeader;
 begin
   Header := HeaderOf(Packet);
   Result := (Packet^.Length >= SizeOf(TVsockHeader)) and (Header^.OperationCode <> Ord(VsockInvalid))
     and (Header^.PayloadSize <= Packet^.Length - SizeOf(TVsockHeader))
-    and (Header^.TargetCid = LocalCid) and (Header^.SourceCid <= High(DWord));
+    and (Header^.TargetCid = LocalCid) and (Header^.SourceCid <= High(TContextId));
   if Result then
     Packet^.Length := SizeOf(TVsockHeader) + Header^.PayloadSize;
 end;

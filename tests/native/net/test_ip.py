@@ -26,7 +26,7 @@ from harness.wire import (
 
 MORE = 0x2000
 DATA = random.Random(2).randbytes(65507)
-NOTHING = "NoNetError"
+NOTHING = "Success"
 
 
 @pytest.fixture
@@ -153,9 +153,9 @@ class TestUdp:
         [frame] = send(stack, PEER, b"odd")
         assert checksum(frame.pseudo_header + frame.payload) == 0
         assert send(stack, "10.0.0.255")[0].mac == BROADCAST_MAC
-        assert stack("sendto", PEER, 5000, DATA + b"x") == "DatagramTooLong"
+        assert stack("sendto", PEER, 5000, DATA + b"x") == "EMSGSIZE"
         for address in ("8.8.8.8", "224.0.0.1", "0.0.0.0"):
-            assert stack("sendto", address, 53, b"x") == "NetworkUnreachable"
+            assert stack("sendto", address, 53, b"x") == "ENETUNREACH"
 
     @pytest.mark.parametrize("address", ["127.0.0.1", STACK])
     def test_loopback(self, stack, address):
@@ -173,7 +173,7 @@ class TestUdp:
     def test_a_connected_mailbox_hears_of_refusal(self, stack):
         stack("peer", PEER, 5000)
         stack.exchange(unreachable(send(stack, PEER)[0], 3))
-        assert stack("receive") == "ConnectionRefused"
+        assert stack("receive") == "ECONNREFUSED"
 
     def test_a_mailbox_is_bounded(self, stack):
         stack.exchange(*[ip_frame(UDP, udp(b"x"))] * 400)

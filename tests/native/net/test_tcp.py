@@ -110,7 +110,7 @@ class TestReceiving:
     def test_only_an_exact_reset_ends_the_connection(self, peer):
         peer.send("A", 1, 1, b"kept")
         assert peer.send("R", 90000) == peer.send("R", 5) == []
-        assert (peer.user("status"), peer.read()) == ("ConnectionReset", b"kept")
+        assert (peer.user("status"), peer.read()) == ("ECONNRESET", b"kept")
 
 
 class TestSending:
@@ -138,7 +138,7 @@ class TestSending:
     def test_timeouts_double_until_the_peer_is_given_up(self, stack, peer):
         peer.write(b"x")
         assert until_reset(peer)[:8] == approx([0.22, 0.44, 0.88, 1.76, 3.52, 7.04, 14.08, 15])
-        assert (peer.user("status"), stack.memory()) == ("ConnectionTimedOut", (0, 1))
+        assert (peer.user("status"), stack.memory()) == ("ETIMEDOUT", (0, 1))
 
     def test_after_a_timeout_sending_starts_slowly(self, stack):
         peer = Peer(stack).open(OLD_FASHIONED)
@@ -298,4 +298,4 @@ class TestClosing:
         assert peer.expect(100) == [Segment("A", 0, 1)]
         peer.send("A", 1, 1)
         assert until_reset(peer) == approx([60, 6, 6, 6, 6, 6])
-        assert peer.user("status") == "ConnectionTimedOut"
+        assert peer.user("status") == "ETIMEDOUT"

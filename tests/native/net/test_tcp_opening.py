@@ -121,14 +121,14 @@ class TestOpening:
         assert peer.user("status") == "connected"
 
     def test_connecting_fails_with_its_reason(self, stack):
-        assert stack("connect", "8.8.8.8", 80) == "NetworkUnreachable"
+        assert stack("connect", "8.8.8.8", 80) == "ENETUNREACH"
         refused = dial(stack)
         refused.send("RA", 0, 7)
         assert refused.user("status") == "connecting"
         refused.send("RA", 0, 1)
-        assert refused.user("status") == "ConnectionRefused"
+        assert refused.user("status") == "ECONNREFUSED"
         silent, absent = dial(stack), stack("connect", "10.0.0.77", 80)
         while stack.wait(100):
             stack.meet()
-        assert silent.user("status") == "ConnectionTimedOut"
-        assert stack("status", absent) == "HostUnreachable"
+        assert silent.user("status") == "ETIMEDOUT"
+        assert stack("status", absent) == "EHOSTUNREACH"

@@ -4,9 +4,9 @@ program Net_Cores;
 {$include anoa.inc}
 
 uses
-  SysUtils, Anoa.Cores, GuestChecks, Kernel.Base.Readiness, Kernel.Net.Addresses, Kernel.Net.Listeners,
-  Kernel.Net.PerCore.Poller, Kernel.Net.Ports, Kernel.Net.Streams, Kernel.Net.Transports, Kernel.Net.Udp.Datagrams,
-  Kernel.Net.Udp.Mailboxes;
+  SysUtils, Anoa.Cores, GuestChecks, Kernel.Base.Errno, Kernel.Base.Readiness, Kernel.Net.Addresses,
+  Kernel.Net.Listeners, Kernel.Net.PerCore.Poller, Kernel.Net.Ports, Kernel.Net.Streams, Kernel.Net.Transports,
+  Kernel.Net.Udp.Datagrams, Kernel.Net.Udp.Mailboxes;
 
 const
   ClientCount = 64;
@@ -55,7 +55,7 @@ end;
 
 function Dial: PStream;
 begin
-  Check(ConnectStream(IpEndpoint(LoopbackAddress, Port), 0, Result) = NoNetError, 'connecting starts');
+  Check(ConnectStream(IpEndpoint(LoopbackAddress, Port), 0, Result) = Success, 'connecting starts');
 end;
 
 procedure Exchange(Round: Byte);
@@ -69,7 +69,7 @@ begin
   begin
     while Client^.Read(@Answer, 1) = 0 do
     begin
-      Check(Client^.Failure = NoNetError, 'the connection holds');
+      Check(Client^.Failure = Success, 'the connection holds');
       Sleep(1);
     end;
     CheckEqual(Answer, Round, 'the echo');
@@ -82,8 +82,8 @@ var
   Late: PStream;
 begin
   Port := 0;
-  Check(StreamPorts.Reserve(Port, ServingMask) = NoNetError, 'a free port is found');
-  Check(StreamPorts.Reserve(Port, CoreMask(0)) = PortInUse, 'it cannot be had twice');
+  Check(StreamPorts.Reserve(Port, ServingMask) = Success, 'a free port is found');
+  Check(StreamPorts.Reserve(Port, CoreMask(0)) = -EADDRINUSE, 'it cannot be had twice');
   for Core in ServingCores do
     CallOn(Core, @Listen);
   for Index := 1 to ClientCount do
@@ -94,9 +94,9 @@ begin
     CallOn(Core, @StopListening);
   Exchange(2);
   Late := Dial;
-  while Late^.Failure = NoNetError do
+  while Late^.Failure = Success do
     Sleep(1);
-  Check(Late^.Failure = ConnectionRefused, 'a new connection is refused');
+  Check(Late^.Failure = -ECONNREFUSED, 'a new connection is refused');
   Late^.Close;
   for Index := 1 to ClientCount do
     Clients[Index]^.Close;
@@ -114,12 +114,14 @@ procedure NothingLeavesWithoutADevice;
 var
   Mailbox: PMailbox;
   Stream: PStream;
+  Elsewhere: TIpAddress;
 begin
+  ParseIpAddress('10.0.0.1', Elsewhere);
   Port := 0;
   DatagramPorts.Reserve(Port, CoreMask(0));
   Mailbox := OpenMailbox(AnyAddress, Port);
-  Check(SendDatagram(Mailbox, IpEndpoint(BroadcastAddress, 9), @Port, 2) = NetworkUnreachable, 'no broadcast');
-  Check(ConnectStream(IpEndpoint($0A000001, 9), 0, Stream) = NetworkUnreachable, 'no route');
+  Check(SendDatagram(Mailbox, IpEndpoint(BroadcastAddress, 9), @Port, 2) = -ENETUNREACH, 'no broadcast');
+  Check(ConnectStream(IpEndpoint(Elsewhere, 9), 0, Stream) = -ENETUNREACH, 'no route');
   CloseMailbox(Mailbox);
 end;
 

@@ -4,9 +4,9 @@ program vsock_protocol;
 {$mode objfpc}{$H+}
 
 uses
-  Kernel.Base.Time, Kernel.Mem.Objects, Kernel.Mem.Pages, Kernel.Net.Addresses, Kernel.Net.Buffer.Packets,
-  Kernel.Net.Streams, Kernel.Net.Vsock.Connections, Kernel.Net.Vsock.Routes, Kernel.Net.Vsock.Stack,
-  Kernel.Net.Vsock.Wire, vsock_rig;
+  Kernel.Base.Errno, Kernel.Base.Time, Kernel.Mem.Objects, Kernel.Mem.Pages, Kernel.Net.Addresses,
+  Kernel.Net.Buffer.Packets, Kernel.Net.EphemeralPorts, Kernel.Net.Streams, Kernel.Net.Vsock.Connections,
+  Kernel.Net.Vsock.Routes, vsock_rig, Kernel.Net.Vsock.Stack, Kernel.Net.Vsock.Wire;
 
 const
   BothWays = [NoMoreReceiving, NoMoreSending];
@@ -71,7 +71,7 @@ begin
   Result := Guest.Listener.Accept;
 end;
 
-procedure ExpectEnd(Stream: PStream; Failure: TNetError);
+procedure ExpectEnd(Stream: PStream; Failure: TResult);
 begin
   Assert(Stream^.Failure = Failure, 'the wrong failure');
   Stream^.Close;
@@ -133,7 +133,7 @@ begin
   Assert((Last.Consumed = 10) and (Last.Window = ReceiveWindow));
   Send(VsockData, 11);
   Expect([VsockReset]);
-  ExpectEnd(Stream, ConnectionReset);
+  ExpectEnd(Stream, -ECONNRESET);
 end;
 
 procedure AnswersAfterThePeerHasShutDown;
@@ -146,7 +146,7 @@ begin
   Stream^.Send(@Bytes, 5);
   Stream^.Finish;
   Expect([VsockData, VsockReset]);
-  ExpectEnd(Stream, NoNetError);
+  ExpectEnd(Stream, Success);
 end;
 
 procedure WaitsForASlowReaderButNotForEver;
@@ -167,7 +167,7 @@ begin
   Send(VsockShutdown, 0, BothWays);
   Expect([VsockData]);
   Expect([VsockReset], DeafPeerTimeout);
-  ExpectEnd(Stream, ConnectionTimedOut);
+  ExpectEnd(Stream, -ETIMEDOUT);
 end;
 
 procedure ResettingDropsWhatIsPending;
@@ -178,7 +178,7 @@ begin
   Stream^.Send(@Bytes, 101);
   Stream^.Reset;
   Expect([VsockReset]);
-  ExpectEnd(Stream, ConnectionReset);
+  ExpectEnd(Stream, -ECONNRESET);
 
   Stream := Accepted;
   Stream^.Send(@Bytes, 101);
@@ -196,11 +196,11 @@ begin
   Expect([VsockRequest]);
   Host.TargetPort := Last.SourcePort;
   Send(VsockReset);
-  ExpectEnd(Stream, ConnectionRefused);
+  ExpectEnd(Stream, -ECONNREFUSED);
   Stream := Guest.Connect(HostCid, Host.SourcePort);
   Expect([VsockRequest]);
   Expect([VsockReset], ConnectTimeout);
-  ExpectEnd(Stream, ConnectionTimedOut);
+  ExpectEnd(Stream, -ETIMEDOUT);
 end;
 
 procedure AHoarderGoesBeforeTheLastPages;
@@ -209,10 +209,10 @@ var
 begin
   Stream := Accepted;
   PageLimit := 16;
-  while Stream^.Failure = NoNetError do
+  while Stream^.Failure = Success do
     Send(VsockData, MaxVsockPayload);
   Expect([VsockReset]);
-  ExpectEnd(Stream, OutOfNetMemory);
+  ExpectEnd(Stream, -ENOBUFS);
   PageLimit := 16384;
 end;
 
@@ -230,7 +230,7 @@ begin
   PageLimit := 16384;
   Ballast.Clear;
   Expect([VsockReset]);
-  ExpectEnd(Stream, OutOfNetMemory);
+  ExpectEnd(Stream, -ENOBUFS);
 end;
 
 procedure SendingLeavesTheLastPages;
@@ -308,7 +308,7 @@ begin
   Send(VsockData);
   Expect([VsockReset]);
   Routes.NoteSent(Last);
-  Host.TargetPort := FirstOutgoingPort + 5 * OutgoingPortStride + 1;
+  Host.TargetPort := 3 * FirstEphemeralPort[VsockFamily] + 1;
   Assert(Routes.Steer(Host) = 1);
 end;
 

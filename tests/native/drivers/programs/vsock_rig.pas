@@ -33,7 +33,7 @@ procedure ExpectNoLeak;
 implementation
 
 uses
-  Kernel.Mem.Objects, Kernel.Mem.Pages;
+  Kernel.Base.Errno, Kernel.Mem.Objects, Kernel.Mem.Pages;
 
 procedure TSide.Init(OwnCid: DWord);
 begin
@@ -54,13 +54,8 @@ begin
 end;
 
 function TSide.Connect(RemoteCid, Port: DWord): PStream;
-var
-  Remote: TEndpoint;
 begin
-  Remote.Family := VsockFamily;
-  Remote.Address := RemoteCid;
-  Remote.Port := Port;
-  Assert(Stack.Connect(Remote, Result) = NoNetError);
+  Assert(Stack.Connect(VsockEndpoint(RemoteCid, Port), Result) = Success);
 end;
 
 procedure ExpectNoLeak;

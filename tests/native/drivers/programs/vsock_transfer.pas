@@ -5,8 +5,8 @@ program vsock_transfer;
 {$mode objfpc}{$H+}{$modeswitch advancedrecords}
 
 uses
-  Math, Kernel.Base.Time, Kernel.Mem.Pages, Kernel.Net.Addresses, Kernel.Net.Buffer.Packets, Kernel.Net.Streams,
-  Kernel.Net.Vsock.Wire, vsock_rig;
+  Math, Kernel.Base.Errno, Kernel.Base.Time, Kernel.Mem.Pages, Kernel.Net.Addresses, Kernel.Net.Buffer.Packets,
+  Kernel.Net.Streams, vsock_rig, Kernel.Net.Vsock.Wire;
 
 const
   Period = 251;
@@ -30,7 +30,7 @@ var
 begin
   if (Stream = nil) or Done then
     Exit;
-  Assert(Stream^.Failure = NoNetError);
+  Assert(Stream^.Failure = Success);
   if Sent < ToSend then
     Inc(Sent, Stream^.Send(@Pattern[Sent mod Period], Min(ToSend - Sent, Random(LongestStep))))
   else

@@ -5,9 +5,9 @@ program Net_Console;
 {$include anoa.inc}
 
 uses
-  Classes, SysUtils, HexLines, Net_Node, Kernel.Base.Time, Kernel.Mem.Objects, Kernel.Mem.Pages, Kernel.Net.Addresses,
-  Kernel.Net.Buffer.Packets, Kernel.Net.Dhcp, Kernel.Net.Dhcp.Messages, Kernel.Net.Limits, Kernel.Net.Link.Devices,
-  Kernel.Net.Link.Interfaces, Kernel.Net.Streams, Kernel.Net.Tcp, Kernel.Net.Udp;
+  Classes, SysUtils, HexLines, Net_Node, Kernel.Base.Errno, Kernel.Base.Time, Kernel.Mem.Objects, Kernel.Mem.Pages,
+  Kernel.Net.Addresses, Kernel.Net.Buffer.Packets, Kernel.Net.Dhcp, Kernel.Net.Dhcp.Messages, Kernel.Net.Limits,
+  Kernel.Net.Link.Devices, Kernel.Net.Link.Interfaces, Kernel.Net.Streams, Kernel.Net.Tcp, Kernel.Net.Udp;
 
 var
   Node: TNode;
@@ -30,8 +30,7 @@ end;
 
 function Endpoint(Index: Integer): TEndpoint;
 begin
-  Result := IpEndpoint(AnyAddress, Number(Index + 1));
-  ParseIpAddress(Words[Index], Result.Address);
+  Result := IpEndpoint(Ip(Words[Index]), Number(Index + 1));
 end;
 
 procedure WriteSettings(const Settings: TInterfaceAddresses);
@@ -86,8 +85,8 @@ begin
       end;
     'consume': Stream^.Consume(Number(2));
     'status':
-      if Stream^.Failure <> NoNetError then
-        Write(Stream^.Failure)
+      if Stream^.Failure <> Success then
+        Write(ErrnoName(Stream^.Failure))
       else if PeerFinished in Stream^.Flags then
         Write('finished')
       else
@@ -106,7 +105,7 @@ var
   Sender: TEndpoint;
 begin
   if Node.Mailbox.Waiting = 0 then
-    Write(Node.Mailbox.Error)
+    Write(ErrnoName(Node.Mailbox.Error))
   else
   begin
     Write(ToHex(BytesOf(Node.Mailbox.Peek(Sender))), ' ', IpAddressText(Sender.Address), ' ', Sender.Port);
@@ -130,7 +129,7 @@ procedure RunCommand;
 var
   Bytes: RawByteString;
   Stream: PStream;
-  Error: TNetError;
+  Error: TResult;
   Settings: TInterfaceAddresses;
 begin
   case Words[0] of
@@ -150,17 +149,17 @@ begin
     'connect':
       begin
         Error := ConnectTcp(Node.Stack.Tcp, Endpoint(1), 0, Stream);
-        if Error = NoNetError then
+        if Error = Success then
           Keep(Stream)
         else
-          Write(Error);
+          Write(ErrnoName(Error));
       end;
     'bind': Node.Bind(Number(1));
     'peer': Node.Mailbox.Peer := Endpoint(1);
     'sendto':
       begin
         Bytes := FromHex(Words[3]);
-        Write(SendUdp(Node.Stack.Ip, Node.Mailbox.Local, Endpoint(1), PByte(Bytes), Length(Bytes)));
+        Write(ErrnoName(SendUdp(Node.Stack.Ip, Node.Mailbox.Local, Endpoint(1), PByte(Bytes), Length(Bytes))));
       end;
     'receive': ReceiveDatagram;
     'dhcp-start': Dhcp.Start(Node.Stack.Ip.Link.Mac, Random(MaxInt), Now);
@@ -184,7 +183,7 @@ end;
 var
   Line: string;
 begin
-  Node := TNode.Create($0A000002, LimitsFor(PageLimit));
+  Node := TNode.Create(Ip('10.0.0.2'), LimitsFor(PageLimit));
   Node.Run(Now);
   while not Eof do
   begin

@@ -55,7 +55,7 @@ begin
 end;
 
 { So that the damage reaches the parsers behind the first check. }
-procedure Mend(var Bytes: RawByteString);
+procedure FixHeaders(var Bytes: RawByteString);
 var
   Header: PIpHeader;
   Size: SizeInt;
@@ -78,7 +78,7 @@ var
 begin
   Damage(Bytes, 100);
   if Random(10) > 0 then
-    Mend(Bytes);
+    FixHeaders(Bytes);
   if Random(4) = 0 then
     Frame := FrameOf(Bytes, 1 + Random(100))
   else
@@ -136,10 +136,11 @@ begin
   while (Frames < 1000) and (Now < 3600 * Second) and Step do
     ;
   FQuiet := True;
-  Parties[Server].Node.Listeners.Remove(@Parties[Server].Node.Listener);
+  Parties[Server].Node.StopListening;
   for Side in TSide do
   begin
     Parties[Side].Node.Mailboxes.Remove(@Parties[Side].Node.Mailbox);
+    Parties[Side].Node.Mailbox.DropAll;
     Parties[Side].Node.Stack.Ip.Limits.UserTimeout := 60 * Second;
     if Parties[Side].Stream <> nil then
       if Random(2) = 0 then
@@ -173,7 +174,7 @@ begin
     Now := Min(Client.Deadline, Now + 1000 * Second);
     Client.NextMessage(Now, Message, Destination);
     Message.Operation := 2;
-    Message.YourAddress := Swap32($0A000002);
+    Message.YourAddress := ToIpv4(Ip('10.0.0.2'));
     SetString(Header, PChar(@Message), SizeOf(Message) - SizeOf(Message.Options));
     Tail := Options;
     if Client.State = Selecting then

@@ -6,8 +6,8 @@ unit Net_Node;
 interface
 
 uses
-  Kernel.Base.Time, Kernel.Net.Addresses, Kernel.Net.Buffer.Packets, Kernel.Net.Limits, Kernel.Net.Link.Interfaces,
-  Kernel.Net.Listeners, Kernel.Net.PerCore.Stack, Kernel.Net.Udp.Mailboxes;
+  Kernel.Base.Errno, Kernel.Base.Time, Kernel.Net.Addresses, Kernel.Net.Buffer.Packets, Kernel.Net.Limits,
+  Kernel.Net.Link.Interfaces, Kernel.Net.Listeners, Kernel.Net.PerCore.Stack, Kernel.Net.Udp.Mailboxes;
 
 type
   TNode = class
@@ -20,11 +20,14 @@ type
     { In a subnet of 256 addresses. The hardware address is 02:00 and the IP address. }
     constructor Create(Address: TIpAddress; const Limits: TNetLimits);
     procedure Listen(Port: Word; Backlog: Integer);
+    procedure StopListening;
     procedure Bind(Port: Word);
     { Runs the timers that are due, and sends; what is meant for the wire stays in its list. }
     procedure Run(Now: TInstant);
   end;
 
+function Ip(const Text: string): TIpAddress;
+function ErrnoName(Error: TResult): string;
 function BytesOf(Frame: PPacket): RawByteString;
 { The first piece holds at most FirstPiece bytes. Every piece ends with its page, so that a parser which reads
   past it crashes. }
@@ -35,15 +38,37 @@ implementation
 uses
   Kernel.Base.Sizes, Kernel.Net.Buffer.Wire, Kernel.Net.Tcp;
 
+function Ip(const Text: string): TIpAddress;
+begin
+  if not ParseIpAddress(Text, Result) then
+    Halt(2);
+end;
+
+function ErrnoName(Error: TResult): string;
+begin
+  case -Error of
+    Success: Result := 'Success';
+    ECONNREFUSED: Result := 'ECONNREFUSED';
+    ECONNRESET: Result := 'ECONNRESET';
+    EFAULT: Result := 'EFAULT';
+    EHOSTUNREACH: Result := 'EHOSTUNREACH';
+    EMSGSIZE: Result := 'EMSGSIZE';
+    ENETUNREACH: Result := 'ENETUNREACH';
+    ETIMEDOUT: Result := 'ETIMEDOUT';
+  else
+    Str(-Error, Result);
+  end;
+end;
+
 constructor TNode.Create(Address: TIpAddress; const Limits: TNetLimits);
 var
   Index: Integer;
 begin
   Settings.Address := Address;
-  Settings.Mask := $FFFFFF00;
+  Settings.Mask := Ip('255.255.255.0');
   Stack.Ip.Link.Settings := @Settings;
   Stack.Ip.Link.Mac[0] := 2;
-  PDWord(@Stack.Ip.Link.Mac[2])^ := Swap32(Address);
+  PDWord(@Stack.Ip.Link.Mac[2])^ := ToIpv4(Address);
   Stack.Ip.Mtu := 1500;
   Stack.Ip.CoreTotal := 1;
   Stack.Ip.Limits := Limits;
@@ -57,6 +82,12 @@ begin
   Listener.Port := Port;
   Listener.Backlog := Backlog;
   Listeners.Add(@Listener);
+end;
+
+procedure TNode.StopListening;
+begin
+  Listeners.Remove(@Listener);
+  Listener.AbortAll;
 end;
 
 procedure TNode.Bind(Port: Word);

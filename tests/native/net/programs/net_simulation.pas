@@ -7,7 +7,7 @@ unit Net_Simulation;
 interface
 
 uses
-  Net_Node, Kernel.Base.Time, Kernel.Net.Buffer.Packets, Kernel.Net.Streams;
+  Net_Node, Kernel.Base.Time, Kernel.Net.Addresses, Kernel.Net.Buffer.Packets, Kernel.Net.Streams;
 
 type
   TSide = (Client, Server);
@@ -56,8 +56,10 @@ type
     procedure Run;
   end;
 
+var
+  Addresses: array[TSide] of TIpAddress;
+
 const
-  Addresses: array[TSide] of DWord = ($0A000001, $0A000002);
   Ports: array[TSide] of Word = (40000, 80);
 
 procedure Fail(const Text: string);
@@ -65,9 +67,8 @@ procedure Fail(const Text: string);
 implementation
 
 uses
-  Kernel.Base.Sizes, Kernel.Mem.Objects, Kernel.Mem.Pages, Kernel.Net.Addresses, Kernel.Net.Buffer.Wire,
-  Kernel.Net.Flows, Kernel.Net.Ip.V4, Kernel.Net.Limits, Kernel.Net.Link.Devices, Kernel.Net.Link.Ethernet,
-  Kernel.Net.Tcp;
+  Kernel.Base.Errno, Kernel.Base.Sizes, Kernel.Mem.Objects, Kernel.Mem.Pages, Kernel.Net.Buffer.Wire, Kernel.Net.Flows,
+  Kernel.Net.Ip.V4, Kernel.Net.Limits, Kernel.Net.Link.Devices, Kernel.Net.Link.Ethernet, Kernel.Net.Tcp;
 
 const
   Other: array[TSide] of TSide = (Server, Client);
@@ -228,12 +229,12 @@ begin
     Inc(Party^.Received, Count);
     Party^.ReadsAt := Now + Random(FLongestReadPause + 1);
   end;
-  Party^.Done := (Party^.Stream^.Failure <> NoNetError)
+  Party^.Done := (Party^.Stream^.Failure <> Success)
     or ((PeerFinished in Party^.Stream^.Flags) and (Party^.Stream^.Available = 0) and (Party^.Sent = Party^.ToSend));
   if not Party^.Done then
     Exit;
   if Party^.Received <> Parties[Other[Side]].ToSend then
-    Complain('the stream ended early: ' + NetErrorText(Party^.Stream^.Failure));
+    Complain('the stream ended early: ' + ErrnoName(Party^.Stream^.Failure));
   Party^.Stream^.Close;
   Party^.Stream := nil;
 end;
@@ -304,10 +305,13 @@ begin
       Fail('the transfer takes for ever');
   if not (Parties[Client].Done and Parties[Server].Done) then
     Fail('the transfer has stalled');
-  Parties[Server].Node.Listeners.Remove(@Parties[Server].Node.Listener);
+  Parties[Server].Node.StopListening;
   while Step do
     ;
   CheckForLeaks;
 end;
 
+initialization
+  Addresses[Client] := Ip('10.0.0.1');
+  Addresses[Server] := Ip('10.0.0.2');
 end.
