@@ -15,7 +15,7 @@ const
 
 type
   { The device IDs of Virtio 1.2, 5. }
-  TDeviceKind = (NetworkNic = 1, SerialPorts = 3, EntropySource = 4, SharedFolder = 9, SocketDevice = 19);
+  TDeviceKind = (NetworkDevice = 1, SerialPorts = 3, EntropySource = 4, SharedFolder = 9, SocketDevice = 19);
 
   {$push}{$packset 1}
   TFeature = 0..63;
@@ -36,7 +36,6 @@ type
   TVirtioDevice = object
   strict private
     FFeatures: TFeatures;
-    FIsStarted: Boolean;
   protected
     FListeners: PListener;
     { The device's own configuration. }
@@ -63,8 +62,6 @@ type
     procedure OpenQueue(out Queue: TVirtQueue; Index, Limit: Integer; Core: Integer = NoInterrupts);
     { After this, queues may be kicked. }
     procedure Start;
-    { Whether some driver has started it. }
-    property IsStarted: Boolean read FIsStarted;
     function Configuration8(Offset: Integer): Byte;
     function Configuration16(Offset: Integer): Word;
     function Configuration32(Offset: Integer): DWord;
@@ -158,7 +155,6 @@ end;
 procedure TVirtioDevice.Start;
 begin
   SetStatus([Acknowledged, DriverFound, FeaturesAccepted, DriverReady]);
-  FIsStarted := True;
 end;
 
 function TVirtioDevice.Configuration8(Offset: Integer): Byte;

@@ -1,6 +1,5 @@
-{ The network stack's NIC: the first virtio-net device, with a pair of queues for each core as far as it
-  has them, and whatever checksum and segmentation work it offers to do. }
-{%link-when unit kernel.net.transports kernel.net.udp.datagrams}
+{ virtio-net (Virtio 1.2, 5.1): registers each NIC, and sets it up as its user asks. }
+{%link-when unit kernel.net.link.devices}
 unit Drivers.Virtio.Net;
 
 {$include kernel.inc}
@@ -10,28 +9,57 @@ interface
 implementation
 
 uses
-  Drivers.Virtio.Bus, Drivers.Virtio.Device, Drivers.Virtio.Nic, Drivers.Virtio.PacketQueue, Drivers.Virtio.Queue,
-  Kernel.Base.Cores, Kernel.Base.Sizes, Kernel.Boot.Faults, Kernel.Boot.Launch, Kernel.Net.Buffer.Packets,
-  Kernel.Net.Buffer.Wire, Kernel.Net.Link.Devices;
+  Drivers.Virtio.Bus, Drivers.Virtio.Device, Drivers.Virtio.PacketQueue, Drivers.Virtio.Queue, Kernel.Arch.Layout,
+  Kernel.Base.Sizes, Kernel.Net.Buffer.Packets, Kernel.Net.Link.Devices, Kernel.Net.Link.Ethernet, Kernel.Random;
 
 const
-  { Repeatable: the cores that get the queues, in order. Without it, every core does. }
-  CoreOption = 'anoa.netcore';
+  { Features. }
+  FinishesChecksums = 0;
+  ChecksChecksums = 1;
+  NamesMtu = 3;
+  NamesMac = 5;
+  JoinsSegments = 7;
+  CutsSegments = 11;
+  MergesBuffers = 15;
+  HasControlQueue = 17;
+  HasManyQueues = 22;
+
+  { In the configuration. }
+  MacOffset = 0;
+  MaxPairsOffset = 8;
+  MtuOffset = 10;
 
 type
+  {$push}{$packenum 1}{$packset 1}
+  TFrameFlags = set of (NeedsChecksum, ChecksumValid);
+  TSegmentation = (WholeFrame, TcpSegments);
+  {$pop}
+
+  { Stands before every frame. }
+  PFrameHeader = ^TFrameHeader;
+  TFrameHeader = packed record
+    Flags: TFrameFlags;
+    Segmentation: TSegmentation;
+    HeaderLength, SegmentSize, ChecksumStart, ChecksumOffset, BufferCount: Word;
+  end;
+
   PNicQueue = ^TNicQueue;
   TNicQueue = object(TPacketQueue)
     Merging: Boolean;
-    function NewBuffer: PPacket; virtual;
     procedure TakeRest(Piece: PPacket; Count: Integer);
     procedure Receive(var Frames: TPacketList; Limit: Integer); virtual;
     procedure Transmit(var Frames: TPacketList); virtual;
   end;
 
-function TNicQueue.NewBuffer: PPacket;
-begin
-  Result := NewPacket(0);
-end;
+  PNic = ^TNic;
+  TNic = object(TNetDevice)
+    Virtio: PVirtioDevice;
+    procedure ReadMac;
+    procedure ReadMtu;
+    procedure UsePairs(var Control: TVirtQueue);
+    procedure Negotiate(WithOffloads: Boolean); virtual;
+    procedure Start(const Settings: array of TQueueSettings); virtual;
+  end;
 
 { The device shows all buffers of a frame at once (5.1.6.4.1). }
 procedure TNicQueue.TakeRest(Piece: PPacket; Count: Integer);
@@ -55,8 +83,10 @@ var
   Header: PFrameHeader;
 begin
   { Few frames with data at a time let the host work on the first replies while we make the next. With a backlog it
-    is busy anyway, and larger bursts save kicks. }
-  DataLimit := Max(SmallBurst, FReceiving.FinishedCount div 2 - SmallBurst);
+    is busy anyway, and larger bursts save kicks. A program that polls chooses its bursts itself. }
+  DataLimit := Limit;
+  if Core <> NoInterrupts then
+    DataLimit := Max(SmallBurst, FReceiving.FinishedCount div 2 - SmallBurst);
   while FReceiving.HasFinished and (Limit > 0) and (DataLimit > 0) do
   begin
     Dec(Limit);
@@ -84,10 +114,10 @@ var
   Frame: PPacket;
   Header: PFrameHeader;
 begin
-  while (Frames.First <> nil) and MakeRoom(MaxFramePieces) do
+  while (Frames.First <> nil) and MakeRoomFor(Frames.First) do
   begin
     Frame := Frames.Take;
-    Header := Frame^.Prepend(SizeOf(TFrameHeader));
+    Header := PFrameHeader(Frame^.Data) - 1;
     Header^ := Default(TFrameHeader);
     if Frame^.Checksum = ChecksumPartial then
     begin
@@ -101,83 +131,129 @@ begin
       Header^.SegmentSize := Frame^.SegmentSize;
       Header^.HeaderLength := Frame^.HeaderLength;
     end;
-    Send(Frame);
+    Send(Frame, SizeOf(TFrameHeader));
   end;
   FSending.Kick;
 end;
 
-function WantedPairs: Integer;
-begin
-  Result := 0;
-  while (Result < CoreTotal) and (Option(CoreOption, Result) <> nil) do
-    Inc(Result);
-  if Result = 0 then
-    Result := CoreTotal;
-end;
-
-function CoreOfPair(Pair: Integer): Integer;
-var
-  Text: PChar;
-  ErrorAt: Integer;
-begin
-  Text := Option(CoreOption, Pair);
-  if Text = nil then
-    Exit(Pair);
-  Val(ShortString(Text), Result, ErrorAt);
-  if (ErrorAt <> 0) or (Result < 0) or (Result >= CoreTotal) then
-    Panic([CoreOption, '=', Text, ' names no core: they are 0 to ', CoreTotal - 1]);
-end;
-
-procedure AgreeOnFeatures(Nic: PVirtioDevice);
+{ A NIC that names no address gets a random one. }
+procedure TNic.ReadMac;
 const
-  Wanted = PlainFeatures + [FinishesChecksums, ChecksChecksums, NamesMtu, JoinsSegments, CutsSegments];
+  Multicast = 1;
+  LocallyAdministered = 2;
+var
+  Index: Integer;
 begin
-  Nic^.Negotiate(Wanted);
+  if NamesMac in Virtio^.Features then
+    for Index := 0 to High(Link.Mac) do
+      Link.Mac[Index] := Virtio^.Configuration8(MacOffset + Index)
+  else
+  begin
+    FillRandom(Link.Mac, SizeOf(Link.Mac));
+    Link.Mac[0] := Link.Mac[0] and not Multicast or LocallyAdministered;
+  end;
+end;
+
+procedure TNic.ReadMtu;
+const
+  EthernetMtu = 1500;
+  LongestInOnePage = PacketCapacity - SizeOf(TFrameHeader) - SizeOf(TEthernetHeader);
+begin
+  Link.Mtu := EthernetMtu;
+  if NamesMtu in Virtio^.Features then
+    Link.Mtu := Virtio^.Configuration16(MtuOffset);
+  if not (MergesBuffers in Virtio^.Features) then
+    Link.Mtu := Min(Link.Mtu, LongestInOnePage);
+end;
+
+procedure TNic.Negotiate(WithOffloads: Boolean);
+var
+  Wanted: TFeatures;
+begin
+  Wanted := [NamesMac, MergesBuffers, HasControlQueue, HasManyQueues];
+  if WithOffloads then
+    Wanted := Wanted + [FinishesChecksums, ChecksChecksums, NamesMtu, JoinsSegments, CutsSegments];
+  Virtio^.Negotiate(Wanted);
   { Joined segments do not fit one page. }
-  if Nic^.Features * [JoinsSegments, MergesBuffers] = [JoinsSegments] then
-    Nic^.Negotiate(Wanted - [JoinsSegments]);
+  if Virtio^.Features * [JoinsSegments, MergesBuffers] = [JoinsSegments] then
+    Virtio^.Negotiate(Wanted - [JoinsSegments]);
+  ReadMac;
+  ReadMtu;
+  Link.Offloads := [];
+  if FinishesChecksums in Virtio^.Features then
+    Include(Link.Offloads, ChecksumOffload);
+  if CutsSegments in Virtio^.Features then
+    Include(Link.Offloads, SegmentationOffload);
+  MaxQueues := 1;
+  if HasManyQueues in Virtio^.Features then
+    MaxQueues := Virtio^.Configuration16(MaxPairsOffset);
 end;
 
-procedure Describe(Nic: PVirtioDevice; var Device: TNetDevice);
+{ A NIC uses only its first pair of rings until it is told otherwise (5.1.6.5.6). }
+procedure TNic.UsePairs(var Control: TVirtQueue);
 const
-  EthernetHeaderSize = 14;
-  LongestInOnePage = PacketCapacity - SizeOf(TFrameHeader) - EthernetHeaderSize;
+  MultiQueueClass = 4;
+  SetPairs = 0;
+  Succeeded = 0;
+type
+  TCommand = packed record
+    CommandClass, Command: Byte;
+    Pairs: Word;
+    Status: Byte;
+  end;
+var
+  Command: ^TCommand;
+  Written: DWord;
 begin
-  Device.Mac := NicMac(Nic);
-  Device.Mtu := NicMtu(Nic);
-  if (Device.Mtu > LongestInOnePage) and not (MergesBuffers in Nic^.Features) then
-    Device.Mtu := LongestInOnePage;
-  if FinishesChecksums in Nic^.Features then
-    Include(Device.Offloads, ChecksumOffload);
-  if CutsSegments in Nic^.Features then
-    Include(Device.Offloads, SegmentationOffload);
-  Device.QueueCount := NicPairs(Nic);
-  if Device.QueueCount > WantedPairs then
-    Device.QueueCount := WantedPairs;
+  Command := ReserveObject(SizeOf(TCommand));
+  Command^.CommandClass := MultiQueueClass;
+  Command^.Command := SetPairs;
+  Command^.Pairs := QueueCount;
+  Control.Append(PhysicalAddress(Command), SizeOf(TCommand) - SizeOf(Byte), DeviceReads);
+  Control.Add(PhysicalAddress(@Command^.Status), SizeOf(Byte), DeviceWrites, Command);
+  Control.Await(Written);
+  if Command^.Status <> Succeeded then
+    Virtio^.Refuse('cannot use the queues that it offers');
 end;
 
-procedure SetUp(Nic: PVirtioDevice);
+procedure TNic.Start(const Settings: array of TQueueSettings);
 var
-  Device: PNetDevice;
+  Control: TVirtQueue;
+  Own: TQueueSettings;
   Queue: PNicQueue;
   Pair: Integer;
 begin
-  if Nic = nil then
-    Exit;
-  AgreeOnFeatures(Nic);
-  Device := ReserveObject(SizeOf(TNetDevice));
-  Describe(Nic, Device^);
-  for Pair := 0 to Device^.QueueCount - 1 do
+  QueueCount := Length(Settings);
+  for Pair := 0 to QueueCount - 1 do
   begin
+    Own := Settings[Pair];
+    Own.Headroom := Max(0, Own.Headroom - SizeOf(TFrameHeader));
     Queue := ReserveObject(SizeOf(TNicQueue));
-    Queue^.Init(Nic, Pair, Device^.QueueCount, CoreOfPair(Pair));
-    Queue^.Merging := MergesBuffers in Nic^.Features;
-    Device^.Queues[Pair] := Queue;
+    Queue^.Init(Virtio, Pair, QueueCount, Own);
+    Queue^.Merging := MergesBuffers in Virtio^.Features;
+    Queues[Pair] := Queue;
   end;
-  StartNic(Nic, Device^.QueueCount);
-  RegisterNetDevice(Device);
+  if HasControlQueue in Virtio^.Features then
+    Virtio^.OpenQueue(Control, 2 * MaxQueues, 2);
+  Virtio^.Start;
+  if QueueCount > 1 then
+    UsePairs(Control);
+end;
+
+procedure RegisterNics;
+var
+  Nic: PNic;
+  Index: Integer = 0;
+begin
+  while FindVirtioDevice(NetworkDevice, Index) <> nil do
+  begin
+    Nic := ReserveObject(SizeOf(TNic));
+    Nic^.Register;
+    Nic^.Virtio := FindVirtioDevice(NetworkDevice, Index);
+    Inc(Index);
+  end;
 end;
 
 initialization
-  SetUp(FindVirtioDevice(NetworkNic));
+  RegisterNics;
 end.

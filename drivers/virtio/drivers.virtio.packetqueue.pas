@@ -1,5 +1,5 @@
 { A receive and a transmit ring of packets: what the network and the socket device have in common.
-  Nothing is copied; the device reads and writes the packets' own pages. }
+  Nothing is copied; the device reads and writes the packets' own buffers. }
 unit Drivers.Virtio.PacketQueue;
 
 {$include kernel.inc}
@@ -13,26 +13,33 @@ type
   TPacketQueue = object(TNetQueue)
   strict private
     FRetry: TTimer;
+    FPool: PPacketPool;
+    { The part of a receive buffer's storage that the device is given. }
+    FHeadroom, FBufferSize: SizeInt;
+    { While more buffers than this wait to be read, the receive ring is not refilled. }
+    FRefillLimit: Integer;
     { How much of the receive ring is left empty. Each buffer is replaced by two until the ring is full, so a guest
       touches little memory before its first reply. }
     FUnused: Integer;
     procedure FreeSent;
   protected
     FReceiving, FSending: TVirtQueue;
-    { An empty packet to receive into, or nil. }
-    function NewBuffer: PPacket; virtual; abstract;
+    { So many bytes at the start of each receive buffer are zeroed. }
+    FClearedBytes: SizeInt;
     { The next buffer that the device has filled, or nil. }
     function TakeFilled: PPacket; inline;
     { Ends each Receive. }
     procedure Tidy; inline;
     procedure Replenish;
-    { Whether the transmit ring can take so many more pieces. }
-    function MakeRoom(Pieces: Integer): Boolean; inline;
-    function Reclaim(Pieces: Integer): Boolean;
-    procedure Send(Packet: PPacket); inline;
+    { Whether the transmit ring can take the packet. }
+    function MakeRoomFor(Packet: PPacket): Boolean; inline;
+    function Reclaim(Packet: PPacket): Boolean;
+    { Also sends the device's header, which lies before the packet's data. }
+    procedure Send(Packet: PPacket; HeaderSize: SizeInt); inline;
   public
     { Opens the queues 2 * Pair and 2 * Pair + 1, as one of so many pairs that share the memory. }
-    constructor Init(Device: PVirtioDevice; Pair, PairCount, OwnerCore: Integer);
+    constructor Init(Device: PVirtioDevice; Pair, PairCount: Integer; const Settings: TQueueSettings);
+    function Room: Integer; virtual;
     function PrepareToSleep(AwaitRoom: Boolean): Boolean; virtual;
     procedure Resume; virtual;
   end;
@@ -40,8 +47,7 @@ type
 implementation
 
 uses
-  Kernel.Arch.Layout, Kernel.Base.Sizes, Kernel.Base.Time, Kernel.Mem.Pages, Kernel.Net.Buffer.Wire,
-  Kernel.Sched.Threads;
+  Kernel.Arch.Layout, Kernel.Base.Sizes, Kernel.Base.Time, Kernel.Mem.Pages, Kernel.Sched.Threads;
 
 const
   { Enough for a frame of 64 KiB and more. }
@@ -56,22 +62,33 @@ procedure Wake(Context: Pointer);
 begin
 end;
 
-constructor TPacketQueue.Init(Device: PVirtioDevice; Pair, PairCount, OwnerCore: Integer);
+constructor TPacketQueue.Init(Device: PVirtioDevice; Pair, PairCount: Integer; const Settings: TQueueSettings);
 var
   Depth: SizeInt;
 begin
-  inherited Init(OwnerCore);
-  Depth := PageTotal div (MemoryShare * PairCount);
-  if Depth < MinDepth then
-    Depth := MinDepth;
-  if Depth > MaxDepth then
-    Depth := MaxDepth;
-  Device^.OpenQueue(FReceiving, 2 * Pair, Depth, Core);
-  Device^.OpenQueue(FSending, 2 * Pair + 1, 2 * Depth, Core);
-  if FSending.Size < MaxFramePieces then
-    Device^.Refuse('has queues that are too short');
+  inherited Init(Settings.Core);
   FRetry.Handler := @Wake;
-  FUnused := Max(0, FReceiving.Size - MinDepth);
+  FPool := Settings.Pool;
+  FHeadroom := Settings.Headroom;
+  if FPool = nil then
+  begin
+    Depth := Min(Max(PageTotal div (MemoryShare * PairCount), MinDepth), MaxDepth);
+    Device^.OpenQueue(FReceiving, 2 * Pair, Depth, Core);
+    Device^.OpenQueue(FSending, 2 * Pair + 1, 2 * Depth, Core);
+    if FSending.Size < MaxFramePieces then
+      Device^.Refuse('has queues that are too short');
+    FBufferSize := PacketCapacity - FHeadroom;
+    FUnused := Max(0, FReceiving.Size - MinDepth);
+    FRefillLimit := FReceiving.Size div 4;
+  end
+  else
+  begin
+    { A pool's memory is taken already, so its ring is kept full. }
+    Device^.OpenQueue(FReceiving, 2 * Pair, FPool^.Count div 4, Core);
+    Device^.OpenQueue(FSending, 2 * Pair + 1, FPool^.Count div 4, Core);
+    FBufferSize := FPool^.Capacity - FHeadroom;
+    FRefillLimit := FReceiving.Size;
+  end;
 end;
 
 function TPacketQueue.TakeFilled: PPacket;
@@ -91,7 +108,7 @@ begin
     FreePacket(FSending.Take(Written));
 end;
 
-{ Sent pages are freed first, so that they are received into while they are still in the cache. }
+{ Sent packets are freed first, so that they are received into while they are still in the cache. }
 procedure TPacketQueue.Replenish;
 var
   Buffer: PPacket;
@@ -100,13 +117,18 @@ begin
   FreeSent;
   if FUnused > 0 then
     FUnused := Max(0, 2 * FUnused - Max(FUnused, FReceiving.Room));
-  Plenty := CanSpare(FReceiving.Room, ReservedPages);
+  Plenty := (FPool <> nil) or CanSpare(FReceiving.Room, ReservedPages);
   while (FReceiving.Room > FUnused) and (Plenty or MayMakeFrame) do
   begin
-    Buffer := NewBuffer;
+    if FPool = nil then
+      Buffer := NewPacket(FHeadroom)
+    else
+      Buffer := FPool^.Take(FHeadroom);
     if Buffer = nil then
       Break;
-    FReceiving.Append(PhysicalAddress(Buffer^.Data), Buffer^.Tailroom, DeviceWrites);
+    if FClearedBytes > 0 then
+      FillChar(Buffer^.Data^, FClearedBytes, 0);
+    FReceiving.Append(PhysicalAddress(Buffer^.Data), FBufferSize, DeviceWrites);
     FReceiving.Commit(Buffer);
   end;
   FReceiving.Kick;
@@ -115,32 +137,39 @@ end;
 { A device that has run dry wants a kick for each refill. While there is plenty to read, refills can be few. }
 procedure TPacketQueue.Tidy;
 begin
-  if ((FReceiving.Room > FUnused) or FSending.HasFinished) and (FReceiving.FinishedCount <= FReceiving.Size div 4) then
+  if ((FReceiving.Room > FUnused) or FSending.HasFinished) and (FReceiving.FinishedCount <= FRefillLimit) then
     Replenish;
 end;
 
-function TPacketQueue.Reclaim(Pieces: Integer): Boolean;
+function TPacketQueue.Room: Integer;
 begin
   FreeSent;
-  Result := FSending.Room >= Pieces;
+  Result := FSending.Room;
 end;
 
-function TPacketQueue.MakeRoom(Pieces: Integer): Boolean;
+function TPacketQueue.Reclaim(Packet: PPacket): Boolean;
 begin
-  Result := (FSending.Room >= Pieces) or Reclaim(Pieces);
+  Result := Room >= Packet^.PageCount;
 end;
 
-procedure TPacketQueue.Send(Packet: PPacket);
+function TPacketQueue.MakeRoomFor(Packet: PPacket): Boolean;
+begin
+  Result := (FSending.Room >= MaxFramePieces) or Reclaim(Packet);
+end;
+
+procedure TPacketQueue.Send(Packet: PPacket; HeaderSize: SizeInt);
 var
   Piece: PPacket;
 begin
-  Piece := Packet;
-  repeat
+  FSending.Append(PhysicalAddress(Packet^.Data - HeaderSize), HeaderSize + Packet^.Length, DeviceReads);
+  Piece := Packet^.More;
+  while Piece <> nil do
+  begin
     { QEMU stops a device that is given an empty buffer. }
     if Piece^.Length > 0 then
       FSending.Append(PhysicalAddress(Piece^.Data), Piece^.Length, DeviceReads);
     Piece := Piece^.More;
-  until Piece = nil;
+  end;
   FSending.Commit(Packet);
 end;
 

@@ -1,4 +1,4 @@
-{ A split virtqueue (Virtio 1.2, 2.7): the rings through which a driver lends buffers to a device.
+{ A split virtqueue (Virtio 1.2, 2.7): the rings through which a driver passes buffers to a device.
 
   One core uses a queue at a time. It appends the buffers of a request, commits it, and kicks once
   for a whole batch. A kick is an exit to the hypervisor and an interrupt costs more, so each side

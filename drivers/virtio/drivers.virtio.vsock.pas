@@ -9,7 +9,7 @@ implementation
 
 uses
   Drivers.Virtio.Bus, Drivers.Virtio.Device, Drivers.Virtio.PacketQueue, Drivers.Virtio.Queue,
-  Kernel.Net.Buffer.Packets, Kernel.Net.Vsock, Kernel.Net.Vsock.Wire;
+  Kernel.Net.Buffer.Packets, Kernel.Net.Link.Devices, Kernel.Net.Vsock, Kernel.Net.Vsock.Wire;
 
 const
   CidOffset = 0;
@@ -17,17 +17,18 @@ const
 
 type
   TSocketQueue = object(TPacketQueue)
-    function NewBuffer: PPacket; virtual;
+    constructor Init(Device: PVirtioDevice);
     procedure Receive(var Packets: TPacketList; Limit: Integer); virtual;
     procedure Transmit(var Packets: TPacketList); virtual;
   end;
 
-{ vhost-device-vsock returns some buffers untouched; an old header in one would pass for a new packet. }
-function TSocketQueue.NewBuffer: PPacket;
+constructor TSocketQueue.Init(Device: PVirtioDevice);
+const
+  Settings: TQueueSettings = (Core: VsockDeviceCore; Pool: nil; Headroom: VsockHeadroom);
 begin
-  Result := NewPacket(VsockHeadroom);
-  if Result <> nil then
-    HeaderOf(Result)^ := Default(TVsockHeader);
+  inherited Init(Device, 0, 1, Settings);
+  { vhost-device-vsock returns some buffers untouched; an old header in one would pass for a new packet. }
+  FClearedBytes := SizeOf(TVsockHeader);
 end;
 
 procedure TSocketQueue.Receive(var Packets: TPacketList; Limit: Integer);
@@ -45,8 +46,8 @@ end;
 
 procedure TSocketQueue.Transmit(var Packets: TPacketList);
 begin
-  while (Packets.First <> nil) and MakeRoom(1) do
-    Send(Packets.Take);
+  while (Packets.First <> nil) and MakeRoomFor(Packets.First) do
+    Send(Packets.Take, 0);
   FSending.Kick;
 end;
 
@@ -59,7 +60,7 @@ begin
     Exit;
   Device^.Negotiate([]);
   Queue := ReserveObject(SizeOf(TSocketQueue));
-  Queue^.Init(Device, 0, 1, VsockDeviceCore);
+  Queue^.Init(Device);
   { The one event tells of a migration, which Anoa does not follow. But a device starts only with all its queues. }
   Device^.OpenQueue(Events, EventQueue, 2);
   Device^.Start;

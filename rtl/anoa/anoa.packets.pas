@@ -7,7 +7,7 @@ unit Anoa.Packets;
 interface
 
 uses
-  SysUtils, Kernel.Net.Link.Raw;
+  SysUtils, Kernel.Base.Cores, Kernel.Net.Buffer.Packets, Kernel.Net.Link.Raw;
 
 type
   EPacketError = class(Exception);
@@ -17,7 +17,7 @@ type
   { Refers to a buffer that belongs to the program until it is sent or freed, on the core that got it. }
   TFrame = record
   private
-    FRaw: PRawFrame;
+    FRaw: PPacket;
     function GetData: PByte; inline;
     function GetLength: SizeInt; inline;
     procedure SetLength(Value: SizeInt);
@@ -61,12 +61,13 @@ type
   { Stays open until the guest ends. }
   TCard = record
   private
-    FRaw: TRawNic;
-    function GetMac: TMacAddress;
+    FIndex, FQueueCount: Integer;
+    FMac: TMacAddress;
+    FQueues: array[0..MaxCores - 1] of PRawQueue;
   public
     { For the calling core, once. }
     function TakeQueue(Index: Integer = 0): TFrameQueue;
-    property Mac: TMacAddress read GetMac;
+    property Mac: TMacAddress read FMac;
   end;
 
 function CardCount: Integer;
@@ -78,7 +79,7 @@ function KeepPolling: Boolean;
 implementation
 
 uses
-  Kernel.Base.Cores, Kernel.Base.Errno, Kernel.Boot.Shutdown, Kernel.Sched.RemoteCalls, Kernel.Sched.Threads;
+  Kernel.Base.Errno, Kernel.Boot.Shutdown, Kernel.Net.Link.Devices, Kernel.Sched.RemoteCalls, Kernel.Sched.Threads;
 
 const
   LeastFrameSize = 1514;
@@ -104,34 +105,38 @@ begin
 end;
 
 procedure TFrame.SetLength(Value: SizeInt);
+var
+  Room: SizeInt;
 begin
-  if (Value < 0) or (Value > FRaw^.Ceiling - FRaw^.Data) then
-    Refuse('a length of %d does not fit a frame that holds %d bytes', [Value, FRaw^.Ceiling - FRaw^.Data]);
+  Room := FRaw^.Storage + FRaw^.Pool^.Capacity - FRaw^.Data;
+  if (Value < 0) or (Value > Room) then
+    Refuse('a length of %d does not fit a frame that holds %d bytes', [Value, Room]);
   FRaw^.Length := Value;
 end;
 
 procedure TFrame.Prepend(Count: SizeInt);
+var
+  Room: SizeInt;
 begin
-  if (Count > FRaw^.Data - FRaw^.Floor) or (Count < -FRaw^.Length) then
-    Refuse('cannot prepend %d bytes to a frame of %d with room for %d',
-      [Count, FRaw^.Length, FRaw^.Data - FRaw^.Floor]);
-  Dec(FRaw^.Data, Count);
-  Inc(FRaw^.Length, Count);
+  Room := FRaw^.Data - FRaw^.Storage - DeviceHeadroom;
+  if (Count > Room) or (Count < -FRaw^.Length) then
+    Refuse('cannot prepend %d bytes to a frame of %d with room for %d', [Count, FRaw^.Length, Room]);
+  FRaw^.Prepend(Count);
 end;
 
 procedure TFrame.Surrender(Core: Integer);
 begin
   if FRaw^.Pool^.Core <> Core then
     Refuse('a frame of core %d was used on core %d', [FRaw^.Pool^.Core, Core]);
-  if not FRaw^.HeldByProgram then
+  if FRaw^.Tag <> HeldByProgram then
     Refuse('the frame has already been sent or freed', []);
-  FRaw^.HeldByProgram := False;
+  FRaw^.Tag := 0;
 end;
 
 procedure TFrame.Free;
 begin
   Surrender(CoreIndex);
-  FRaw^.Recycle;
+  FreePacket(FRaw);
 end;
 
 function TFrameQueue.Own: PRawQueue;
@@ -163,17 +168,17 @@ end;
 
 function TFrameQueue.Room: Integer;
 begin
-  Result := Own^.Room;
+  Result := Own^.Queue^.Room;
 end;
 
 function TFrameQueue.NewFrame(out Frame: TFrame): Boolean;
 begin
-  if Own^.Pool.FirstFree = nil then
-    FRaw^.Room;
-  Frame.FRaw := FRaw^.Pool.Take;
+  if Own^.Pool.IsEmpty then
+    FRaw^.Queue^.Room;
+  Frame.FRaw := FRaw^.Pool.Take(RawHeadroom);
   Result := Frame.FRaw <> nil;
   if Result then
-    Frame.FRaw^.HeldByProgram := True;
+    Frame.FRaw^.Tag := HeldByProgram;
 end;
 
 function TFrameQueue.Counters: TQueueCounters;
@@ -186,31 +191,27 @@ begin
   Result.Dropped := FRaw^.Dropped;
 end;
 
-function TCard.GetMac: TMacAddress;
-begin
-  Result := TMacAddress(FRaw.Mac);
-end;
-
 function TCard.TakeQueue(Index: Integer): TFrameQueue;
 begin
-  if (Index < 0) or (Index >= FRaw.QueueCount) then
-    Refuse('there is no queue %d: card %d was opened with %d', [Index, FRaw.Index, FRaw.QueueCount]);
-  Result.FRaw := FRaw.Queues[Index];
+  if (Index < 0) or (Index >= FQueueCount) then
+    Refuse('there is no queue %d: card %d was opened with %d', [Index, FIndex, FQueueCount]);
+  Result.FRaw := FQueues[Index];
   if InterlockedCompareExchange(Result.FRaw^.Pool.Core, CoreIndex, Untaken) <> Untaken then
-    Refuse('core %d has already taken queue %d of card %d', [Result.FRaw^.Pool.Core, Index, FRaw.Index]);
+    Refuse('core %d has already taken queue %d of card %d', [Result.FRaw^.Pool.Core, Index, FIndex]);
 end;
 
 function CardCount: Integer;
 begin
-  Result := RawNicCount;
+  Result := NetDeviceCount;
 end;
 
 function OpenCard(Index, QueueCount, MaxFrameSize: Integer): TCard;
+var
+  Device: PNetDevice;
 
   function Open: TResult;
   begin
-    OpenRawNic(@OpenCard.FRaw);
-    Result := Success;
+    Result := OpenRawQueues(Device^, MaxFrameSize, OpenCard.FQueues[0..QueueCount - 1]);
   end;
 
 begin
@@ -218,17 +219,17 @@ begin
     Refuse('a card has 1 to %d queues, not %d', [MaxCores, QueueCount]);
   if (MaxFrameSize < LeastFrameSize) or (MaxFrameSize > GreatestFrameSize) then
     Refuse('MaxFrameSize is %d to %d, not %d', [LeastFrameSize, GreatestFrameSize, MaxFrameSize]);
-  Result.FRaw.Index := Index;
-  Result.FRaw.QueueCount := QueueCount;
-  Result.FRaw.FrameSize := MaxFrameSize;
-  if CallOnCore(0, @Open, InThread) <> Success then
-    OutOfMemoryError;
-  case Result.FRaw.Outcome of
-    NoSuchNic: Refuse('there is no card %d: the guest has %d, one for each --net', [Index, CardCount]);
-    NicInUse: Refuse('card %d is in use, by the network stack or by an earlier OpenCard', [Index]);
-    TooFewQueues: Refuse('card %d has %d queue(s), not %d', [Index, Result.FRaw.QueueCount, QueueCount]);
-    NoMemoryForNic: Refuse('too little memory for the buffers of card %d', [Index]);
+  Device := NetDevice(Index);
+  if Device = nil then
+    Refuse('there is no card %d: the guest has %d, one for each --net', [Index, CardCount]);
+  case -CallOnCore(0, @Open, InThread) of
+    EBUSY: Refuse('card %d is in use, by the network stack or by an earlier OpenCard', [Index]);
+    ERANGE: Refuse('card %d has %d queue(s), not %d', [Index, Device^.MaxQueues, QueueCount]);
+    ENOMEM: Refuse('too little memory for the buffers of card %d', [Index]);
   end;
+  Result.FIndex := Index;
+  Result.FQueueCount := QueueCount;
+  Result.FMac := TMacAddress(Device^.Link.Mac);
 end;
 
 function KeepPolling: Boolean;

@@ -110,6 +110,11 @@ class Stack:
     def meet(self, neighbour=PEER):
         self.exchange(arp_frame(2, neighbour, STACK))
 
+    def attach(self, mtu=1500, offloads=False, serial=0):
+        """Replace the device; `serial` is the second byte of its MAC address."""
+        self.offloads = offloads
+        self("attach", mtu, int(offloads), serial)
+
     def memory(self):
         """Pages and objects in use."""
         return tuple(map(int, self("memory").split()))

@@ -1,5 +1,5 @@
-{ Packet buffers. Each is one page of its core's pool, with its description at the front; a frame too long
-  for one is a chain of them. Any core may free a packet. }
+{ Packet buffers, each with its description at the front; a frame too long for one is a chain of them. A packet is
+  one page, which any core may free, unless it comes from a pool. }
 unit Kernel.Net.Buffer.Packets;
 
 {$include kernel.inc}
@@ -25,6 +25,8 @@ type
     { To send: the field holds the pseudo-header's sum, and the device finishes it. }
     ChecksumPartial);
 
+  PPacketPool = ^TPacketPool;
+
   PPacket = ^TPacket;
   TPacket = record
     { The next frame of a list. }
@@ -45,11 +47,14 @@ type
     Visits: Byte;
     { Whether one of them has SYN cookies out for its port. }
     MayFollowCookie: Boolean;
+    { Where it returns to; nil for a page. }
+    Pool: PPacketPool;
     { A number for whoever holds the packet. }
     Tag: PtrUInt;
     function Storage: PByte; inline;
     { Where the holder may keep a record, as long as that ends before Data. }
     function ControlBlock: Pointer; inline;
+    { Of a page. This and the methods that add bytes at the end are not for the packets of a pool. }
     function Tailroom: SizeInt; inline;
     { Grows this piece at the front, and returns its new start. }
     function Prepend(Count: SizeInt): Pointer; inline;
@@ -81,6 +86,23 @@ type
     function Take: PPacket; inline;
     { Frees every frame. }
     procedure Clear;
+  end;
+
+  { A fixed number of packets of any one size, for one core. They lie in one block of the direct map, so its 2 MiB
+    pages take few TLB entries. }
+  TPacketPool = record
+  private
+    FFree: PPacket;
+  public
+    { The packets, and the bytes of storage in each. }
+    Count, Capacity: SizeInt;
+    { The only core that may use it. }
+    Core: Integer;
+    { On zeroed memory that does not move. False if there is no memory. }
+    function Init(PacketCount, StorageSize: SizeInt): Boolean;
+    function IsEmpty: Boolean; inline;
+    { Like NewPacket. The one freed last comes first, while it is still in the cache. }
+    function Take(Headroom: SizeInt): PPacket; inline;
   end;
 
 { An empty packet whose data starts Headroom bytes into its storage; nil if there is no memory. }
@@ -311,6 +333,45 @@ begin
     FreePacket(Take);
 end;
 
+function TPacketPool.Init(PacketCount, StorageSize: SizeInt): Boolean;
+var
+  Stride, Index: SizeInt;
+  Block: PByte;
+  Packet: PPacket;
+begin
+  Count := PacketCount;
+  Capacity := StorageSize;
+  { An odd number of cache lines, so that the frames' headers spread over all of the cache's sets. }
+  Stride := RoundUp(PageSize - PacketCapacity + Capacity, CacheLineSize) or CacheLineSize;
+  Block := AllocateContiguous(PagesFor(Count * Stride));
+  if Block = nil then
+    Exit(False);
+  for Index := Count - 1 downto 0 do
+  begin
+    Packet := PPacket(Block + Index * Stride);
+    Packet^.Pool := @Self;
+    FreePacket(Packet);
+  end;
+  Result := True;
+end;
+
+function TPacketPool.IsEmpty: Boolean;
+begin
+  Result := FFree = nil;
+end;
+
+function TPacketPool.Take(Headroom: SizeInt): PPacket;
+begin
+  Result := FFree;
+  if Result = nil then
+    Exit;
+  FFree := Result^.Next;
+  Result^.More := nil;
+  Result^.Data := Result^.Storage + Headroom;
+  Result^.Length := 0;
+  Result^.Checksum := ChecksumPresent;
+end;
+
 function NewPacket(Headroom: SizeInt): PPacket;
 begin
   Result := AllocatePage;
@@ -324,6 +385,7 @@ begin
   Result^.Looped := False;
   Result^.Visits := 0;
   Result^.MayFollowCookie := False;
+  Result^.Pool := nil;
 end;
 
 procedure FreePacket(Packet: PPacket);
@@ -333,7 +395,13 @@ begin
   while Packet <> nil do
   begin
     Rest := Packet^.More;
-    FreePage(Packet);
+    if Packet^.Pool = nil then
+      FreePage(Packet)
+    else
+    begin
+      Packet^.Next := Packet^.Pool^.FFree;
+      Packet^.Pool^.FFree := Packet;
+    end;
     Packet := Rest;
   end;
 end;

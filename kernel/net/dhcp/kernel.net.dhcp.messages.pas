@@ -28,7 +28,7 @@ type
     Transaction: DWord;
     Mac: TMacAddress;
     Server: TIpAddress;
-    Settings: TInterfaceAddresses;
+    Addresses: TInterfaceAddresses;
     { In seconds; 0 if absent. }
     Lease, RenewAfter, RebindAfter: DWord;
   end;
@@ -129,16 +129,16 @@ begin
   Number := Swap32(PDWord(Value)^);
   Address := FromIpv4(PDWord(Value)^);
   case Code of
-    MaskOption: Reply.Settings.Mask := Address;
-    RouterOption: Reply.Settings.Gateway := Address;
-    NameServerOption: Reply.Settings.NameServers[0] := Address;
+    MaskOption: Reply.Addresses.Mask := Address;
+    RouterOption: Reply.Addresses.Gateway := Address;
+    NameServerOption: Reply.Addresses.NameServers[0] := Address;
     LeaseOption: Reply.Lease := Number;
     ServerOption: Reply.Server := Address;
     RenewalOption: Reply.RenewAfter := Number;
     RebindingOption: Reply.RebindAfter := Number;
   end;
   if (Code = NameServerOption) and (Size >= 2 * SizeOf(Number)) then
-    Reply.Settings.NameServers[1] := FromIpv4(PDWord(Value)[1]);
+    Reply.Addresses.NameServers[1] := FromIpv4(PDWord(Value)[1]);
 end;
 
 function ParseDhcpReply(Data: PByte; Count: SizeInt; out Reply: TDhcpReply): Boolean;
@@ -152,8 +152,8 @@ begin
     Exit(False);
   Reply.Transaction := Message^.Transaction;
   Reply.Mac := Message^.Mac;
-  Reply.Settings.Address := FromIpv4(Message^.YourAddress);
-  Reply.Settings.Mask := ClassMask(Reply.Settings.Address);
+  Reply.Addresses.Address := FromIpv4(Message^.YourAddress);
+  Reply.Addresses.Mask := ClassMask(Reply.Addresses.Address);
   while (At < Count) and (Data[At] <> EndOption) do
     if Data[At] = PadOption then
       Inc(At)

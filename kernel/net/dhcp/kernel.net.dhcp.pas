@@ -24,7 +24,7 @@ type
     procedure Bind(const Reply: TDhcpReply; Now: TInstant);
   public
     { All zeroes while there is no lease. }
-    Settings: TInterfaceAddresses;
+    Addresses: TInterfaceAddresses;
     { When NextMessage is due. }
     Deadline: TInstant;
     procedure Start(const Mac: TMacAddress; RandomNumber: DWord; Now: TInstant);
@@ -55,7 +55,7 @@ end;
 
 procedure TDhcpClient.Restart(At: TInstant);
 begin
-  Settings := Default(TInterfaceAddresses);
+  Addresses := Default(TInterfaceAddresses);
   FTransaction := DWord(QWord(FTransaction) + 1);
   Enter(Selecting, At);
 end;
@@ -79,7 +79,7 @@ begin
   RenewAfter := Reply.RenewAfter * Second;
   if (RenewAfter = 0) or (RenewAfter >= RebindAfter) then
     RenewAfter := Min(Lease div 2, RebindAfter);
-  Settings := Reply.Settings;
+  Addresses := Reply.Addresses;
   if Reply.Server <> AnyAddress then
     FServer := Reply.Server;
   FRebindAt := Now + RebindAfter;
@@ -93,11 +93,11 @@ var
 begin
   if not ParseDhcpReply(Data, Count, Reply) or (Reply.Transaction <> FTransaction)
     or (CompareByte(Reply.Mac, FMac, SizeOf(FMac)) <> 0)
-    or ((Reply.Kind <> DhcpNak) and not IsUnicast(Reply.Settings.Address)) then
+    or ((Reply.Kind <> DhcpNak) and not IsUnicast(Reply.Addresses.Address)) then
     Exit;
   if (FState = Selecting) and (Reply.Kind = DhcpOffer) then
   begin
-    FOffered := Reply.Settings.Address;
+    FOffered := Reply.Addresses.Address;
     FServer := Reply.Server;
     Enter(Requesting, Now);
   end
@@ -119,7 +119,7 @@ begin
   Request.Kind := DhcpRequest;
   Request.Transaction := FTransaction;
   Request.Mac := FMac;
-  Request.Current := Settings.Address;
+  Request.Current := Addresses.Address;
   Destination := BroadcastAddress;
   if FState >= Bound then
   begin

@@ -8,7 +8,7 @@ interface
 
 uses
   Kernel.Base.Time, Kernel.Net.Addresses, Kernel.Net.Buffer.Packets, Kernel.Net.Flows, Kernel.Net.Ip.V4,
-  Kernel.Net.Limits, Kernel.Net.Link.Devices, Kernel.Net.Link.Neighbours;
+  Kernel.Net.Limits, Kernel.Net.Link.Devices, Kernel.Net.Link.Interfaces;
 
 const
   { No ICMP message lowers a path's MTU below this. }
@@ -31,10 +31,7 @@ type
     procedure SendFragments(Payload: PPacket; Envelope: TIpEnvelope);
   public
     Now: TInstant;
-    Link: TLink;
-    { 0 if there is no device. }
-    Mtu: Integer;
-    Offloads: TOffloads;
+    Iface: TInterface;
     Secret: TNetSecret;
     Limits: TNetLimits;
     Counters: TNetCounters;
@@ -71,21 +68,21 @@ const
 
 function TIpLayer.IsOwn(Address: TIpAddress): Boolean;
 begin
-  Result := (Address = Link.Settings^.Address) or IsLoopback(Address);
+  Result := (Address = Iface.Addresses.Address) or IsLoopback(Address);
 end;
 
 function TIpLayer.IsCongested: Boolean;
 begin
-  Result := Link.ToWire.Count + ToSelf.Count >= Limits.QueuedFrames;
+  Result := Iface.ToWire.Count + ToSelf.Count >= Limits.QueuedFrames;
 end;
 
 function TIpLayer.SourceFor(Destination: TIpAddress): TIpAddress;
 begin
   if IsLoopback(Destination) then
     Result := LoopbackAddress
-  else if (Link.Settings^.Gateway <> AnyAddress) or Link.Settings^.IsOnLink(Destination)
+  else if (Iface.Addresses.Gateway <> AnyAddress) or Iface.Addresses.IsOnLink(Destination)
     or (Destination = BroadcastAddress) then
-    Result := Link.Settings^.Address
+    Result := Iface.Addresses.Address
   else
     Result := AnyAddress;
 end;
@@ -98,9 +95,9 @@ begin
   if IsOwn(Destination) then
     Result := MaxIpPacket
   else if (Path^.Destination = Destination) and (Now < Path^.ExpiresAt) then
-    Result := Path^.Mtu
+    Result := Min(Path^.Mtu, Iface.Link.Mtu)
   else
-    Result := Mtu;
+    Result := Iface.Link.Mtu;
 end;
 
 { RFC 1191, 6.2 and 6.3. }
@@ -131,14 +128,14 @@ begin
     ToSelf.Add(Frame);
     Exit;
   end;
-  if (Envelope.Protocol = UdpProtocol) and Link.Settings^.IsBroadcast(NextHop) then
+  if (Envelope.Protocol = UdpProtocol) and Iface.Addresses.IsBroadcast(NextHop) then
     NextHop := BroadcastAddress
-  else if not Link.Settings^.IsOnLink(NextHop) then
-    NextHop := Link.Settings^.Gateway;
-  if (NextHop = AnyAddress) or IsCongested then
+  else if not Iface.Addresses.IsOnLink(NextHop) then
+    NextHop := Iface.Addresses.Gateway;
+  if (NextHop = AnyAddress) or IsCongested or not Iface.IsAttached then
     Discard(Frame, FramesDropped)
   else
-    Link.Send(Frame, NextHop, Now);
+    Iface.Send(Frame, NextHop, Now);
 end;
 
 procedure TIpLayer.SendSegment(Payload: PPacket; Length: SizeInt; const Flow: TFlow);
@@ -154,7 +151,7 @@ begin
   Envelope.Fragment := DontFragment;
   Envelope.Identification := 0;
   Checksum := PWord(Payload^.Data + TcpChecksumOffset);
-  if ChecksumOffload in Offloads then
+  if ChecksumOffload in Iface.Link.Offloads then
   begin
     Checksum^ := Fold(Envelope.PseudoHeaderSum);
     Payload^.Checksum := ChecksumPartial;

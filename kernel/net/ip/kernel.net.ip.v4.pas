@@ -6,7 +6,7 @@ unit Kernel.Net.Ip.V4;
 interface
 
 uses
-  Kernel.Net.Addresses, Kernel.Net.Buffer.Packets, Kernel.Net.Buffer.Wire, Kernel.Net.Link.Ethernet;
+  Kernel.Net.Addresses, Kernel.Net.Buffer.Packets, Kernel.Net.Buffer.Wire, Kernel.Net.Flows, Kernel.Net.Link.Ethernet;
 
 const
   IcmpProtocol = 1;
@@ -52,11 +52,16 @@ type
     function TransportChecksumIsValid: Boolean; inline;
   end;
 
+  { Of a fragment's flow only the remote address is known. }
+  TFrameClass = (OtherFrame, FragmentFrame, TcpFrame, UdpFrame);
+
 const
   { Where a payload starts in a new packet, so that every header fits before it. }
   PayloadHeadroom = 128;
   FrameHeaders = SizeOf(TEthernetHeader) + SizeOf(TIpHeader);
 
+{ A glance at the headers, to choose the core that will check them. It sets as much of the flow as its hash takes. }
+function Classify(Frame: PPacket; out Flow: TFlow): TFrameClass;
 { Also cuts off the frame's padding. Options are skipped. }
 function ParseIpv4(Frame: PPacket; out Packet: TIpPacket): Boolean;
 { Puts the IP header, and an Ethernet header without addresses, before the payload. }
@@ -97,6 +102,29 @@ end;
 function TIpPacket.TransportChecksumIsValid: Boolean;
 begin
   Result := (Frame^.Checksum = ChecksumTrusted) or (TransportSum = ValidSum);
+end;
+
+function Classify(Frame: PPacket; out Flow: TFlow): TFrameClass;
+var
+  Header: PIpHeader;
+  Ports: PWord;
+begin
+  Result := OtherFrame;
+  if (Frame^.Length < FrameHeaders) or (KindOf(Frame) <> Ipv4Frame) then
+    Exit;
+  Header := PIpHeader(Frame^.Data + SizeOf(TEthernetHeader));
+  Flow.RemoteAddress := FromIpv4(Header^.Source);
+  if Swap16(Header^.Fragment) and (MoreFragments or FragmentOffsetMask) <> 0 then
+    Exit(FragmentFrame);
+  Ports := PWord(PByte(Header) + Header^.Length);
+  if PByte(Ports + 2) > Frame^.Data + Frame^.Length then
+    Exit;
+  Flow.RemotePort := Swap16(Ports[0]);
+  Flow.LocalPort := Swap16(Ports[1]);
+  case Header^.Protocol of
+    TcpProtocol: Result := TcpFrame;
+    UdpProtocol: Result := UdpFrame;
+  end;
 end;
 
 function SumOfPlainHeader(Words: PDWord): QWord; inline;

@@ -1,5 +1,5 @@
-{ What a network device is. A driver implements these objects and registers its device; the devices know
-  nothing of the stack, which is only one possible user of their queues. }
+{ What a network device is. A driver implements these objects and registers its devices. They do not know who uses
+  their queues: the stack, or a program that handles raw frames. }
 unit Kernel.Net.Link.Devices;
 
 {$include kernel.inc}
@@ -12,18 +12,25 @@ uses
 const
   { The most pieces of a frame to send: 64 KiB and its headers. }
   MaxFramePieces = 18;
+  { One for each of the most cores. }
+  MostQueues = 64;
+  { In place of the core of a queue that is only ever polled. }
+  NoInterrupts = -1;
 
 type
-  { A pair of receive and transmit rings. Only its core calls it. Frames start at the Ethernet header. }
+  { A pair of receive and transmit rings, for one core at a time. Frames start at the Ethernet header. }
   PNetQueue = ^TNetQueue;
   TNetQueue = object
+    { Whom its interrupts wake. }
     Core: Integer;
     constructor Init(OwnerCore: Integer);
     { Adds up to Limit frames to the list, refills the ring and frees the frames that have been sent.
-      The core's loop calls this on every round, so it is quick when there is nothing to do. }
+      A polling loop calls this on every round, so it is quick when there is nothing to do. }
     procedure Receive(var Frames: TPacketList; Limit: Integer); virtual; abstract;
     { Takes frames off the front of the list while the ring has room, and notifies the device once. }
     procedure Transmit(var Frames: TPacketList); virtual; abstract;
+    { Frees the frames that have been sent, and returns how many more pieces Transmit would take. }
+    function Room: Integer; virtual; abstract;
     { Asks for the core to be woken by a received frame or, with AwaitRoom, by a sent one. False if that has
       happened already. }
     function PrepareToSleep(AwaitRoom: Boolean): Boolean; virtual; abstract;
@@ -31,44 +38,95 @@ type
     procedure Resume; virtual; abstract;
   end;
 
+  TQueueSettings = record
+    Core: Integer;
+    { Where the receive buffers come from, and how much of each stays free before the frame. Nil means pages. }
+    Pool: PPacketPool;
+    Headroom: SizeInt;
+  end;
+
   { Work that a device does for frames to send; see TPacket. }
   TOffload = (ChecksumOffload, SegmentationOffload);
   TOffloads = set of TOffload;
 
-  PNetDevice = ^TNetDevice;
-  TNetDevice = record
+  TLinkProperties = record
     Mac: TMacAddress;
     { The longest IP packet: 1500 unless the device names another. }
     Mtu: Integer;
     Offloads: TOffloads;
-    { At least one queue, and at most one for each core. }
-    QueueCount: Integer;
-    Queues: array[0..63] of PNetQueue;
   end;
 
-{ At set-up, for the card on which the stack is to serve. The record must stay where it is. }
-procedure RegisterNetDevice(Device: PNetDevice);
-{ Nil if there is none. }
-function NetDevice: PNetDevice;
+  { Its user calls Negotiate and then Start, on the first core. }
+  PNetDevice = ^TNetDevice;
+  TNetDevice = object
+  private
+    FNext: PNetDevice;
+  public
+    { Set by Negotiate. }
+    Link: TLinkProperties;
+    MaxQueues: Integer;
+    { Set by Start; none while nobody uses the device. }
+    QueueCount: Integer;
+    Queues: array[0..MostQueues - 1] of PNetQueue;
+    { On zeroed memory that does not move. Gives the device the next index. }
+    constructor Register;
+    { Without offloads, frames in both directions are just as on the wire. }
+    procedure Negotiate(WithOffloads: Boolean); virtual; abstract;
+    { Opens a queue for each element: at least one, and at most MaxQueues. }
+    procedure Start(const Settings: array of TQueueSettings); virtual; abstract;
+    { Nil if the core has none. }
+    function QueueOf(Core: Integer): PNetQueue;
+  end;
+
+{ Nil if there is no such device. }
+function NetDevice(Index: Integer): PNetDevice;
+function NetDeviceCount: Integer;
 
 implementation
 
 var
-  Registered: PNetDevice;
+  FirstDevice: PNetDevice;
 
 constructor TNetQueue.Init(OwnerCore: Integer);
 begin
   Core := OwnerCore;
 end;
 
-procedure RegisterNetDevice(Device: PNetDevice);
+constructor TNetDevice.Register;
 begin
-  Registered := Device;
+  if FirstDevice = nil then
+    FirstDevice := @Self
+  else
+    NetDevice(NetDeviceCount - 1)^.FNext := @Self;
 end;
 
-function NetDevice: PNetDevice;
+function TNetDevice.QueueOf(Core: Integer): PNetQueue;
+var
+  Index: Integer;
 begin
-  Result := Registered;
+  for Index := 0 to QueueCount - 1 do
+    if Queues[Index]^.Core = Core then
+      Exit(Queues[Index]);
+  Result := nil;
+end;
+
+function NetDevice(Index: Integer): PNetDevice;
+begin
+  if Index < 0 then
+    Exit(nil);
+  Result := FirstDevice;
+  while (Result <> nil) and (Index > 0) do
+  begin
+    Result := Result^.FNext;
+    Dec(Index);
+  end;
+end;
+
+function NetDeviceCount: Integer;
+begin
+  Result := 0;
+  while NetDevice(Result) <> nil do
+    Inc(Result);
 end;
 
 end.

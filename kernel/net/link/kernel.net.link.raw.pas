@@ -1,5 +1,5 @@
-{ What a network NIC is to a program that handles its frames itself: queues that are only ever polled, and pools
-  of buffers that the NIC reads and writes in place. A driver implements the queues and installs itself. }
+{ A network device for a program that handles its frames itself: no offloads, no interrupts, and for each queue a pool
+  of buffers that the device reads and writes in place. }
 unit Kernel.Net.Link.Raw;
 
 {$include kernel.inc}
@@ -7,118 +7,127 @@ unit Kernel.Net.Link.Raw;
 interface
 
 uses
-  Kernel.Base.Cores, Kernel.Net.Addresses;
+  Kernel.Base.Errno, Kernel.Net.Buffer.Packets, Kernel.Net.Link.Devices;
 
 const
-  { The room before a new frame: a part for the program's own headers, and before that one for the NIC's. }
-  ProgramHeadroom = 112;
-  NicHeadroom = 16;
-  ShortestFrame = 14;
+  { The room before a new frame: the device's, and after it some for the program's own headers. }
+  RawHeadroom = DeviceHeadroom + 112;
   { In place of a pool's core. }
   Untaken = -1;
+  { The tag of a packet that the program holds. The others have 0. }
+  HeldByProgram = 1;
 
 type
-  PFramePool = ^TFramePool;
-
-  { Stands at the start of its buffer. }
-  PRawFrame = ^TRawFrame;
-  TRawFrame = record
-    Data: PByte;
-    Length: SizeInt;
-    { How far Data and its end may move. }
-    Floor, Ceiling: PByte;
-    Pool: PFramePool;
-    NextFree: PRawFrame;
-    HeldByProgram: Boolean;
-    procedure Recycle; inline;
-  end;
-
-  { One contiguous block of the direct map, so its 2 MiB pages take few TLB entries. Only its core uses it. }
-  TFramePool = record
-    FirstFree: PRawFrame;
-    Core: Integer;
-    { False if there is no memory. }
-    function Init(Count, FrameSize: Integer): Boolean;
-    { An empty frame, or nil. The one freed last comes first, while it is still in the cache. }
-    function Take: PRawFrame; inline;
-  end;
-
   PRawQueue = ^TRawQueue;
-  TRawQueue = object
-    Pool: TFramePool;
+  TRawQueue = record
+    Queue: PNetQueue;
+    Pool: TPacketPool;
     Received, ReceivedBytes, Sent, SentBytes, Oversized, Dropped: Int64;
-    constructor Init;
-    { Also refills the ring, and recycles the frames that have been sent. }
-    function Receive(Frames: PPointer; Limit: Integer): Integer; virtual; abstract;
+    { Returns how many frames it put into the array. Each is of one piece. }
+    function Receive(Frames: PPointer; Limit: Integer): Integer;
     { Takes all the frames, and returns how many it did not have to drop. }
-    function Send(Frames: PPointer; Count: Integer): Integer; virtual; abstract;
-    { Recycles the frames that have been sent, and returns how many more fit. }
-    function Room: Integer; virtual; abstract;
+    function Send(Frames: PPointer; Count: Integer): Integer;
   end;
 
-  TRawOutcome = (NicOpened, NoSuchNic, NicInUse, TooFewQueues, NoMemoryForNic);
-
-  TRawNic = record
-    { The request. }
-    Index, QueueCount, FrameSize: Integer;
-    { The answer. With TooFewQueues, QueueCount is what the NIC has. }
-    Outcome: TRawOutcome;
-    Mac: TMacAddress;
-    Queues: array[0..MaxCores - 1] of PRawQueue;
-  end;
-
-var
-  RawNicCount: Integer;
-  { To be called on core 0, with a TRawNic. }
-  OpenRawNic: procedure(Nic: Pointer);
+{ On the first core. Fills in every element of Queues, or gives -EBUSY, -ENOMEM, or -ERANGE if the device has fewer. }
+function OpenRawQueues(var Device: TNetDevice; FrameSize: Integer; out Queues: array of PRawQueue): TResult;
 
 implementation
 
 uses
-  Kernel.Base.Sizes, Kernel.Mem.Pages;
+  Kernel.Mem.Objects, Kernel.Mem.Vm.Access, Kernel.Net.Link.Ethernet;
 
-procedure TRawFrame.Recycle;
-begin
-  NextFree := Pool^.FirstFree;
-  Pool^.FirstFree := @Self;
-end;
+const
+  { A quarter each fills the receive and the transmit ring, and the program can hold the rest. }
+  PoolSize = 1024;
 
-function TFramePool.Init(Count, FrameSize: Integer): Boolean;
+function TRawQueue.Receive(Frames: PPointer; Limit: Integer): Integer;
 var
-  Stride, Index: SizeInt;
-  Buffers: PByte;
-  Frame: PRawFrame;
+  Arrived: TPacketList;
+  Frame, Next: PPacket;
 begin
-  { An odd number of cache lines, so that the frames' headers spread over all of the cache's sets. }
-  Stride := RoundUp(CacheLineSize + NicHeadroom + ProgramHeadroom + FrameSize, CacheLineSize) or CacheLineSize;
-  Buffers := AllocateContiguous(PagesFor(Count * Stride));
-  if Buffers = nil then
-    Exit(False);
-  for Index := Count - 1 downto 0 do
+  Arrived.First := nil;
+  Arrived.Count := 0;
+  Queue^.Receive(Arrived, Limit);
+  Result := 0;
+  Next := Arrived.First;
+  while Next <> nil do
   begin
-    Frame := PRawFrame(Buffers + Index * Stride);
-    Frame^.Floor := PByte(Frame) + CacheLineSize + NicHeadroom;
-    Frame^.Ceiling := Frame^.Floor + ProgramHeadroom + FrameSize;
-    Frame^.Pool := @Self;
-    Frame^.Recycle;
+    Frame := Next;
+    Next := Frame^.Next;
+    if Frame^.More <> nil then
+    begin
+      Inc(Oversized);
+      FreePacket(Frame);
+      Continue;
+    end;
+    Frame^.Tag := HeldByProgram;
+    Inc(ReceivedBytes, Frame^.Length);
+    Frames[Result] := Frame;
+    Inc(Result);
   end;
-  Result := True;
+  Inc(Received, Result);
 end;
 
-function TFramePool.Take: PRawFrame;
+function TRawQueue.Send(Frames: PPointer; Count: Integer): Integer;
+var
+  Leaving: TPacketList;
+  Frame: PPacket;
+  Index: Integer;
+  Bytes: Int64 = 0;
 begin
-  Result := FirstFree;
-  if Result <> nil then
+  Leaving := Default(TPacketList);
+  for Index := 0 to Count - 1 do
   begin
-    FirstFree := Result^.NextFree;
-    Result^.Data := Result^.Floor + ProgramHeadroom;
-    Result^.Length := 0;
+    Frame := Frames[Index];
+    if Frame^.Length < SizeOf(TEthernetHeader) then
+      FreePacket(Frame)
+    else
+    begin
+      Inc(Bytes, Frame^.Length);
+      Leaving.Add(Frame);
+    end;
   end;
+  Result := Leaving.Count;
+  Queue^.Transmit(Leaving);
+  Dec(Result, Leaving.Count);
+  while Leaving.First <> nil do
+  begin
+    Frame := Leaving.Take;
+    Dec(Bytes, Frame^.Length);
+    FreePacket(Frame);
+  end;
+  Inc(SentBytes, Bytes);
+  Inc(Sent, Result);
+  Inc(Dropped, Count - Result);
 end;
 
-constructor TRawQueue.Init;
+function OpenRawQueues(var Device: TNetDevice; FrameSize: Integer; out Queues: array of PRawQueue): TResult;
+var
+  Settings: array[0..MostQueues - 1] of TQueueSettings;
+  Index: Integer;
 begin
-  Pool.Core := Untaken;
+  if Device.QueueCount > 0 then
+    Exit(-EBUSY);
+  Device.Negotiate(False);
+  if Length(Queues) > Device.MaxQueues then
+    Exit(-ERANGE);
+  for Index := 0 to High(Queues) do
+  begin
+    Queues[Index] := AllocateObject(SizeOf(TRawQueue));
+    if (Queues[Index] = nil) or not Queues[Index]^.Pool.Init(PoolSize, RawHeadroom + FrameSize) then
+      Exit(-ENOMEM);
+    Queues[Index]^.Pool.Core := Untaken;
+    Settings[Index].Core := NoInterrupts;
+    Settings[Index].Pool := @Queues[Index]^.Pool;
+    Settings[Index].Headroom := RawHeadroom;
+  end;
+  Device.Start(Settings[0..High(Queues)]);
+  for Index := 0 to High(Queues) do
+    Queues[Index]^.Queue := Device.Queues[Index];
+  { The program may have a system call fill a frame. }
+  AllowCopyOutToPages;
+  Result := Success;
 end;
 
 end.

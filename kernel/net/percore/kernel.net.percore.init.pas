@@ -1,34 +1,20 @@
-{ Gives every core a stack on the network device, or on loopback alone if there is none, and offers
-  TCP and UDP to the rest of the system. }
+{ Starts the network: a stack on every core, the first device if there is one, and an address. It offers TCP and UDP
+  to the rest of the system. }
 unit Kernel.Net.PerCore.Init;
 
-{%link-when unit kernel.net.transports kernel.net.udp.datagrams}
+{%link-when unit kernel.net.transports kernel.net.udp.datagrams kernel.net.percore.poller}
 {$include kernel.inc}
 
 interface
 
-uses
-  Kernel.Net.PerCore.Stack;
-
-{ This core's, with its clock set: a thread may have run for long since the stack last saw it. }
-function OwnStack: PNetStack;
-
 implementation
 
 uses
-  Kernel.Arch.Clock, Kernel.Base.Cores, Kernel.Base.Errno, Kernel.Mem.Pages, Kernel.Net.Addresses, Kernel.Net.Flows,
-  Kernel.Net.Ip.Layer, Kernel.Net.Limits, Kernel.Net.Link.Devices, Kernel.Net.PerCore.DhcpClient,
-  Kernel.Net.PerCore.Poller, Kernel.Net.Streams, Kernel.Net.Tcp, Kernel.Net.Transports, Kernel.Net.Udp,
-  Kernel.Net.Udp.Datagrams, Kernel.Random, Kernel.Sched.Loop, Kernel.Smp.Messages;
-
-var
-  Invitations: array[0..MaxCores - 1] of TMessage;
-
-function OwnStack: PNetStack;
-begin
-  Result := @NetPollers[CoreIndex]^.Stack;
-  Result^.Ip.Now := MonotonicNow;
-end;
+  Kernel.Base.Cores, Kernel.Base.Errno, Kernel.Boot.Launch, Kernel.Boot.Shutdown, Kernel.Console, Kernel.Mem.Pages,
+  Kernel.Net.Addresses, Kernel.Net.Flows, Kernel.Net.Limits, Kernel.Net.Link.Devices, Kernel.Net.Link.Interfaces,
+  Kernel.Net.Link.IpOption, Kernel.Net.PerCore.DhcpClient, Kernel.Net.PerCore.Interfaces, Kernel.Net.PerCore.Poller,
+  Kernel.Net.Streams, Kernel.Net.Tcp, Kernel.Net.Transports, Kernel.Net.Udp, Kernel.Net.Udp.Datagrams, Kernel.Random,
+  Kernel.Sched.Loop, Kernel.Sched.RemoteCalls;
 
 function Connect(const Remote: TEndpoint; LocalPort: Word; out Stream: PStream): TResult;
 begin
@@ -45,74 +31,63 @@ begin
   Result := SendUdp(OwnStack^.Ip, Local, Remote, Data, Count);
 end;
 
-procedure CreateStack(Core: Integer; Device: PNetDevice; const Secret: TNetSecret);
-var
-  Ip: PIpLayer;
+function NewPoller(Core: Integer; const Secret: TNetSecret): PNetPoller;
 begin
-  NetPollers[Core] := AllocateTable(SizeOf(TNetPoller));
-  if NetPollers[Core] = nil then
+  Result := AllocateTable(SizeOf(TNetPoller));
+  if Result = nil then
     FailForLackOfMemory;
-  NetPollers[Core]^.Init;
-  Ip := @NetPollers[Core]^.Stack.Ip;
-  Ip^.Core := Core;
-  Ip^.CoreTotal := CoreTotal;
-  Ip^.Secret := Secret;
-  Ip^.Limits := LimitsFor(PageTotal div CoreTotal);
-  Ip^.Link.Settings := @InterfaceSettings;
-  if Device <> nil then
+  Result^.Init;
+  Result^.Stack.Ip.Core := Core;
+  Result^.Stack.Ip.CoreTotal := CoreTotal;
+  Result^.Stack.Ip.Secret := Secret;
+  Result^.Stack.Ip.Limits := LimitsFor(PageTotal div CoreTotal);
+  if not (Result^.Stack.Init(ListenersOn(Core), MailboxesOn(Core)) and Result^.AllocateRings) then
+    FailForLackOfMemory;
+end;
+
+procedure StartStacks;
+
+  function JoinLoop: TResult;
   begin
-    Ip^.Link.Mac := Device^.Mac;
-    Ip^.Mtu := Device^.Mtu;
-    Ip^.Offloads := Device^.Offloads;
+    AddPoller(NetPollers[CoreIndex]);
+    Result := Success;
   end;
-  if not NetPollers[Core]^.Stack.Init(ListenersOn(Core), MailboxesOn(Core)) then
-    FailForLackOfMemory;
-end;
 
-{ The cores without a queue are spread over those that have one. }
-procedure AttachToQueue(Core: Integer; Device: PNetDevice);
-var
-  Queue: PNetQueue = nil;
-  Sender: PNetPoller = nil;
-  Index: Integer;
-begin
-  if Device <> nil then
-  begin
-    Sender := NetPollers[Device^.Queues[Core mod Device^.QueueCount]^.Core];
-    for Index := 0 to Device^.QueueCount - 1 do
-      if Device^.Queues[Index]^.Core = Core then
-        Queue := Device^.Queues[Index];
-  end;
-  if not NetPollers[Core]^.Attach(Queue, Sender) then
-    FailForLackOfMemory;
-end;
-
-procedure JoinLoop(Invitation: PMessage);
-begin
-  AddPoller(NetPollers[CoreIndex]);
-end;
-
-procedure SetUpNetwork;
 var
   Secret: TNetSecret;
   Core: Integer;
 begin
   FillRandom(Secret, SizeOf(Secret));
   for Core := 0 to CoreTotal - 1 do
-    CreateStack(Core, NetDevice, Secret);
+    NetPollers[Core] := NewPoller(Core, Secret);
   for Core := 0 to CoreTotal - 1 do
-    AttachToQueue(Core, NetDevice);
-  for Core := 0 to CoreTotal - 1 do
-  begin
-    Invitations[Core].Handler := @JoinLoop;
-    Post(Core, @Invitations[Core]);
+    CallOnCore(Core, @JoinLoop, InLoop);
+end;
+
+procedure ObtainAddress;
+var
+  Text: string;
+  Addresses: TInterfaceAddresses;
+begin
+  Text := Option('ip');
+  case ParseIpOption(Text, Addresses) of
+    UseDhcp: StartDhcpClient;
+    UseStaticAddress: SetInterfaceAddresses(Addresses);
+    InvalidIpOption:
+      begin
+        Log(['ip=', Text, ' is not dhcp, off or ADDRESS::GATEWAY:MASK']);
+        ExitMachine(1);
+      end;
   end;
-  RegisterTransport(IpFamily, @Connect, @CountLingering);
-  RegisterDatagramSender(@Send);
-  if NetDevice <> nil then
-    StartDhcpClient(@NetPollers[0]^.Stack);
 end;
 
 initialization
-  SetUpNetwork;
+  StartStacks;
+  RegisterTransport(IpFamily, @Connect, @CountLingering);
+  RegisterDatagramSender(@Send);
+  if NetDevice(0) <> nil then
+  begin
+    AttachDevice(NetDevice(0)^);
+    ObtainAddress;
+  end;
 end.

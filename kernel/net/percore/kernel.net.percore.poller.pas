@@ -34,7 +34,10 @@ type
     Stack: TNetStack;
     constructor Init;
     { After the stack's own Init. False if there is no memory. }
-    function Attach(Queue: PNetQueue; Sender: PNetPoller): Boolean;
+    function AllocateRings: Boolean;
+    { These two run on the poller's core. Every core is detached before any is attached. }
+    procedure Attach(var Device: TNetDevice);
+    procedure Detach;
     function Poll(Now: TInstant): Boolean; virtual;
     function PrepareToSleep(var WakeAt: TInstant): Boolean; virtual;
     procedure Resume; virtual;
@@ -43,11 +46,14 @@ type
 var
   NetPollers: array[0..MaxCores - 1] of PNetPoller;
 
+{ This core's, with its clock set: a thread may have run for long since the stack last saw it. }
+function OwnStack: PNetStack;
+
 implementation
 
 uses
-  Kernel.Base.Sizes, Kernel.Net.Addresses, Kernel.Net.Buffer.Wire, Kernel.Net.EphemeralPorts, Kernel.Net.Flows,
-  Kernel.Net.Limits, Kernel.Net.PerCore.Steering, Kernel.Net.Ports, Kernel.Net.Tcp, Kernel.Smp.Messages;
+  Kernel.Arch.Clock, Kernel.Base.Sizes, Kernel.Net.Addresses, Kernel.Net.EphemeralPorts, Kernel.Net.Flows,
+  Kernel.Net.Ip.V4, Kernel.Net.Limits, Kernel.Net.Ports, Kernel.Net.Tcp, Kernel.Smp.Messages;
 
 const
   ReceiveBurst = 64;
@@ -56,17 +62,43 @@ const
   { How soon a core looks again at another's full ring. }
   FullRingRetry = 200 * Microsecond;
 
+function OwnStack: PNetStack;
+begin
+  Result := @NetPollers[CoreIndex]^.Stack;
+  Result^.Ip.Now := MonotonicNow;
+end;
+
 constructor TNetPoller.Init;
 begin
   inherited Init;
 end;
 
-function TNetPoller.Attach(Queue: PNetQueue; Sender: PNetPoller): Boolean;
+function TNetPoller.AllocateRings: Boolean;
 begin
-  FQueue := Queue;
-  FSender := Sender;
   Result := (CoreTotal = 1)
     or (FArrivals.Init(Stack.Ip.Limits.QueuedFrames) and FDepartures.Init(Stack.Ip.Limits.QueuedFrames));
+end;
+
+{ The cores without a queue are spread over those that have one. }
+procedure TNetPoller.Attach(var Device: TNetDevice);
+var
+  Stale: TPacketList;
+begin
+  { Other cores may have left frames here for the last device, after this one had detached it. }
+  Stale := Default(TPacketList);
+  if CoreTotal > 1 then
+    FDepartures.Take(Stale, Stack.Ip.Limits.QueuedFrames);
+  Stale.Clear;
+  FQueue := Device.QueueOf(Stack.Ip.Core);
+  FSender := NetPollers[Device.Queues[Stack.Ip.Core mod Device.QueueCount]^.Core];
+  OwnStack^.Attach(Device.Link);
+end;
+
+procedure TNetPoller.Detach;
+begin
+  FQueue := nil;
+  FSender := nil;
+  Stack.Ip.Iface.Detach;
 end;
 
 { True if any frame left. }
@@ -75,7 +107,7 @@ var
   Frames: ^TPacketList;
   Before: SizeInt;
 begin
-  Frames := @Stack.Ip.Link.ToWire;
+  Frames := @Stack.Ip.Iface.ToWire;
   Before := Frames^.Count;
   if FQueue <> nil then
     FQueue^.Transmit(Frames^)
@@ -94,15 +126,15 @@ end;
 function TNetPoller.Send: Boolean;
 begin
   Result := False;
-  if Stack.Ip.Link.ToWire.Count < SendBurst div 4 then
+  if Stack.Ip.Iface.ToWire.Count < SendBurst div 4 then
   begin
     Result := Stack.Tcp.OutputQueue.First <> nil;
     if Result then
       FlushTcp(Stack.Tcp, SendBurst);
     if (CoreTotal > 1) and FDepartures.HasFrames then
-      FDepartures.Take(Stack.Ip.Link.ToWire, ReceiveBurst);
+      FDepartures.Take(Stack.Ip.Iface.ToWire, ReceiveBurst);
   end;
-  if (Stack.Ip.Link.ToWire.First <> nil) and Transmit then
+  if (Stack.Ip.Iface.ToWire.First <> nil) and Transmit then
     Result := True;
 end;
 
@@ -217,7 +249,7 @@ function TNetPoller.PrepareToSleep(var WakeAt: TInstant): Boolean;
 var
   IsBackedUp: Boolean;
 begin
-  IsBackedUp := Stack.Ip.Link.ToWire.First <> nil;
+  IsBackedUp := Stack.Ip.Iface.ToWire.First <> nil;
   WakeAt := Min(WakeAt, Stack.Deadline);
   if IsBackedUp and (FQueue = nil) then
     WakeAt := Min(WakeAt, Stack.Ip.Now + FullRingRetry);

@@ -8,7 +8,7 @@ interface
 
 uses
   Kernel.Base.Time, Kernel.Net.Buffer.Packets, Kernel.Net.Ip.Fragments, Kernel.Net.Ip.Icmp, Kernel.Net.Ip.Layer,
-  Kernel.Net.Ip.V4, Kernel.Net.Listeners, Kernel.Net.Tcp.Connections, Kernel.Net.Udp.Mailboxes;
+  Kernel.Net.Ip.V4, Kernel.Net.Link.Devices, Kernel.Net.Listeners, Kernel.Net.Tcp.Connections, Kernel.Net.Udp.Mailboxes;
 
 type
   PNetStack = ^TNetStack;
@@ -27,10 +27,12 @@ type
   public
     Ip: TIpLayer;
     Tcp: TTcp;
-    { The record starts as all zeroes, but for the public settings in Ip and its link. False if there is
-      no memory for the tables. }
+    { The record starts as all zeroes, but for the secret, limits and cores in Ip. False if there is no memory for the
+      tables. }
     function Init(Listeners: PListenerTable; Mailboxes: PMailboxTable): Boolean;
-    { Takes the frame over. Ip.Now must be current for this and all that follows. }
+    { Ip.Now must be current for this and all that follows. Connections go on where Ip.Iface.Detach left them. }
+    procedure Attach(const Link: TLinkProperties);
+    { Takes the frame over. }
     procedure Receive(Frame: PPacket);
     function Deadline: TInstant; inline;
     procedure RunTimers;
@@ -45,7 +47,13 @@ function TNetStack.Init(Listeners: PListenerTable; Mailboxes: PMailboxTable): Bo
 begin
   FMailboxes := Mailboxes;
   FFragmentDeadline := Never;
-  Result := Ip.Link.Init(Ip.Limits) and Tcp.Init(@Ip, Listeners);
+  Result := Ip.Iface.Init(Ip.Limits) and Tcp.Init(@Ip, Listeners);
+end;
+
+procedure TNetStack.Attach(const Link: TLinkProperties);
+begin
+  Ip.Iface.Attach(Link);
+  ResumeTcp(Tcp);
 end;
 
 { Each core has its own table of neighbours, so the message visits them all. }
@@ -58,7 +66,7 @@ begin
     Ip.Discard(Frame, FramesMalformed);
     Exit;
   end;
-  Ip.Link.Receive(Message, (Frame^.Visits = 0) and not Ip.IsCongested, Ip.Now);
+  Ip.Iface.Receive(Message, (Frame^.Visits = 0) and not Ip.IsCongested, Ip.Now);
   if not (Ip.IsOwn(Message.Target) or (Message.Target = Message.Sender)) or not Ip.PassOn(Frame) then
     FreePacket(Frame);
 end;
@@ -104,7 +112,7 @@ function TNetStack.IsForUs(const Packet: TIpPacket): Boolean;
 var
   Own: TIpAddress;
 begin
-  Own := Ip.Link.Settings^.Address;
+  Own := Ip.Iface.Addresses.Address;
   if Packet.Frame^.Looped then
     Result := True
   else if not IsUnicast(Packet.Envelope.Source) or (Packet.Envelope.Source = Own) then
@@ -112,7 +120,7 @@ begin
   else if (Packet.Envelope.Destination = Own) and (Own <> AnyAddress) then
     Result := True
   else
-    Result := (Packet.Envelope.Protocol = UdpProtocol) and (Ip.Link.Settings^.IsBroadcast(Packet.Envelope.Destination)
+    Result := (Packet.Envelope.Protocol = UdpProtocol) and (Ip.Iface.Addresses.IsBroadcast(Packet.Envelope.Destination)
       or ((Own = AnyAddress) and IsUnicast(Packet.Envelope.Destination)));
 end;
 
@@ -144,7 +152,7 @@ begin
     FIcmp.SendUnreachable(Ip, Packet, NoSuchProtocol);
     FreePacket(Frame);
   end;
-  if Ip.Link.Undeliverable.First <> nil then
+  if Ip.Iface.Undeliverable.First <> nil then
     ReportUndeliverable;
 end;
 
@@ -153,9 +161,9 @@ var
   Frame: PPacket;
   Error: TDeliveryError;
 begin
-  while Ip.Link.Undeliverable.First <> nil do
+  while Ip.Iface.Undeliverable.First <> nil do
   begin
-    Frame := Ip.Link.Undeliverable.Take;
+    Frame := Ip.Iface.Undeliverable.Take;
     Frame^.Skip(SizeOf(TEthernetHeader));
     if ParseQuotedPacket(PIpHeader(Frame^.Data), Frame^.Length, Error) then
       Report(Error);
@@ -166,8 +174,8 @@ end;
 function TNetStack.Deadline: TInstant;
 begin
   Result := Tcp.Timers.NextDeadline;
-  if Ip.Link.Deadline < Result then
-    Result := Ip.Link.Deadline;
+  if Ip.Iface.Deadline < Result then
+    Result := Ip.Iface.Deadline;
   if FFragmentDeadline < Result then
     Result := FFragmentDeadline;
 end;
@@ -175,9 +183,9 @@ end;
 procedure TNetStack.RunTimers;
 begin
   Tcp.Timers.RunDue(Ip.Now);
-  if Ip.Link.Deadline <= Ip.Now then
+  if Ip.Iface.Deadline <= Ip.Now then
   begin
-    Ip.Link.RetryWaiting(Ip.Now);
+    Ip.Iface.RetryWaiting(Ip.Now);
     ReportUndeliverable;
   end;
   if FFragmentDeadline <= Ip.Now then

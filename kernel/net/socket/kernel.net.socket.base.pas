@@ -76,8 +76,7 @@ procedure PublishSocket(Context: Pointer);
 implementation
 
 uses
-  Kernel.Arch.Clock, Kernel.Base.Cores, Kernel.Net.Link.InterfaceState, Kernel.Net.Socket.Routes,
-  Kernel.Sched.RemoteCalls, Kernel.Sched.Threads;
+  Kernel.Arch.Clock, Kernel.Base.Cores, Kernel.Net.PerCore.Interfaces, Kernel.Sched.RemoteCalls, Kernel.Sched.Threads;
 
 constructor TSocket.Init(var Ports: TPortTable);
 begin

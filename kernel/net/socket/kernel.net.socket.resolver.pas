@@ -1,4 +1,4 @@
-{ /etc/hosts and /etc/resolv.conf, from the launch options and the interface's settings. }
+{ /etc/hosts and /etc/resolv.conf, from the launch options and the interface's addresses. }
 unit Kernel.Net.Socket.Resolver;
 
 {%link-when unit sockets}
@@ -9,8 +9,7 @@ interface
 implementation
 
 uses
-  Kernel.Boot.Launch, Kernel.Fs.Synthetic, Kernel.Net.Addresses, Kernel.Net.Link.InterfaceState,
-  Kernel.Net.Socket.Routes;
+  Kernel.Boot.Launch, Kernel.Fs.Synthetic, Kernel.Net.Addresses, Kernel.Net.PerCore.Interfaces;
 
 const
   NewLine: PChar = LineEnding;

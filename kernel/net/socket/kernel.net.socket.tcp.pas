@@ -46,7 +46,7 @@ function NewTcpSocket: PTcpSocket;
 implementation
 
 uses
-  Kernel.Mem.Objects, Kernel.Mem.Pages, Kernel.Net.Ports, Kernel.Net.Socket.Routes, Kernel.Net.Transports;
+  Kernel.Mem.Objects, Kernel.Mem.Pages, Kernel.Net.PerCore.Interfaces, Kernel.Net.Ports, Kernel.Net.Transports;
 
 const
   { Programs ask for 5 out of habit, which would drop the connections of any burst. }

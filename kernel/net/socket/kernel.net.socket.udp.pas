@@ -35,8 +35,8 @@ function NewUdpSocket: PUdpSocket;
 implementation
 
 uses
-  Kernel.Mem.Objects, Kernel.Net.Buffer.Packets, Kernel.Net.Link.InterfaceState, Kernel.Net.Ports,
-  Kernel.Net.Socket.Routes, Kernel.Net.Udp.Datagrams, Kernel.Sched.Threads;
+  Kernel.Mem.Objects, Kernel.Net.Buffer.Packets, Kernel.Net.PerCore.Interfaces, Kernel.Net.Ports,
+  Kernel.Net.Udp.Datagrams, Kernel.Sched.Threads;
 
 function NewUdpSocket: PUdpSocket;
 begin

@@ -79,6 +79,8 @@ type
     procedure Terminate(Reason: TResult);
   end;
 
+  TConnectionVisitor = procedure(var Connection: TTcpConnection);
+
   TTcp = record
   private
     FBuckets: ^PTcpConnection;
@@ -96,6 +98,8 @@ type
     UnderPressure: Boolean;
     function Init(Owner: PIpLayer; ListenerTable: PListenerTable): Boolean;
     function Find(const Flow: TFlow; Hash: DWord): PTcpConnection; inline;
+    { The visitor must not add or terminate a connection. }
+    procedure VisitAll(Visit: TConnectionVisitor);
     { A new entry of the table, whose SYN has the number First; nil if there is no memory. }
     function Add(const Flow: TFlow; Hash: DWord; First: TSequence): PTcpConnection;
   end;
@@ -165,6 +169,24 @@ begin
   Result := FBuckets[Hash and FBucketMask];
   while (Result <> nil) and not Result^.Flow.Equals(Flow) do
     Result := Result^.NextInBucket;
+end;
+
+procedure TTcp.VisitAll(Visit: TConnectionVisitor);
+var
+  Bucket: DWord;
+  Connection: PTcpConnection;
+begin
+  if ConnectionCount = 0 then
+    Exit;
+  for Bucket := 0 to FBucketMask do
+  begin
+    Connection := FBuckets[Bucket];
+    while Connection <> nil do
+    begin
+      Visit(Connection^);
+      Connection := Connection^.NextInBucket;
+    end;
+  end;
 end;
 
 function TTcp.Add(const Flow: TFlow; Hash: DWord; First: TSequence): PTcpConnection;

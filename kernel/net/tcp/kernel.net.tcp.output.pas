@@ -75,7 +75,7 @@ begin
   Result := Min(Result, Unsent);
   if Result > Mss then
   begin
-    if (SegmentationOffload in Connection.Tcp^.Ip^.Offloads) and not Connection.Tcp^.UnderPressure then
+    if (SegmentationOffload in Connection.Tcp^.Ip^.Iface.Link.Offloads) and not Connection.Tcp^.UnderPressure then
       Result := Min(Result, LargestOffloadedData)
     else
       Result := Mss;

@@ -12,6 +12,8 @@ uses
 { Takes the frame over. }
 procedure ReceiveTcp(var Tcp: TTcp; const Packet: TIpPacket);
 procedure ReportTcpError(var Tcp: TTcp; const Error: TDeliveryError);
+{ After a device has been attached. }
+procedure ResumeTcp(var Tcp: TTcp);
 { Works off the output queue, but stops after about Budget pages of output. }
 procedure FlushTcp(var Tcp: TTcp; Budget: SizeInt);
 function ConnectTcp(var Tcp: TTcp; const Remote: TEndpoint; LocalPort: Word; out Stream: PStream): TResult;
@@ -137,6 +139,32 @@ begin
       Connection^.Flight.BeginFullRecovery;
     Connection^.Schedule;
   end;
+end;
+
+{ What was in flight went with the last device, so it is sent again now, and not after a timeout that has been
+  doubling all the while. }
+procedure ResumeConnection(var Connection: TTcpConnection);
+begin
+  if Connection.Tcp^.Ip^.IsOwn(Connection.Flow.RemoteAddress) then
+    Exit;
+  FitToPath(Connection);
+  if Connection.State in HandshakeStates then
+    Include(Connection.Marks, SynIsDue)
+  else
+  begin
+    Include(Connection.Marks, AckIsDue);
+    if Connection.Flight.Outstanding > 0 then
+      Connection.Flight.BeginFullRecovery;
+  end;
+  Connection.RoundTrip.Retransmitted;
+  Connection.RoundTrip.Doublings := 0;
+  Connection.WaitingSince := Connection.Now;
+  Connection.Schedule;
+end;
+
+procedure ResumeTcp(var Tcp: TTcp);
+begin
+  Tcp.VisitAll(@ResumeConnection);
 end;
 
 { For a stream that its user has released; true if nothing refers to it any more. }

@@ -33,7 +33,7 @@ var
 begin
   Header := PUdpHeader(Packet.Payload);
   if (Packet.Contiguous < SizeOf(TUdpHeader)) or (Swap16(Header^.Length) <> Packet.Envelope.PayloadLength)
-    or Ip.Link.Settings^.IsBroadcast(Packet.Envelope.Source)
+    or Ip.Iface.Addresses.IsBroadcast(Packet.Envelope.Source)
     or ((Header^.Checksum <> 0) and not Packet.TransportChecksumIsValid) then
   begin
     Ip.Discard(Packet.Frame, FramesMalformed);
@@ -68,7 +68,7 @@ begin
   if IsLoopback(Source) or IsLoopback(Destination) then
     Result := (Destination <> AnyAddress) and Ip.IsOwn(Destination)
   else if Destination = BroadcastAddress then
-    Result := Ip.Mtu > 0
+    Result := Ip.Iface.IsAttached
   else
     Result := IsUnicast(Destination) and (Ip.SourceFor(Destination) <> AnyAddress);
 end;

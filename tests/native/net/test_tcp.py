@@ -74,7 +74,8 @@ class TestReceiving:
         assert update.window << 4 >= 65536
 
     def test_a_slow_reader_offers_room_for_a_whole_jumbo_segment(self, stack):
-        stack("mtu", 9000)
+        stack.attach(mtu=9000)
+        stack.meet()
         peer = Peer(stack).open({MSS: struct.pack("!H", 8960)})
         peer.send("A", 1, 1, DATA[:60000])
         updates = []
@@ -130,8 +131,10 @@ class TestSending:
         assert starts(peer.expect()) == [1, 1001, 2001, 3001]
         assert starts(peer.expect(0.01)) == [4001, 5001, 6001, 7001]
 
-    def test_offload_leaves_the_cutting_to_the_device(self, stack, peer):
-        stack.offloads = stack("offload") == ""
+    def test_offload_leaves_the_cutting_to_the_device(self, stack):
+        stack.attach(offloads=True)
+        stack.meet()
+        peer = Peer(stack).open()
         [segment] = peer.write(DATA[:20000])
         assert (segment.data, segment.frame.segment_size) == (DATA[:10000], 1000)
 

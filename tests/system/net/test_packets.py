@@ -130,9 +130,9 @@ def test_an_image_holds_packets_or_the_stack_only_if_it_uses_them():
     def symbols(program):
         return subprocess.run(["nm", build_image(program).symbols], capture_output=True, text=True, check=True).stdout
 
-    assert "KERNEL.NET.RAW" in symbols("L2Forward")
+    assert "KERNEL.NET.LINK.RAW" in symbols("L2Forward")
     assert "KERNEL.NET.TCP" not in symbols("L2Forward")
-    assert "KERNEL.NET.RAW" not in symbols("Echo")
+    assert "KERNEL.NET.LINK.RAW" not in symbols("Echo")
 
 
 def test_the_manual_s_program_mirrors_frames(tmp_path):

@@ -7,7 +7,8 @@ program Net_Console;
 uses
   Classes, SysUtils, HexLines, Net_Node, Kernel.Base.Errno, Kernel.Base.Time, Kernel.Mem.Objects, Kernel.Mem.Pages,
   Kernel.Net.Addresses, Kernel.Net.Buffer.Packets, Kernel.Net.Dhcp, Kernel.Net.Dhcp.Messages, Kernel.Net.Limits,
-  Kernel.Net.Link.Devices, Kernel.Net.Link.Interfaces, Kernel.Net.Streams, Kernel.Net.Tcp, Kernel.Net.Udp;
+  Kernel.Net.Link.Devices, Kernel.Net.Link.Interfaces, Kernel.Net.Link.IpOption, Kernel.Net.Streams, Kernel.Net.Tcp,
+  Kernel.Net.Udp;
 
 var
   Node: TNode;
@@ -33,10 +34,10 @@ begin
   Result := IpEndpoint(Ip(Words[Index]), Number(Index + 1));
 end;
 
-procedure WriteSettings(const Settings: TInterfaceAddresses);
+procedure WriteAddresses(const Addresses: TInterfaceAddresses);
 begin
-  Write(IpAddressText(Settings.Address), ' ', IpAddressText(Settings.Mask), ' ', IpAddressText(Settings.Gateway), ' ',
-    IpAddressText(Settings.NameServers[0]), ' ', IpAddressText(Settings.NameServers[1]));
+  Write(IpAddressText(Addresses.Address), ' ', IpAddressText(Addresses.Mask), ' ', IpAddressText(Addresses.Gateway), ' ',
+    IpAddressText(Addresses.NameServers[0]), ' ', IpAddressText(Addresses.NameServers[1]));
 end;
 
 procedure Keep(Stream: PStream);
@@ -51,7 +52,7 @@ var
   Frame: PPacket;
 begin
   Node.Run(Now);
-  while (Node.Stack.Ip.Link.ToWire.First = nil) and (Now < Limit) do
+  while (Node.Stack.Ip.Iface.ToWire.First = nil) and (Now < Limit) do
   begin
     Now := Limit;
     if Node.Stack.Deadline < Limit then
@@ -59,9 +60,9 @@ begin
     Node.Run(Now);
   end;
   Write(Now div Microsecond);
-  while Node.Stack.Ip.Link.ToWire.First <> nil do
+  while Node.Stack.Ip.Iface.ToWire.First <> nil do
   begin
-    Frame := Node.Stack.Ip.Link.ToWire.Take;
+    Frame := Node.Stack.Ip.Iface.ToWire.Take;
     Write(' ', Frame^.SegmentSize, ':', ToHex(BytesOf(Frame)));
     FreePacket(Frame);
   end;
@@ -126,11 +127,13 @@ begin
 end;
 
 procedure RunCommand;
+const
+  Offloads: array[Boolean] of TOffloads = ([], [ChecksumOffload, SegmentationOffload]);
 var
   Bytes: RawByteString;
   Stream: PStream;
   Error: TResult;
-  Settings: TInterfaceAddresses;
+  Addresses: TInterfaceAddresses;
 begin
   case Words[0] of
     'frame': Node.Stack.Receive(FrameOf(FromHex(Words[1])));
@@ -138,9 +141,9 @@ begin
     'memory': Write(PagesInUse, ' ', ObjectsInUse);
     'page-limit': PageLimit := Number(1);
     'handshake-limit': Node.Stack.Ip.Limits.Handshakes := Number(1);
-    'mtu': Node.Stack.Ip.Mtu := Number(1);
-    'offload': Node.Stack.Ip.Offloads := [ChecksumOffload, SegmentationOffload];
-    'gateway': ParseIpAddress(Words[1], Node.Settings.Gateway);
+    'attach': Node.Attach(Number(1), Offloads[Number(2) = 1], Number(3));
+    'detach': Node.Stack.Ip.Iface.Detach;
+    'gateway': ParseIpAddress(Words[1], Node.Stack.Ip.Iface.Addresses.Gateway);
     'listen': Node.Listen(Number(1), Number(2));
     'refuse': Node.Listener.Refusing := True;
     'accept':
@@ -162,18 +165,18 @@ begin
         Write(ErrnoName(SendUdp(Node.Stack.Ip, Node.Mailbox.Local, Endpoint(1), PByte(Bytes), Length(Bytes))));
       end;
     'receive': ReceiveDatagram;
-    'dhcp-start': Dhcp.Start(Node.Stack.Ip.Link.Mac, Random(MaxInt), Now);
+    'dhcp-start': Dhcp.Start(Node.Stack.Ip.Iface.Link.Mac, Random(MaxInt), Now);
     'dhcp-next': NextDhcpMessage;
     'dhcp-receive':
       begin
         Bytes := FromHex(Words[1]);
         Dhcp.Receive(PByte(Bytes), Length(Bytes), Now);
-        WriteSettings(Dhcp.Settings);
+        WriteAddresses(Dhcp.Addresses);
       end;
     'ip':
       begin
-        Write(ParseIpOption(Words[1], Settings), ' ');
-        WriteSettings(Settings);
+        Write(ParseIpOption(Words[1], Addresses), ' ');
+        WriteAddresses(Addresses);
       end;
   else
     RunStreamCommand(Streams[Number(1)]);

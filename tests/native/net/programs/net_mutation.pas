@@ -7,7 +7,7 @@ program Net_Mutation;
 uses
   SysUtils, Net_Simulation, Net_Node, Kernel.Base.Sizes, Kernel.Base.Time, Kernel.Net.Addresses,
   Kernel.Net.Buffer.Packets, Kernel.Net.Buffer.Wire, Kernel.Net.Dhcp, Kernel.Net.Dhcp.Messages, Kernel.Net.Flows,
-  Kernel.Net.Ip.V4, Kernel.Net.Link.Ethernet, Kernel.Net.PerCore.Steering, Kernel.Net.Udp;
+  Kernel.Net.Ip.V4, Kernel.Net.Link.Ethernet, Kernel.Net.Udp;
 
 type
   TMutation = class(TSimulation)

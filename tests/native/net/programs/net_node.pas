@@ -1,4 +1,4 @@
-{ A network stack with no device and a clock of its own, for native tests to drive. }
+{ A network stack with a make-believe device and a clock of its own, for native tests to drive. }
 unit Net_Node;
 
 {$include anoa.inc}
@@ -7,18 +7,19 @@ interface
 
 uses
   Kernel.Base.Errno, Kernel.Base.Time, Kernel.Net.Addresses, Kernel.Net.Buffer.Packets, Kernel.Net.Limits,
-  Kernel.Net.Link.Interfaces, Kernel.Net.Listeners, Kernel.Net.PerCore.Stack, Kernel.Net.Udp.Mailboxes;
+  Kernel.Net.Link.Devices, Kernel.Net.Listeners, Kernel.Net.PerCore.Stack, Kernel.Net.Udp.Mailboxes;
 
 type
   TNode = class
     Stack: TNetStack;
-    Settings: TInterfaceAddresses;
     Listeners: TListenerTable;
     Listener: TListener;
     Mailboxes: TMailboxTable;
     Mailbox: TMailbox;
-    { In a subnet of 256 addresses. The hardware address is 02:00 and the IP address. }
+    { In a subnet of 256 addresses, on a plain Ethernet device. }
     constructor Create(Address: TIpAddress; const Limits: TNetLimits);
+    { Replaces the device. Its hardware address is 02, Serial and the IP address. }
+    procedure Attach(Mtu: Integer; Offloads: TOffloads; Serial: Byte = 0);
     procedure Listen(Port: Word; Backlog: Integer);
     procedure StopListening;
     procedure Bind(Port: Word);
@@ -36,7 +37,7 @@ function FrameOf(const Bytes: RawByteString; FirstPiece: SizeInt = PacketCapacit
 implementation
 
 uses
-  Kernel.Base.Sizes, Kernel.Net.Buffer.Wire, Kernel.Net.Tcp;
+  Kernel.Base.Sizes, Kernel.Net.Tcp;
 
 function Ip(const Text: string): TIpAddress;
 begin
@@ -64,17 +65,28 @@ constructor TNode.Create(Address: TIpAddress; const Limits: TNetLimits);
 var
   Index: Integer;
 begin
-  Settings.Address := Address;
-  Settings.Mask := Ip('255.255.255.0');
-  Stack.Ip.Link.Settings := @Settings;
-  Stack.Ip.Link.Mac[0] := 2;
-  PDWord(@Stack.Ip.Link.Mac[2])^ := ToIpv4(Address);
-  Stack.Ip.Mtu := 1500;
+  Stack.Ip.Iface.Addresses.Address := Address;
+  Stack.Ip.Iface.Addresses.Mask := Ip('255.255.255.0');
   Stack.Ip.CoreTotal := 1;
   Stack.Ip.Limits := Limits;
   for Index := 0 to SizeOf(Stack.Ip.Secret) - 1 do
     PByte(@Stack.Ip.Secret)[Index] := Random(256);
   Stack.Init(@Listeners, @Mailboxes);
+  Attach(1500, []);
+  Stack.Ip.Iface.ToWire.Clear;
+end;
+
+procedure TNode.Attach(Mtu: Integer; Offloads: TOffloads; Serial: Byte);
+var
+  Link: TLinkProperties;
+begin
+  Link.Mac[0] := 2;
+  Link.Mac[1] := Serial;
+  TIpv4Field(Pointer(@Link.Mac[2])^) := ToIpv4(Stack.Ip.Iface.Addresses.Address);
+  Link.Mtu := Mtu;
+  Link.Offloads := Offloads;
+  Stack.Ip.Iface.Detach;
+  Stack.Attach(Link);
 end;
 
 procedure TNode.Listen(Port: Word; Backlog: Integer);

@@ -1,5 +1,5 @@
-{ Two stacks that exchange a stream in each direction over a bad link, on a simulated clock. The seed decides
-  everything. }
+{ Two stacks that exchange a stream in each direction over a bad link, on a simulated clock, while their devices come
+  and go. The seed decides everything. }
 unit Net_Simulation;
 
 {$include anoa.inc}
@@ -19,6 +19,8 @@ type
     Stream: PStream;
     ToSend, Sent, Received: SizeInt;
     ReadsAt: TInstant;
+    { When it gets a device again; Never while it has one. }
+    AttachAt: TInstant;
     Done: Boolean;
   end;
 
@@ -35,6 +37,9 @@ type
     FDelay, FLongestReadPause: TDuration;
     FStripsOptions: Boolean;
     FPageFailureOdds: Integer;
+    FSwitchesLeft: Integer;
+    procedure AttachAnyDevice(Side: TSide);
+    procedure SwitchDevice(Side: TSide);
     procedure CreateParty(Side: TSide);
     procedure Launch(Target: TSide; const Bytes: RawByteString);
     procedure Carry(Target: TSide; Frame: PPacket);
@@ -68,7 +73,8 @@ implementation
 
 uses
   Kernel.Base.Errno, Kernel.Base.Sizes, Kernel.Mem.Objects, Kernel.Mem.Pages, Kernel.Net.Buffer.Wire, Kernel.Net.Flows,
-  Kernel.Net.Ip.V4, Kernel.Net.Limits, Kernel.Net.Link.Devices, Kernel.Net.Link.Ethernet, Kernel.Net.Tcp;
+  Kernel.Net.Ip.V4, Kernel.Net.Limits, Kernel.Net.Link.Devices, Kernel.Net.Link.Ethernet, Kernel.Net.Link.Interfaces,
+  Kernel.Net.Tcp;
 
 const
   Other: array[TSide] of TSide = (Server, Client);
@@ -92,6 +98,29 @@ begin
   Result := ((Position + 1 + Ord(Side)) * 2654435761) shr 19 and $FF;
 end;
 
+procedure TSimulation.AttachAnyDevice(Side: TSide);
+var
+  Offloads: TOffloads = [];
+begin
+  if Random(3) = 0 then
+    Offloads := [ChecksumOffload, SegmentationOffload];
+  Parties[Side].Node.Attach(OneOf([576, 1500, 1500, 9000]), Offloads, Random(256));
+  Parties[Side].AttachAt := Never;
+end;
+
+{ A handshake is left in peace, since it is rightly refused when its neighbour never answers. }
+procedure TSimulation.SwitchDevice(Side: TSide);
+begin
+  if Now >= Parties[Side].AttachAt then
+    AttachAnyDevice(Side)
+  else if (FSwitchesLeft > 0) and (Parties[Server].Stream <> nil) and (Random(50) = 0) then
+  begin
+    Dec(FSwitchesLeft);
+    Parties[Side].Node.Stack.Ip.Iface.Detach;
+    Parties[Side].AttachAt := Now + OneOf([0, 5, 20000]) * Millisecond;
+  end;
+end;
+
 procedure TSimulation.CreateParty(Side: TSide);
 var
   Limits: TNetLimits;
@@ -104,9 +133,7 @@ begin
   { A fifth of the frames lost each way can make a run of timeouts longer than any sensible user timeout. }
   Limits.UserTimeout := 3600 * Second;
   Parties[Side].Node := TNode.Create(Addresses[Side], Limits);
-  if Random(3) = 0 then
-    Parties[Side].Node.Stack.Ip.Offloads := [ChecksumOffload, SegmentationOffload];
-  Parties[Side].Node.Stack.Ip.Mtu := OneOf([576, 1500, 1500, 9000]);
+  AttachAnyDevice(Side);
   Parties[Other[Side]].ToSend := Random(Min(300 * Limits.InitialWindow, OneOf([2, 5000, 400000, 400000])));
   Flow.LocalAddress := Addresses[Side];
   Flow.LocalPort := Ports[Side];
@@ -129,6 +156,7 @@ begin
   FLongestReadPause := OneOf([0, 0, 0, 10, 3000]) * Millisecond;
   FStripsOptions := Random(4) = 0;
   FPageFailureOdds := OneOf([0, 0, 0, 20]);
+  FSwitchesLeft := OneOf([0, 0, 10]);
   CreateParty(Client);
   CreateParty(Server);
   Parties[Server].Node.Listen(Ports[Server], 4);
@@ -172,10 +200,28 @@ begin
   end;
 end;
 
+procedure CheckAgainstDevice(const Iface: TInterface; Frame: PPacket);
+var
+  Longest: SizeInt;
+begin
+  Longest := Frame^.TotalLength;
+  if Frame^.SegmentSize <> 0 then
+    Longest := Frame^.HeaderLength + Frame^.SegmentSize;
+  if not Iface.IsAttached or (Longest > SizeOf(TEthernetHeader) + Iface.Link.Mtu)
+    or (CompareByte(PEthernetHeader(Frame^.Data)^.Source, Iface.Link.Mac, SizeOf(TMacAddress)) <> 0)
+    or ((Frame^.Checksum = ChecksumPartial) and not (ChecksumOffload in Iface.Link.Offloads))
+    or ((Frame^.SegmentSize <> 0) and not (SegmentationOffload in Iface.Link.Offloads)) then
+    Fail('a frame does not suit its device');
+end;
+
 { ARP is spared, since a connection is rightly refused when its neighbour never answers. }
 procedure TSimulation.Carry(Target: TSide; Frame: PPacket);
 begin
   Inc(Frames);
+  CheckAgainstDevice(Parties[Other[Target]].Node.Stack.Ip.Iface, Frame);
+  if Frame^.Checksum = ChecksumPartial then
+    PWord(Frame^.Data + Frame^.ChecksumStart + Frame^.ChecksumOffset)^ :=
+      Fold(SumOfChain(Frame, Frame^.ChecksumStart)) xor $FFFF;
   if FStripsOptions and (KindOf(Frame) = Ipv4Frame) and (Frame^.Length >= FrameHeaders + 44) then
     StripOptions(Frame^.Data + FrameHeaders);
   if (KindOf(Frame) = ArpFrame) or (Random >= FLoss) then
@@ -190,7 +236,7 @@ var
   Frame: PPacket;
 begin
   Frame := FrameOf(Bytes, OneOf([PacketCapacity, 101]));
-  if FStripsOptions or (Parties[Other[Target]].Node.Stack.Ip.Offloads <> []) then
+  if FStripsOptions then
     Frame^.Checksum := ChecksumTrusted;
   Parties[Target].Node.Stack.Receive(Frame);
 end;
@@ -250,6 +296,7 @@ begin
   begin
     if Party.Node.Stack.Deadline <> Never then
       Result := Min(Result, Party.Node.Stack.Deadline - Party.ClockOffset);
+    Result := Min(Result, Party.AttachAt);
     if (Party.Stream <> nil) and (Party.Stream^.Available > 0) then
       Result := Min(Result, Party.ReadsAt);
   end;
@@ -266,20 +313,22 @@ begin
   begin
     Frame := FFlying[0];
     Delete(FFlying, 0, 1);
-    Arrive(Frame.Target, Frame.Bytes);
+    if Parties[Frame.Target].Node.Stack.Ip.Iface.IsAttached then
+      Arrive(Frame.Target, Frame.Bytes);
     if Random(4) = 0 then
       Break;
   end;
   for Side in TSide do
   begin
+    SwitchDevice(Side);
     PageFailureOdds := FPageFailureOdds;
     Converse(Side);
     Parties[Side].Node.Run(Now + Parties[Side].ClockOffset);
     PageFailureOdds := 0;
     Converse(Side);
     Parties[Side].Node.Run(Now + Parties[Side].ClockOffset);
-    while Parties[Side].Node.Stack.Ip.Link.ToWire.First <> nil do
-      Carry(Other[Side], Parties[Side].Node.Stack.Ip.Link.ToWire.Take);
+    while Parties[Side].Node.Stack.Ip.Iface.ToWire.First <> nil do
+      Carry(Other[Side], Parties[Side].Node.Stack.Ip.Iface.ToWire.Take);
   end;
   Result := NextEvent <> Never;
   if Result then

@@ -5,7 +5,7 @@ program Net_Probe;
 
 uses
   SysUtils, Anoa.Cores, Anoa.Http, Anoa.Service, Kernel.Base.Time, Kernel.Mem.Heap, Kernel.Mem.Objects,
-  Kernel.Mem.Pages, Kernel.Net.Addresses, Kernel.Net.Limits, Kernel.Net.Link.InterfaceState, Kernel.Net.PerCore.Poller;
+  Kernel.Mem.Pages, Kernel.Net.Addresses, Kernel.Net.Limits, Kernel.Net.PerCore.Interfaces, Kernel.Net.PerCore.Poller;
 
 type
   TEcho = class(TMicroservice)
