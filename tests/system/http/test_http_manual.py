@@ -12,7 +12,8 @@ from harness import ROOT, boot
 EXAMPLE = re.compile(
     r"```pascal\n(program (\w+);[^`]*)```\s*(?:```sh\n\./builder\.py -r \S+([^`]*)```)?[^`]*```console\n([^`]*)```"
 )
-PAGES = {name: (ROOT / "docs" / f"{name}.md").read_text() for name in ["tutorial", "http", "json", "operations"]}
+NAMES = ["tutorial", "http", "json", "operations", "guest"]
+PAGES = {name: (ROOT / "docs" / f"{name}.md").read_text() for name in NAMES}
 EXAMPLES = [(page, *found) for page, text in PAGES.items() for found in EXAMPLE.findall(text)]
 
 

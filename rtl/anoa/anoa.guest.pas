@@ -1,0 +1,173 @@
+{ What a library needs of the guest that it runs in, and no stock unit gives: cheap clocks, figures of memory and work,
+  reports to the host, and counters that isolation does not undo. Anoa.Http and Anoa.Redis.Server are built on it. }
+unit Anoa.Guest;
+
+{$include anoa.inc}
+
+interface
+
+const
+  MaxCounters = 512;
+
+type
+  TCoreUsage = record
+    { The free memory that the core holds, and the heap in use that it has allocated. }
+    FreeBytes, HeapBytes: Int64;
+    { How long it has worked. }
+    BusyNs: Int64;
+  end;
+
+  { Numbered counters that start at zero and last as long as the guest. Each core adds to a set of its own, without a
+    lock. They lie outside the program's memory, so what an isolated handler adds stays. }
+  TCounters = record
+  strict private
+    FCount: SizeUInt;
+    { For each core, where its set is. }
+    FSets: ^PInt64;
+    procedure Check(Index: Integer); inline;
+  public
+    { From 1 to MaxCounters of them. An isolated handler may not create any. }
+    constructor Create(Count: Integer);
+    procedure Add(Index: Integer; Amount: Int64 = 1);
+    { What this core has added. }
+    function Local(Index: Integer): Int64;
+    { What all cores have added, which costs a cache miss for each. }
+    function Total(Index: Integer): Int64;
+  end;
+
+{ Since the guest's start; the same on all cores. }
+function MonotonicNs: Int64;
+{ Since 1970, in UTC. }
+function UnixTimeNs: Int64;
+
+{ The memory that the cores share out, and how much of it is free. }
+function TotalMemoryBytes: Int64;
+function FreeMemoryBytes: Int64;
+{ Time to take on no new work, and to drop clients that hold memory. }
+function MemoryIsShort: Boolean;
+function CoreUsage(Core: Integer): TCoreUsage;
+
+{ In an except block: writes the exception's class, message and backtrace to standard error. }
+procedure ReportException(const Context: string);
+{ Before the port opens: tells the host that GET /healthz on it says whether the service is ready. }
+procedure AnnounceHealthCheck(Port: Word);
+{ In an isolated handler it raises EServiceError, which says that the action is not possible there. }
+procedure ForbidIfIsolated(const Action: string);
+
+implementation
+
+uses
+  SysUtils, Kernel.Arch.Clock, Kernel.Base.Cores, Kernel.Base.Sizes, Kernel.Console, Kernel.Mem.Heap,
+  Kernel.Mem.Objects, Kernel.Mem.Pages, Kernel.Process, Kernel.Sched.Loop, Rtl.Faults;
+
+{$implicitexceptions off}
+
+procedure RejectNumber(const What: string; Value, Lowest, Highest: Int64);
+begin
+  raise EArgumentOutOfRangeException.CreateFmt('%s is %d, but must be from %d to %d', [What, Value, Lowest, Highest]);
+end;
+
+procedure TCounters.Check(Index: Integer);
+begin
+  if SizeUInt(Index) >= FCount then
+    RejectNumber('The index of a counter', Index, 0, Int64(FCount) - 1);
+end;
+
+constructor TCounters.Create(Count: Integer);
+var
+  Sets: ^PInt64;
+  Core, Made: Integer;
+begin
+  if (Count < 1) or (Count > MaxCounters) then
+    RejectNumber('The number of counters', Count, 1, MaxCounters);
+  Forbid('Creating counters');
+  Sets := AllocateObject(CoreTotal * SizeOf(PInt64));
+  if Sets = nil then
+    OutOfMemoryError;
+  for Core := 0 to CoreTotal - 1 do
+  begin
+    Sets[Core] := AllocateObject(RoundUp(Count * SizeOf(Int64), CacheLineSize));
+    if Sets[Core] = nil then
+    begin
+      for Made := 0 to Core - 1 do
+        FreeObject(Sets[Made]);
+      FreeObject(Sets);
+      OutOfMemoryError;
+    end;
+  end;
+  FSets := Pointer(Sets);
+  FCount := Count;
+end;
+
+procedure TCounters.Add(Index: Integer; Amount: Int64);
+begin
+  Check(Index);
+  Inc(FSets[CoreIndex][Index], Amount);
+end;
+
+function TCounters.Local(Index: Integer): Int64;
+begin
+  Check(Index);
+  Result := FSets[CoreIndex][Index];
+end;
+
+function TCounters.Total(Index: Integer): Int64;
+var
+  Core: Integer;
+begin
+  Check(Index);
+  Result := 0;
+  for Core := 0 to CoreTotal - 1 do
+    Inc(Result, FSets[Core][Index]);
+end;
+
+function MonotonicNs: Int64;
+begin
+  Result := MonotonicNow;
+end;
+
+function UnixTimeNs: Int64;
+begin
+  Result := WallClockNow;
+end;
+
+function TotalMemoryBytes: Int64;
+begin
+  Result := PageTotal * PageSize;
+end;
+
+function FreeMemoryBytes: Int64;
+begin
+  Result := FreePageTotal * PageSize;
+end;
+
+function MemoryIsShort: Boolean;
+begin
+  Result := Kernel.Mem.Pages.MemoryIsShort;
+end;
+
+function CoreUsage(Core: Integer): TCoreUsage;
+begin
+  if (Core < 0) or (Core >= CoreTotal) then
+    RejectNumber('The core', Core, 0, CoreTotal - 1);
+  Result.FreeBytes := FreePagesOn(Core) * PageSize;
+  Result.HeapBytes := HeapBytesOn(Core);
+  Result.BusyNs := BusyTimeOn(Core);
+end;
+
+procedure ReportException(const Context: string);
+begin
+  Rtl.Faults.ReportException(Context);
+end;
+
+procedure AnnounceHealthCheck(Port: Word);
+begin
+  NotifyHost(['healthz ', Port]);
+end;
+
+procedure ForbidIfIsolated(const Action: string);
+begin
+  Forbid(PChar(Action));
+end;
+
+end.
