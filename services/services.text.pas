@@ -52,9 +52,14 @@ type
 function MakeSpan(Start: PChar; Count: SizeInt): TSpan; inline;
 { Valid while the string is. }
 function SpanOf(const Text: RawByteString): TSpan; inline;
+{ For a string that the program has passed in. One with a bad pointer or length raises here, before it has any effect. }
+function CheckedSpanOf(const Text: RawByteString): TSpan;
 function HexValue(Digit: Char): Byte; inline;
 
 implementation
+
+uses
+  SysUtils;
 
 function MakeSpan(Start: PChar; Count: SizeInt): TSpan;
 begin
@@ -66,6 +71,35 @@ function SpanOf(const Text: RawByteString): TSpan;
 begin
   Result.Start := Pointer(Text);
   Result.Count := Length(Text);
+end;
+
+procedure RejectLength(Count: SizeInt);
+begin
+  raise EAccessViolation.CreateFmt('A string has the length %d', [Count]);
+end;
+
+{ The compiler cannot drop a read whose result leaves a routine. }
+function Touch(Address: PChar): Char;
+begin
+  Result := Address^;
+end;
+
+function CheckedSpanOf(const Text: RawByteString): TSpan;
+const
+  PageBytes = 4096;
+var
+  Offset: SizeInt;
+begin
+  Result := SpanOf(Text);
+  if Result.Count < 0 then
+    RejectLength(Result.Count);
+  { Reading the length has proved the page before the first byte; from the last byte back, this reaches the others. }
+  Offset := Result.Count - 1;
+  while Offset >= 0 do
+  begin
+    Touch(Result.Start + Offset);
+    Dec(Offset, PageBytes);
+  end;
 end;
 
 function HexValue(Digit: Char): Byte;

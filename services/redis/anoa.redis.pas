@@ -84,7 +84,7 @@ begin
     begin
       Output.AddHeader(ArrayMark, Length(Command));
       for Argument in Command do
-        Output.AddBulk(PChar(Argument), Length(Argument));
+        Output.AddBulk(Argument);
     end;
     Send(Output.Data, Output.Size);
   finally
@@ -190,7 +190,7 @@ begin
   end;
 end;
 
-{ A pooled connection must come back as it was lent. }
+{ A pooled connection must come back as it was borrowed. }
 procedure CheckCommands(const Commands: array of TStringArray);
 var
   Command: TStringArray;

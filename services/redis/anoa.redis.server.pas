@@ -35,7 +35,7 @@ type
     procedure Number(Value: Int64);
     procedure Bulk(const Text: RawByteString);
     procedure Null;
-    { The next Count replies are the array's items. }
+    { The next Count replies are the array's items. -1 is the null array. }
     procedure BeginArray(Count: SizeInt);
     { Closes the connection after the replies so far, and drops later ones. }
     procedure Close;
@@ -44,8 +44,11 @@ type
   { It uses OnReceive, OnClose and the connection's timeout; a descendant that overrides them calls inherited. }
   TRedisService = class(TMicroservice)
   strict private
+    { The sessions in use, in chains by their connection, whose Data is left to descendants. }
+    FSessions: array[Byte] of TObject;
     FIdleSessions: TObject;
     FIdleCount: Integer;
+    function LinkTo(Connection: TConnection): Pointer;
     function SessionOf(Connection: TConnection): TObject;
     procedure Retire(Connection: TConnection);
     procedure Serve(Connection: TConnection);
@@ -61,7 +64,7 @@ type
 implementation
 
 uses
-  Kernel.Base.Sizes, Kernel.Mem.Pages, Rtl.Service.Controls, Services.Redis.Buffers, Services.Redis.Requests;
+  SysUtils, Anoa.Guest, Rtl.Service.Controls, Services.Redis.Buffers, Services.Redis.Requests, Services.Text;
 
 const
   { So much is read for one call of OnCommands, and so much is collected for one Write. }
@@ -70,12 +73,13 @@ const
   StallTimeoutMs = 60000;
 
 type
+  PSession = ^TSession;
   { What a connection needs only while it has a request under way; idle connections share a few. }
   TSession = class(TRedisReplies)
     Parser: TRequestParser;
     Output: TRedisBuffer;
     Connection: TConnection;
-    NextIdle: TSession;
+    Next: TSession;
     constructor Create;
     destructor Destroy; override;
     procedure Send(const Bytes; Count: SizeInt);
@@ -88,7 +92,7 @@ type
 { The most that one client may make the guest hold, of a request or of unread replies. }
 function ClientAllowance: SizeInt;
 begin
-  Result := PageTotal div 8 * PageSize;
+  Result := TotalMemoryBytes div 8;
   if Result > MaxBulkSize then
     Result := MaxBulkSize;
 end;
@@ -162,6 +166,7 @@ var
   Held: RawByteString;
   Sent, Piece: SizeInt;
 begin
+  CheckedSpanOf(Text);
   Held := Text;
   Session.Output.AddHeader(BulkMark, Length(Held));
   Session.Flush;
@@ -182,7 +187,7 @@ begin
   if Length(Text) > BatchSize then
     SendLargeBulk(TSession(Self), Text)
   else
-    TSession(Self).Output.AddBulk(Pointer(Text), Length(Text));
+    TSession(Self).Output.AddBulk(Text);
   TSession(Self).FlushIfFull;
 end;
 
@@ -192,8 +197,15 @@ begin
   TSession(Self).FlushIfFull;
 end;
 
+procedure RejectCount(Count: SizeInt);
+begin
+  raise EArgumentOutOfRangeException.CreateFmt('An array cannot have %d items', [Count]);
+end;
+
 procedure TRedisReplies.BeginArray(Count: SizeInt);
 begin
+  if Count < -1 then
+    RejectCount(Count);
   TSession(Self).Output.AddHeader(ArrayMark, Count);
 end;
 
@@ -210,15 +222,40 @@ begin
   while FIdleSessions <> nil do
   begin
     Session := TSession(FIdleSessions);
-    FIdleSessions := Session.NextIdle;
+    FIdleSessions := Session.Next;
     Session.Free;
   end;
   inherited Destroy;
 end;
 
-function TRedisService.SessionOf(Connection: TConnection): TObject;
+{ The link that leads to the connection's session, or else the nil at the end of its chain. }
+function TRedisService.LinkTo(Connection: TConnection): Pointer;
+const
+  GoldenRatio = QWord($9E3779B97F4A7C15);
+var
+  Link: PSession;
 begin
-  Result := TObject(Connection.Tag);
+  {$push}{$overflowchecks off}{$rangechecks off}
+  Link := @FSessions[(PtrUInt(Connection) * GoldenRatio) shr 56];
+  {$pop}
+  while (Link^ <> nil) and (Link^.Connection <> Connection) do
+    Link := @Link^.Next;
+  Result := Link;
+end;
+
+function Unlink(Link: PSession): TSession;
+begin
+  Result := Link^;
+  if Result <> nil then
+    Link^ := Result.Next;
+end;
+
+function TRedisService.SessionOf(Connection: TConnection): TObject;
+var
+  Link: PSession;
+begin
+  Link := LinkTo(Connection);
+  Result := Link^;
   if Result <> nil then
   begin
     Connection.TimeoutMs := 0;
@@ -229,11 +266,12 @@ begin
   else
   begin
     Result := FIdleSessions;
-    FIdleSessions := TSession(Result).NextIdle;
+    FIdleSessions := TSession(Result).Next;
     Dec(FIdleCount);
   end;
   TSession(Result).Connection := Connection;
-  Connection.Tag := PtrInt(Result);
+  TSession(Result).Next := nil;
+  Link^ := TSession(Result);
 end;
 
 { Takes the connection's session, which holds no bytes, from it. }
@@ -243,14 +281,13 @@ const
 var
   Session: TSession;
 begin
-  Session := TSession(Connection.Tag);
-  Connection.Tag := 0;
+  Session := Unlink(LinkTo(Connection));
   if (FIdleCount = MaxIdleSessions) or (Session.Parser.Capacity > 4 * BatchSize) then
   begin
     Session.Free;
     Exit;
   end;
-  Session.NextIdle := TSession(FIdleSessions);
+  Session.Next := TSession(FIdleSessions);
   FIdleSessions := Session;
   Inc(FIdleCount);
 end;
@@ -321,8 +358,7 @@ end;
 
 procedure TRedisService.OnClose(Connection: TConnection);
 begin
-  TObject(Connection.Tag).Free;
-  Connection.Tag := 0;
+  Unlink(LinkTo(Connection)).Free;
 end;
 
 end.

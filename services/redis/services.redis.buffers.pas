@@ -30,7 +30,7 @@ type
     procedure Release;
     { A mark and a number: an integer, or the start of a bulk string or an array. }
     procedure AddHeader(Mark: Char; Number: Int64);
-    procedure AddBulk(Bytes: PChar; Count: SizeInt);
+    procedure AddBulk(const Text: RawByteString);
     { Line breaks become spaces, so that no text can pass for a second reply. }
     procedure AddLine(Mark: Char; const Text: RawByteString);
   end;
@@ -39,6 +39,9 @@ type
 function ParseInteger(Digits: PChar; Count: SizeInt; out Value: Int64): Boolean;
 
 implementation
+
+uses
+  Services.Text;
 
 const
   MaxHeaderSize = Length(':-9223372036854775808'#13#10);
@@ -107,11 +110,14 @@ begin
   Size := Next + 2 - Data;
 end;
 
-procedure TRedisBuffer.AddBulk(Bytes: PChar; Count: SizeInt);
+procedure TRedisBuffer.AddBulk(const Text: RawByteString);
+var
+  Count: SizeInt;
 begin
+  Count := CheckedSpanOf(Text).Count;
   Reserve(MaxHeaderSize + Count + 2);
   AddHeader(BulkMark, Count);
-  Move(Bytes^, Data[Size], Count);
+  Move(Pointer(Text)^, Data[Size], Count);
   PWord(Data + Size + Count)^ := LineEnd;
   Inc(Size, Count + 2);
 end;
@@ -121,7 +127,7 @@ var
   Next: PChar;
   Index: SizeInt;
 begin
-  Reserve(Length(Text) + 3);
+  Reserve(CheckedSpanOf(Text).Count + 3);
   Next := Data + Size;
   Next^ := Mark;
   for Index := 1 to Length(Text) do
@@ -145,7 +151,7 @@ begin
   Negative := (Count > 0) and (Digits^ = '-');
   Inc(Digits, Ord(Negative));
   Dec(Count, Ord(Negative));
-  if (Count = 0) or (Count > MaxDigits) or ((Digits^ = '0') and (Negative or (Count > 1))) then
+  if (Count <= 0) or (Count > MaxDigits) or ((Digits^ = '0') and (Negative or (Count > 1))) then
     Exit(False);
   Magnitude := 0;
   for Index := 0 to Count - 1 do

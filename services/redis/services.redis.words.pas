@@ -16,22 +16,16 @@ function LooksLikeHttp(Next, Limit: PChar): Boolean;
 implementation
 
 uses
-  SysUtils;
+  SysUtils, Services.Text;
 
 const
   Spaces = [' ', #9, #13];
-  HexDigits = ['0'..'9', 'A'..'F', 'a'..'f'];
 
 function SkipSpaces(var Next: PChar; Limit: PChar): Boolean;
 begin
   while (Next < Limit) and (Next^ in Spaces) do
     Inc(Next);
   Result := Next < Limit;
-end;
-
-function HexValue(Digit: Char): Byte;
-begin
-  Result := Pos(UpCase(Digit), '0123456789ABCDEF') - 1;
 end;
 
 { Next is just past the backslash. }
