@@ -85,7 +85,7 @@ var
 implementation
 
 uses
-  Anoa.Service, Kernel.Console, Services.Http.Core.Router, Services.Http.H1.Isolation, Services.Http.H1.Service,
+  Anoa.Guest, Anoa.Service, Services.Http.Core.Router, Services.Http.H1.Isolation, Services.Http.H1.Service,
   Services.Http.Middleware.Cors, Services.Http.Middleware.Files, Services.Http.Middleware.Metrics, Services.Text;
 
 const
@@ -235,7 +235,7 @@ begin
   { The host hears of this before it hears of the port, so it knows how to ask whether the service is ready. }
   HealthRoute := FApplication.Router.Find(SpanOf('GET'), SpanOf(HealthPath));
   if (HealthRoute <> nil) and (HealthRoute.Pattern = HealthPath) then
-    NotifyHost(['healthz ', Port]);
+    AnnounceHealthCheck(Port);
   StartService(TMicroserviceClass(FServiceClass), Port, AllCores, FApplication);
 end;
 

@@ -40,8 +40,8 @@ type
 implementation
 
 uses
-  Classes, SysUtils, jsonparser, Kernel.Base.Sizes, Kernel.Mem.Pages, Services.Http.Core.Request,
-  Services.Http.Core.Response, Services.Http.Core.Types, Services.Http.H1.HeadWriter, Services.Json.Escapes,
+  Classes, SysUtils, jsonparser, Anoa.Guest, Services.Http.Core.Output, Services.Http.Core.Protocol,
+  Services.Http.Core.Request, Services.Http.Core.Response, Services.Http.Core.Types, Services.Json.Escapes,
   Services.Json.Numbers, Services.Json.Reader, Services.Json.Sharing, Services.Json.Trees, Services.Json.Writer;
 
 var
@@ -54,7 +54,7 @@ begin
   Served := TServedRequest(Self);
   if Served.Document = nil then
     try
-      Served.Document := ReadJson(Body, Served.Limits^.MaxJsonDepth, FreePageTotal * PageSize div 4 * 3);
+      Served.Document := ReadJson(Body, Served.Limits^.MaxJsonDepth, FreeMemoryBytes div 4 * 3);
     except
       on Failure: EJsonTooLarge do
         raise EHttpError.Create(ContentTooLarge, 'The JSON is too large: ' + Failure.Message);
@@ -73,20 +73,23 @@ end;
 
 procedure TJsonResponseHelper.SendJson(Data: TJSONData);
 var
-  Request: TServedRequest;
   Output: POutput;
+  WholeBytes: SizeInt;
 begin
-  Request := TServedRequest(TServedResponse(Self).Request);
   Output := TServedResponse(Self).Output;
+  if not Output^.Writer.Started then
+  begin
+    Send;
+    Output^.Head.DefaultType := JsonText;
+  end;
+  WholeBytes := Output^.Held.Count;
   try
-    if not Output^.Started then
-    begin
-      Send;
-      Output^.Facts.DefaultType := JsonText;
-    end;
     WriteJson(Output^.Held, Data);
+    WholeBytes := Output^.Held.Count;
   finally
-    FreeUnshared(Data, TJSONData(Request.Document));
+    { After an exception no half of a document stays in the body. }
+    Output^.Held.Count := WholeBytes;
+    FreeUnshared(Data, TJSONData(TServedResponse(Self).Request.Document));
   end;
 end;
 

@@ -96,7 +96,7 @@ var
   Text: TJSONStringType;
 begin
   Text := Data.AsString;
-  WriteString(Buffer, SpanOf(Text));
+  WriteString(Buffer, CheckedSpanOf(Text));
 end;
 
 procedure WriteOtherNumber(var Buffer: TTextBuffer; Number: TJSONData);

@@ -8,8 +8,8 @@ unit Services.Http.Core.Application;
 interface
 
 uses
-  Anoa.Service, Kernel.Base.Time, Services.Http.Core.Request, Services.Http.Core.Response, Services.Http.Core.Router,
-  Services.Http.Core.Types, Services.Http.H1.Reader;
+  Services.Http.Core.Protocol, Services.Http.Core.Request, Services.Http.Core.Response, Services.Http.Core.Router,
+  Services.Http.Core.Types, Services.Text;
 
 type
   THttpHandler = procedure(Request: THttpRequest; Response: THttpResponse);
@@ -34,19 +34,11 @@ type
     Next: TMiddleware;
   end;
 
-  { How a request was answered. }
-  TResult = record
-    Status: Integer;
-    { Whether the connection serves another request. }
-    GoesOn: Boolean;
-    BodyBytes: Int64;
-  end;
-
-  { Hears of every response, also of refusals, outside the program's handlers. It must neither wait nor raise. }
+  { Hears of every response, also of refusals, outside the program's handlers. It must not raise. }
   TObserver = class
     Next: TObserver;
-    procedure Answered(const Request: TParsedRequest; Connection: TConnection; const Outcome: TResult;
-      Took: TDuration); virtual; abstract;
+    procedure Answered(const Head: TRequestHead; Status: Integer; Writer: TResponseWriter;
+      TookNs: Int64); virtual; abstract;
   end;
 
   TApplication = class
@@ -64,6 +56,8 @@ type
       HandlerMethod: THttpHandlerMethod): TEndpoint;
     procedure AddMiddleware(const Prefix: string; Routine: THttpMiddleware; Method: THttpMiddlewareMethod);
     procedure AddObserver(Observer: TObserver);
+    { Nil if there is none. It needs only the head, so it can be asked before the body is read. }
+    function EndpointFor(const Head: TRequestHead): TEndpoint; inline;
   end;
 
 implementation
@@ -116,6 +110,13 @@ procedure TApplication.AddObserver(Observer: TObserver);
 begin
   Observer.Next := FirstObserver;
   FirstObserver := Observer;
+end;
+
+function TApplication.EndpointFor(const Head: TRequestHead): TEndpoint;
+begin
+  Result := TEndpoint(Router.Find(Head.Method, Head.Path));
+  if (Result = nil) and Head.Method.Equals('HEAD') then
+    Result := TEndpoint(Router.Find(SpanOf('GET'), Head.Path));
 end;
 
 end.

@@ -1,5 +1,5 @@
-{ Where a parsed request goes to the program's code and a response comes back. All of the program that a request runs,
-  runs inside TExchange.Serve; the server outside it keeps only the outcome. }
+{ Where a request goes to the program's code and a response comes back, in any version of HTTP. All of the program that
+  a request runs, runs inside TExchange.Serve. }
 unit Services.Http.Core.Exchange;
 
 {$include anoa.inc}
@@ -7,14 +7,15 @@ unit Services.Http.Core.Exchange;
 interface
 
 uses
-  Anoa.Service, Services.Http.Core.Application, Services.Http.Core.Request, Services.Http.Core.Response,
-  Services.Http.H1.Reader;
+  Services.Http.Core.Application, Services.Http.Core.Errors, Services.Http.Core.Protocol, Services.Http.Core.Request,
+  Services.Http.Core.Response, Services.Http.Core.Types;
 
 type
   { Serves one request at a time, and is used again for the next. }
-  TExchange = class
+  TExchange = class(TPerRequestObject)
   strict private
     FApplication: TApplication;
+    FWriter: TResponseWriter;
     FRequest: TServedRequest;
     FResponse: TServedResponse;
     { The middleware that has not run yet. }
@@ -22,25 +23,28 @@ type
     procedure AnswerUnrouted;
     procedure RunRest;
     procedure AnswerFailure(Failure: TObject);
-    procedure AnswerRefusal(const Parsed: TParsedRequest);
+    procedure AnswerError(const Error: TRequestError);
+    procedure NotifyObservers(BeganNs: Int64);
   public
-    constructor Create(Application: TApplication);
+    { The writer stays the caller's. }
+    constructor Create(Application: TApplication; Writer: TResponseWriter);
     destructor Destroy; override;
-    { Answers a request that is ready or was refused. It may wait, and raises nothing. }
-    function Serve(var Parsed: TParsedRequest; Connection: TConnection): TResult;
+    { Answers a request through the writer, which has not started: with the error if there is one, and else by the
+      middleware and the route. It may wait, and raises nothing. }
+    procedure Serve(constref Head: TRequestHead; Body: TBodyReader; Error: PRequestError = nil);
   end;
 
 implementation
 
 uses
-  SysUtils, Rtl.Faults, Services.Http.Core.Errors, Services.Http.Core.Router, Services.Http.Core.Types,
-  Services.Http.H1.Head, Services.Http.H1.HeadWriter, Services.Text;
+  SysUtils, Anoa.Guest, Services.Http.Core.Output, Services.Http.Core.Router, Services.Text;
 
-constructor TExchange.Create(Application: TApplication);
+constructor TExchange.Create(Application: TApplication; Writer: TResponseWriter);
 begin
   FApplication := Application;
-  FRequest := TServedRequest.Create;
-  FResponse := TServedResponse.Create(FRequest);
+  FWriter := Writer;
+  FRequest := TServedRequest.Create(Application.Limits, Writer);
+  FResponse := TServedResponse.Create(FRequest, Writer);
 end;
 
 destructor TExchange.Destroy;
@@ -64,9 +68,9 @@ var
 
 begin
   Allowed := '';
-  WholeServer := FRequest.PathSpan.Equals('*');
+  WholeServer := FRequest.Head^.Path.Equals('*');
   for Method in FApplication.Methods do
-    if WholeServer or (FApplication.Router.Find(SpanOf(Method), FRequest.PathSpan) <> nil) then
+    if WholeServer or (FApplication.Router.Find(SpanOf(Method), FRequest.Head^.Path) <> nil) then
     begin
       Allow(Method);
       if Method = 'GET' then
@@ -78,7 +82,7 @@ begin
   begin
     Allow('OPTIONS');
     FResponse.Header('Allow', Allowed);
-    if FRequest.MethodSpan.Equals('OPTIONS') then
+    if FRequest.Head^.Method.Equals('OPTIONS') then
       FResponse.Status(NoContent)
     else
       FResponse.Status(MethodNotAllowed).Send('Method Not Allowed');
@@ -94,7 +98,7 @@ begin
   begin
     Middleware := FRemaining;
     FRemaining := Middleware.Next;
-    if (Middleware.Prefix <> '') and not IsBelow(FRequest.PathSpan, Middleware.Prefix) then
+    if (Middleware.Prefix <> '') and not IsBelow(FRequest.Head^.Path, Middleware.Prefix) then
       Continue;
     { Middleware that calls Next again, as after an exception, must not thereby skip the middleware after it. }
     try
@@ -130,14 +134,14 @@ begin
   if Failure is EOutOfMemory then
     Status := ServiceUnavailable;
   try
-    if not Intended or FResponse.Output^.Started then
-      ReportException('the handler of ' + Copy(FRequest.Method + ' ' + FRequest.PathSpan.Text, 1, LongestName));
-    if FResponse.Output^.Started then
+    if not Intended or FWriter.Started then
+      ReportException('the handler of ' + Copy(FRequest.Method + ' ' + FRequest.Head^.Path.Text, 1, LongestName));
+    if FWriter.Started then
     begin
-      FResponse.Output^.BreakOff;
+      FWriter.BreakOff;
       Exit;
     end;
-    FResponse.Output^.Fields.ForgetContent;
+    FResponse.Output^.Head.Fields.ForgetContent;
     if Intended then
       FResponse.Status(EHttpError(Failure).Status).Send(EHttpError(Failure).Message)
     else
@@ -145,57 +149,62 @@ begin
     FResponse.Output^.Finish;
   except
     { There is not even memory for that. }
-    FResponse.Output^.Connection.Abort;
-    FResponse.Output^.BreakOff;
+    FWriter.BreakOff;
   end;
 end;
 
-procedure TExchange.AnswerRefusal(const Parsed: TParsedRequest);
-var
-  Answer: TRefusalAnswer;
+procedure TExchange.AnswerError(const Error: TRequestError);
 begin
-  Answer := RefusalAnswers[Parsed.Head.Refusal];
-  if Answer.Status = ServiceUnavailable then
+  if Error.Status = ServiceUnavailable then
     FResponse.Header('Retry-After', '1');
-  FResponse.Status(Answer.Status).Send(Answer.Text);
-  FResponse.Output^.Facts.Mode := Closes;
+  FResponse.Status(Error.Status).Send(Error.Text);
 end;
 
-function TExchange.Serve(var Parsed: TParsedRequest; Connection: TConnection): TResult;
+procedure TExchange.NotifyObservers(BeganNs: Int64);
+var
+  Observer: TObserver;
+  TookNs: Int64;
+begin
+  TookNs := MonotonicNs - BeganNs;
+  Observer := FApplication.FirstObserver;
+  while Observer <> nil do
+  begin
+    Observer.Answered(FRequest.Head^, FResponse.StatusCode, FWriter, TookNs);
+    Observer := Observer.Next;
+  end;
+end;
+
+procedure TExchange.Serve(constref Head: TRequestHead; Body: TBodyReader; Error: PRequestError);
 var
   Output: POutput;
-  Route: TRoute;
+  Endpoint: TEndpoint;
+  BeganNs: Int64;
 begin
+  BeganNs := 0;
+  if FApplication.FirstObserver <> nil then
+    BeganNs := MonotonicNs;
+  Endpoint := nil;
+  if Error = nil then
+    Endpoint := FApplication.EndpointFor(Head);
+  FRequest.Open(@Head, Body, Endpoint);
   Output := FResponse.Output;
-  FRequest.Open(@Parsed, Connection, FApplication.Limits);
-  Output^.Open(@Parsed, Connection, FApplication.Limits);
+  Output^.Open((Head.Method.Count = Length('HEAD')) and Head.Method.Equals('HEAD'));
+  FRemaining := FApplication.FirstMiddleware;
+  if (Endpoint <> nil) and Endpoint.SkipsMiddleware then
+    FRemaining := nil;
   try
-    if Parsed.Head.Refusal <> NotRefused then
-      AnswerRefusal(Parsed)
+    if Error = nil then
+      RunRest
     else
-    begin
-      Route := FApplication.Router.Find(FRequest.MethodSpan, FRequest.PathSpan);
-      if (Route = nil) and (IsHead in Parsed.Head.Traits) then
-        Route := FApplication.Router.Find(SpanOf('GET'), FRequest.PathSpan);
-      FRequest.Route := Route;
-      FRemaining := FApplication.FirstMiddleware;
-      if (Route <> nil) and TEndpoint(Route).SkipsMiddleware then
-        FRemaining := nil;
-      RunRest;
-    end;
+      AnswerError(Error^);
     Output^.Finish;
-    if Output^.Facts.Mode = Upgrades then
-      FResponse.HandOver;
   except
     AnswerFailure(ExceptObject);
   end;
-  if (Output^.Facts.Mode = Closes) or (Parsed.Head.Refusal <> NotRefused) then
-    Connection.Close;
-  Result.Status := Output^.Facts.Status;
-  Result.BodyBytes := Output^.BodyBytes;
-  Result.GoesOn := (Output^.Facts.Mode in [StaysOpen, StaysOpenAsAsked]) and (Parsed.Head.Refusal = NotRefused);
   FRequest.Close;
   Output^.Close;
+  if BeganNs <> 0 then
+    NotifyObservers(BeganNs);
 end;
 
 end.

@@ -6,14 +6,17 @@ unit Services.Http.Core.Request;
 interface
 
 uses
-  Anoa.Service, Services.Http.Core.Router, Services.Http.Core.Types, Services.Http.H1.Reader, Services.Text;
+  Services.Http.Core.Protocol, Services.Http.Core.Router, Services.Http.Core.Types;
 
 type
   { Valid until the handler returns. A value that is absent reads as ''. }
-  THttpRequest = class
+  THttpRequest = class(TPerRequestObject)
   strict protected
-    FParsed: PParsedRequest;
-    FConnection: TConnection;
+    FHead: PRequestHead;
+    { Nil once it has given all of the body. }
+    FBodyReader: TBodyReader;
+    FBody: string;
+    FWriter: TResponseWriter;
     FLimits: PHttpLimits;
     FRoute: TRoute;
     FItems: array of record
@@ -21,6 +24,7 @@ type
     end;
     FDocument: TObject;
   strict private
+    procedure ReadBody;
     function GetMethod: string;
     function GetTarget: string;
     function GetPath: string;
@@ -57,13 +61,13 @@ type
   { The server's side of the same object. }
   TServedRequest = class(THttpRequest)
   public
-    procedure Open(Parsed: PParsedRequest; Connection: TConnection; Limits: PHttpLimits); inline;
+    constructor Create(Limits: PHttpLimits; Writer: TResponseWriter);
+    procedure Open(Head: PRequestHead; BodyReader: TBodyReader; Route: TRoute); inline;
     procedure Close; inline;
     procedure Forget;
-    function MethodSpan: TSpan; inline;
-    function PathSpan: TSpan; inline;
+    property Head: PRequestHead read FHead;
     property Limits: PHttpLimits read FLimits;
-    property Route: TRoute read FRoute write FRoute;
+    property Route: TRoute read FRoute;
     { The parsed body, which the request owns. }
     property Document: TObject read FDocument write FDocument;
   end;
@@ -71,31 +75,45 @@ type
 implementation
 
 uses
-  SysUtils, Services.Http.Core.Values;
+  SysUtils, Services.Http.Core.Fields, Services.Http.Core.Values, Services.Text;
 
 function THttpRequest.GetMethod: string;
 begin
-  Result := FParsed^.Head.Method.Within(FParsed^.Text.Data).Text;
+  Result := FHead^.Method.Text;
 end;
 
 function THttpRequest.GetTarget: string;
 begin
-  Result := FParsed^.Head.Target.Within(FParsed^.Text.Data).Text;
+  Result := FHead^.Target.Text;
 end;
 
 function THttpRequest.GetPath: string;
 begin
-  Result := Decoded(FParsed^.Head.Path.Within(FParsed^.Text.Data), PathEncoding);
+  Result := Decoded(FHead^.Path, PathEncoding);
+end;
+
+procedure THttpRequest.ReadBody;
+var
+  Piece: string;
+begin
+  while FBodyReader.Read(Piece) do
+    if FBody = '' then
+      FBody := Piece
+    else
+      FBody := FBody + Piece;
+  FBodyReader := nil;
 end;
 
 function THttpRequest.GetBody: string;
 begin
-  Result := FParsed^.Body;
+  if FBodyReader <> nil then
+    ReadBody;
+  Result := FBody;
 end;
 
 function THttpRequest.GetRemoteAddress: string;
 begin
-  Result := FConnection.RemoteAddress;
+  Result := FWriter.RemoteAddress;
 end;
 
 function THttpRequest.GetParam(const Name: string): string;
@@ -103,39 +121,42 @@ begin
   if FRoute = nil then
     Result := ''
   else
-    Result := FRoute.Parameter(FParsed^.Head.Path.Within(FParsed^.Text.Data), Name);
+    Result := FRoute.Parameter(FHead^.Path, Name);
 end;
 
 function THttpRequest.GetQuery(const Name: string): string;
 begin
-  Result := FormValue(FParsed^.Head.Query.Within(FParsed^.Text.Data), Name);
+  Result := FormValue(FHead^.Query, Name);
 end;
 
 function THttpRequest.GetHeader(const Name: string): string;
 begin
-  { The host in an absolute target overrules the header (RFC 9112, 3.2.2). }
-  if (FParsed^.Head.Authority.Count > 0) and SpanOf(Name).EqualsIgnoringCase('Host') then
-    Result := FParsed^.Head.Authority.Within(FParsed^.Text.Data).Text
+  { The host in the target overrules the header (RFC 9110, 7.2). }
+  if (FHead^.Authority.Count > 0) and SpanOf(Name).EqualsIgnoringCase('Host') then
+    Result := FHead^.Authority.Text
   else
-    Result := HeaderValue(FParsed^.Head.Headers.Within(FParsed^.Text.Data), Name);
+    Result := HeaderValue(FHead^.Fields, Name);
 end;
 
 function THttpRequest.GetFormValue(const Name: string): string;
 const
   FormType = 'application/x-www-form-urlencoded';
 var
-  Lines, ContentType: TSpan;
+  Fields: TFieldList;
+  ContentType: TSpan;
 begin
-  Lines := FParsed^.Head.Headers.Within(FParsed^.Text.Data);
-  if (FParsed^.Body <> '') and TakeHeader(Lines, 'Content-Type', ContentType) and
+  if FBodyReader <> nil then
+    ReadBody;
+  Fields := FHead^.Fields;
+  if (FBody <> '') and Fields.TakeNamed('Content-Type', ContentType) and
     not ContentType.Take(';').Trimmed.EqualsIgnoringCase(FormType) then
     raise EHttpError.Create(UnsupportedMediaType, 'The body must be of type ' + FormType);
-  Result := FormValue(SpanOf(FParsed^.Body), Name);
+  Result := FormValue(SpanOf(FBody), Name);
 end;
 
 function THttpRequest.GetCookie(const Name: string): string;
 begin
-  Result := CookieValue(FParsed^.Head.Headers.Within(FParsed^.Text.Data), Name);
+  Result := CookieValue(FHead^.Fields, Name);
 end;
 
 function THttpRequest.FindItem(const Name: string): SizeInt;
@@ -167,34 +188,30 @@ begin
   FItems[Index].Value := Value;
 end;
 
-procedure TServedRequest.Open(Parsed: PParsedRequest; Connection: TConnection; Limits: PHttpLimits);
+constructor TServedRequest.Create(Limits: PHttpLimits; Writer: TResponseWriter);
 begin
-  FParsed := Parsed;
-  FConnection := Connection;
   FLimits := Limits;
-  FRoute := nil;
+  FWriter := Writer;
+end;
+
+procedure TServedRequest.Open(Head: PRequestHead; BodyReader: TBodyReader; Route: TRoute);
+begin
+  FHead := Head;
+  FBodyReader := BodyReader;
+  FRoute := Route;
 end;
 
 procedure TServedRequest.Forget;
 begin
+  FBody := '';
   FItems := nil;
   FreeAndNil(FDocument);
 end;
 
 procedure TServedRequest.Close;
 begin
-  if (FItems <> nil) or (FDocument <> nil) then
+  if (Pointer(FBody) <> nil) or (FItems <> nil) or (FDocument <> nil) then
     Forget;
-end;
-
-function TServedRequest.MethodSpan: TSpan;
-begin
-  Result := FParsed^.Head.Method.Within(FParsed^.Text.Data);
-end;
-
-function TServedRequest.PathSpan: TSpan;
-begin
-  Result := FParsed^.Head.Path.Within(FParsed^.Text.Data);
 end;
 
 end.

@@ -6,20 +6,18 @@ unit Services.Http.Core.Response;
 interface
 
 uses
-  Anoa.Service, Services.Http.Core.Types, Services.Http.H1.Output;
+  Anoa.Service, Services.Http.Core.Output, Services.Http.Core.Protocol, Services.Http.Core.Request,
+  Services.Http.Core.Types;
 
 type
-  POutput = ^TOutput;
-
   { Valid until the handler returns. It goes out then, unless it is streamed. }
-  THttpResponse = class
+  THttpResponse = class(TPerRequestObject)
   strict protected
     FOutput: TOutput;
-    FSuccessor: TMicroserviceClass;
-    FSuccessorData: TObject;
+    FRequest: TServedRequest;
   strict private
     procedure CheckNotStarted; inline;
-    procedure WithdrawUpgrade;
+    procedure Stream(const Text: RawByteString);
     function GetStatusCode: Integer;
   public
     { From 200 to 599. The default is 200. }
@@ -45,21 +43,17 @@ type
 
   { The server's side of the same object. }
   TServedResponse = class(THttpResponse)
-  strict private
-    FRequest: TObject;
   public
-    constructor Create(Request: TObject);
+    constructor Create(Request: TServedRequest; Writer: TResponseWriter);
     destructor Destroy; override;
     function Output: POutput; inline;
-    procedure HandOver;
-    property Request: TObject read FRequest;
+    property Request: TServedRequest read FRequest;
   end;
 
 implementation
 
 uses
-  SysUtils, Kernel.Process, Rtl.Service.Controls, Services.Http.Core.Fields, Services.Http.Core.Values,
-  Services.Http.H1.Head, Services.Http.H1.HeadWriter, Services.Text;
+  SysUtils, Anoa.Cores, Anoa.Guest, Services.Http.Core.Values, Services.Text;
 
 procedure RejectChange;
 begin
@@ -73,19 +67,13 @@ end;
 
 procedure THttpResponse.CheckNotStarted;
 begin
-  if FOutput.Started then
+  if FOutput.Writer.Started then
     RejectChange;
-end;
-
-procedure THttpResponse.WithdrawUpgrade;
-begin
-  FOutput.Facts.Mode := StaysOpen;
-  FreeAndNil(FSuccessorData);
 end;
 
 function THttpResponse.GetStatusCode: Integer;
 begin
-  Result := FOutput.Facts.Status;
+  Result := FOutput.Head.Status;
 end;
 
 function THttpResponse.Status(Code: Integer): THttpResponse;
@@ -93,27 +81,28 @@ begin
   CheckNotStarted;
   if (Code < Ok) or (Code > High(TStatusCode)) then
     RejectStatus(Code);
-  if FOutput.Facts.Mode = Upgrades then
-    WithdrawUpgrade;
-  FOutput.Facts.Status := Code;
+  if FOutput.Head.Status = SwitchingProtocols then
+    FOutput.WithdrawUpgrade;
+  FOutput.Head.Status := Code;
   Result := Self;
 end;
 
 function THttpResponse.Header(const Name: string; const Value: RawByteString): THttpResponse;
 begin
   CheckNotStarted;
-  FOutput.Fields.Put(Name, Value);
+  FOutput.Head.Fields.Put(Name, Value);
   Result := Self;
 end;
 
 procedure THttpResponse.Send(const Text: RawByteString);
 begin
-  if FOutput.Started then
+  if FOutput.Writer.Started then
   begin
     Write(Text);
     Exit;
   end;
-  FOutput.Facts.DefaultType := PlainText;
+  CheckedSpanOf(Text);
+  FOutput.Head.DefaultType := PlainText;
   FOutput.Held.Count := 0;
   if (Length(Text) > CopiedBytes) or (Pointer(FOutput.HeldText) <> nil) then
     FOutput.HeldText := Text
@@ -126,6 +115,7 @@ var
   Encoded: RawByteString;
   Character: Char;
 begin
+  CheckedSpanOf(Location);
   Encoded := '';
   for Character in Location do
     if Character in ['!'..'~'] then
@@ -135,14 +125,23 @@ begin
   Status(Code).Header('Location', Encoded).Send;
 end;
 
+procedure THttpResponse.Stream(const Text: RawByteString);
+var
+  Kept: RawByteString;
+begin
+  { While this waits, another handler may assign to the variable that Text came from. }
+  Kept := Text;
+  FOutput.Stream(SpanOf(Kept));
+  { With the client gone nothing else would make a handler that writes on and on give way. }
+  if not FOutput.Wanted then
+    Yield;
+end;
+
 procedure THttpResponse.Write(const Text: RawByteString);
 begin
-  if Length(FOutput.HeldText) + FOutput.Held.Count + Length(Text) > PieceBytes then
+  if CheckedSpanOf(Text).Count > PieceBytes - Length(FOutput.HeldText) - FOutput.Held.Count then
   begin
-    FOutput.Stream(SpanOf(Text));
-    { With the client gone nothing else would make a handler that writes on and on give way. }
-    if not FOutput.Wanted then
-      ProgramYield;
+    Stream(Text);
     Exit;
   end;
   if FOutput.HeldText <> '' then
@@ -156,7 +155,7 @@ end;
 procedure THttpResponse.Flush;
 begin
   FOutput.Flush;
-  ProgramYield;
+  Yield;
 end;
 
 { A line break in the data begins another data line, and one in the name or the id becomes a space
@@ -177,7 +176,10 @@ procedure THttpResponse.SendEvent(const Data, Name, Id: RawByteString);
   end;
 
 begin
-  if not FOutput.Started then
+  CheckedSpanOf(Data);
+  CheckedSpanOf(Name);
+  CheckedSpanOf(Id);
+  if not FOutput.Writer.Started then
     Header('Content-Type', 'text/event-stream').Header('Cache-Control', 'no-cache');
   if Name <> '' then
     AddField('event: ', Name, ' ');
@@ -190,7 +192,7 @@ end;
 
 function THttpResponse.Connected: Boolean;
 begin
-  Result := FOutput.Wanted and not FOutput.Connection.PeerFinished and not ShutdownRequested;
+  Result := FOutput.Wanted and not FOutput.Writer.PeerFinished and not ShutdownRequested;
 end;
 
 procedure THttpResponse.Upgrade(const Protocol: string; Service: TMicroserviceClass; Data: TObject);
@@ -198,42 +200,34 @@ var
   Offered: string;
 begin
   try
-    Forbid('Upgrade');
+    ForbidIfIsolated('Upgrade');
+    if Service = nil then
+      raise EArgumentNilException.Create('Upgrade needs the class of a service');
     Status(Ok).Header('Upgrade', Protocol);
-    Offered := HeaderValue(FOutput.Parsed^.Head.Headers.Within(FOutput.Parsed^.Text.Data), 'Upgrade');
-    { HTTP/1.0 knows neither Upgrade nor 101 (RFC 9110, 7.8). }
-    if not SpanOf(Offered).Lists(Protocol) or (Http10 in FOutput.Parsed^.Head.Traits) then
+    Offered := HeaderValue(FRequest.Head^.Fields, 'Upgrade');
+    if not SpanOf(Offered).Lists(Protocol) or not FOutput.Writer.CanUpgrade then
       raise EHttpError.Create(UpgradeRequired, 'This needs an upgrade to ' + Protocol);
   except
     Data.Free;
     raise;
   end;
-  FSuccessorData := Data;
-  FSuccessor := Service;
-  FOutput.Facts.Status := SwitchingProtocols;
-  FOutput.Facts.Mode := Upgrades;
+  FOutput.Upgrade(Service, Data);
 end;
 
-constructor TServedResponse.Create(Request: TObject);
+constructor TServedResponse.Create(Request: TServedRequest; Writer: TResponseWriter);
 begin
   FRequest := Request;
+  FOutput.Writer := Writer;
 end;
 
 destructor TServedResponse.Destroy;
 begin
-  FSuccessorData.Free;
   FOutput.Release;
 end;
 
 function TServedResponse.Output: POutput;
 begin
   Result := @FOutput;
-end;
-
-procedure TServedResponse.HandOver;
-begin
-  FOutput.Connection.HandOver(FSuccessor, FSuccessorData);
-  FSuccessorData := nil;
 end;
 
 end.

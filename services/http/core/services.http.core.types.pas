@@ -4,6 +4,7 @@ unit Services.Http.Core.Types;
 {$include anoa.inc}
 { Exception frames would swell every image, only to free a string when setting up fails. }
 {$implicitexceptions off}
+{$warn 6058 off: InitInstance is marked inline, but cannot be}
 
 interface
 
@@ -20,6 +21,13 @@ type
   public
     constructor Create(Status: Integer; const Text: string);
     property Status: Integer read FStatus;
+  end;
+
+  { An object that each request writes to. An isolated request pays for every page that it changes, and the heap keeps
+    blocks of one size together, so all these take blocks of one size. }
+  TPerRequestObject = class
+  public
+    class function NewInstance: TObject; override;
   end;
 
   PHttpLimits = ^THttpLimits;
@@ -89,6 +97,16 @@ constructor EHttpError.Create(Status: Integer; const Text: string);
 begin
   inherited Create(Text);
   FStatus := Status;
+end;
+
+class function TPerRequestObject.NewInstance: TObject;
+const
+  CommonBytes = 320;
+begin
+  if InstanceSize > CommonBytes then
+    Result := inherited NewInstance
+  else
+    Result := InitInstance(GetMem(CommonBytes));
 end;
 
 procedure CheckLimits(const Limits: THttpLimits);

@@ -7,7 +7,7 @@ unit Services.Http.Core.Values;
 interface
 
 uses
-  Services.Text;
+  Services.Http.Core.Fields, Services.Text;
 
 type
   { In a query or a form, + stands for a space. }
@@ -18,14 +18,12 @@ function Decoded(Source: TSpan; Encoding: TEncoding): string;
 function DecodesTo(Source: TSpan; Encoding: TEncoding; const Text: string): Boolean;
 { Whether two parts of paths mean the same. }
 function DecodeAlike(A, B: TSpan): Boolean;
-{ Removes lines from Lines up to the next header of that name. }
-function TakeHeader(var Lines: TSpan; const Name: string; out Value: TSpan): Boolean;
 { Several headers of one name are joined with commas (RFC 9110, 5.3). }
-function HeaderValue(Lines: TSpan; const Name: string): string;
+function HeaderValue(Fields: TFieldList; const Name: string): string;
 { The first of that name in a=1&b=2. }
 function FormValue(Pairs: TSpan; const Name: string): string;
 { The first of that name in the Cookie headers, without its quotes, and percent-decoded. }
-function CookieValue(Lines: TSpan; const Name: string): string;
+function CookieValue(Fields: TFieldList; const Name: string): string;
 
 implementation
 
@@ -87,31 +85,17 @@ begin
   Result := A.Count = B.Count;
 end;
 
-function TakeHeader(var Lines: TSpan; const Name: string; out Value: TSpan): Boolean;
-begin
-  while Lines.Count > 0 do
-  begin
-    Value := Lines.Take(Lf);
-    if Value.Take(':').EqualsIgnoringCase(Name) then
-    begin
-      Value := Value.Trimmed;
-      Exit(True);
-    end;
-  end;
-  Value := Lines;
-  Result := False;
-end;
-
-function HeaderValue(Lines: TSpan; const Name: string): string;
+function HeaderValue(Fields: TFieldList; const Name: string): string;
 const
   Separator = ', ';
 var
+  Unread: TFieldList;
   Rest, Value: TSpan;
   Count: SizeInt;
 begin
-  Rest := Lines;
+  Unread := Fields;
   Count := -Length(Separator);
-  while TakeHeader(Rest, Name, Value) do
+  while Unread.TakeNamed(Name, Value) do
     Inc(Count, Length(Separator) + Value.Count);
   Result := '';
   if Count <= 0 then
@@ -119,7 +103,7 @@ begin
   SetLength(Result, Count);
   Rest := SpanOf(Result);
   repeat
-    TakeHeader(Lines, Name, Value);
+    Fields.TakeNamed(Name, Value);
     Move(Value.Start^, Rest.Start^, Value.Count);
     Rest.Skip(Value.Count);
     if Rest.Count = 0 then
@@ -142,11 +126,11 @@ begin
   Result := '';
 end;
 
-function CookieValue(Lines: TSpan; const Name: string): string;
+function CookieValue(Fields: TFieldList; const Name: string): string;
 var
   Cookies, Cookie: TSpan;
 begin
-  while TakeHeader(Lines, 'Cookie', Cookies) do
+  while Fields.TakeNamed('Cookie', Cookies) do
     while Cookies.Count > 0 do
     begin
       Cookie := Cookies.Take(';');

@@ -7,16 +7,18 @@ unit Services.Http.H1.Head;
 interface
 
 uses
-  Services.Http.Core.Errors, Services.Text;
+  Services.Http.Core.Errors, Services.Http.Core.Fields, Services.Http.H1.Errors, Services.Text;
 
 type
   { A part of the head, counted from its first byte, so that the head may move. }
   TExtent = record
     First, Count: Integer;
     function Within(Head: PChar): TSpan; inline;
+    { The same without a temporary. }
+    procedure Locate(Head: PChar; out Span: TSpan); inline;
   end;
 
-  THeadTrait = (IsHead, Http10, HasHost, HasLength, Chunked, AsksToClose, AsksToKeepAlive, ExpectsContinue);
+  THeadTrait = (Http10, HasHost, HasLength, Chunked, AsksToClose, AsksToKeepAlive, ExpectsContinue);
 
   { All zeroes is the state before the first byte. }
   THeadParser = record
@@ -27,14 +29,15 @@ type
     FState: TState;
     { Where the method, target, version or header being read begins, and where that header's colon is. }
     FMark, FColon: Integer;
-    function Refuse(Reason: TRefusal): Boolean;
+    function Refuse(Reason: PRequestError): Boolean;
     function SplitAbsoluteTarget(Head: PChar): Boolean;
     function ReadRequestLine(Head: PChar; Count: SizeInt): Boolean;
     function NoteCodings(const Value: TSpan): Boolean;
     function NoteHeader(Head: PChar; LineEnd: SizeInt): Boolean;
     function ReadHeaders(Head: PChar; Count: SizeInt): Boolean;
   public
-    Refusal: TRefusal;
+    { Nil unless the request is refused. }
+    Error: PRequestError;
     Traits: set of THeadTrait;
     { The bytes looked at so far: in the end, the length of the head. }
     Scanned: Integer;
@@ -45,6 +48,9 @@ type
     function KeepsAlive: Boolean; inline;
   end;
 
+{ The decoder for the header lines of a head that is sound. }
+procedure TakeFieldLine(var Lines: TSpan; out Field: TField);
+
 implementation
 
 uses
@@ -52,15 +58,23 @@ uses
 
 const
   TargetCharacters = ['!'..'~', #128..#255];
+  { Only those of a host and a port (RFC 3986, 3.2.2), so that a link built from them leads nowhere else. }
+  HostCharacters = ['!', '$'..'.', '0'..';', '=', 'A'..'[', ']', '_', 'a'..'z', '~'];
 
 var
   { A set costs several instructions a test; these tables cost one. }
-  InToken, InPath, InFieldValue: array[Char] of Boolean;
+  InToken, InPath, InHost, InFieldValue: array[Char] of Boolean;
 
 function TExtent.Within(Head: PChar): TSpan;
 begin
   Result.Start := Head + First;
   Result.Count := Count;
+end;
+
+procedure TExtent.Locate(Head: PChar; out Span: TSpan);
+begin
+  Span.Start := Head + First;
+  Span.Count := Count;
 end;
 
 function Between(First, Limit: SizeInt): TExtent; inline;
@@ -69,9 +83,9 @@ begin
   Result.Count := Limit - First;
 end;
 
-function THeadParser.Refuse(Reason: TRefusal): Boolean;
+function THeadParser.Refuse(Reason: PRequestError): Boolean;
 begin
-  Refusal := Reason;
+  Error := Reason;
   Result := False;
 end;
 
@@ -85,14 +99,14 @@ begin
   Rest := Path.Within(Head);
   Scheme := Rest.Take('/');
   if not (Scheme.EqualsIgnoringCase('http:') or Scheme.EqualsIgnoringCase('https:')) or (Rest.Take('/').Count > 0) then
-    Exit(Refuse(BadTarget));
+    Exit(Refuse(@BadTarget));
   Authority.First := Rest.Start - Head;
   Authority.Count := Rest.Take('/').Count;
   Path := Between(Authority.First + Authority.Count, Path.First + Path.Count);
   { An empty path means the root, for which the slash before the host can stand. }
   if Path.Count = 0 then
     Path := Between(Authority.First - 1, Authority.First);
-  Result := (Authority.Count > 0) or Refuse(BadTarget);
+  Result := (Authority.Count > 0) or Refuse(@BadTarget);
 end;
 
 function THeadParser.ReadRequestLine(Head: PChar; Count: SizeInt): Boolean;
@@ -115,10 +129,8 @@ begin
     if At = Count then
       Exit;
     if (Head[At] <> ' ') or (At = 0) then
-      Exit(Refuse(BadRequestLine));
+      Exit(Refuse(@BadRequestLine));
     Method.Count := At;
-    if (At = Length('HEAD')) and MakeSpan(Head, At).Equals('HEAD') then
-      Include(Traits, IsHead);
     Inc(At);
     FMark := At;
     FState := InTarget;
@@ -130,7 +142,7 @@ begin
     if At = Count then
       Exit;
     if not (Head[At] in ['?', ' ']) or (At = FMark) then
-      Exit(Refuse(BadRequestLine));
+      Exit(Refuse(@BadRequestLine));
     if Path.Count = 0 then
       Path := Between(FMark, At);
     if Head[At] = ' ' then
@@ -155,16 +167,16 @@ begin
     if Offset <= Minor then
     begin
       if (Head[At] <> Shape[Offset]) and not ((Shape[Offset] = '0') and (Head[At] in Digits)) then
-        Exit(Refuse(BadRequestLine));
+        Exit(Refuse(@BadRequestLine));
     end
     else if Head[At] = Lf then
       Break
     else if (Head[At] <> Cr) or (Offset > Minor + 1) then
-      Exit(Refuse(BadRequestLine));
+      Exit(Refuse(@BadRequestLine));
     Inc(At);
   until False;
   if Head[FMark + Major] <> '1' then
-    Exit(Refuse(UnknownVersion));
+    Exit(Refuse(@UnknownVersion));
   if Head[FMark + Minor] = '0' then
     Include(Traits, Http10);
   Scanned := At + 1;
@@ -180,7 +192,7 @@ var
   Rest, Coding: TSpan;
 begin
   if Traits * [HasLength, Chunked, Http10] <> [] then
-    Exit(Refuse(AmbiguousLength));
+    Exit(Refuse(@AmbiguousLength));
   Include(Traits, Chunked);
   if Value.EqualsIgnoringCase('chunked') then
     Exit(True);
@@ -189,9 +201,9 @@ begin
     Coding := Rest.Take(',').Trimmed;
   until (Rest.Count = 0) or Coding.EqualsIgnoringCase('chunked');
   if Coding.EqualsIgnoringCase('chunked') and (Coding.Start + Coding.Count = Value.Start + Value.Count) then
-    Result := Refuse(UnknownCoding)
+    Result := Refuse(@UnknownCoding)
   else
-    Result := Refuse(AmbiguousLength);
+    Result := Refuse(@AmbiguousLength);
 end;
 
 function THeadParser.NoteHeader(Head: PChar; LineEnd: SizeInt): Boolean;
@@ -205,7 +217,7 @@ begin
     Length('Expect'):
       if Name.EqualsIgnoringCase('Expect') and not (Http10 in Traits) then
       begin
-        Result := Value.Trimmed.EqualsIgnoringCase('100-continue') or Refuse(UnknownExpectation);
+        Result := Value.Trimmed.EqualsIgnoringCase('100-continue') or Refuse(@UnknownExpectation);
         Include(Traits, ExpectsContinue);
       end;
     Length('Connection'):
@@ -220,8 +232,8 @@ begin
       if Name.EqualsIgnoringCase('Content-Length') then
       begin
         if Traits * [HasLength, Chunked] <> [] then
-          Exit(Refuse(AmbiguousLength));
-        Result := Value.Trimmed.ToDecimal(ContentLength) or Refuse(BadLength);
+          Exit(Refuse(@AmbiguousLength));
+        Result := Value.Trimmed.ToDecimal(ContentLength) or Refuse(@BadLength);
         Include(Traits, HasLength);
       end;
     Length('Transfer-Encoding'):
@@ -230,15 +242,15 @@ begin
   end;
 end;
 
-{ Only the characters of a host and a port (RFC 3986, 3.2.2), so that a link built from it leads nowhere else. }
-function IsHost(const Value: TSpan): Boolean;
+function IsHost(Value: TSpan): Boolean;
 var
-  Index: SizeInt;
+  Next, Limit: PChar;
 begin
-  for Index := 0 to Value.Count - 1 do
-    if not (Value.Start[Index] in ['!', '$'..'.', '0'..';', '=', 'A'..'[', ']', '_', 'a'..'z', '~']) then
-      Exit(False);
-  Result := True;
+  Next := Value.Start;
+  Limit := Next + Value.Count;
+  while (Next < Limit) and InHost[Next^] do
+    Inc(Next);
+  Result := Next = Limit;
 end;
 
 { Lines end in CRLF or in LF. A lone CR, a folded line and a blank before the colon are refused. }
@@ -265,7 +277,7 @@ begin
       else if Head[At] = ':' then
         FState := InValue
       else
-        Exit(Refuse(BadHeader));
+        Exit(Refuse(@BadHeader));
       FColon := At;
     end;
     if FState = InValue then
@@ -280,13 +292,13 @@ begin
     if At = Count then
       Exit;
     if Head[At] <> Lf then
-      Exit(Refuse(BadHeader));
+      Exit(Refuse(@BadHeader));
     if FState = InLastLine then
       Break;
     if (FColon - FMark = Length('Host')) and (PDWord(Head + FMark)^ or LowerCaseBits = HostBytes) then
     begin
       if (HasHost in Traits) or not IsHost(MakeSpan(Head + FColon + 1, At - FColon - 1).Trimmed) then
-        Exit(Refuse(BadHost));
+        Exit(Refuse(@BadHost));
       Include(Traits, HasHost);
     end
     else if (Head[FMark] in ['C', 'c', 'E', 'e', 'T', 't']) and not NoteHeader(Head, At) then
@@ -299,7 +311,7 @@ begin
   Headers.Count := FMark - Headers.First;
   Scanned := At + 1;
   FState := Finished;
-  Result := (Traits * [HasHost, Http10] <> []) or Refuse(BadHost);
+  Result := (Traits * [HasHost, Http10] <> []) or Refuse(@BadHost);
 end;
 
 function THeadParser.Advance(Head: PChar; Count, Limit: SizeInt): Boolean;
@@ -310,16 +322,22 @@ begin
   if Allowed > Limit then
     Allowed := Limit;
   Result := ((FState >= InName) or ReadRequestLine(Head, Allowed)) and ReadHeaders(Head, Allowed);
-  if not Result and (Refusal = NotRefused) and (Allowed = Limit) then
+  if not Result and (Error = nil) and (Allowed = Limit) then
     if FState < InName then
-      Refusal := LongTarget
+      Error := @LongRequestLine
     else
-      Refusal := LongHeaders;
+      Error := @LongHeaders;
 end;
 
 function THeadParser.KeepsAlive: Boolean;
 begin
-  Result := not (AsksToClose in Traits) and (not (Http10 in Traits) or (AsksToKeepAlive in Traits));
+  Result := (Error = nil) and not (AsksToClose in Traits) and (not (Http10 in Traits) or (AsksToKeepAlive in Traits));
+end;
+
+procedure TakeFieldLine(var Lines: TSpan; out Field: TField);
+begin
+  Field.Name := Lines.Take(':');
+  Field.Value := Lines.Take(Lf).Trimmed;
 end;
 
 procedure FillTables;
@@ -330,6 +348,7 @@ begin
   begin
     InToken[Character] := Character in TokenCharacters;
     InPath[Character] := Character in TargetCharacters - ['?'];
+    InHost[Character] := Character in HostCharacters;
     InFieldValue[Character] := Character in ValueCharacters;
   end;
 end;

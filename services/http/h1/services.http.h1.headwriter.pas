@@ -8,22 +8,19 @@ unit Services.Http.H1.HeadWriter;
 interface
 
 uses
-  Services.Http.Core.Fields, Services.Text;
+  Services.Http.Core.Protocol, Services.Text;
 
 type
   { How the client finds the end of the body (RFC 9112, 6.3). }
-  TFraming = (NoBody, ByLength, ByChunks, ByClosing);
+  TFraming = (Unframed, ByLength, ByChunks, ByClosing);
   { What becomes of the connection. HTTP/1.0 must be told that it stays open. }
   TConnectionMode = (StaysOpen, StaysOpenAsAsked, Closes, Upgrades);
-  TDefaultType = (NoType, PlainText, JsonText);
 
-  TResponseHead = record
-    Status: Integer;
-    DefaultType: TDefaultType;
+  { What the server adds to a response's head. }
+  TEnvelope = record
     Framing: TFraming;
     Mode: TConnectionMode;
-    ContentLength: Int64;
-    { Since 1970. }
+    { The date, since 1970. }
     Seconds: Int64;
   end;
 
@@ -31,20 +28,24 @@ type
   THeadWriter = record
   strict private
     { What the opening lines say. }
-    FOpening: TResponseHead;
+    FStatus: Integer;
+    FAddedType: TDefaultType;
+    FEnvelope: TEnvelope;
     FOpeningBytes: SizeInt;
     procedure Add(const Text: ShortString);
-    procedure WriteOpening(const Facts: TResponseHead);
+    procedure WriteOpening(const Head: TResponseHead; const Envelope: TEnvelope);
+    procedure WriteFields(const Head: TResponseHead);
   public
     Buffer: TTextBuffer;
     { Leaves the head in Buffer, to which the caller may add. }
-    procedure Write(Facts: TResponseHead; const Fields: TResponseFields);
+    procedure Write(const Head: TResponseHead; Envelope: TEnvelope);
+    procedure Release;
   end;
 
 implementation
 
 uses
-  Services.Http.Core.Dates, Services.Http.Core.Types;
+  Services.Http.Core.Dates, Services.Http.Core.Fields, Services.Http.Core.Types;
 
 const
   NoDate = -1;
@@ -54,57 +55,81 @@ begin
   Buffer.Add(@Text[1], Length(Text));
 end;
 
-procedure THeadWriter.WriteOpening(const Facts: TResponseHead);
+procedure THeadWriter.WriteOpening(const Head: TResponseHead; const Envelope: TEnvelope);
 begin
-  FOpening.Status := 0;
+  FStatus := 0;
   Buffer.Count := 0;
   Add('HTTP/1.1 ');
-  Buffer.AddDecimal(Facts.Status);
+  Buffer.AddDecimal(Head.Status);
   Add(' ');
-  Add(ReasonPhrase(Facts.Status));
+  Add(ReasonPhrase(Head.Status));
   Add(CrLf);
-  if Facts.Seconds <> NoDate then
+  if Envelope.Seconds <> NoDate then
   begin
     Add('Date: ');
-    Add(HttpDate(Facts.Seconds));
+    Add(HttpDate(Envelope.Seconds));
     Add(CrLf);
   end;
-  case Facts.DefaultType of
-    PlainText: Add('Content-Type: text/plain; charset=utf-8' + CrLf);
-    JsonText: Add('Content-Type: application/json' + CrLf);
+  if Head.AddedType <> NoType then
+  begin
+    Add('Content-Type: ');
+    Add(DefaultTypeNames[Head.AddedType]);
+    Add(CrLf);
   end;
-  case Facts.Mode of
+  case Envelope.Mode of
     StaysOpenAsAsked: Add('Connection: keep-alive' + CrLf);
     Closes: Add('Connection: close' + CrLf);
     Upgrades: Add('Connection: Upgrade' + CrLf);
   end;
-  case Facts.Framing of
+  case Envelope.Framing of
     ByLength: Add('Content-Length: ');
     ByChunks: Add('Transfer-Encoding: chunked' + CrLf);
   end;
   FOpeningBytes := Buffer.Count;
-  FOpening := Facts;
+  FStatus := Head.Status;
+  FAddedType := Head.AddedType;
+  FEnvelope := Envelope;
 end;
 
-procedure THeadWriter.Write(Facts: TResponseHead; const Fields: TResponseFields);
+procedure THeadWriter.WriteFields(const Head: TResponseHead);
+var
+  Rest: TFieldList;
+  Field: TField;
 begin
-  if OwnType in Fields.Traits then
-    Facts.DefaultType := NoType;
-  if OwnDate in Fields.Traits then
-    Facts.Seconds := NoDate;
-  if (Facts.Status = FOpening.Status) and (Facts.Seconds = FOpening.Seconds) and (Facts.Mode = FOpening.Mode) and
-    (Facts.DefaultType = FOpening.DefaultType) and (Facts.Framing = FOpening.Framing) then
-    Buffer.Count := FOpeningBytes
-  else
-    WriteOpening(Facts);
-  if Facts.Framing = ByLength then
+  Rest := Head.Fields.List;
+  while Rest.Take(Field) do
   begin
-    Buffer.AddDecimal(Facts.ContentLength);
+    Buffer.Add(Field.Name.Start, Field.Name.Count);
+    Buffer.AddChar(':');
+    Buffer.AddChar(' ');
+    Buffer.Add(Field.Value.Start, Field.Value.Count);
     Buffer.EndLine;
   end;
-  if Fields.Lines.Count > 0 then
-    Buffer.Add(Fields.Lines.Data, Fields.Lines.Count);
+end;
+
+procedure THeadWriter.Write(const Head: TResponseHead; Envelope: TEnvelope);
+begin
+  if OwnDate in Head.Fields.Traits then
+    Envelope.Seconds := NoDate;
+  if (Head.Status = FStatus) and (Head.AddedType = FAddedType) and (Envelope.Seconds = FEnvelope.Seconds) and
+    (Envelope.Mode = FEnvelope.Mode) and (Envelope.Framing = FEnvelope.Framing) then
+    Buffer.Count := FOpeningBytes
+  else
+    WriteOpening(Head, Envelope);
+  if Envelope.Framing = ByLength then
+  begin
+    Buffer.AddDecimal(Head.ContentLength);
+    Buffer.EndLine;
+  end;
+  if Head.Fields.Size > 0 then
+    WriteFields(Head);
   Buffer.EndLine;
+end;
+
+procedure THeadWriter.Release;
+begin
+  Buffer.Release;
+  FStatus := 0;
 end;
 
 end.

@@ -22,7 +22,7 @@ uses
 
 procedure RespondToFailure(Session: PSession; Ending: TEnding);
 const
-  Reasons: array[TimeRanOut..Corrupted] of TRefusal = (HandlerTooSlow, HandlerFailed, NoMemory, HandlerFailed);
+  Reasons: array[TimeRanOut..Corrupted] of PRequestError = (@HandlerTooSlow, @HandlerFailed, @NoMemory, @HandlerFailed);
 begin
   THttpService(Session^.Host^.Instance).Refuse(TConnection(Session), Reasons[Ending]);
 end;

@@ -7,21 +7,15 @@ unit Services.Http.H1.Reader;
 interface
 
 uses
-  Services.Http.Core.Errors, Services.Http.Core.Types, Services.Http.H1.Chunks, Services.Http.H1.Head, Services.Text;
+  Services.Http.Core.Errors, Services.Http.Core.Protocol, Services.Http.Core.Types, Services.Http.H1.Chunks,
+  Services.Http.H1.Head, Services.Text;
 
 type
-  PParsedRequest = ^TParsedRequest;
-  TParsedRequest = record
-    Head: THeadParser;
-    { The bytes that Head's extents refer to. }
-    Text: TTextBuffer;
-    Body: string;
-  end;
-
   TReaderState = (ReadingHead, ReadingBody, RequestReady, RequestRefused);
-  TFreeMemory = function: SizeInt;
+  TFreeMemory = function: Int64;
 
-  TRequestReader = class
+  { It collects the whole body before the request is served, and so gives it as one piece. }
+  TRequestReader = class(TBodyReader)
   strict private
   const
     { A buffer up to this size is neither counted nor given back between requests. }
@@ -31,7 +25,12 @@ type
     FLimits: PHttpLimits;
     FFreeMemory: TFreeMemory;
     FState: TReaderState;
+    FParser: THeadParser;
+    { The bytes that the parser's extents refer to. }
+    FText: TTextBuffer;
+    FHead: TRequestHead;
     FChunks: TChunkParser;
+    FBody: string;
     FBodyBytes: SizeInt;
     { This reader's part of HeldBytes. }
     FCharged: SizeInt;
@@ -42,22 +41,26 @@ type
     function FeedBody(Data: PChar; Count: SizeInt): SizeInt;
     procedure DropBody;
   public
-    Request: TParsedRequest;
     constructor Create(Limits: PHttpLimits; FreeMemory: TFreeMemory);
     destructor Destroy; override;
     { Returns how many bytes it took: all, unless the request ended or was refused. It raises nothing. }
     function Feed(Data: PChar; Count: SizeInt): SizeInt;
-    procedure Refuse(Reason: TRefusal);
+    procedure Refuse(Reason: PRequestError);
+    { Of a request that is ready or refused, until Reset. }
+    function Head: PRequestHead;
+    function Read(out Piece: string): Boolean; override;
     { Gets ready for the next request. }
     procedure Reset;
     property State: TReaderState read FState;
+    property Parser: THeadParser read FParser;
+    property HeadBytes: SizeInt read FText.Count;
     property BodyBytes: SizeInt read FBodyBytes;
   end;
 
 implementation
 
 uses
-  SysUtils;
+  SysUtils, Services.Http.H1.Errors;
 
 var
   { What the readers of all cores hold beyond their usual buffers. }
@@ -75,17 +78,18 @@ constructor TRequestReader.Create(Limits: PHttpLimits; FreeMemory: TFreeMemory);
 begin
   FLimits := Limits;
   FFreeMemory := FreeMemory;
+  FHead.Fields.Decode := @TakeFieldLine;
 end;
 
 destructor TRequestReader.Destroy;
 begin
   InterlockedExchangeAdd64(HeldBytes, -FCharged);
-  Request.Text.Release;
+  FText.Release;
 end;
 
-procedure TRequestReader.Refuse(Reason: TRefusal);
+procedure TRequestReader.Refuse(Reason: PRequestError);
 begin
-  Request.Head.Refusal := Reason;
+  FParser.Error := Reason;
   FState := RequestRefused;
 end;
 
@@ -99,9 +103,9 @@ var
   Extra: SizeInt;
 begin
   if FState = ReadingHead then
-    Extra := Capacity - Request.Text.Capacity
+    Extra := Capacity - FText.Capacity
   else
-    Extra := Capacity - Length(Request.Body);
+    Extra := Capacity - Length(FBody);
   Result := True;
   if Capacity > UsualBytes then
   begin
@@ -112,15 +116,15 @@ begin
   if Result then
     try
       if FState = ReadingHead then
-        Request.Text.Resize(Capacity)
+        FText.Resize(Capacity)
       else
-        SetLength(Request.Body, Capacity);
+        SetLength(FBody, Capacity);
     except
       on EOutOfMemory do
         Result := False;
     end;
   if not Result then
-    Refuse(NoMemory);
+    Refuse(@NoMemory);
 end;
 
 function TRequestReader.FeedHead(Data: PChar; Count: SizeInt): SizeInt;
@@ -128,38 +132,38 @@ var
   Before, Limit: SizeInt;
   Whole: Boolean;
 begin
-  Before := Request.Text.Count;
+  Before := FText.Count;
   Limit := FLimits^.MaxHeaderBytes;
   Result := Least(Count, Limit - Before);
   Whole := False;
   { A head that begins here is parsed where it lies, so that what follows it is not copied. }
   if Before = 0 then
   begin
-    Whole := Request.Head.Advance(Data, Result, Limit);
+    Whole := FParser.Advance(Data, Result, Limit);
     if Whole then
-      Result := Request.Head.Scanned;
+      Result := FParser.Scanned;
   end;
-  if (Before + Result > Request.Text.Capacity) and not Resize(Least(2 * Before + Result + SpareHeadBytes, Limit)) then
+  if (Before + Result > FText.Capacity) and not Resize(Least(2 * Before + Result + SpareHeadBytes, Limit)) then
   begin
     { Its extents would point at bytes that were not kept. }
-    FillChar(Request.Head, SizeOf(Request.Head), 0);
-    Refuse(NoMemory);
+    FillChar(FParser, SizeOf(FParser), 0);
+    Refuse(@NoMemory);
     Exit;
   end;
-  Request.Text.Add(Data, Result);
+  FText.Add(Data, Result);
   if Before > 0 then
-    Whole := Request.Head.Advance(Request.Text.Data, Request.Text.Count, Limit);
+    Whole := FParser.Advance(FText.Data, FText.Count, Limit);
   if Whole then
   begin
-    Result := Request.Head.Scanned - Before;
-    if Request.Head.ContentLength > FLimits^.MaxBodyBytes then
-      Refuse(LongBody)
-    else if (Request.Head.ContentLength > 0) or (Chunked in Request.Head.Traits) then
+    Result := FParser.Scanned - Before;
+    if FParser.ContentLength > FLimits^.MaxBodyBytes then
+      Refuse(@LongBody)
+    else if (FParser.ContentLength > 0) or (Chunked in FParser.Traits) then
       FState := ReadingBody
     else
       FState := RequestReady;
   end
-  else if Request.Head.Refusal <> NotRefused then
+  else if FParser.Error <> nil then
     FState := RequestRefused;
 end;
 
@@ -167,9 +171,9 @@ end;
 function TRequestReader.AddToBody(Data: PChar; Count, Expected: Int64): SizeInt;
 begin
   Result := Count;
-  if (FBodyBytes + Count <= Length(Request.Body)) or Resize(Least(2 * FBodyBytes + Count, Expected)) then
+  if (FBodyBytes + Count <= Length(FBody)) or Resize(Least(2 * FBodyBytes + Count, Expected)) then
   begin
-    Move(Data^, PChar(Pointer(Request.Body))[FBodyBytes], Count);
+    Move(Data^, PChar(Pointer(FBody))[FBodyBytes], Count);
     Inc(FBodyBytes, Count);
   end;
 end;
@@ -191,11 +195,11 @@ begin
       FChunks.Step(Data[Result]);
       Inc(Result);
       if FChunks.State = ChunksBroken then
-        Refuse(BadChunk)
+        Refuse(@BadChunk)
       else if FChunks.Remaining > FLimits^.MaxBodyBytes - FBodyBytes then
-        Refuse(LongBody)
+        Refuse(@LongBody)
       else if FChunks.Overhead > FLimits^.MaxHeaderBytes + FBodyBytes then
-        Refuse(LongHeaders)
+        Refuse(@LongHeaders)
       else if (FChunks.State = ChunksEnded) and Resize(FBodyBytes) then
         FState := RequestReady;
     end;
@@ -203,10 +207,10 @@ end;
 
 function TRequestReader.FeedBody(Data: PChar; Count: SizeInt): SizeInt;
 begin
-  if Chunked in Request.Head.Traits then
+  if Chunked in FParser.Traits then
     Exit(FeedChunks(Data, Count));
-  Result := AddToBody(Data, Least(Count, Request.Head.ContentLength - FBodyBytes), Request.Head.ContentLength);
-  if FBodyBytes = Request.Head.ContentLength then
+  Result := AddToBody(Data, Least(Count, FParser.ContentLength - FBodyBytes), FParser.ContentLength);
+  if FBodyBytes = FParser.ContentLength then
     FState := RequestReady;
 end;
 
@@ -216,7 +220,7 @@ begin
   if FState = ReadingHead then
   begin
     { Some clients send an empty line after a body (RFC 9112, 2.2). }
-    if Request.Text.Count = 0 then
+    if FText.Count = 0 then
       while (Result < Count) and (Data[Result] in [Cr, Lf]) do
         Inc(Result);
     if Result < Count then
@@ -226,13 +230,34 @@ begin
     Inc(Result, FeedBody(Data + Result, Count - Result));
 end;
 
+function TRequestReader.Head: PRequestHead;
+var
+  Text: PChar;
+begin
+  Text := FText.Data;
+  FParser.Method.Locate(Text, FHead.Method);
+  FParser.Target.Locate(Text, FHead.Target);
+  FParser.Path.Locate(Text, FHead.Path);
+  FParser.Query.Locate(Text, FHead.Query);
+  FParser.Authority.Locate(Text, FHead.Authority);
+  FParser.Headers.Locate(Text, FHead.Fields.Block);
+  Result := @FHead;
+end;
+
+function TRequestReader.Read(out Piece: string): Boolean;
+begin
+  Piece := FBody;
+  FBody := '';
+  Result := Piece <> '';
+end;
+
 procedure TRequestReader.DropBody;
 begin
-  Request.Body := '';
+  FBody := '';
   FBodyBytes := 0;
   FillChar(FChunks, SizeOf(FChunks), 0);
-  if Request.Text.Capacity > UsualBytes then
-    Request.Text.Release;
+  if FText.Capacity > UsualBytes then
+    FText.Release;
   if FCharged <> 0 then
     InterlockedExchangeAdd64(HeldBytes, -FCharged);
   FCharged := 0;
@@ -240,10 +265,10 @@ end;
 
 procedure TRequestReader.Reset;
 begin
-  if (FCharged <> 0) or (Request.Head.Traits * [HasLength, Chunked] <> []) then
+  if (FCharged <> 0) or (FParser.Traits * [HasLength, Chunked] <> []) then
     DropBody;
-  Request.Text.Count := 0;
-  FillChar(Request.Head, SizeOf(Request.Head), 0);
+  FText.Count := 0;
+  FillChar(FParser, SizeOf(FParser), 0);
   FState := ReadingHead;
 end;
 

@@ -1,5 +1,5 @@
-{ HTTP as a microservice: feeds each connection's bytes to a reader, has whole requests answered in order, and keeps
-  the timeouts. A connection has a reader of its own only while its request is half there. }
+{ HTTP/1 as a microservice: feeds each connection's bytes to a reader, has whole requests answered in order, and
+  keeps the timeouts. A connection has a reader of its own only while its request is half there. }
 unit Services.Http.H1.Service;
 
 {$include anoa.inc}
@@ -8,29 +8,36 @@ interface
 
 uses
   Anoa.Service, Services.Http.Core.Application, Services.Http.Core.Errors, Services.Http.Core.Exchange,
-  Services.Http.H1.Reader;
+  Services.Http.H1.Reader, Services.Http.H1.Writer;
 
 type
+  { An exchange with its writer. }
+  THttp1Exchange = class(TExchange)
+  strict private
+    FHttp1Writer: THttp1Writer;
+  public
+    constructor Create(Application: TApplication);
+    destructor Destroy; override;
+    { For a request that is ready or refused. Returns whether the connection serves another. }
+    function Answer(Connection: TConnection; Reader: TRequestReader): Boolean;
+  end;
+
   { Its settings are a TApplication. }
   THttpService = class(TMicroservice)
   strict private
     FApplication: TApplication;
     { Nil while a waiting handler has them. }
     FSpareReader: TRequestReader;
-    FSpareExchange: TExchange;
-    { In kernel memory: this core's open connections, of all HTTP ports. }
-    FOpenHere: PSizeInt;
+    FSpareExchange: THttp1Exchange;
     FOneAtATime: Boolean;
     function ReaderFor(Connection: TConnection): TRequestReader; inline;
     procedure AwaitRest(Connection: TConnection; Reader: TRequestReader; Before: TReaderState; BodyBefore: SizeInt);
-    function ServeObserved(Exchange: TExchange; Connection: TConnection; Reader: TRequestReader): TResult;
     function Answer(Connection: TConnection; Reader: TRequestReader): Boolean;
-    function IsCrowded: Boolean;
   strict protected
     { Makes now what each request would otherwise make again, and serves one request an event from here on. }
     procedure PrepareForSnapshot;
   public
-    procedure Refuse(Connection: TConnection; Reason: TRefusal);
+    procedure Refuse(Connection: TConnection; Reason: PRequestError);
     procedure OnStart; override;
     procedure OnAccept(Connection: TConnection); override;
     procedure OnReceive(Connection: TConnection); override;
@@ -39,42 +46,40 @@ type
     procedure OnStop; override;
   end;
 
-function OpenConnections: SizeInt;
-
 implementation
 
 uses
-  SysUtils, Kernel.Arch.Clock, Kernel.Base.Cores, Kernel.Base.Sizes, Kernel.Base.Time, Kernel.Mem.Pages,
-  Rtl.Service.Controls, Services.Http.H1.Head, Services.Text;
+  SysUtils, Anoa.Guest, Rtl.Service.Controls, Services.Http.Core.Connections, Services.Http.H1.Head, Services.Text;
 
-var
-  OpenOnCores: specialize TCoreLocal<SizeInt>;
-
-function OpenConnections: SizeInt;
-var
-  Core: Integer;
+constructor THttp1Exchange.Create(Application: TApplication);
 begin
-  Result := 0;
-  for Core := 0 to CoreTotal - 1 do
-    Inc(Result, OpenOnCores.OnCore(Core)^);
+  FHttp1Writer := THttp1Writer.Create(Application.Limits);
+  inherited Create(Application, FHttp1Writer);
 end;
 
-function FreeMemoryBytes: SizeInt;
+destructor THttp1Exchange.Destroy;
 begin
-  Result := FreePageTotal * PageSize;
+  inherited Destroy;
+  FHttp1Writer.Free;
+end;
+
+function THttp1Exchange.Answer(Connection: TConnection; Reader: TRequestReader): Boolean;
+begin
+  FHttp1Writer.Open(Connection, Http10 in Reader.Parser.Traits, Reader.Parser.KeepsAlive);
+  Serve(Reader.Head^, Reader, Reader.Parser.Error);
+  Result := FHttp1Writer.Close;
 end;
 
 procedure THttpService.OnStart;
 begin
   FApplication := Settings as TApplication;
-  FOpenHere := OpenOnCores.Here;
 end;
 
 procedure THttpService.PrepareForSnapshot;
 begin
   FOneAtATime := True;
   FSpareReader := TRequestReader.Create(FApplication.Limits, @FreeMemoryBytes);
-  FSpareExchange := TExchange.Create(FApplication);
+  FSpareExchange := THttp1Exchange.Create(FApplication);
 end;
 
 procedure THttpService.OnStop;
@@ -99,7 +104,7 @@ procedure THttpService.AwaitRest(Connection: TConnection; Reader: TRequestReader
 const
   BodyStepBytes = 4096;
 begin
-  if Reader.Request.Text.Count = 0 then
+  if Reader.HeadBytes = 0 then
     Exit;
   if Reader = FSpareReader then
   begin
@@ -113,56 +118,37 @@ begin
     Exit;
   if (Before = ReadingHead) or (Reader.BodyBytes div BodyStepBytes > BodyBefore div BodyStepBytes) then
     Connection.SetDeadline(FApplication.Limits^.BodyTimeoutMs);
-  if (Before = ReadingHead) and (ExpectsContinue in Reader.Request.Head.Traits) then
+  if (Before = ReadingHead) and (ExpectsContinue in Reader.Parser.Traits) then
     Connection.Write('HTTP/1.1 100 Continue' + CrLf + CrLf);
-end;
-
-function THttpService.ServeObserved(Exchange: TExchange; Connection: TConnection; Reader: TRequestReader): TResult;
-var
-  Observer: TObserver;
-  Began: TInstant;
-  Took: TDuration;
-begin
-  Began := MonotonicNow;
-  Result := Exchange.Serve(Reader.Request, Connection);
-  Took := MonotonicNow - Began;
-  Observer := FApplication.FirstObserver;
-  repeat
-    Observer.Answered(Reader.Request, Connection, Result, Took);
-    Observer := Observer.Next;
-  until Observer = nil;
 end;
 
 { Returns whether the connection serves another request. }
 function THttpService.Answer(Connection: TConnection; Reader: TRequestReader): Boolean;
 var
-  Exchange: TExchange;
-  Lent: Boolean;
+  Exchange: THttp1Exchange;
+  Borrowed: Boolean;
 begin
   Exchange := FSpareExchange;
   FSpareExchange := nil;
-  Lent := Reader = FSpareReader;
-  if Lent then
+  Borrowed := Reader = FSpareReader;
+  if Borrowed then
     FSpareReader := nil
   else
     Connection.SetDeadline(0);
   if Exchange = nil then
   begin
     { The connection frees the reader if there is no memory for the exchange. }
-    if Lent then
+    if Borrowed then
       Connection.Data := Reader;
-    Lent := False;
-    Exchange := TExchange.Create(FApplication);
+    Borrowed := False;
+    Exchange := THttp1Exchange.Create(FApplication);
   end;
-  if FApplication.FirstObserver = nil then
-    Result := Exchange.Serve(Reader.Request, Connection).GoesOn
-  else
-    Result := ServeObserved(Exchange, Connection, Reader).GoesOn;
+  Result := Exchange.Answer(Connection, Reader);
   if FSpareExchange = nil then
     FSpareExchange := Exchange
   else
     Exchange.Free;
-  if not Lent then
+  if not Borrowed then
   begin
     Connection.Data := nil;
     Connection.Busy := False;
@@ -178,7 +164,7 @@ begin
     Connection.TimeoutMs := FApplication.Limits^.IdleTimeoutMs;
 end;
 
-procedure THttpService.Refuse(Connection: TConnection; Reason: TRefusal);
+procedure THttpService.Refuse(Connection: TConnection; Reason: PRequestError);
 var
   Reader: TRequestReader;
 begin
@@ -187,22 +173,12 @@ begin
   Answer(Connection, Reader);
 end;
 
-{ The other cores' counts cost a cache miss each, so they are read only once this core has a good part of its share. }
-function THttpService.IsCrowded: Boolean;
-var
-  Limit: SizeInt;
-begin
-  Limit := FApplication.Limits^.MaxConnections;
-  Result := (FOpenHere^ * CoreTotal * 8 > Limit) and (OpenConnections > Limit);
-end;
-
 procedure THttpService.OnAccept(Connection: TConnection);
 begin
-  Inc(FOpenHere^);
-  if IsCrowded then
-    Refuse(Connection, TooManyConnections)
+  if CountOpened(FApplication.Limits^.MaxConnections) then
+    Connection.TimeoutMs := FApplication.Limits^.HeaderTimeoutMs
   else
-    Connection.TimeoutMs := FApplication.Limits^.HeaderTimeoutMs;
+    Refuse(Connection, @TooManyConnections);
 end;
 
 procedure THttpService.OnReceive(Connection: TConnection);
@@ -234,16 +210,14 @@ begin
   if Connection.Pending > 0 then
     Connection.Abort
   else if Connection.Data <> nil then
-    Refuse(Connection, TooSlow)
+    Refuse(Connection, @TooSlow)
   else
     Connection.Close;
 end;
 
 procedure THttpService.OnClose(Connection: TConnection);
 begin
-  Dec(FOpenHere^);
+  CountClosed;
 end;
 
-initialization
-  OpenOnCores.Reserve;
 end.

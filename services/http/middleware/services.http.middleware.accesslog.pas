@@ -16,14 +16,12 @@ procedure AddAccessLog(Application: TApplication; Format: THttpLogFormat);
 implementation
 
 uses
-  SysUtils, Anoa.Service, Kernel.Arch.Clock, Kernel.Base.Time, Kernel.Console, Services.Http.Core.Dates,
-  Services.Http.H1.Reader, Services.Text;
+  SysUtils, Anoa.Guest, Services.Http.Core.Dates, Services.Http.Core.Protocol, Services.Text;
 
 type
   TAccessLog = class(TObserver)
     Format: THttpLogFormat;
-    procedure Answered(const Request: TParsedRequest; Connection: TConnection; const Outcome: TResult;
-      Took: TDuration); override;
+    procedure Answered(const Head: TRequestHead; Status: Integer; Writer: TResponseWriter; TookNs: Int64); override;
   end;
 
   TLogField = (TimeField, AddressField, MethodField, TargetField, StatusField, BytesField, DurationField, LineEnd);
@@ -48,8 +46,9 @@ begin
       Line.Add('%' + HexStr(Ord(Text.Start[Index]), 2));
 end;
 
-procedure TAccessLog.Answered(const Request: TParsedRequest; Connection: TConnection; const Outcome: TResult;
-  Took: TDuration);
+procedure TAccessLog.Answered(const Head: TRequestHead; Status: Integer; Writer: TResponseWriter; TookNs: Int64);
+const
+  Complaint = 'anoa: no memory for a line of the access log' + Lf;
 var
   Line: TTextBuffer;
   Field: TLogField;
@@ -60,19 +59,19 @@ begin
     begin
       Line.Add(Punctuation[Format, Field]);
       case Field of
-        TimeField: Line.Add(IsoDate(WallClockNow div Millisecond));
-        AddressField: Line.Add(Connection.RemoteAddress);
-        MethodField: AddEncoded(Line, Request.Head.Method.Within(Request.Text.Data));
-        TargetField: AddEncoded(Line, Request.Head.Target.Within(Request.Text.Data));
-        StatusField: Line.AddDecimal(Outcome.Status);
-        BytesField: Line.AddDecimal(Outcome.BodyBytes);
-        DurationField: Line.AddFixed(Took div Microsecond, 3);
+        TimeField: Line.Add(IsoDate(UnixTimeNs div 1000000));
+        AddressField: Line.Add(Writer.RemoteAddress);
+        MethodField: AddEncoded(Line, Head.Method);
+        TargetField: AddEncoded(Line, Head.Target);
+        StatusField: Line.AddDecimal(Status);
+        BytesField: Line.AddDecimal(Writer.BodyBytes);
+        DurationField: Line.AddFixed(TookNs div 1000, 3);
       end;
     end;
-    WriteConsole(StandardOutput, PByte(Line.Data), Line.Count);
+    FileWrite(StdOutputHandle, Line.Data^, Line.Count);
   except
     on EOutOfMemory do
-      Log(['no memory for a line of the access log']);
+      FileWrite(StdErrorHandle, PChar(Complaint)^, Length(Complaint));
   end;
   Line.Release;
 end;

@@ -43,7 +43,7 @@ begin
   if Allowed and WithCredentials then
     Response.Header('Access-Control-Allow-Credentials', 'true');
   Method := '';
-  if TServedRequest(Request).MethodSpan.Equals('OPTIONS') then
+  if TServedRequest(Request).Head^.Method.Equals('OPTIONS') then
     Method := Request.Headers['Access-Control-Request-Method'];
   if Method = '' then
   begin

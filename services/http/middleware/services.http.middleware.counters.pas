@@ -1,16 +1,18 @@
-{ The program's own metrics. Each core counts by itself, in kernel memory; a reading adds the cores up. }
+{ The program's own metrics. Each core counts by itself; a reading adds the cores up. }
 unit Services.Http.Middleware.Counters;
 
 {$include anoa.inc}
 
 interface
 
+uses
+  Anoa.Guest;
+
 type
   { A counter or a gauge on the metrics page. It lasts as long as the program, and any core may use it. }
   THttpCounter = record
   private
-    { For each core, where its count is. }
-    FCounts: ^PInt64;
+    FCounts: TCounters;
   public
     procedure Add(Amount: Int64 = 1);
     function Value: Int64;
@@ -32,33 +34,20 @@ var
 
 { Series is a name, with or without labels. The same series gives the same counter. }
 function MakeCounter(const Series, Help: string; Kind: TMetricKind): THttpCounter;
-{ Zeroed kernel memory that is never freed. Raises EOutOfMemory. }
-function AllocateCounts(Size: SizeInt): Pointer;
 
 implementation
 
 uses
-  SysUtils, Kernel.Base.Cores, Kernel.Base.Sizes, Kernel.Mem.Objects, Kernel.Process, Services.Text;
-
-function AllocateCounts(Size: SizeInt): Pointer;
-begin
-  Result := AllocateObject(Size);
-  if Result = nil then
-    OutOfMemoryError;
-end;
+  SysUtils, Services.Text;
 
 procedure THttpCounter.Add(Amount: Int64);
 begin
-  Inc(FCounts[CoreIndex]^, Amount);
+  FCounts.Add(0, Amount);
 end;
 
 function THttpCounter.Value: Int64;
-var
-  Core: Integer;
 begin
-  Result := 0;
-  for Core := 0 to CoreTotal - 1 do
-    Inc(Result, FCounts[Core]^);
+  Result := FCounts.Total(0);
 end;
 
 function IsMetricName(const Name: TSpan): Boolean;
@@ -87,18 +76,14 @@ begin
 end;
 
 function NewSeries(const Name, Labels, Help: string; Kind: TMetricKind): TSeries;
-var
-  Core: Integer;
 begin
-  Forbid('A new series of metrics');
+  ForbidIfIsolated('A new series of metrics');
   Result := TSeries.Create;
   Result.Name := Name;
   Result.Labels := Labels;
   Result.Help := Help;
   Result.Kind := Kind;
-  Result.Counter.FCounts := AllocateCounts(CoreTotal * SizeOf(PInt64));
-  for Core := 0 to CoreTotal - 1 do
-    Result.Counter.FCounts[Core] := AllocateCounts(CacheLineSize);
+  Result.Counter.FCounts := TCounters.Create(1);
 end;
 
 function MakeCounter(const Series, Help: string; Kind: TMetricKind): THttpCounter;

@@ -13,8 +13,8 @@ procedure AddFiles(Application: TApplication; const Prefix, Folder: string);
 implementation
 
 uses
-  BaseUnix, SysUtils, Services.Http.Core.Dates, Services.Http.Core.Request, Services.Http.Core.Response,
-  Services.Http.Core.Types, Services.Http.H1.Output, Services.Http.Middleware.MediaTypes,
+  BaseUnix, SysUtils, Services.Http.Core.Dates, Services.Http.Core.Output, Services.Http.Core.Request,
+  Services.Http.Core.Response, Services.Http.Core.Types, Services.Http.Middleware.MediaTypes,
   Services.Http.Middleware.Ranges, Services.Text;
 
 type
@@ -153,7 +153,7 @@ var
   Handle: THandle;
 begin
   Name := Request.Params['*'];
-  Sent := TServedRequest(Request).PathSpan.Text;
+  Sent := TServedRequest(Request).Head^.Path.Text;
   if Sent[Length(Sent)] = '/' then
     Name := Name + 'index.html';
   if not IsPlain(Name) or (Pos('%2F', UpperCase(Sent)) > 0) or not Resolve(Name, Path, Info) or

@@ -13,47 +13,39 @@ procedure AddMetrics(Application: TApplication; const Path: string);
 implementation
 
 uses
-  SysUtils, Anoa.Service, Kernel.Base.Cores, Kernel.Base.Sizes, Kernel.Base.Time, Kernel.Mem.Heap, Kernel.Mem.Pages,
-  Kernel.Sched.Loop, Services.Http.Core.Request, Services.Http.Core.Response, Services.Http.Core.Types,
-  Services.Http.H1.Reader, Services.Http.H1.Service, Services.Http.Middleware.Counters, Services.Text;
+  SysUtils, Anoa.Cores, Anoa.Guest, Services.Http.Core.Connections, Services.Http.Core.Protocol,
+  Services.Http.Core.Request, Services.Http.Core.Response, Services.Http.Core.Types, Services.Http.Middleware.Counters,
+  Services.Text;
 
 const
   { The histogram's upper bounds, in microseconds. }
   Bounds: array[0..15] of Int64 = (100, 250, 500, 1000, 2500, 5000, 10000, 25000, 50000, 100000, 250000, 500000,
     1000000, 2500000, 5000000, 10000000);
+  NsPerMicrosecond = 1000;
 
 type
-  TStatusCounts = array[TStatusCode] of Int64;
-
-  TCoreCounts = record
-    Statuses: ^TStatusCounts;
-    { The last is for what lies beyond all bounds. }
-    Buckets: array[0..Length(Bounds)] of Int64;
-    Microseconds: Int64;
-  end;
-
   TMetrics = class(TObserver)
-    Counts: specialize TCoreLocal<TCoreCounts>;
-    procedure Answered(const Request: TParsedRequest; Connection: TConnection; const Outcome: TResult;
-      Took: TDuration); override;
+    { One for each status code. }
+    Statuses: TCounters;
+    { One for each bound, and one for what lies beyond all. }
+    Buckets: TCounters;
+    Microseconds: TCounters;
+    procedure Answered(const Head: TRequestHead; Status: Integer; Writer: TResponseWriter; TookNs: Int64); override;
     procedure AddRequests(var Page: TTextBuffer);
     procedure AddDurations(var Page: TTextBuffer);
     procedure Serve(Request: THttpRequest; Response: THttpResponse);
   end;
 
-procedure TMetrics.Answered(const Request: TParsedRequest; Connection: TConnection; const Outcome: TResult;
-  Took: TDuration);
+procedure TMetrics.Answered(const Head: TRequestHead; Status: Integer; Writer: TResponseWriter; TookNs: Int64);
 var
-  Here: ^TCoreCounts;
   Bucket: Integer;
 begin
-  Here := Counts.Here;
-  Inc(Here^.Statuses^[Outcome.Status]);
-  Inc(Here^.Microseconds, Took div Microsecond);
+  Statuses.Add(Status - Low(TStatusCode));
+  Microseconds.Add(0, TookNs div NsPerMicrosecond);
   Bucket := 0;
-  while (Bucket < Length(Bounds)) and (Took > Bounds[Bucket] * Microsecond) do
+  while (Bucket < Length(Bounds)) and (TookNs > Bounds[Bucket] * NsPerMicrosecond) do
     Inc(Bucket);
-  Inc(Here^.Buckets[Bucket]);
+  Buckets.Add(Bucket);
 end;
 
 procedure Describe(var Page: TTextBuffer; const Name: string; Kind: TMetricKind; const Help: string);
@@ -87,15 +79,13 @@ procedure TMetrics.AddRequests(var Page: TTextBuffer);
 const
   Name = 'http_requests_total';
 var
-  Status, Core: Integer;
+  Status: Integer;
   Total: Int64;
 begin
   Describe(Page, Name, CounterMetric, 'Responses, by status.');
   for Status in TStatusCode do
   begin
-    Total := 0;
-    for Core := 0 to CoreTotal - 1 do
-      Inc(Total, Counts.OnCore(Core)^.Statuses^[Status]);
+    Total := Statuses.Total(Status - Low(TStatusCode));
     if (Total > 0) or (Status = Ok) then
       AddSample(Page, Name + '{code="' + IntToStr(Status) + '"}', IntToStr(Total));
   end;
@@ -105,25 +95,21 @@ procedure TMetrics.AddDurations(var Page: TTextBuffer);
 const
   Name = 'http_request_duration_seconds';
 var
-  Bucket, Core: Integer;
-  Total, Sum: Int64;
+  Bucket: Integer;
+  Total: Int64;
   Bound: string;
 begin
   Describe(Page, Name, HistogramMetric, 'From the end of a request until its response was handed to the network.');
   Total := 0;
   for Bucket := 0 to Length(Bounds) do
   begin
-    for Core := 0 to CoreTotal - 1 do
-      Inc(Total, Counts.OnCore(Core)^.Buckets[Bucket]);
+    Inc(Total, Buckets.Total(Bucket));
     Bound := '+Inf';
     if Bucket < Length(Bounds) then
       Bound := Seconds(Bounds[Bucket]);
     AddSample(Page, Name + '_bucket{le="' + Bound + '"}', IntToStr(Total));
   end;
-  Sum := 0;
-  for Core := 0 to CoreTotal - 1 do
-    Inc(Sum, Counts.OnCore(Core)^.Microseconds);
-  AddSample(Page, Name + '_sum', Seconds(Sum));
+  AddSample(Page, Name + '_sum', Seconds(Microseconds.Total(0)));
   AddSample(Page, Name + '_count', IntToStr(Total));
 end;
 
@@ -146,16 +132,16 @@ begin
   Describe(Page, 'http_connections', GaugeMetric, 'Open connections.');
   AddSample(Page, 'http_connections', IntToStr(OpenConnections));
   Describe(Page, 'anoa_memory_bytes', GaugeMetric, 'Memory that the cores share out.');
-  AddSample(Page, 'anoa_memory_bytes', IntToStr(PageTotal * PageSize));
+  AddSample(Page, 'anoa_memory_bytes', IntToStr(TotalMemoryBytes));
   for Figure in TCoreFigure do
   begin
     Describe(Page, Figures[Figure].Name, Figures[Figure].Kind, Figures[Figure].Help);
-    for Core := 0 to CoreTotal - 1 do
+    for Core := 0 to CoreCount - 1 do
     begin
       case Figure of
-        FreeBytes: Value := IntToStr(FreePagesOn(Core) * PageSize);
-        HeapBytes: Value := IntToStr(HeapBytesOn(Core));
-        BusySeconds: Value := Seconds(BusyTimeOn(Core) div Microsecond);
+        FreeBytes: Value := IntToStr(CoreUsage(Core).FreeBytes);
+        HeapBytes: Value := IntToStr(CoreUsage(Core).HeapBytes);
+        BusySeconds: Value := Seconds(CoreUsage(Core).BusyNs div NsPerMicrosecond);
       end;
       AddSample(Page, Figures[Figure].Name + '{core="' + IntToStr(Core) + '"}', Value);
     end;
@@ -194,12 +180,11 @@ end;
 procedure AddMetrics(Application: TApplication; const Path: string);
 var
   Metrics: TMetrics;
-  Core: Integer;
 begin
   Metrics := TMetrics.Create;
-  Metrics.Counts.Reserve;
-  for Core := 0 to CoreTotal - 1 do
-    Metrics.Counts.OnCore(Core)^.Statuses := AllocateCounts(SizeOf(TStatusCounts));
+  Metrics.Statuses := TCounters.Create(High(TStatusCode) - Low(TStatusCode) + 1);
+  Metrics.Buckets := TCounters.Create(Length(Bounds) + 1);
+  Metrics.Microseconds := TCounters.Create(1);
   Application.AddEndpoint('GET', Path, nil, @Metrics.Serve);
   Application.AddObserver(Metrics);
 end;

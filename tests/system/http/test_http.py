@@ -133,11 +133,12 @@ def test_pipelined_requests_are_answered_in_order_after_a_half_close(guest):
 
 def test_a_request_in_single_bytes(guest):
     sent = raw("/echo", "Transfer-Encoding: chunked", "Connection: close", method="POST") + b"2\r\nab\r\n0\r\n\r\n"
-    with guest.connect() as connection:
+    with guest.connect() as connection, client(guest) as other:
         connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         for byte in sent:
             connection.send(bytes([byte]))
-            time.sleep(0.001)
+            # The guest has had its turn once another request has been there and back.
+            ask(other, "/")
         assert parse_responses(read_to_end(connection))[0].body == b"ab"
 
 
@@ -229,11 +230,10 @@ def test_a_stream_waits_for_its_reader_and_ends_without_one(guest):
         return metrics(guest)["produced_total"]
 
     def stalled():
-        earlier = produced()
-        time.sleep(0.2)
-        return before < earlier == produced()
+        readings.append(produced())
+        return readings[-1] > before and readings[-10:] == [readings[-1]] * 10
 
-    before = produced()
+    before, readings = produced(), []
     with guest.connect() as connection:
         connection.sendall(raw("/pour/100000"))
         wait_until(stalled)

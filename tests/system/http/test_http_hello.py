@@ -33,8 +33,9 @@ def test_the_image_has_only_what_the_program_calls():
     symbols = subprocess.check_output(["nm", build_image("HelloWorld").symbols], text=True)
     routines = [line for line in symbols.splitlines() if not line.endswith("_implicit$")]
     units = {found[1] for line in routines if (found := re.search(r" [Tt] ([A-Z][\w.]+?)_?\$", line))}
-    assert "SERVICES.HTTP.ROUTER" in units
-    optional = {f"SERVICES.HTTP.{name}" for name in ["FILES", "CORS", "METRICS", "COUNTERS", "ACCESSLOG", "RANGES"]}
+    assert "SERVICES.HTTP.CORE.ROUTER" in units
+    middleware = ["FILES", "CORS", "METRICS", "COUNTERS", "ACCESSLOG", "RANGES"]
+    optional = {f"SERVICES.HTTP.MIDDLEWARE.{name}" for name in middleware}
     assert units & {*optional, "CLASSES", "FPJSON"} == set()
 
 

@@ -4,8 +4,9 @@ program Http_Parts;
 {$include anoa.inc}
 
 uses
-  SysUtils, Services.Http.Core.Dates, Services.Http.Core.Fields, Services.Http.Core.Router, Services.Http.Core.Values,
-  Services.Http.H1.HeadWriter, Services.Http.Middleware.MediaTypes, Services.Http.Middleware.Ranges, Services.Text;
+  SysUtils, Services.Http.Core.Dates, Services.Http.Core.Fields, Services.Http.Core.Protocol,
+  Services.Http.Core.Router, Services.Http.Core.Values, Services.Http.H1.Head, Services.Http.H1.HeadWriter,
+  Services.Http.Middleware.MediaTypes, Services.Http.Middleware.Ranges, Services.Text;
 
 procedure Expect(const Actual, Expected: string);
 begin
@@ -137,17 +138,21 @@ const
   Form = 'a=1&&flag&b+%63=x+y%2B%26=z&a=2&nul=%00';
   Lines = 'A: 1' + CrLf + 'Cookie: x=1; id="a%20b+"' + CrLf + 'a:2 ' + Lf + 'AA: 3' + CrLf + 'cookie:y=a=b' + CrLf +
     'E:' + CrLf + 'E: e' + CrLf + 'E:' + CrLf;
+var
+  Fields: TFieldList;
 begin
+  Fields.Block := SpanOf(Lines);
+  Fields.Decode := @TakeFieldLine;
   Expect(FormValue(SpanOf(Form), 'a'), '1');
   Expect(FormValue(SpanOf(Form), 'b c'), 'x y+&=z');
   Expect(FormValue(SpanOf(Form), 'nul'), #0);
   Expect(FormValue(SpanOf(Form), 'flag') + FormValue(SpanOf(Form), 'A') + FormValue(SpanOf(''), 'a'), '');
-  Expect(HeaderValue(SpanOf(Lines), 'A'), '1, 2');
-  Expect(HeaderValue(SpanOf(Lines), 'e'), ', e, ');
-  Expect(HeaderValue(SpanOf(Lines), 'B'), '');
-  Expect(CookieValue(SpanOf(Lines), 'id'), 'a b+');
-  Expect(CookieValue(SpanOf(Lines), 'y'), 'a=b');
-  Expect(CookieValue(SpanOf(Lines), 'X'), '');
+  Expect(HeaderValue(Fields, 'A'), '1, 2');
+  Expect(HeaderValue(Fields, 'e'), ', e, ');
+  Expect(HeaderValue(Fields, 'B'), '');
+  Expect(CookieValue(Fields, 'id'), 'a b+');
+  Expect(CookieValue(Fields, 'y'), 'a=b');
+  Expect(CookieValue(Fields, 'X'), '');
 end;
 
 function Range(const Header: string; Size: Int64 = 10): string;
@@ -182,12 +187,12 @@ end;
 procedure TestHeads;
 var
   Writer: THeadWriter;
-  Fields: TResponseFields;
-  Facts: TResponseHead;
+  Response: TResponseHead;
+  Envelope: TEnvelope;
 
   function Head: string;
   begin
-    Writer.Write(Facts, Fields);
+    Writer.Write(Response, Envelope);
     Result := StringReplace(Writer.Buffer.Span.Text, CrLf, '|', [rfReplaceAll]);
   end;
 
@@ -195,28 +200,28 @@ const
   Plain = 'HTTP/1.1 200 OK|Date: Thu, 01 Jan 1970 00:00:0%d GMT|Content-Length: %d||';
 begin
   Writer := Default(THeadWriter);
-  Fields := Default(TResponseFields);
-  Facts := Default(TResponseHead);
-  Facts.Status := 200;
-  Facts.Framing := ByLength;
-  Facts.ContentLength := 1234567;
+  Response := Default(TResponseHead);
+  Envelope := Default(TEnvelope);
+  Response.Status := 200;
+  Envelope.Framing := ByLength;
+  Response.ContentLength := 1234567;
   Expect(Head, Format(Plain, [0, 1234567]));
-  Facts.ContentLength := 0;
+  Response.ContentLength := 0;
   Expect(Head, Format(Plain, [0, 0]));
-  Facts.Seconds := 1;
+  Envelope.Seconds := 1;
   Expect(Head, Format(Plain, [1, 0]));
-  Facts.Status := 299;
-  Facts.DefaultType := PlainText;
-  Facts.Framing := ByChunks;
-  Fields.Put('content-type', 'a/b');
-  Fields.Put('Set-Cookie', 'a=1');
-  Fields.Put('Date', 'never');
-  Fields.Put('Content-Type', 'c/d' + CrLf + 'Evil: 1'#0);
-  Fields.Put('Set-Cookie', 'b=2');
-  Fields.Put('Transfer-Encoding', 'gzip');
+  Response.Status := 299;
+  Response.DefaultType := PlainText;
+  Envelope.Framing := ByChunks;
+  Response.Fields.Put('content-type', 'a/b');
+  Response.Fields.Put('Set-Cookie', 'a=1');
+  Response.Fields.Put('Date', 'never');
+  Response.Fields.Put('Content-Type', 'c/d' + CrLf + 'Evil: 1'#0);
+  Response.Fields.Put('Set-Cookie', 'b=2');
+  Response.Fields.Put('Transfer-Encoding', 'gzip');
   Expect(Head, 'HTTP/1.1 299 |Transfer-Encoding: chunked|Set-Cookie: a=1|Date: never|Content-Type: c/d  Evil: 1 |' +
     'Set-Cookie: b=2||');
-  Fields.ForgetContent;
+  Response.Fields.ForgetContent;
   Expect(Head, 'HTTP/1.1 299 |Content-Type: text/plain; charset=utf-8|Transfer-Encoding: chunked|Set-Cookie: a=1|' +
     'Date: never|Set-Cookie: b=2||');
 end;

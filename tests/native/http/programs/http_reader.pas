@@ -5,27 +5,26 @@ program Http_Reader;
 {$include anoa.inc}
 
 uses
-  Math, SysUtils, HexLines, Services.Http.Core.Errors, Services.Http.Core.Types, Services.Http.H1.Head,
-  Services.Http.H1.Reader;
+  Math, SysUtils, HexLines, Services.Http.Core.Types, Services.Http.H1.Reader;
 
 var
   Limits: THttpLimits;
 
-function FreeMemory: SizeInt;
+function FreeMemory: Int64;
 begin
   Result := StrToInt64(ParamStr(3));
 end;
 
-function Describe(const Request: TParsedRequest): string;
-
-  function Part(const Extent: TExtent): string;
-  begin
-    Result := ToHex(Extent.Within(Request.Text.Data).Text) + ',';
-  end;
-
+function Describe(Reader: TRequestReader): string;
+var
+  Body, Piece: string;
 begin
-  Result := Part(Request.Head.Method) + Part(Request.Head.Path) + Part(Request.Head.Query) + ToHex(Request.Body) +
-    ',' + ToHex(BoolToStr(Request.Head.KeepsAlive, 'open', 'close')) + ' ';
+  Body := '';
+  while Reader.Read(Piece) do
+    Body := Body + Piece;
+  Result := ToHex(Reader.Head^.Method.Text) + ',' + ToHex(Reader.Head^.Path.Text) + ',' +
+    ToHex(Reader.Head^.Query.Text) + ',' + ToHex(Body) + ',' +
+    ToHex(BoolToStr(Reader.Parser.KeepsAlive, 'open', 'close')) + ' ';
 end;
 
 { Each piece lies in a block of its own, spoilt after use, as the network's buffers are. }
@@ -48,13 +47,13 @@ begin
     Inc(At, Taken);
     if Reader.State = RequestReady then
     begin
-      Result := Result + Describe(Reader.Request);
+      Result := Result + Describe(Reader);
       Reader.Reset;
     end;
   end;
   if Reader.State = RequestRefused then
-    Result := Result + IntToStr(RefusalAnswers[Reader.Request.Head.Refusal].Status)
-  else if Reader.Request.Text.Count > 0 then
+    Result := Result + IntToStr(Reader.Parser.Error^.Status)
+  else if Reader.HeadBytes > 0 then
     Result := Result + 'more';
   Reader.Free;
 end;

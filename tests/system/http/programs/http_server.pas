@@ -119,13 +119,12 @@ begin
   raise Exception.Create('a secret reason');
 end;
 
-{ Sleeps a second, and on until /wake. }
+{ Sleeps until /wake. }
 procedure Doze(Request: THttpRequest; Response: THttpResponse);
 begin
   Mine := StrToInt(Request.Params['id']);
   Sleepers.Add;
   try
-    Sleep(1000);
     while not Awake do
       Sleep(100);
     Response.Send(IntToStr(Mine) + ' ' + Request.Params['id']);
