@@ -38,7 +38,10 @@ type
     { What the server last said, for when the open file has lost its name: an older QEMU looks it up by that. }
     FStatus: TFileStatus;
     function FetchStatus: TResult;
-    function Fetch(Offset: Int64; Buffer: PByte; Count: SizeInt): TResult;
+    function StartTransfer(Request: TRequestKind; Offset: Int64; Count: SizeInt): PExchange;
+    function Fetch(Offset: Int64; Buffer: PByte; Count: SizeInt; ForProgram: Boolean): TResult;
+    function Store(Offset: Int64; Buffer: PByte; Count: SizeInt): TResult;
+    function Transfer(Request: TRequestKind; Offset: Int64; Buffer: PByte; Count: SizeInt): TResult;
     function ReadThroughPage(Offset: Int64; Buffer: PByte; Count: SizeInt): TResult;
   public
     Share: PShare;
@@ -61,7 +64,7 @@ function GetQid(var Reply: TNinePMessage): TQid;
 implementation
 
 uses
-  Kernel.Arch.Clock, Kernel.Arch.Layout, Kernel.Base.Sizes, Kernel.Mem.Objects, Kernel.Mem.Pages;
+  Kernel.Arch.Clock, Kernel.Arch.Layout, Kernel.Base.Sizes, Kernel.Mem.Objects, Kernel.Mem.Pages, Kernel.Mem.Vm.Access;
 
 const
   { A text file reads 256 bytes at a time. }
@@ -90,7 +93,7 @@ begin
   Share := AShare;
 end;
 
-{ Nodes do not overlap, so this number is the vnode's alone for as long as it lives. }
+{ Vnodes do not overlap, so this number is the vnode's alone for as long as it lives. }
 function TShareFile.Fid: DWord;
 begin
   Result := PhysicalAddress(@Self) div SizeOf(TShareFile);
@@ -210,46 +213,74 @@ begin
   Result := Exchange^.Finish;
 end;
 
-{ Reads or writes in pieces that fit a buffer, until one falls short. }
-function Transfer(var Vnode: TShareFile; Request: TRequestKind; Offset: Int64; Buffer: PByte; Count: SizeInt): TResult;
+function TShareFile.StartTransfer(Request: TRequestKind; Offset: Int64; Count: SizeInt): PExchange;
+begin
+  Result := Start(Request);
+  Result^.Message.Put64(Offset);
+  Result^.Message.Put32(Count);
+end;
+
+{ Sends a read or a write, and gives how many bytes the server has moved. }
+function SendTransfer(var Exchange: TExchange; Count: SizeInt): SizeInt;
+begin
+  Exchange.Send;
+  Result := Exchange.Message.Get32;
+  if Result > Count then
+    Exchange.Message.Reject;
+end;
+
+{ One message. The buffer is the program's or the kernel's. }
+function TShareFile.Fetch(Offset: Int64; Buffer: PByte; Count: SizeInt; ForProgram: Boolean): TResult;
 var
   Exchange: PExchange;
-  Piece, Moved: SizeInt;
   Data: PByte;
+begin
+  Exchange := StartTransfer(ReadRequest, Offset, Count);
+  Result := SendTransfer(Exchange^, Count);
+  Data := Exchange^.Message.GetBytes(Result);
+  if Data = nil then
+    Result := Exchange^.Message.Answer
+  else if not ForProgram then
+    Move(Data^, Buffer^, Result)
+  else if not CopyOut(Buffer, Data^, Result) then
+    Result := -EFAULT;
+  Exchange^.Finish;
+end;
+
+{ One message. }
+function TShareFile.Store(Offset: Int64; Buffer: PByte; Count: SizeInt): TResult;
+var
+  Exchange: PExchange;
   Answer: TResult;
+begin
+  Exchange := StartTransfer(WriteRequest, Offset, Count);
+  Result := -EFAULT;
+  if CopyIn(Exchange^.Message.PutRoom(Count)^, Buffer, Count) then
+    Result := SendTransfer(Exchange^, Count);
+  Answer := Exchange^.Finish;
+  if Answer <> Success then
+    Result := Answer;
+end;
+
+{ Reads or writes in pieces that fit a message, until one falls short. }
+function TShareFile.Transfer(Request: TRequestKind; Offset: Int64; Buffer: PByte; Count: SizeInt): TResult;
+var
+  Piece: SizeInt;
+  Moved: TResult;
 begin
   Result := 0;
   while Result < Count do
   begin
-    Piece := Min(Count - Result, Vnode.Share^.Channel.MaxPayload);
-    Exchange := Vnode.Start(Request);
-    Exchange^.Message.Put64(Offset + Result);
-    Exchange^.Message.Put32(Piece);
-    if Request = WriteRequest then
-      Exchange^.Message.PutBytes(Buffer[Result], Piece);
-    Exchange^.Send;
-    Moved := Exchange^.Message.Get32;
-    if Moved > Piece then
-      Exchange^.Message.Reject;
+    Piece := Min(Count - Result, Share^.Channel.MaxPayload);
     if Request = ReadRequest then
-    begin
-      Data := Exchange^.Message.GetBytes(Moved);
-      if Data <> nil then
-        Move(Data^, Buffer[Result], Moved);
-    end;
-    Answer := Exchange^.Finish;
-    if Answer = Success then
-      Inc(Result, Moved)
-    else if Result = 0 then
-      Result := Answer;
-    if (Answer <> Success) or (Moved < Piece) then
+      Moved := Fetch(Offset + Result, Buffer + Result, Piece, True)
+    else
+      Moved := Store(Offset + Result, Buffer + Result, Piece);
+    if (Moved >= 0) or (Result = 0) then
+      Inc(Result, Moved);
+    if Moved < Piece then
       Exit;
   end;
-end;
-
-function TShareFile.Fetch(Offset: Int64; Buffer: PByte; Count: SizeInt): TResult;
-begin
-  Result := Transfer(Self, ReadRequest, Offset, Buffer, Count);
 end;
 
 function TShareFile.ReadThroughPage(Offset: Int64; Buffer: PByte; Count: SizeInt): TResult;
@@ -260,7 +291,7 @@ begin
     (FAhead.Changes <> Share^.Changes) or (MonotonicNow > FAhead.Expiry) then
   begin
     Changes := Share^.Changes;
-    Result := Fetch(Offset, FAhead.Page, Min(PageSize, High(Int64) - Offset));
+    Result := Fetch(Offset, FAhead.Page, Min(PageSize, High(Int64) - Offset), False);
     if Result < 0 then
       Exit;
     FAhead.Offset := Offset;
@@ -269,7 +300,8 @@ begin
     FAhead.Expiry := MonotonicNow + ReadAheadLifetime;
   end;
   Result := Min(Count, FAhead.Offset + FAhead.Size - Offset);
-  Move(FAhead.Page[Offset - FAhead.Offset], Buffer^, Result);
+  if not CopyOut(Buffer, FAhead.Page[Offset - FAhead.Offset], Result) then
+    Result := -EFAULT;
 end;
 
 function TShareFile.ReadAt(Offset: Int64; Buffer: PByte; Count: SizeInt): TResult;
@@ -279,12 +311,12 @@ begin
   if (Count <= SmallRead) and (FAhead.Page <> nil) then
     Result := ReadThroughPage(Offset, Buffer, Count)
   else
-    Result := Fetch(Offset, Buffer, Count);
+    Result := Transfer(ReadRequest, Offset, Buffer, Count);
 end;
 
 function TShareFile.WriteAt(Offset: Int64; Buffer: PByte; Count: SizeInt): TResult;
 begin
-  Result := Transfer(Self, WriteRequest, Offset, Buffer, Count);
+  Result := Transfer(WriteRequest, Offset, Buffer, Count);
   Inc(Share^.Changes);
   if (Result > 0) and (Offset + Result > FStatus.Size) then
     FStatus.Size := Offset + Result;

@@ -27,6 +27,8 @@ type
     procedure BeginRequest(Buffer: PByte; Kind: TRequestKind; Tag: Word);
     { The caller sees to it that the buffer has room. }
     procedure PutBytes(const Data; Count: SizeInt);
+    { Gives the place for bytes that the caller fills in. }
+    function PutRoom(Count: SizeInt): PByte;
     procedure Put16(Value: Word);
     procedure Put32(Value: DWord);
     procedure Put64(Value: QWord);
@@ -69,10 +71,15 @@ begin
   Put16(Tag);
 end;
 
+function TNinePMessage.PutRoom(Count: SizeInt): PByte;
+begin
+  Result := FBuffer + FPosition;
+  Inc(FPosition, Count);
+end;
+
 procedure TNinePMessage.PutBytes(const Data; Count: SizeInt);
 begin
-  Move(Data, FBuffer[FPosition], Count);
-  Inc(FPosition, Count);
+  Move(Data, PutRoom(Count)^, Count);
 end;
 
 procedure TNinePMessage.Put16(Value: Word);

@@ -1,5 +1,5 @@
 { Mounts the host's shared folders. Each option anoa.mount=TAG:ro|rw:PATH names a virtio-9p device by its tag. }
-{%link-when unit kernel.fs.root}
+{%link-when always}
 unit Drivers.NineP.Shares;
 
 {$include kernel.inc}

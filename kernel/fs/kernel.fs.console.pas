@@ -5,12 +5,17 @@ unit Kernel.Fs.Console;
 
 interface
 
+uses
+  Kernel.Base.Errno, Kernel.Console;
+
 procedure OpenStandardDescriptors;
+{ The buffer is the program's. }
+function WriteToConsole(Stream: TConsoleStream; Buffer: PByte; Count: SizeInt): TResult;
 
 implementation
 
 uses
-  Kernel.Base.Errno, Kernel.Console, Kernel.Process.Descriptors, Kernel.Process.Files;
+  Kernel.Base.Sizes, Kernel.Mem.Vm.Access, Kernel.Process.Descriptors, Kernel.Process.Files;
 
 type
   TConsoleFile = object(TOpenFile)
@@ -23,10 +28,27 @@ var
   EmptyInput: TOpenFile;
   Outputs: array[TConsoleStream] of TConsoleFile;
 
+function WriteToConsole(Stream: TConsoleStream; Buffer: PByte; Count: SizeInt): TResult;
+var
+  Piece: array[1..PageSize] of Byte;
+  Size: SizeInt;
+begin
+  if not CanCopyIn(Buffer, Count) then
+    Exit(-EFAULT);
+  Result := 0;
+  while Result < Count do
+  begin
+    Size := Min(Count - Result, SizeOf(Piece));
+    if not CopyIn(Piece, Buffer + Result, Size) then
+      Exit(-EFAULT);
+    WriteConsole(Stream, @Piece, Size);
+    Inc(Result, Size);
+  end;
+end;
+
 function TConsoleFile.Write(Buffer: PByte; Count: SizeInt): TResult;
 begin
-  WriteConsole(Stream, Buffer, Count);
-  Result := Count;
+  Result := WriteToConsole(Stream, Buffer, Count);
 end;
 
 { The run-time library flushes each line only to a terminal. }

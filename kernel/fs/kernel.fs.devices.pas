@@ -1,17 +1,23 @@
-{ The files that store nothing: /dev, the little of /proc that Free Pascal reads, and the synthetic files. }
+{ The files that store nothing: /dev, and the little of /proc that Free Pascal reads. }
 unit Kernel.Fs.Devices;
 
 {$include kernel.inc}
 
 interface
 
+uses
+  Kernel.Base.Errno;
+
 procedure PlaceDevices;
+{ The buffer is the program's. }
+function ReadRandom(Buffer: PByte; Count: SizeInt): TResult;
 
 implementation
 
 uses
-  Kernel.Base.Errno, Kernel.Base.Sizes, Kernel.Console, Kernel.Fs.Root, Kernel.Fs.Synthetic, Kernel.Fs.Tmpfs.Files,
-  Kernel.Fs.Tmpfs.Space, Kernel.Fs.Vfs.Vnodes, Kernel.Process.Files, Kernel.Random;
+  Kernel.Base.Sizes, Kernel.Boot.Launch, Kernel.Console, Kernel.Fs.Console, Kernel.Fs.Root, Kernel.Fs.Synthetic,
+  Kernel.Fs.Tmpfs.Contents, Kernel.Fs.Tmpfs.Files, Kernel.Fs.Tmpfs.Space, Kernel.Mem.Vm.Access, Kernel.Process.Files,
+  Kernel.Random;
 
 {$warn 5024 off: devices have no position}
 
@@ -25,20 +31,36 @@ type
     function WriteAt(Offset: Int64; Buffer: PByte; Count: SizeInt): TResult; virtual;
   end;
 
-  TSyntheticVnode = object(TTmpfsVnode)
-    Generator: TGenerator;
-    function Generate(Offset: Int64; Buffer: PByte; Count: SizeInt): Int64;
-    function Open(Modes: TFileModes; out Opened: PVnode): TResult; virtual;
-    function GetStatus(out Status: TFileStatus): TResult; virtual;
-    function ReadAt(Offset: Int64; Buffer: PByte; Count: SizeInt): TResult; virtual;
+function ReadRandom(Buffer: PByte; Count: SizeInt): TResult;
+var
+  Noise: array[1..256] of Byte;
+  Size: SizeInt;
+begin
+  if not CanCopyOut(Buffer, Count) then
+    Exit(-EFAULT);
+  Result := 0;
+  while Result < Count do
+  begin
+    Size := Min(Count - Result, SizeOf(Noise));
+    FillRandom(Noise, Size);
+    if not CopyOut(Buffer + Result, Noise, Size) then
+      Exit(-EFAULT);
+    Inc(Result, Size);
   end;
+end;
+
+function ReadZeroes(Buffer: PByte; Count: SizeInt): TResult;
+begin
+  Result := Count;
+  if not (CanCopyOut(Buffer, Count) and CopyOutZeroes(Buffer, Count)) then
+    Result := -EFAULT;
+end;
 
 function TDeviceVnode.ReadAt(Offset: Int64; Buffer: PByte; Count: SizeInt): TResult;
 begin
-  Result := Count;
   case Device of
-    ZeroDevice: FillChar(Buffer^, Count, 0);
-    RandomDevice, UnlimitedRandomDevice: FillRandom(Buffer^, Count);
+    ZeroDevice: Result := ReadZeroes(Buffer, Count);
+    RandomDevice, UnlimitedRandomDevice: Result := ReadRandom(Buffer, Count);
   else
     Result := 0;
   end;
@@ -47,57 +69,11 @@ end;
 function TDeviceVnode.WriteAt(Offset: Int64; Buffer: PByte; Count: SizeInt): TResult;
 begin
   case Device of
-    OutputDevice, TerminalDevice: WriteConsole(StandardOutput, Buffer, Count);
-    ErrorDevice: WriteConsole(StandardError, Buffer, Count);
+    OutputDevice, TerminalDevice: Result := WriteToConsole(StandardOutput, Buffer, Count);
+    ErrorDevice: Result := WriteToConsole(StandardError, Buffer, Count);
+  else
+    Result := Count;
   end;
-  Result := Count;
-end;
-
-{ Gives the size of the whole text. }
-function TSyntheticVnode.Generate(Offset: Int64; Buffer: PByte; Count: SizeInt): Int64;
-var
-  Text: TGeneratedText;
-begin
-  Text.Window := Buffer;
-  Text.WindowStart := Offset;
-  Text.WindowSize := Count;
-  Text.Size := 0;
-  Generator(Text);
-  Result := Text.Size;
-end;
-
-function TSyntheticVnode.Open(Modes: TFileModes; out Opened: PVnode): TResult;
-begin
-  if ForWriting in Modes then
-    Exit(-EROFS);
-  Result := inherited Open(Modes, Opened);
-end;
-
-function TSyntheticVnode.GetStatus(out Status: TFileStatus): TResult;
-begin
-  Result := inherited GetStatus(Status);
-  Status.Size := Generate(0, nil, 0);
-end;
-
-function TSyntheticVnode.ReadAt(Offset: Int64; Buffer: PByte; Count: SizeInt): TResult;
-begin
-  Result := Min(Count, Generate(Offset, Buffer, Count) - Offset);
-  if Result < 0 then
-    Result := 0;
-end;
-
-procedure PlaceSynthetic(const Synthetic: TSyntheticFile);
-var
-  Vnode: ^TSyntheticVnode;
-begin
-  Vnode := TakeObject(SizeOf(TSyntheticVnode));
-  if Vnode <> nil then
-  begin
-    Vnode^.Init(RegularFile, &444);
-    Vnode^.Stateless := True;
-    Vnode^.Generator := Synthetic.Generator;
-  end;
-  Place(Synthetic.Path, Vnode);
 end;
 
 { A version 4 UUID (RFC 9562, 5.4), which is where CreateGUID gets its own. }
@@ -117,6 +93,17 @@ begin
       'y': Uuid[Index] := Digits[8 + Noise[Index] mod 4];
     end;
   Text.Add(Uuid);
+end;
+
+{ ParamStr(0) comes from this link, and must start with a slash. }
+procedure PlaceLinkToProgram;
+var
+  Target: string;
+begin
+  Target := ProgramName;
+  if ProgramName^ <> '/' then
+    Target := '/' + Target;
+  Place('/proc/self/exe', NewTmpfsLink(@Target[1], Length(Target)));
 end;
 
 procedure PlaceDevices;
@@ -139,7 +126,7 @@ begin
     Place(Paths[Device], Vnode);
   end;
   RegisterSyntheticFile('/proc/sys/kernel/random/uuid', @GenerateUuid);
-  ObserveSyntheticFiles(@PlaceSynthetic);
+  PlaceLinkToProgram;
 end;
 
 end.

@@ -2,11 +2,10 @@
   until they are changed, and the changes last until the guest ends. }
 unit Kernel.Fs.Embedded;
 
+{%link-when always}
 {$include kernel.inc}
 
 interface
-
-procedure PlaceEmbeddedFiles;
 
 implementation
 
@@ -30,15 +29,14 @@ procedure PlaceEntry(const Entry: TEmbeddedEntry);
 var
   Vnode: PTmpfsFile;
 begin
-  if TFileKind(Entry.Kind) = DirectoryFile then
-  begin
-    PlaceFolder(Entry.Path, Entry.Permissions);
-    Exit;
+  case TFileKind(Entry.Kind) of
+    DirectoryFile: PlaceFolder(Entry.Path, Entry.Permissions);
+    LinkFile: Place(Entry.Path, NewTmpfsLink(PChar(Entry.Data), Entry.Size));
+  else
+    Vnode := NewTmpfsFile(Entry.Permissions);
+    Place(Entry.Path, Vnode);
+    Vnode^.Contents.Show(Entry.Data, Entry.Size);
   end;
-  Vnode := NewTmpfsFile(Entry.Permissions);
-  Place(Entry.Path, Vnode);
-  Vnode^.Kind := TFileKind(Entry.Kind);
-  Vnode^.Contents.Show(Entry.Data, Entry.Size);
 end;
 
 procedure PlaceEmbeddedFiles;
@@ -53,4 +51,6 @@ begin
   end;
 end;
 
+initialization
+  PlaceEmbeddedFiles;
 end.

@@ -14,7 +14,8 @@ function OpenPipe(out Reader, Writer: POpenFile): TResult;
 implementation
 
 uses
-  Kernel.Base.Readiness, Kernel.Base.Sizes, Kernel.Fs.Tmpfs.Contents, Kernel.Fs.Vfs.Owner, Kernel.Mem.Objects;
+  Kernel.Base.Readiness, Kernel.Base.Sizes, Kernel.Fs.Tmpfs.Contents, Kernel.Fs.Vfs.Owner, Kernel.Mem.Objects,
+  Kernel.Mem.Vm.Access;
 
 const
   Capacity = 65536;
@@ -29,6 +30,8 @@ type
     Taken, Given: Int64;
     { Nil once that end is closed. }
     Ends: array[ForReading..ForWriting] of PPipeEnd;
+    { A snapshot keeps an end in being even after it is closed. }
+    EndsInBeing: Integer;
   end;
 
   TPipeEnd = object(TOpenFile)
@@ -39,9 +42,17 @@ type
     function Available: TResult; virtual;
     function Readiness: TReadiness; virtual;
     procedure Close; virtual;
+    procedure Disown; virtual;
+    function IsClosed: Boolean;
+    procedure Shut;
     function Other: PPipeEnd;
     function Attempt(Operation: TOperation): TResult;
   end;
+
+function TPipeEnd.IsClosed: Boolean;
+begin
+  Result := Pipe^.Ends[Direction] = nil;
+end;
 
 function TPipeEnd.Other: PPipeEnd;
 begin
@@ -60,6 +71,8 @@ function TPipeEnd.Readiness: TReadiness;
 const
   WhenAlone: array[ForReading..ForWriting] of TReadiness = ([HungUp], [Failed]);
 begin
+  if IsClosed then
+    Exit([Failed]);
   Result := [];
   if Other = nil then
     Result := WhenAlone[Direction];
@@ -74,6 +87,8 @@ function TPipeEnd.Attempt(Operation: TOperation): TResult;
 
   function Run: TResult;
   begin
+    if IsClosed then
+      Exit(-EBADF);
     Result := Operation();
     if (Result > 0) and (Other <> nil) then
       Other^.NotifyChange;
@@ -81,7 +96,7 @@ function TPipeEnd.Attempt(Operation: TOperation): TResult;
 
 begin
   repeat
-    Result := OnOwner(@Run);
+    Result := InOwnerLoop(@Run);
     if (Result <> -EAGAIN) or (NonBlocking in Modes) then
       Exit;
   until not WaitFor([Readable, Writable, Failed, HungUp]);
@@ -102,8 +117,9 @@ function TPipeEnd.Read(Buffer: PByte; Count: SizeInt): TResult;
     if (Available = 0) and (Count > 0) and (Other <> nil) then
       Exit(-EAGAIN);
     First := BeforeWrap(Pipe^.Taken, Result);
-    Pipe^.Ring.Read(Pipe^.Taken mod Capacity, Buffer, First);
-    Pipe^.Ring.Read(0, Buffer + First, Result - First);
+    if not CanCopyOut(Buffer, Result) or (Pipe^.Ring.Read(Pipe^.Taken mod Capacity, Buffer, First) < 0) or
+      (Pipe^.Ring.Read(0, Buffer + First, Result - First) < 0) then
+      Exit(-EFAULT);
     Inc(Pipe^.Taken, Result);
   end;
 
@@ -115,6 +131,15 @@ function TPipeEnd.Write(Buffer: PByte; Count: SizeInt): TResult;
 var
   Written: SizeInt;
 
+  function Store(Offset: Int64; Source: PByte; Size: SizeInt): TResult;
+  begin
+    Result := Pipe^.Ring.Write(Offset, Source, Size);
+    if Result = Size then
+      Result := Success
+    else if Result <> -EFAULT then
+      Result := -ENOMEM;
+  end;
+
   function Give: TResult;
   var
     Size, First: SizeInt;
@@ -125,14 +150,20 @@ var
     if Size < Min(Count - Written, AtomicSize) then
       Exit(-EAGAIN);
     First := BeforeWrap(Pipe^.Given, Size);
-    if (Pipe^.Ring.Write(Pipe^.Given mod Capacity, Buffer + Written, First) <> First) or
-      (Pipe^.Ring.Write(0, Buffer + Written + First, Size - First) <> Size - First) then
-      Exit(-ENOMEM);
+    Result := Store(Pipe^.Given mod Capacity, Buffer + Written, First);
+    if Result = Success then
+      Result := Store(0, Buffer + Written + First, Size - First);
+    if Result <> Success then
+      Exit;
     Inc(Pipe^.Given, Size);
     Result := Size;
   end;
 
 begin
+  if NonBlocking in Modes then
+    Count := Min(Count, Capacity);
+  if not CanCopyIn(Buffer, Count) then
+    Exit(-EFAULT);
   Written := 0;
   repeat
     Result := Attempt(@Give);
@@ -143,23 +174,42 @@ begin
     Result := Written;
 end;
 
+{ On the owner's core. A second time it changes nothing. }
+procedure TPipeEnd.Shut;
+begin
+  Pipe^.Ends[Direction] := nil;
+  if Other <> nil then
+    Other^.NotifyChange
+  else
+    Pipe^.Ring.Resize(0);
+end;
+
+{ A snapshot must not keep a reader from the end of its input, nor a writer from EPIPE. }
+procedure TPipeEnd.Disown;
+
+  function Run: TResult;
+  begin
+    Shut;
+    Result := Success;
+  end;
+
+begin
+  InOwnerLoop(@Run);
+end;
+
 procedure TPipeEnd.Close;
 
   function Run: TResult;
   begin
-    Result := Success;
-    Pipe^.Ends[Direction] := nil;
-    if Other <> nil then
-      Other^.NotifyChange
-    else
-    begin
-      Pipe^.Ring.Resize(0);
+    Shut;
+    Dec(Pipe^.EndsInBeing);
+    if Pipe^.EndsInBeing = 0 then
       FreeObject(Pipe);
-    end;
+    Result := Success;
   end;
 
 begin
-  RetryOnOwner(@Run);
+  InOwnerLoop(@Run);
 end;
 
 function NewEnd(Pipe: PPipe; Direction: TFileMode): PPipeEnd;
@@ -171,6 +221,7 @@ begin
   Result^.Init(PipeFile, [Direction]);
   Result^.Pipe := Pipe;
   Result^.Direction := Direction;
+  Inc(Pipe^.EndsInBeing);
 end;
 
 function OpenPipe(out Reader, Writer: POpenFile): TResult;

@@ -8,10 +8,12 @@ interface
 uses
   Kernel.Fs.Tmpfs.Files, Kernel.Fs.Vfs.Vnodes;
 
+procedure SetUpRoot;
 { Puts the vnode at an absolute path, in place of any file there, and makes the folders on the way.
   Nil stands for a want of memory. A failure ends the boot. }
 procedure Place(Path: PChar; Vnode: PTmpfsVnode);
-{ Keeps a folder that is already there. }
+{ These two keep what is already there. }
+procedure PlaceUnlessTaken(Path: PChar; Vnode: PTmpfsVnode);
 procedure PlaceFolder(Path: PChar; Permissions: Word);
 { Hides whatever is at the absolute path behind another volume's root. }
 procedure Mount(Path: PChar; Root: PVnode);
@@ -81,6 +83,18 @@ begin
   Check(Parent^.Adopt(Name, Vnode), Path);
 end;
 
+procedure PlaceUnlessTaken(Path: PChar; Vnode: PTmpfsVnode);
+var
+  Parent: PTmpfsDirectory;
+  Name: TName;
+  Answer: TResult;
+begin
+  Parent := MakeParents(Path, Name);
+  Answer := Parent^.Adopt(Name, Vnode);
+  if Answer <> -EEXIST then
+    Check(Answer, Path);
+end;
+
 procedure PlaceFolder(Path: PChar; Permissions: Word);
 var
   Parent: PTmpfsDirectory;
@@ -92,7 +106,7 @@ end;
 
 procedure Mount(Path: PChar; Root: PVnode);
 var
-  Text: array[0..MaxPathLength] of Char;
+  Text: TPathText;
   Plain: TPlainPath;
   Rest: PChar;
   Name: TName;
@@ -111,10 +125,13 @@ begin
     Check(-ENOSPC, Path);
 end;
 
-initialization
+procedure SetUpRoot;
+begin
   RootVnode := NewTmpfsDirectory(FolderPermissions);
   if RootVnode = nil then
     Check(-ENOSPC, '/');
   PTmpfsVnode(RootVnode)^.Links := 1;
   PlaceFolder('/tmp', &1777);
+end;
+
 end.

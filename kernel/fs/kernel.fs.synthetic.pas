@@ -1,5 +1,4 @@
-{ The list of read-only files whose text the kernel makes up when they are read, such as /etc/hosts. The file system
-  shows them if it is linked; registering one does not link it. }
+{ Read-only files whose text the kernel makes up when they are read, such as /etc/hosts. }
 unit Kernel.Fs.Synthetic;
 
 {$include kernel.inc}
@@ -7,10 +6,13 @@ unit Kernel.Fs.Synthetic;
 interface
 
 type
-  { Takes a generator's whole text and keeps the part that one read asked for, so no text is ever stored. }
+  { Takes a generator's whole text and passes on the part that one read asked for, so no text is ever stored. }
   TGeneratedText = record
-    Window: PByte;
-    WindowStart, WindowSize, Size: Int64;
+  private
+    FWindow: PByte;
+    FWindowStart, FWindowSize, FSize: Int64;
+    FFaulted: Boolean;
+  public
     procedure AddBytes(Data: PByte; Count: SizeInt);
     procedure Add(const Text: string);
     procedure Add(Text: PChar);
@@ -19,39 +21,33 @@ type
   { Runs on the reader's thread, on any core, for each read. May wait. }
   TGenerator = procedure(var Text: TGeneratedText);
 
-  PSyntheticFile = ^TSyntheticFile;
-  TSyntheticFile = record
-    Next: PSyntheticFile;
-    Path: PChar;
-    Generator: TGenerator;
-  end;
-
-  TSyntheticFileHandler = procedure(const Synthetic: TSyntheticFile);
-
-{ At set-up. The path is absolute and is not copied. }
+{ At set-up, with an absolute path. An embedded file of that name wins. }
 procedure RegisterSyntheticFile(Path: PChar; Generator: TGenerator);
-{ Calls the handler for each file registered so far, and for each later one. }
-procedure ObserveSyntheticFiles(Handler: TSyntheticFileHandler);
 
 implementation
 
 uses
-  Kernel.Boot.Faults, Kernel.Mem.Objects;
+  Kernel.Base.Errno, Kernel.Base.Sizes, Kernel.Fs.Root, Kernel.Fs.Tmpfs.Files, Kernel.Fs.Tmpfs.Space,
+  Kernel.Fs.Vfs.Vnodes, Kernel.Mem.Vm.Access, Kernel.Process.Files;
 
-var
-  First: PSyntheticFile;
-  Observer: TSyntheticFileHandler;
+type
+  TSyntheticVnode = object(TTmpfsVnode)
+    Generator: TGenerator;
+    function Generate(Offset: Int64; Buffer: PByte; Count: SizeInt): TResult;
+    function Open(Modes: TFileModes; out Opened: PVnode): TResult; virtual;
+    function GetStatus(out Status: TFileStatus): TResult; virtual;
+    function ReadAt(Offset: Int64; Buffer: PByte; Count: SizeInt): TResult; virtual;
+  end;
 
 procedure TGeneratedText.AddBytes(Data: PByte; Count: SizeInt);
 var
-  Index: SizeInt;
+  Start, Finish: Int64;
 begin
-  for Index := 0 to Count - 1 do
-  begin
-    if (Size >= WindowStart) and (Size - WindowStart < WindowSize) then
-      Window[Size - WindowStart] := Data[Index];
-    Inc(Size);
-  end;
+  Start := Max(FSize, FWindowStart);
+  Finish := Min(FSize + Count, FWindowStart + FWindowSize);
+  if (Start < Finish) and not CopyOut(@FWindow[Start - FWindowStart], Data[Start - FSize], Finish - Start) then
+    FFaulted := True;
+  Inc(FSize, Count);
 end;
 
 procedure TGeneratedText.Add(const Text: string);
@@ -64,32 +60,53 @@ begin
   AddBytes(PByte(Text), StrLen(Text));
 end;
 
-procedure RegisterSyntheticFile(Path: PChar; Generator: TGenerator);
+{ Gives the size of the whole text. }
+function TSyntheticVnode.Generate(Offset: Int64; Buffer: PByte; Count: SizeInt): TResult;
 var
-  Synthetic: PSyntheticFile;
+  Text: TGeneratedText;
 begin
-  Synthetic := AllocateObject(SizeOf(TSyntheticFile));
-  if Synthetic = nil then
-    Panic(['too little memory for ', Path]);
-  Synthetic^.Path := Path;
-  Synthetic^.Generator := Generator;
-  Synthetic^.Next := First;
-  First := Synthetic;
-  if Assigned(Observer) then
-    Observer(Synthetic^);
+  Text := Default(TGeneratedText);
+  Text.FWindow := Buffer;
+  Text.FWindowStart := Offset;
+  Text.FWindowSize := Count;
+  Generator(Text);
+  Result := Text.FSize;
+  if Text.FFaulted then
+    Result := -EFAULT;
 end;
 
-procedure ObserveSyntheticFiles(Handler: TSyntheticFileHandler);
-var
-  Synthetic: PSyntheticFile;
+function TSyntheticVnode.Open(Modes: TFileModes; out Opened: PVnode): TResult;
 begin
-  Observer := Handler;
-  Synthetic := First;
-  while Synthetic <> nil do
+  if ForWriting in Modes then
+    Exit(-EROFS);
+  Result := inherited Open(Modes, Opened);
+end;
+
+function TSyntheticVnode.GetStatus(out Status: TFileStatus): TResult;
+begin
+  Result := inherited GetStatus(Status);
+  Status.Size := Generate(0, nil, 0);
+end;
+
+function TSyntheticVnode.ReadAt(Offset: Int64; Buffer: PByte; Count: SizeInt): TResult;
+begin
+  Result := Generate(Offset, Buffer, Count);
+  if Result >= 0 then
+    Result := Max(Min(Count, Result - Offset), 0);
+end;
+
+procedure RegisterSyntheticFile(Path: PChar; Generator: TGenerator);
+var
+  Vnode: ^TSyntheticVnode;
+begin
+  Vnode := TakeObject(SizeOf(TSyntheticVnode));
+  if Vnode <> nil then
   begin
-    Handler(Synthetic^);
-    Synthetic := Synthetic^.Next;
+    Vnode^.Init(RegularFile, &444);
+    Vnode^.Stateless := True;
+    Vnode^.Generator := Generator;
   end;
+  PlaceUnlessTaken(Path, Vnode);
 end;
 
 end.

@@ -23,7 +23,7 @@ procedure ReportException(const Context: string);
 implementation
 
 uses
-  Kernel.Arch.Unwind, Kernel.Boot.Faults;
+  Kernel.Arch.Unwind, Kernel.Boot.Faults, Rtl.Overrides;
 
 const
   UnhandledExceptionCode = 217;
@@ -127,9 +127,8 @@ begin
     Report([Context, ': ', RaiseList^.FObject.ClassName, ': ', MessageOf(RaiseList^.FObject)], Trace);
 end;
 
-{ It also takes the place of the routine that SysUtils installs. }
 procedure ExitForException(Raised: TObject; Address: CodePointer; Count: LongInt; Frames: PCodePointer);
-  public name 'SYSUTILS_$$_CATCHUNHANDLEDEXCEPTION$TOBJECT$POINTER$LONGINT$PCODEPOINTER';
+  public name StockCatchUnhandledException;
 var
   Trace: TBacktrace;
 begin

@@ -1,5 +1,4 @@
-{ Takes the place of the two digests of the stock unit HMAC at link time. Given a key of more than 64 bytes, the stock
-  ones write past the end of a string, which damages the heap. }
+{ The two digests of the stock unit HMAC, for keys of any length. }
 {%link-when unit hmac}
 unit Rtl.Hmac;
 
@@ -10,7 +9,7 @@ interface
 implementation
 
 uses
-  Md5, Sha1;
+  Md5, Sha1, Rtl.Overrides;
 
 type
   THash = function(const Bytes: RawByteString): RawByteString;
@@ -54,14 +53,12 @@ begin
   SetString(Result, PChar(@Digest), SizeOf(Digest));
 end;
 
-function HmacMd5Digest(const Key, Message: string): TMd5Digest;
-  public name 'HMAC_$$_HMACMD5DIGEST$ANSISTRING$ANSISTRING$$TMDDIGEST';
+function HmacMd5Digest(const Key, Message: string): TMd5Digest; public name StockHmacMd5;
 begin
   Result := TMd5Digest(Pointer(Authenticate(@HashMd5, Key, Message))^);
 end;
 
-function HmacSha1Digest(const Key, Message: string): TSha1Digest;
-  public name 'HMAC_$$_HMACSHA1DIGEST$ANSISTRING$ANSISTRING$$TSHA1DIGEST';
+function HmacSha1Digest(const Key, Message: string): TSha1Digest; public name StockHmacSha1;
 begin
   Result := TSha1Digest(Pointer(Authenticate(@HashSha1, Key, Message))^);
 end;

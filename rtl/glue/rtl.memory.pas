@@ -1,5 +1,4 @@
-{ Puts GetMem, strings and objects on the cores' heaps. The public names also replace the stock heap at link time,
-  which keeps it out of the image. }
+{ Puts GetMem, strings and objects on the cores' heaps. }
 unit Rtl.Memory;
 
 {$include anoa.inc}
@@ -12,8 +11,8 @@ procedure InstallMemoryManager;
 implementation
 
 uses
-  BaseUnix, Syscall, Kernel.Arch.Layout, Kernel.Base.Cores, Kernel.Base.Panics, Kernel.Base.Sizes, Kernel.Mem.Heap,
-  Kernel.Mem.Pages, Kernel.Mem.Slabs, Kernel.Process, Rtl.Faults, Rtl.SystemCalls;
+  Kernel.Base.Cores, Kernel.Base.Panics, Kernel.Base.Sizes, Kernel.Mem.Heap, Kernel.Mem.Pages, Kernel.Process,
+  Rtl.Faults, Rtl.Overrides;
 
 function Refuse(Size: PtrUInt): Pointer;
 begin
@@ -30,7 +29,7 @@ begin
     RaiseRunError(HeapExhaustedError);
 end;
 
-function Allocate(Size: PtrUInt): Pointer; public name 'SYSTEM_$$_SYSGETMEM$QWORD$$POINTER';
+function Allocate(Size: PtrUInt): Pointer; public name StockGetMem;
 begin
   Result := AllocateBlock(Size);
   if Result = nil then
@@ -38,14 +37,14 @@ begin
 end;
 
 { Like the stock one it clears the whole block, into which ReAllocMem may grow. }
-function AllocateZeroed(Size: PtrUInt): Pointer; public name 'SYSTEM_$$_SYSALLOCMEM$QWORD$$POINTER';
+function AllocateZeroed(Size: PtrUInt): Pointer; public name StockAllocMem;
 begin
   Result := Allocate(Size);
   if Result <> nil then
     FillChar(Result^, SizeOfBlock(Result), 0);
 end;
 
-function Release(Block: Pointer): PtrUInt; public name 'SYSTEM_$$_SYSFREEMEM$POINTER$$QWORD';
+function Release(Block: Pointer): PtrUInt; public name StockFreeMem;
 begin
   if Block = nil then
     Exit(0);
@@ -61,8 +60,7 @@ begin
   Result := Release(Block);
 end;
 
-function Reallocate(var Block: Pointer; Size: PtrUInt): Pointer;
-  public name 'SYSTEM_$$_SYSREALLOCMEM$POINTER$QWORD$$POINTER';
+function Reallocate(var Block: Pointer; Size: PtrUInt): Pointer; public name StockReAllocMem;
 var
   Kept: PtrUInt;
 begin
@@ -86,7 +84,7 @@ begin
   Block := Result;
 end;
 
-function Measure(Block: Pointer): PtrUInt; public name 'SYSTEM_$$_SYSMEMSIZE$POINTER$$QWORD';
+function Measure(Block: Pointer): PtrUInt; public name StockMemSize;
 begin
   Result := SizeOfBlock(Block);
 end;
@@ -120,34 +118,6 @@ begin
   Result.TotalAddrSpace := Clamped(DescribeHeap.CurrHeapSize);
 end;
 
-{ A mapping is a large block, less its first page. Only private, anonymous ones at no fixed place exist. }
-function MapMemory(const Arguments: TCallArguments): PtrInt;
-var
-  Block: PByte;
-begin
-  if Arguments[3] and (MAP_ANONYMOUS or MAP_FIXED) <> MAP_ANONYMOUS then
-    Exit(-ESysENODEV);
-  if (Arguments[1] <= 0) or (Arguments[1] > HeapRangeSize) then
-    Exit(-ESysEINVAL);
-  Block := AllocateBlock(Arguments[1] + PageSize + LargestSmallBlock);
-  if Block = nil then
-    Exit(-ESysENOMEM);
-  PPtrInt(Block)^ := PagesFor(Arguments[1]);
-  Result := RoundUp(PtrUInt(Block), PageSize);
-  FillChar(Pointer(Result)^, PagesFor(Arguments[1]) * PageSize, 0);
-end;
-
-{ A part of a mapping stays mapped. }
-function UnmapMemory(const Arguments: TCallArguments): PtrInt;
-var
-  Block: PPtrInt;
-begin
-  Block := Pointer(Arguments[0] - PageSize + SlabHeaderSize);
-  if IsLargeBlock(Block) and (Block^ = PagesFor(Arguments[1])) then
-    FreeBlock(Block);
-  Result := 0;
-end;
-
 procedure InstallMemoryManager;
 var
   Manager: TMemoryManager;
@@ -162,8 +132,6 @@ begin
   Manager.GetFPCHeapStatus := @DescribeHeap;
   Manager.GetHeapStatus := @DescribeHeapIn32Bits;
   SetMemoryManager(Manager);
-  RegisterSystemCall(syscall_nr_mmap, @MapMemory);
-  RegisterSystemCall(syscall_nr_munmap, @UnmapMemory);
 end;
 
 end.

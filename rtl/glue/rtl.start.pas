@@ -8,14 +8,31 @@ interface
 implementation
 
 uses
-  Kernel.Boot, Rtl.ClockCalls, Rtl.Faults, Rtl.Memory, Rtl.ProcessCalls, Rtl.Threads, Rtl.Utf8
+  Kernel.Base.Cores, Kernel.Boot.Shutdown, Kernel.Fs.Console, Kernel.Fs.Devices, Kernel.Fs.Root, Kernel.Random,
+  Rtl.Faults, Rtl.Memory, Rtl.Overrides, Rtl.SystemCalls, Rtl.Threads, Rtl.Utf8
   {$ifdef ANOA_DEBUG}, Rtl.HeapChecks{$endif};
 
-{ The system unit makes system calls as it starts, before any initialization section has run. }
+{ The system unit looks at its descriptors and at /proc/self/exe before any initialization section has run. }
 procedure PrepareRunTimeLibrary; public name 'anoa_prepare_run_time';
 begin
-  RegisterProcessCalls;
-  RegisterClockCalls;
+  SetUpRoot;
+  PlaceDevices;
+  OpenStandardDescriptors;
+end;
+
+procedure HaltProgram(Code: LongInt); public name StockHalt;
+begin
+  ExitMachine(Code and $FF);
+end;
+
+procedure SeedRandom; public name StockRandomize;
+begin
+  FillRandom(RandSeed, SizeOf(RandSeed));
+end;
+
+function CountProcessors: LongWord; public name StockGetCpuCount;
+begin
+  Result := CoreTotal;
 end;
 
 initialization

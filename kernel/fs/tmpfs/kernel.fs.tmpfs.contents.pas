@@ -23,24 +23,42 @@ type
     FOriginal: PByte;
     function FindPage(Offset: Int64): PByte;
     function MakePage(Offset: Int64): PByte;
-    procedure ReadOriginal(Offset: Int64; Buffer: PByte; Count: SizeInt);
+    function OriginalBytes(Offset: Int64; Count: SizeInt): SizeInt;
+    function ReadPiece(Offset: Int64; Buffer: PByte; Count: SizeInt): Boolean;
   public
     { Makes an empty file show these bytes, which it neither copies nor changes. }
     procedure Show(Original: PByte; Count: Int64);
-    function Read(Offset: Int64; Buffer: PByte; Count: SizeInt): SizeInt;
+    { The buffers of these two are the program's. }
+    function Read(Offset: Int64; Buffer: PByte; Count: SizeInt): TResult;
     function Write(Offset: Int64; Buffer: PByte; Count: SizeInt): TResult;
     function Resize(NewSize: Int64): TResult;
     property Size: Int64 read FSize;
   end;
 
+{ False stands for EFAULT. }
+function CopyOutZeroes(Target: PByte; Count: SizeInt): Boolean;
+
 implementation
 
 uses
-  Kernel.Base.Sizes, Kernel.Fs.Tmpfs.Space;
+  Kernel.Base.Sizes, Kernel.Fs.Tmpfs.Space, Kernel.Mem.Vm.Access;
 
 const
   BranchBits = 9;
   Branches = 1 shl BranchBits;
+
+var
+  Zeroes: array[1..512] of Byte;
+
+function CopyOutZeroes(Target: PByte; Count: SizeInt): Boolean;
+begin
+  while (Count > 0) and CopyOut(Target, Zeroes, Min(Count, SizeOf(Zeroes))) do
+  begin
+    Inc(Target, SizeOf(Zeroes));
+    Dec(Count, SizeOf(Zeroes));
+  end;
+  Result := Count <= 0;
+end;
 
 { How many bytes a tree of this height holds. }
 function Span(Height: Integer): Int64; inline;
@@ -60,10 +78,10 @@ begin
   FSize := Count;
 end;
 
-procedure TContents.ReadOriginal(Offset: Int64; Buffer: PByte; Count: SizeInt);
+{ How many bytes of this range the original has. }
+function TContents.OriginalBytes(Offset: Int64; Count: SizeInt): SizeInt;
 begin
-  if Offset < FOriginalSize then
-    Move(FOriginal[Offset], Buffer^, Min(Count, FOriginalSize - Offset));
+  Result := Max(Min(Count, FOriginalSize - Offset), 0);
 end;
 
 function TContents.FindPage(Offset: Int64): PByte;
@@ -82,6 +100,7 @@ function TContents.MakePage(Offset: Int64): PByte;
 var
   Link: PPointer;
   Height: Integer;
+  Start: Int64;
 begin
   while Offset >= Span(FHeight) do
   begin
@@ -107,29 +126,36 @@ begin
   if Link^ = nil then
   begin
     Link^ := TakePage;
+    Start := Offset - Offset mod PageSize;
     if Link^ <> nil then
-      ReadOriginal(Offset - Offset mod PageSize, Link^, PageSize);
+      Move(FOriginal[Start], Link^^, OriginalBytes(Start, PageSize));
   end;
   Result := Link^;
 end;
 
-function TContents.Read(Offset: Int64; Buffer: PByte; Count: SizeInt): SizeInt;
+{ Within one page. }
+function TContents.ReadPiece(Offset: Int64; Buffer: PByte; Count: SizeInt): Boolean;
 var
   Page: PByte;
+  Original: SizeInt;
+begin
+  Page := FindPage(Offset);
+  if Page <> nil then
+    Exit(CopyOut(Buffer, Page[Offset mod PageSize], Count));
+  Original := OriginalBytes(Offset, Count);
+  Result := CopyOut(Buffer, FOriginal[Offset], Original) and CopyOutZeroes(Buffer + Original, Count - Original);
+end;
+
+function TContents.Read(Offset: Int64; Buffer: PByte; Count: SizeInt): TResult;
+var
   Piece: SizeInt;
 begin
   Result := 0;
   while (Result < Count) and (Offset < FSize) do
   begin
     Piece := Min(Min(Count - Result, FSize - Offset), PageSize - Offset mod PageSize);
-    Page := FindPage(Offset);
-    if Page <> nil then
-      Move(Page[Offset mod PageSize], Buffer[Result], Piece)
-    else
-    begin
-      FillChar(Buffer[Result], Piece, 0);
-      ReadOriginal(Offset, Buffer + Result, Piece);
-    end;
+    if not ReadPiece(Offset, Buffer + Result, Piece) then
+      Exit(-EFAULT);
     Inc(Result, Piece);
     Inc(Offset, Piece);
   end;
@@ -149,7 +175,14 @@ begin
     if Page = nil then
       Break;
     Piece := Min(Count - Result, PageSize - Offset mod PageSize);
-    Move(Buffer[Result], Page[Offset mod PageSize], Piece);
+    if not CopyIn(Page[Offset mod PageSize], Buffer + Result, Piece) then
+    begin
+      { What lies past the end must read as zeroes once the file grows. }
+      Resize(FSize);
+      if Result = 0 then
+        Exit(-EFAULT);
+      Break;
+    end;
     Inc(Result, Piece);
     Inc(Offset, Piece);
     if Offset > FSize then

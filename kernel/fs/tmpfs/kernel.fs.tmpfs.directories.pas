@@ -34,7 +34,21 @@ function NewTmpfsDirectory(Permissions: Word): PTmpfsDirectory;
 implementation
 
 uses
-  Kernel.Fs.Tmpfs.Space, Kernel.Random;
+  Kernel.Arch.Clock, Kernel.Fs.Tmpfs.Space;
+
+{ The present nanosecond, scrambled: whoever chooses the names cannot foresee it, and the boot can make folders before
+  there is any entropy. }
+{$push}{$overflowchecks off}{$rangechecks off}
+function NewPriority(Child: PVnode): DWord;
+const
+  GoldenRatio = QWord($9E3779B97F4A7C15);
+var
+  Bits: QWord;
+begin
+  Bits := (QWord(MonotonicNow) + Child^.Identity) * GoldenRatio;
+  Result := Hi((Bits xor Bits shr 32) * GoldenRatio);
+end;
+{$pop}
 
 function NewTmpfsDirectory(Permissions: Word): PTmpfsDirectory;
 begin
@@ -51,7 +65,7 @@ begin
     Result := -ENOENT
   else if FEntries.Find(Name) <> nil then
     Result := -EEXIST
-  else if not FEntries.Add(Name, Child, Lo(RandomQWord)) then
+  else if not FEntries.Add(Name, Child, NewPriority(Child)) then
     Result := -ENOSPC
   else
   begin
@@ -126,7 +140,7 @@ end;
 
 function TTmpfsDirectory.CreateSymbolicLink(const Name: TName; Target: PChar): TResult;
 begin
-  Result := Adopt(Name, NewTmpfsLink(Target));
+  Result := Adopt(Name, NewTmpfsLink(Target, StrLen(Target)));
 end;
 
 function TTmpfsDirectory.CreateHardLink(const Name: TName; Existing: PVnode): TResult;

@@ -31,17 +31,26 @@ type
     function SetStatus(const Status: TFileStatus; Attributes: TAttributes): TResult; virtual;
     function ReadAt(Offset: Int64; Buffer: PByte; Count: SizeInt): TResult; virtual;
     function WriteAt(Offset: Int64; Buffer: PByte; Count: SizeInt): TResult; virtual;
+  end;
+
+  PTmpfsLink = ^TTmpfsLink;
+  TTmpfsLink = object(TTmpfsVnode)
+    Target: PChar;
+    TargetSize: SizeInt;
+    procedure Discard; virtual;
+    function GetStatus(out Status: TFileStatus): TResult; virtual;
     function ReadLink(Buffer: PChar; Size: SizeInt): TResult; virtual;
   end;
 
 { Both give nil if there is no space. }
 function NewTmpfsFile(Permissions: Word): PTmpfsFile;
-function NewTmpfsLink(Target: PChar): PTmpfsFile;
+{ The target has from 1 to MaxPathLength characters. }
+function NewTmpfsLink(Target: PChar; Size: SizeInt): PTmpfsLink;
 
 implementation
 
 uses
-  Kernel.Arch.Clock, Kernel.Fs.Tmpfs.Space;
+  Kernel.Arch.Clock, Kernel.Base.Sizes, Kernel.Fs.Tmpfs.Space;
 
 const
   MemoryVolume: TVolume = (Number: 1; ReadOnly: False; ConfinesLinks: False);
@@ -139,10 +148,23 @@ begin
     Touch;
 end;
 
-function TTmpfsFile.ReadLink(Buffer: PChar; Size: SizeInt): TResult;
+procedure TTmpfsLink.Discard;
 begin
-  Contents.Read(0, PByte(Buffer), Size);
-  Result := Contents.Size;
+  if Target <> nil then
+    ReturnObject(Target, TargetSize);
+  inherited Discard;
+end;
+
+function TTmpfsLink.GetStatus(out Status: TFileStatus): TResult;
+begin
+  Result := inherited GetStatus(Status);
+  Status.Size := TargetSize;
+end;
+
+function TTmpfsLink.ReadLink(Buffer: PChar; Size: SizeInt): TResult;
+begin
+  Move(Target^, Buffer^, Min(Size, TargetSize));
+  Result := TargetSize;
 end;
 
 function NewTmpfsFile(Permissions: Word): PTmpfsFile;
@@ -152,17 +174,20 @@ begin
     Result^.Init(RegularFile, Permissions);
 end;
 
-function NewTmpfsLink(Target: PChar): PTmpfsFile;
+function NewTmpfsLink(Target: PChar; Size: SizeInt): PTmpfsLink;
 begin
-  Result := NewTmpfsFile(&777);
+  Result := TakeObject(SizeOf(TTmpfsLink));
   if Result = nil then
     Exit;
-  Result^.Kind := LinkFile;
-  if Result^.Contents.Write(0, PByte(Target), StrLen(Target)) <> StrLen(Target) then
+  Result^.Init(LinkFile, &777);
+  Result^.Target := TakeObject(Size);
+  if Result^.Target = nil then
   begin
     Result^.Release;
-    Result := nil;
+    Exit(nil);
   end;
+  Move(Target^, Result^.Target^, Size);
+  Result^.TargetSize := Size;
 end;
 
 end.

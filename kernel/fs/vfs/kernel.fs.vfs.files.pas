@@ -32,20 +32,26 @@ type
     function Write(Buffer: PByte; Count: SizeInt): TResult; virtual;
     function Seek(Offset: Int64; Origin: TSeekOrigin): TResult; virtual;
     function GetStatus(out Status: TFileStatus): TResult; virtual;
+    function Available: TResult; virtual;
     procedure Close; virtual;
+    procedure Disown; virtual;
     function ReadAt(Offset: Int64; Buffer: PByte; Count: SizeInt): TResult;
     function WriteAt(Offset: Int64; Buffer: PByte; Count: SizeInt): TResult;
     function Resize(NewSize: Int64): TResult;
     function Flush: TResult;
     function GetSpace(out Space: TSpace): TResult;
     function Lock(LockKind: TLockKind; MayWait: Boolean): TResult;
-    function List(Sink: TEntrySink): TResult;
+    { Gives what Finish gives. If that is an error, the next listing starts where this one did. }
+    function List(Sink: TEntrySink; Finish: TOperation): TResult;
   end;
 
 { On the owner's core. }
 function ResizeVnode(Vnode: PVnode; NewSize: Int64): TResult;
 
 implementation
+
+uses
+  Kernel.Base.Sizes, Kernel.Mem.Vm.Access;
 
 function ResizeVnode(Vnode: PVnode; NewSize: Int64): TResult;
 var
@@ -105,6 +111,16 @@ begin
     Exit(-EINVAL);
   if Kind = DirectoryFile then
     Exit(-EISDIR);
+  { A read needs only as much of its buffer as it fills, but must not begin unless all of that is good. }
+  if (Kind = RegularFile) and not CanCopyOut(Buffer, Count) then
+  begin
+    Result := Size;
+    if Result < 0 then
+      Exit;
+    Count := Max(Min(Count, Result - Offset), 0);
+    if not CanCopyOut(Buffer, Count) then
+      Exit(-EFAULT);
+  end;
   Result := FVnode^.ReadAt(Offset, Buffer, Count);
 end;
 
@@ -114,6 +130,8 @@ var
 begin
   if (Offset < 0) or (Count > High(Int64) - Offset) then
     Exit(-EINVAL);
+  if not CanCopyIn(Buffer, Count) then
+    Exit(-EFAULT);
   Result := FVnode^.WriteAt(Offset, Buffer, Count);
   if (Result > 0) and (Synchronous in Modes) then
   begin
@@ -188,6 +206,31 @@ function TVnodeFile.GetStatus(out Status: TFileStatus): TResult;
 
 begin
   Result := Perform(@Run);
+end;
+
+function TVnodeFile.Available: TResult;
+
+  function Run: TResult;
+  begin
+    Result := Size;
+    if Result >= 0 then
+      Result := Max(Result - FPosition, 0);
+  end;
+
+begin
+  Result := Perform(@Run);
+end;
+
+{ A snapshot never closes its files, so it must not keep their locks. }
+procedure TVnodeFile.Disown;
+
+  function Run: TResult;
+  begin
+    Result := FLock.Change(FVnode, Unlocked, False);
+  end;
+
+begin
+  InOwnerLoop(@Run);
 end;
 
 procedure TVnodeFile.Close;
@@ -270,11 +313,18 @@ begin
   Result := OnOwner(@Run);
 end;
 
-function TVnodeFile.List(Sink: TEntrySink): TResult;
+function TVnodeFile.List(Sink: TEntrySink; Finish: TOperation): TResult;
 
   function Run: TResult;
+  var
+    Cursor: TListingCursor;
   begin
-    Result := FVnode^.List(FCursor, Sink);
+    Cursor := FCursor;
+    Result := FVnode^.List(Cursor, Sink);
+    if Result = Success then
+      Result := Finish();
+    if Result >= 0 then
+      FCursor := Cursor;
   end;
 
 begin

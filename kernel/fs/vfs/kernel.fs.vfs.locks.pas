@@ -22,7 +22,8 @@ type
     FKind: TLockKind;
     procedure Unlock;
   public
-    { As on Linux, the lock held so far is given up first, even if the new one is refused. }
+    { As on Linux, the lock held so far is given up first, even if the new one is refused. A wait ends with
+      EINTR when the process is killed. }
     function Change(Vnode: PVnode; Kind: TLockKind; MayWait: Boolean): TResult;
   end;
 

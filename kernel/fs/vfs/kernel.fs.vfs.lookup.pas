@@ -1,4 +1,5 @@
-{ From a path to its vnode: names, ".", "..", mounts, symbolic links and the current folder. }
+{ From a path to its vnode: names, ".", "..", mounts, symbolic links and the current folder. Paths lie in kernel
+  memory, and have at most MaxPathLength characters. }
 unit Kernel.Fs.Vfs.Lookup;
 
 {$include kernel.inc}
@@ -21,7 +22,7 @@ type
   private
     FDepth, FLinksFollowed: SizeInt;
     FTrail: array[0..MaxDepth] of PVnode;
-    FText: array[0..MaxPathLength] of Char;
+    FText: TPathText;
     function Descend(const ChildName: TName): TResult;
     procedure Ascend;
     function Step(const ChildName: TName; Floor: SizeInt): TResult;
@@ -48,21 +49,16 @@ function AtExisting(Path: PChar; LastLink: TLastLink; Action: TLookupAction): TR
 function TakeName(var Text: PChar; out Name: TName): TResult;
 
 function SetCurrentFolder(Path: PChar): TResult;
-{ Gives the length, with the final zero. }
-function GetCurrentFolder(Buffer: PChar; Size: SizeInt): TResult;
+procedure GetCurrentFolder(out Text: TPathText);
 
 implementation
 
 uses
-  Kernel.Fs.Vfs.Owner, Kernel.Mem.Pages, Kernel.Process.Files;
+  Kernel.Fs.Vfs.Owner, Kernel.Mem.Objects, Kernel.Mem.Pages, Kernel.Process, Kernel.Process.Files;
 
 const
   { The floor is the depth above which ".." may not climb while a confined link is followed. }
   NoFloor = -1;
-
-var
-  { A plain path. }
-  CurrentFolder: array[0..MaxPathLength] of Char;
 
 function TakeName(var Text: PChar; out Name: TName): TResult;
 var
@@ -207,11 +203,9 @@ end;
 { Works on a copy of the current folder, which may change while this lookup waits. }
 function EnterCurrentFolder(var Found: TPathLookup): TResult;
 var
-  Folder: array[0..MaxPathLength] of Char;
+  Folder: TPathText;
 begin
-  if CurrentFolder[0] = #0 then
-    Exit(Success);
-  Move(CurrentFolder, (@Folder)^, StrLen(CurrentFolder) + 1);
+  GetCurrentFolder(Folder);
   Result := Found.Traverse(Folder, FollowLink, NoFloor);
 end;
 
@@ -238,10 +232,6 @@ function AtPath(Path: PChar; LastLink: TLastLink; Action: TLookupAction): TResul
   end;
 
 begin
-  if Path = nil then
-    Exit(-EFAULT);
-  if StrLen(Path) > MaxPathLength then
-    Exit(-ENAMETOOLONG);
   Result := OnOwner(@Run);
 end;
 
@@ -264,11 +254,20 @@ end;
 function SetCurrentFolder(Path: PChar): TResult;
 
   function Enter(var Found: TPathLookup): TResult;
+  var
+    Folder: PChar = nil;
   begin
     if Found.Vnode^.Kind <> DirectoryFile then
       Exit(-ENOTDIR);
-    Move(Found.FText, CurrentFolder, Found.Path.Length);
-    CurrentFolder[Found.Path.Length] := #0;
+    if Found.Path.Length > 0 then
+    begin
+      Folder := AllocateObject(Found.Path.Length + 1);
+      if Folder = nil then
+        Exit(-ENOMEM);
+      Move(Found.FText, Folder^, Found.Path.Length);
+    end;
+    FreeObject(CurrentProcess^.Folder);
+    CurrentProcess^.Folder := Folder;
     Result := Success;
   end;
 
@@ -276,23 +275,21 @@ begin
   Result := AtExisting(Path, FollowLink, @Enter);
 end;
 
-function GetCurrentFolder(Buffer: PChar; Size: SizeInt): TResult;
+procedure GetCurrentFolder(out Text: TPathText);
 
   function Run: TResult;
   var
-    Text: PChar;
+    Folder: PChar;
   begin
-    Text := CurrentFolder;
-    if Text^ = #0 then
-      Text := '/';
-    Result := StrLen(Text) + 1;
-    if Result > Size then
-      Exit(-ERANGE);
-    Move(Text^, Buffer^, Result);
+    Folder := CurrentProcess^.Folder;
+    if Folder = nil then
+      Folder := '/';
+    Move(Folder^, Text, StrLen(Folder) + 1);
+    Result := Success;
   end;
 
 begin
-  Result := OnOwner(@Run);
+  InOwnerLoop(@Run);
 end;
 
 end.

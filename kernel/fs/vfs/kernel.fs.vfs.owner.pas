@@ -17,6 +17,8 @@ type
 
 { Runs the operation on the owner's core while the calling thread waits. }
 function OnOwner(Operation: TOperation): TResult;
+{ The same for an operation that never waits. This takes no memory, so it cannot fail by itself. }
+function InOwnerLoop(Operation: TOperation): TResult;
 { For a close, which may not fail: waits for the memory that the trip takes. }
 procedure RetryOnOwner(Operation: TOperation);
 
@@ -28,6 +30,11 @@ uses
 function OnOwner(Operation: TOperation): TResult;
 begin
   Result := CallOnCore(OwnerCore, Operation, InThread);
+end;
+
+function InOwnerLoop(Operation: TOperation): TResult;
+begin
+  Result := CallOnCore(OwnerCore, Operation, InLoop);
 end;
 
 procedure RetryOnOwner(Operation: TOperation);

@@ -1,5 +1,5 @@
 { The operations that make, open, move and remove names, with the rules that hold on every volume.
-  Any core may call them. }
+  Any core may call them, with paths as Kernel.Fs.Vfs.Lookup wants them. }
 unit Kernel.Fs.Vfs.Paths;
 
 {$include kernel.inc}
@@ -144,12 +144,8 @@ function MakeSymbolicLink(Target, Path: PChar): TResult;
   end;
 
 begin
-  if Target = nil then
-    Exit(-EFAULT);
-  if StrLen(Target) = 0 then
+  if Target^ = #0 then
     Exit(-ENOENT);
-  if StrLen(Target) > MaxPathLength then
-    Exit(-ENAMETOOLONG);
   Result := AtPath(Path, KeepName, @Make);
 end;
 

@@ -16,6 +16,7 @@ const
 
 type
   TName = string[MaxNameLength];
+  TPathText = array[0..MaxPathLength] of Char;
 
   PVolume = ^TVolume;
   TVolume = record
@@ -65,7 +66,8 @@ type
     { Gives the vnode to read, write or list, which may be this one. }
     function Open(Modes: TFileModes; out Opened: PVnode): TResult; virtual;
 
-    { These two move less than Count only at the end of the file or of the space. }
+    { These two move less than Count only at the end of the file or of the space. Their buffers are the program's,
+      for CopyOut and CopyIn; all other pointers here are the kernel's. }
     function ReadAt(Offset: Int64; Buffer: PByte; Count: SizeInt): TResult; virtual;
     function WriteAt(Offset: Int64; Buffer: PByte; Count: SizeInt): TResult; virtual;
     { Returns when what was written is on a disk, if there is one. }

@@ -1,0 +1,107 @@
+{ What calls of several subjects share: Linux's flags and structures on x86-64, and the way to hand one back. }
+unit Kernel.Linux.Abi;
+
+{$include kernel.inc}
+
+interface
+
+uses
+  Kernel.Base.Errno, Kernel.Base.Time, Kernel.Process.Files;
+
+const
+  O_ACCMODE = 3;
+  O_CREAT = &100;
+  O_EXCL = &200;
+  O_TRUNC = &1000;
+  O_APPEND = &2000;
+  O_NONBLOCK = &4000;
+  O_DSYNC = &10000;
+  O_DIRECTORY = &200000;
+  O_NOFOLLOW = &400000;
+
+  { A longer timeout, 68 years, is none. }
+  MaxTimeoutSeconds = High(LongInt);
+
+type
+  TTimeSpec = record
+    Seconds, Nanoseconds: Int64;
+  end;
+
+  TTimeVal = record
+    Seconds, Microseconds: Int64;
+  end;
+
+function ModesOf(Flags: LongInt): TFileModes;
+function FlagsOf(Modes: TFileModes): LongInt;
+function TimeSpecOf(Time: TDuration): TTimeSpec;
+function TimeValOf(Time: TDuration): TTimeVal;
+
+function FaultUnless(Copied: Boolean): TResult;
+{ CopyOut for what a call gives back: Success, or -EFAULT with the program's memory untouched. }
+function Deliver(Target: Pointer; const Value; Size: SizeInt): TResult;
+{ The same where nil means that the program does not want the value. }
+function DeliverIfWanted(Target: Pointer; const Value; Size: SizeInt): TResult;
+
+implementation
+
+uses
+  Kernel.Mem.Vm.Access;
+
+const
+  AccessModes: array[0..O_ACCMODE] of TFileModes = ([ForReading], [ForWriting], [ForReading, ForWriting], []);
+  ModeFlags: array[Appending..Synchronous] of LongInt = (O_APPEND, O_NONBLOCK, O_DSYNC);
+
+function ModesOf(Flags: LongInt): TFileModes;
+var
+  Mode: TFileMode;
+begin
+  Result := AccessModes[Flags and O_ACCMODE];
+  for Mode := Low(ModeFlags) to High(ModeFlags) do
+    if Flags and ModeFlags[Mode] <> 0 then
+      Include(Result, Mode);
+end;
+
+function FlagsOf(Modes: TFileModes): LongInt;
+var
+  Mode: TFileMode;
+begin
+  Result := 0;
+  while AccessModes[Result] <> Modes * [ForReading, ForWriting] do
+    Inc(Result);
+  for Mode := Low(ModeFlags) to High(ModeFlags) do
+    if Mode in Modes then
+      Result := Result or ModeFlags[Mode];
+end;
+
+function TimeSpecOf(Time: TDuration): TTimeSpec;
+begin
+  Result.Seconds := Time div Second;
+  Result.Nanoseconds := Abs(Time mod Second);
+end;
+
+function TimeValOf(Time: TDuration): TTimeVal;
+begin
+  Result.Seconds := Time div Second;
+  Result.Microseconds := Time mod Second div Microsecond;
+end;
+
+function FaultUnless(Copied: Boolean): TResult;
+begin
+  Result := Success;
+  if not Copied then
+    Result := -EFAULT;
+end;
+
+function Deliver(Target: Pointer; const Value; Size: SizeInt): TResult;
+begin
+  Result := FaultUnless(CanCopyOut(Target, Size) and CopyOut(Target, Value, Size));
+end;
+
+function DeliverIfWanted(Target: Pointer; const Value; Size: SizeInt): TResult;
+begin
+  Result := Success;
+  if Target <> nil then
+    Result := Deliver(Target, Value, Size);
+end;
+
+end.

@@ -1,0 +1,114 @@
+{ The system calls for reading the time and for sleeping. }
+unit Kernel.Linux.Clocks;
+
+{$include kernel.inc}
+
+interface
+
+uses
+  Kernel.Base.Errno;
+
+function SysClockGettime(Clock: LongWord; Target: Pointer): TResult;
+function SysClockGetres(Clock: LongWord; Target: Pointer): TResult;
+function SysGettimeofday(Target, Zone: Pointer): TResult;
+function SysTime(Target: Pointer): TResult;
+function SysTimes(Target: Pointer): TResult;
+function SysNanosleep(Duration: Pointer): TResult;
+
+implementation
+
+uses
+  Kernel.Arch.Clock, Kernel.Base.Cores, Kernel.Base.Time, Kernel.Linux.Abi, Kernel.Mem.Vm.Access, Kernel.Sched.Loop,
+  Kernel.Sched.Threads;
+
+const
+  { CLOCK_REALTIME, with its coarse and its alarm form, and CLOCK_TAI. }
+  WallClocks = [0, 5, 8, 11];
+  { These give the time since the boot, even those for the time that a process or a thread has run. }
+  OtherClocks = [1..4, 6, 7, 9];
+
+function SysClockGettime(Clock: LongWord; Target: Pointer): TResult;
+var
+  Time: TTimeSpec;
+begin
+  if Clock in WallClocks then
+    Time := TimeSpecOf(WallClockNow)
+  else if Clock in OtherClocks then
+    Time := TimeSpecOf(MonotonicNow)
+  else
+    Exit(-EINVAL);
+  Result := FaultUnless(CopyOut(Target, Time, SizeOf(Time)));
+end;
+
+function SysClockGetres(Clock: LongWord; Target: Pointer): TResult;
+const
+  Resolution: TTimeSpec = (Seconds: 0; Nanoseconds: 1);
+begin
+  if not (Clock in WallClocks + OtherClocks) then
+    Exit(-EINVAL);
+  Result := DeliverIfWanted(Target, Resolution, SizeOf(Resolution));
+end;
+
+function SysGettimeofday(Target, Zone: Pointer): TResult;
+const
+  { struct timezone }
+  Utc: array[0..1] of LongInt = (0, 0);
+var
+  Time: TTimeVal;
+begin
+  Time := TimeValOf(WallClockNow);
+  Result := DeliverIfWanted(Target, Time, SizeOf(Time));
+  if Result = Success then
+    Result := DeliverIfWanted(Zone, Utc, SizeOf(Utc));
+end;
+
+function SysTime(Target: Pointer): TResult;
+begin
+  Result := WallClockNow div Second;
+  if DeliverIfWanted(Target, Result, SizeOf(Result)) <> Success then
+    Result := -EFAULT;
+end;
+
+{ The cores' busy time all counts as the program's own, since it is the kernel. }
+function SysTimes(Target: Pointer): TResult;
+const
+  Tick = Second div 100;
+type
+  TTms = record
+    User, System, ChildrenUser, ChildrenSystem: Int64;
+  end;
+var
+  Times: TTms;
+  Core: Integer;
+begin
+  if Target <> nil then
+  begin
+    { A thread's time is counted once its core's loop has had a turn. }
+    SleepUntil(MonotonicNow + Microsecond);
+    Times := Default(TTms);
+    for Core := 0 to CoreTotal - 1 do
+      Inc(Times.User, BusyTimeOn(Core));
+    Times.User := Times.User div Tick;
+    if Deliver(Target, Times, SizeOf(Times)) <> Success then
+      Exit(-EFAULT);
+  end;
+  Result := MonotonicNow div Tick;
+end;
+
+{ No signal cuts it short, so there is never a remainder to give. }
+function SysNanosleep(Duration: Pointer): TResult;
+var
+  Wanted: TTimeSpec;
+begin
+  if not CopyIn(Wanted, Duration, SizeOf(Wanted)) then
+    Exit(-EFAULT);
+  if (Wanted.Seconds < 0) or (Wanted.Nanoseconds < 0) or (Wanted.Nanoseconds >= Second) then
+    Exit(-EINVAL);
+  if Wanted.Seconds > MaxTimeoutSeconds then
+    SleepUntil(Never)
+  else
+    SleepUntil(MonotonicNow + Wanted.Seconds * Second + Wanted.Nanoseconds);
+  Result := Success;
+end;
+
+end.

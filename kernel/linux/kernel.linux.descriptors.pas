@@ -1,0 +1,217 @@
+{ The system calls that make, control and close descriptors, and the way from a descriptor to its file. }
+unit Kernel.Linux.Descriptors;
+
+{$include kernel.inc}
+
+interface
+
+uses
+  Kernel.Base.Errno, Kernel.Fs.Vfs.Files, Kernel.Process.Files;
+
+type
+  TFileAction = function(var OpenFile: TOpenFile): TResult is nested;
+  TVnodeFileAction = function(var VnodeFile: TVnodeFile): TResult is nested;
+
+{ Holds the descriptor's file for as long as the action takes. }
+function WithFile(Descriptor: LongInt; Action: TFileAction): TResult;
+{ ForOthers is the result for the console, a pipe or a socket. }
+function WithVnodeFile(Descriptor: LongInt; Action: TVnodeFileAction; ForOthers: TResult): TResult;
+
+function SysClose(Descriptor: LongInt): TResult;
+function SysDup(Descriptor: LongInt): TResult;
+function SysDup2(Descriptor, Target: LongInt): TResult;
+function SysPipe(Descriptors: Pointer): TResult;
+function SysFcntl(Descriptor: LongInt; Command: LongWord; Argument: PtrUInt): TResult;
+function SysIoctl(Descriptor: LongInt; Request: LongWord; Argument: Pointer): TResult;
+
+implementation
+
+uses
+  Kernel.Fs.Pipes, Kernel.Linux.Abi, Kernel.Mem.Vm.Access, Kernel.Process.Descriptors;
+
+const
+  F_DUPFD = 0;
+  F_GETFD = 1;
+  F_SETFD = 2;
+  F_GETFL = 3;
+  F_SETFL = 4;
+  F_GETLK = 5;
+  F_SETLK = 6;
+  F_SETLKW = 7;
+  F_DUPFD_CLOEXEC = 1030;
+
+  TCGETS = $5401;
+  FIONREAD = $541B;
+  FIONBIO = $5421;
+
+function WithFile(Descriptor: LongInt; Action: TFileAction): TResult;
+var
+  OpenFile: POpenFile;
+begin
+  OpenFile := AcquireFile(Descriptor);
+  if OpenFile = nil then
+    Exit(-EBADF);
+  Result := Action(OpenFile^);
+  OpenFile^.Release;
+end;
+
+function WithVnodeFile(Descriptor: LongInt; Action: TVnodeFileAction; ForOthers: TResult): TResult;
+
+  function Run(var OpenFile: TOpenFile): TResult;
+  begin
+    Result := ForOthers;
+    if TypeOf(OpenFile) = TypeOf(TVnodeFile) then
+      Result := Action(PVnodeFile(@OpenFile)^);
+  end;
+
+begin
+  Result := WithFile(Descriptor, @Run);
+end;
+
+function SysClose(Descriptor: LongInt): TResult;
+begin
+  Result := CloseDescriptor(Descriptor);
+end;
+
+function SysDup(Descriptor: LongInt): TResult;
+begin
+  Result := SysFcntl(Descriptor, F_DUPFD, 0);
+end;
+
+function SysDup2(Descriptor, Target: LongInt): TResult;
+
+  function Run(var OpenFile: TOpenFile): TResult;
+  begin
+    OpenFile.Retain;
+    Result := ReplaceDescriptor(Target, @OpenFile);
+  end;
+
+begin
+  Result := WithFile(Descriptor, @Run);
+end;
+
+function SysPipe(Descriptors: Pointer): TResult;
+var
+  Reader, Writer: POpenFile;
+  Ends: array[0..1] of LongInt;
+begin
+  Result := OpenPipe(Reader, Writer);
+  if Result <> Success then
+    Exit;
+  Ends[0] := AddDescriptor(Reader);
+  Ends[1] := AddDescriptor(Writer);
+  if Ends[0] < 0 then
+    Result := Ends[0]
+  else if Ends[1] < 0 then
+    Result := Ends[1]
+  else
+    Result := Deliver(Descriptors, Ends, SizeOf(Ends));
+  if Result <> Success then
+  begin
+    CloseDescriptor(Ends[0]);
+    CloseDescriptor(Ends[1]);
+  end;
+end;
+
+function Duplicate(var OpenFile: TOpenFile; Lowest: PtrUInt): TResult;
+begin
+  if Lowest >= MaxDescriptors then
+    Exit(-EINVAL);
+  OpenFile.Retain;
+  Result := AddDescriptor(@OpenFile, Lowest);
+end;
+
+{ A record lock keeps out only other processes, so none is ever in the way. }
+function LockRecord(Command: LongWord; Request: Pointer): TResult;
+const
+  F_UNLCK = 2;
+var
+  Lock: record
+    Kind, Origin: SmallInt;
+    Start, Length: Int64;
+    Owner: LongInt;
+  end;
+begin
+  Result := FaultUnless(CopyIn(Lock, Request, SizeOf(Lock)));
+  Lock.Kind := F_UNLCK;
+  if (Result = Success) and (Command = F_GETLK) then
+    Result := Deliver(Request, Lock, SizeOf(Lock));
+end;
+
+function SysFcntl(Descriptor: LongInt; Command: LongWord; Argument: PtrUInt): TResult;
+
+  function Run(var OpenFile: TOpenFile): TResult;
+  const
+    Changeable = [Appending, NonBlocking];
+  begin
+    Result := Success;
+    case Command of
+      F_DUPFD, F_DUPFD_CLOEXEC: Result := Duplicate(OpenFile, Argument);
+      { There is no exec to close on. }
+      F_GETFD, F_SETFD: ;
+      F_GETFL: Result := FlagsOf(OpenFile.Modes);
+      F_SETFL: OpenFile.Modes := OpenFile.Modes - Changeable + ModesOf(LongInt(Argument)) * Changeable;
+      F_GETLK, F_SETLK, F_SETLKW: Result := LockRecord(Command, Pointer(Argument));
+    else
+      Result := -EINVAL;
+    end;
+  end;
+
+begin
+  Result := WithFile(Descriptor, @Run);
+end;
+
+function GetTerminalSettings(var OpenFile: TOpenFile; Target: Pointer): TResult;
+type
+  { struct termios. All zeroes is a raw terminal. }
+  TSettings = array[1..36] of Byte;
+var
+  Settings: TSettings;
+begin
+  if not OpenFile.IsTerminal then
+    Exit(-ENOTTY);
+  Settings := Default(TSettings);
+  Result := Deliver(Target, Settings, SizeOf(Settings));
+end;
+
+function CountAvailable(var OpenFile: TOpenFile; Target: Pointer): TResult;
+var
+  Count: LongInt;
+begin
+  Result := OpenFile.Available;
+  Count := LongInt(Result);
+  if Result >= 0 then
+    Result := Deliver(Target, Count, SizeOf(Count));
+end;
+
+function SetNonBlocking(var OpenFile: TOpenFile; Source: Pointer): TResult;
+var
+  Wanted: LongInt;
+begin
+  if not CopyIn(Wanted, Source, SizeOf(Wanted)) then
+    Exit(-EFAULT);
+  if Wanted <> 0 then
+    Include(OpenFile.Modes, NonBlocking)
+  else
+    Exclude(OpenFile.Modes, NonBlocking);
+  Result := Success;
+end;
+
+function SysIoctl(Descriptor: LongInt; Request: LongWord; Argument: Pointer): TResult;
+
+  function Run(var OpenFile: TOpenFile): TResult;
+  begin
+    case Request of
+      TCGETS: Result := GetTerminalSettings(OpenFile, Argument);
+      FIONREAD: Result := CountAvailable(OpenFile, Argument);
+      FIONBIO: Result := SetNonBlocking(OpenFile, Argument);
+    else
+      Result := -ENOTTY;
+    end;
+  end;
+
+begin
+  Result := WithFile(Descriptor, @Run);
+end;
+
+end.

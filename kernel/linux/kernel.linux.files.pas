@@ -1,0 +1,207 @@
+{ The system calls that describe, resize, flush, lock and list an open file. }
+unit Kernel.Linux.Files;
+
+{$include kernel.inc}
+
+interface
+
+uses
+  Kernel.Base.Errno, Kernel.Fs.Vfs.Vnodes, Kernel.Process.Files;
+
+{ As a struct stat, and a struct statfs. }
+function DeliverStatus(Target: Pointer; const Status: TFileStatus): TResult;
+function DeliverSpace(Target: Pointer; const Space: TSpace): TResult;
+
+function SysFstat(Descriptor: LongInt; Target: Pointer): TResult;
+function SysFstatfs(Descriptor: LongInt; Target: Pointer): TResult;
+function SysFtruncate(Descriptor: LongInt; Size: Int64): TResult;
+function SysFsync(Descriptor: LongInt): TResult;
+function SysFlock(Descriptor: LongInt; Operation: LongWord): TResult;
+function SysGetdents(Descriptor: LongInt; Buffer: Pointer; Size: LongInt): TResult;
+
+implementation
+
+uses
+  Kernel.Base.Sizes, Kernel.Fs.Vfs.Files, Kernel.Fs.Vfs.Locks, Kernel.Linux.Abi, Kernel.Linux.Descriptors;
+
+type
+  TStat = record
+    Device, Inode, Links: QWord;
+    Mode, User, Group, Padding: DWord;
+    SpecialDevice: QWord;
+    Size, BlockSize, Sectors: Int64;
+    Accessed, Modified, Changed: TTimeSpec;
+    Unused: array[1..3] of Int64;
+  end;
+
+  TStatFs = record
+    Kind, BlockSize, Blocks, FreeBlocks, AvailableBlocks, Files, FreeFiles, Identity: Int64;
+    LongestName, FragmentSize, Flags: Int64;
+    Unused: array[1..4] of Int64;
+  end;
+
+  { struct linux_dirent64, which the name and a zero follow. }
+  PDirent = ^TDirent;
+  TDirent = packed record
+    Inode, NextOffset: QWord;
+    Size: Word;
+    Kind: Byte;
+  end;
+
+function DeliverStatus(Target: Pointer; const Status: TFileStatus): TResult;
+const
+  SectorSize = 512;
+var
+  Stat: TStat;
+begin
+  Stat := Default(TStat);
+  Stat.Device := Status.Volume;
+  Stat.Inode := Status.Identity;
+  Stat.Links := Status.Links;
+  Stat.Mode := Ord(Status.Kind) shl 12 or Status.Permissions;
+  Stat.Size := Status.Size;
+  Stat.BlockSize := PageSize;
+  Stat.Sectors := (QWord(Status.Size) + SectorSize - 1) div SectorSize;
+  Stat.Accessed := TimeSpecOf(Status.Accessed);
+  Stat.Modified := TimeSpecOf(Status.Modified);
+  Stat.Changed := TimeSpecOf(Status.Changed);
+  Result := Deliver(Target, Stat, SizeOf(Stat));
+end;
+
+function DeliverSpace(Target: Pointer; const Space: TSpace): TResult;
+var
+  StatFs: TStatFs;
+begin
+  StatFs := Default(TStatFs);
+  StatFs.BlockSize := PageSize;
+  StatFs.FragmentSize := PageSize;
+  StatFs.Blocks := Space.Total div PageSize;
+  StatFs.FreeBlocks := Space.Free div PageSize;
+  StatFs.AvailableBlocks := StatFs.FreeBlocks;
+  StatFs.LongestName := MaxNameLength;
+  Result := Deliver(Target, StatFs, SizeOf(StatFs));
+end;
+
+function SysFstat(Descriptor: LongInt; Target: Pointer): TResult;
+
+  function Run(var OpenFile: TOpenFile): TResult;
+  var
+    Status: TFileStatus;
+  begin
+    Result := OpenFile.GetStatus(Status);
+    if Result = Success then
+      Result := DeliverStatus(Target, Status);
+  end;
+
+begin
+  Result := WithFile(Descriptor, @Run);
+end;
+
+function SysFstatfs(Descriptor: LongInt; Target: Pointer): TResult;
+
+  function Run(var VnodeFile: TVnodeFile): TResult;
+  var
+    Space: TSpace;
+  begin
+    Result := VnodeFile.GetSpace(Space);
+    if Result = Success then
+      Result := DeliverSpace(Target, Space);
+  end;
+
+begin
+  Result := WithVnodeFile(Descriptor, @Run, -EINVAL);
+end;
+
+function SysFtruncate(Descriptor: LongInt; Size: Int64): TResult;
+
+  function Run(var VnodeFile: TVnodeFile): TResult;
+  begin
+    Result := VnodeFile.Resize(Size);
+  end;
+
+begin
+  Result := WithVnodeFile(Descriptor, @Run, -EINVAL);
+end;
+
+function SysFsync(Descriptor: LongInt): TResult;
+
+  function Run(var VnodeFile: TVnodeFile): TResult;
+  begin
+    Result := VnodeFile.Flush;
+  end;
+
+begin
+  Result := WithVnodeFile(Descriptor, @Run, -EINVAL);
+end;
+
+function SysFlock(Descriptor: LongInt; Operation: LongWord): TResult;
+const
+  LOCK_SH = 1;
+  LOCK_EX = 2;
+  LOCK_NB = 4;
+  LOCK_UN = 8;
+var
+  Kind: TLockKind;
+
+  function Run(var VnodeFile: TVnodeFile): TResult;
+  begin
+    Result := VnodeFile.Lock(Kind, Operation and LOCK_NB = 0);
+  end;
+
+begin
+  case Operation and not LOCK_NB of
+    LOCK_SH: Kind := SharedLock;
+    LOCK_EX: Kind := ExclusiveLock;
+    LOCK_UN: Kind := Unlocked;
+  else
+    Exit(-EINVAL);
+  end;
+  { No second open file stands for the same pipe or socket, so a lock on one is never in the way. }
+  Result := WithVnodeFile(Descriptor, @Run, Success);
+end;
+
+{ Gives at most a page of entries. }
+function SysGetdents(Descriptor: LongInt; Buffer: Pointer; Size: LongInt): TResult;
+var
+  Entries: array[0..PageSize - 1] of Byte;
+  Filled: SizeInt = 0;
+  Full: Boolean = False;
+
+  function Add(const Name: TName; Kind: TFileKind; Identity: QWord): Boolean;
+  var
+    Entry: PDirent;
+    EntrySize: SizeInt;
+  begin
+    EntrySize := Align(SizeOf(TDirent) + Length(Name) + 1, SizeOf(QWord));
+    Full := Filled + EntrySize > Min(Size, SizeOf(Entries));
+    Result := not Full;
+    if Full then
+      Exit;
+    Entry := @Entries[Filled];
+    FillChar(Entry^, EntrySize, 0);
+    Entry^.Inode := Identity;
+    Entry^.Size := EntrySize;
+    Entry^.Kind := Ord(Kind);
+    Move(Name[1], Entry[1], Length(Name));
+    Inc(Filled, EntrySize);
+  end;
+
+  function Finish: TResult;
+  begin
+    if Full and (Filled = 0) then
+      Exit(-EINVAL);
+    Result := Deliver(Buffer, Entries, Filled);
+    if Result = Success then
+      Result := Filled;
+  end;
+
+  function Run(var VnodeFile: TVnodeFile): TResult;
+  begin
+    Result := VnodeFile.List(@Add, @Finish);
+  end;
+
+begin
+  Result := WithVnodeFile(Descriptor, @Run, -ENOTDIR);
+end;
+
+end.

@@ -1,0 +1,301 @@
+{ The system calls that take a path. Each copies its paths once, so the file system sees only kernel memory. }
+unit Kernel.Linux.Paths;
+
+{$include kernel.inc}
+
+interface
+
+uses
+  Kernel.Base.Errno;
+
+function SysOpen(Path: Pointer; Flags: LongInt; Mode: LongWord): TResult;
+function SysStat(Path, Target: Pointer): TResult;
+function SysLstat(Path, Target: Pointer): TResult;
+function SysStatfs(Path, Target: Pointer): TResult;
+function SysAccess(Path: Pointer; Mode: LongWord): TResult;
+function SysReadlink(Path, Buffer: Pointer; Size: LongInt): TResult;
+function SysChmod(Path: Pointer; Mode: LongWord): TResult;
+function SysChown(Path: Pointer): TResult;
+function SysUtime(Path, Times: Pointer): TResult;
+function SysMkdir(Path: Pointer; Mode: LongWord): TResult;
+function SysRmdir(Path: Pointer): TResult;
+function SysUnlink(Path: Pointer): TResult;
+function SysRename(OldPath, NewPath: Pointer): TResult;
+function SysLink(ExistingPath, Path: Pointer): TResult;
+function SysSymlink(Target, Path: Pointer): TResult;
+function SysChdir(Path: Pointer): TResult;
+function SysGetcwd(Buffer: Pointer; Size: SizeUInt): TResult;
+function SysUmask(Mask: LongWord): TResult;
+
+implementation
+
+uses
+  Kernel.Arch.Clock, Kernel.Base.Sizes, Kernel.Base.Time, Kernel.Fs.Vfs.Lookup, Kernel.Fs.Vfs.Paths,
+  Kernel.Fs.Vfs.Vnodes, Kernel.Linux.Abi, Kernel.Linux.Files, Kernel.Mem.Vm.Access, Kernel.Process,
+  Kernel.Process.Descriptors, Kernel.Process.Files;
+
+type
+  TTwoPathAction = function(First, Second: PChar): TResult;
+
+function CopyInPath(out Text: TPathText; Path: Pointer): TResult;
+begin
+  Result := Min(CopyInText(@Text[0], Path, SizeOf(Text)), Success);
+end;
+
+function AtProgramPath(Path: Pointer; LastLink: TLastLink; Action: TLookupAction): TResult;
+var
+  Text: TPathText;
+begin
+  Result := CopyInPath(Text, Path);
+  if Result = Success then
+    Result := AtExisting(Text, LastLink, Action);
+end;
+
+function WithTwoPaths(First, Second: Pointer; Action: TTwoPathAction): TResult;
+var
+  FirstText, SecondText: TPathText;
+begin
+  Result := CopyInPath(FirstText, First);
+  if Result = Success then
+    Result := CopyInPath(SecondText, Second);
+  if Result = Success then
+    Result := Action(FirstText, SecondText);
+end;
+
+function Permitted(Mode: LongWord): Word;
+begin
+  Result := Mode and PermissionBits and not CurrentProcess^.Umask;
+end;
+
+function SysOpen(Path: Pointer; Flags: LongInt; Mode: LongWord): TResult;
+const
+  OptionFlags: array[TOpenOption] of LongInt = (O_CREAT, O_EXCL, O_TRUNC, O_DIRECTORY, O_NOFOLLOW);
+var
+  Text: TPathText;
+  Options: TOpenOptions = [];
+  Option: TOpenOption;
+  OpenFile: POpenFile;
+begin
+  for Option in TOpenOption do
+    if Flags and OptionFlags[Option] <> 0 then
+      Include(Options, Option);
+  Result := CopyInPath(Text, Path);
+  if Result = Success then
+    Result := OpenPath(Text, ModesOf(Flags), Options, Permitted(Mode), OpenFile);
+  if Result = Success then
+    Result := AddDescriptor(OpenFile);
+end;
+
+function Describe(Path, Target: Pointer; LastLink: TLastLink): TResult;
+var
+  Status: TFileStatus;
+
+  function Run(var Found: TPathLookup): TResult;
+  begin
+    Result := Found.Vnode^.GetStatus(Status);
+  end;
+
+begin
+  Result := AtProgramPath(Path, LastLink, @Run);
+  if Result = Success then
+    Result := DeliverStatus(Target, Status);
+end;
+
+function SysStat(Path, Target: Pointer): TResult;
+begin
+  Result := Describe(Path, Target, FollowLink);
+end;
+
+function SysLstat(Path, Target: Pointer): TResult;
+begin
+  Result := Describe(Path, Target, KeepLink);
+end;
+
+function SysStatfs(Path, Target: Pointer): TResult;
+var
+  Space: TSpace;
+
+  function Run(var Found: TPathLookup): TResult;
+  begin
+    Result := Found.Vnode^.GetSpace(Space);
+  end;
+
+begin
+  Result := AtProgramPath(Path, FollowLink, @Run);
+  if Result = Success then
+    Result := DeliverSpace(Target, Space);
+end;
+
+{ The program is root, whom permissions stop only from running what nobody may run. }
+function SysAccess(Path: Pointer; Mode: LongWord): TResult;
+
+  function Run(var Found: TPathLookup): TResult;
+  const
+    X_OK = 1;
+    W_OK = 2;
+    ExecuteBits = &111;
+  var
+    Status: TFileStatus;
+  begin
+    if (Mode and W_OK <> 0) and Found.Vnode^.Volume^.ReadOnly then
+      Exit(-EROFS);
+    if (Mode and X_OK = 0) or (Found.Vnode^.Kind = DirectoryFile) then
+      Exit(Success);
+    Result := Found.Vnode^.GetStatus(Status);
+    if (Result = Success) and (Status.Permissions and ExecuteBits = 0) then
+      Result := -EACCES;
+  end;
+
+begin
+  Result := AtProgramPath(Path, FollowLink, @Run);
+end;
+
+function SysReadlink(Path, Buffer: Pointer; Size: LongInt): TResult;
+var
+  { Holds the path, and once that has been looked up, the link's target. }
+  Text: TPathText;
+
+  function Run(var Found: TPathLookup): TResult;
+  begin
+    if Found.Vnode^.Kind <> LinkFile then
+      Exit(-EINVAL);
+    Result := Found.Vnode^.ReadLink(Text, SizeOf(Text));
+  end;
+
+begin
+  if Size <= 0 then
+    Exit(-EINVAL);
+  Result := CopyInPath(Text, Path);
+  if Result = Success then
+    Result := Min(AtExisting(Text, KeepLink, @Run), Min(Size, SizeOf(Text)));
+  if (Result > 0) and (Deliver(Buffer, Text, Result) <> Success) then
+    Result := -EFAULT;
+end;
+
+function Change(Path: Pointer; const Status: TFileStatus; Attributes: TAttributes): TResult;
+
+  function Run(var Found: TPathLookup): TResult;
+  begin
+    if Found.Vnode^.Volume^.ReadOnly then
+      Exit(-EROFS);
+    Result := Found.Vnode^.SetStatus(Status, Attributes);
+  end;
+
+begin
+  Result := AtProgramPath(Path, FollowLink, @Run);
+end;
+
+function SysChmod(Path: Pointer; Mode: LongWord): TResult;
+var
+  Status: TFileStatus;
+begin
+  Status := Default(TFileStatus);
+  Status.Permissions := Mode and PermissionBits;
+  Result := Change(Path, Status, [PermissionsAttribute]);
+end;
+
+{ There is one user, who goes on owning everything. }
+function SysChown(Path: Pointer): TResult;
+begin
+  Result := Change(Path, Default(TFileStatus), []);
+end;
+
+function SysUtime(Path, Times: Pointer): TResult;
+const
+  MaxSeconds = High(Int64) div Second;
+var
+  { struct utimbuf: the times of access and of modification. }
+  Seconds: array[0..1] of Int64;
+  Time: Int64;
+  Status: TFileStatus;
+begin
+  Status := Default(TFileStatus);
+  Status.Accessed := WallClockNow;
+  Status.Modified := Status.Accessed;
+  if Times <> nil then
+  begin
+    if not CopyIn(Seconds, Times, SizeOf(Seconds)) then
+      Exit(-EFAULT);
+    for Time in Seconds do
+      if (Time < -MaxSeconds) or (Time > MaxSeconds) then
+        Exit(-EINVAL);
+    Status.Accessed := Seconds[0] * Second;
+    Status.Modified := Seconds[1] * Second;
+  end;
+  Result := Change(Path, Status, [TimesAttribute]);
+end;
+
+function SysMkdir(Path: Pointer; Mode: LongWord): TResult;
+var
+  Text: TPathText;
+begin
+  Result := CopyInPath(Text, Path);
+  if Result = Success then
+    Result := MakeDirectory(Text, Permitted(Mode));
+end;
+
+function Remove(Path: Pointer; AsDirectory: Boolean): TResult;
+var
+  Text: TPathText;
+begin
+  Result := CopyInPath(Text, Path);
+  if Result = Success then
+    Result := RemovePath(Text, AsDirectory);
+end;
+
+function SysRmdir(Path: Pointer): TResult;
+begin
+  Result := Remove(Path, True);
+end;
+
+function SysUnlink(Path: Pointer): TResult;
+begin
+  Result := Remove(Path, False);
+end;
+
+function SysRename(OldPath, NewPath: Pointer): TResult;
+begin
+  Result := WithTwoPaths(OldPath, NewPath, @RenamePath);
+end;
+
+function SysLink(ExistingPath, Path: Pointer): TResult;
+begin
+  Result := WithTwoPaths(ExistingPath, Path, @MakeHardLink);
+end;
+
+function SysSymlink(Target, Path: Pointer): TResult;
+begin
+  Result := WithTwoPaths(Target, Path, @MakeSymbolicLink);
+end;
+
+function SysChdir(Path: Pointer): TResult;
+var
+  Text: TPathText;
+begin
+  if IsForbidden('Changing the current folder') then
+    Exit(-EPERM);
+  Result := CopyInPath(Text, Path);
+  if Result = Success then
+    Result := SetCurrentFolder(Text);
+end;
+
+function SysGetcwd(Buffer: Pointer; Size: SizeUInt): TResult;
+var
+  Text: TPathText;
+begin
+  GetCurrentFolder(Text);
+  Result := StrLen(Text) + 1;
+  if SizeUInt(Result) > Size then
+    Result := -ERANGE
+  else if Deliver(Buffer, Text, Result) <> Success then
+    Result := -EFAULT;
+end;
+
+function SysUmask(Mask: LongWord): TResult;
+begin
+  Result := CurrentProcess^.Umask;
+  if not IsForbidden('Changing the umask') then
+    CurrentProcess^.Umask := Mask and &777;
+end;
+
+end.

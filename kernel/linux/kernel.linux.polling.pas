@@ -1,0 +1,269 @@
+{ poll and select, for every kind of descriptor. }
+unit Kernel.Linux.Polling;
+
+{$include kernel.inc}
+
+interface
+
+uses
+  Kernel.Base.Errno;
+
+function SysPoll(Requests: Pointer; Count: LongWord; TimeoutMs: LongInt): TResult;
+function SysSelect(Limit: LongInt; Readers, Writers, Exceptions, Timeout: Pointer): TResult;
+
+implementation
+
+uses
+  Kernel.Arch.Clock, Kernel.Base.Readiness, Kernel.Base.Sizes, Kernel.Base.Time, Kernel.Linux.Abi,
+  Kernel.Linux.PollSets, Kernel.Mem.Vm.Access, Kernel.Process.Descriptors, Kernel.Process.Files;
+
+const
+  POLLIN = $001;
+  POLLPRI = $002;
+  POLLOUT = $004;
+  POLLERR = $008;
+  POLLHUP = $010;
+  POLLNVAL = $020;
+  POLLRDNORM = $040;
+  POLLWRNORM = $100;
+
+  { The events that a condition answers to. }
+  Bits: array[TCondition] of Word = (POLLIN or POLLRDNORM, POLLPRI, POLLOUT or POLLWRNORM, POLLERR, POLLHUP);
+
+type
+  PPollFd = ^TPollFd;
+  TPollFd = record
+    Descriptor: LongInt;
+    Events, Answer: Word;
+  end;
+
+function ConditionsOf(Events: Word): TReadiness;
+var
+  Condition: TCondition;
+begin
+  Result := [];
+  for Condition in TCondition do
+    if Events and Bits[Condition] <> 0 then
+      Include(Result, Condition);
+end;
+
+function AddRequest(var Watched: TPollSet; Requests: PPollFd; Index: LongInt): TResult;
+var
+  Request: TPollFd;
+  Interest: PInterest;
+begin
+  if not CopyIn(Request, Requests + Index, SizeOf(Request)) then
+    Exit(-EFAULT);
+  Request.Answer := 0;
+  if Request.Descriptor < 0 then
+    Exit(Deliver(Requests + Index, Request, SizeOf(Request)));
+  Request.Events := Request.Events or POLLERR or POLLHUP;
+  Interest := Watched.Add(Request.Descriptor, ConditionsOf(Request.Events));
+  if Interest = nil then
+    Exit(-ENOMEM);
+  Interest^.Index := Index;
+  Interest^.Events := Request.Events;
+  Result := Success;
+end;
+
+{ Gives the number of requests that have an answer. }
+function AnswerRequests(Interest: PInterest; Requests: PPollFd): TResult;
+var
+  Answer: Word;
+  Condition: TCondition;
+begin
+  Result := 0;
+  while Interest <> nil do
+  begin
+    Answer := 0;
+    if Interest^.OpenFile = nil then
+      Answer := POLLNVAL;
+    for Condition in Interest^.Found do
+      Answer := Answer or Bits[Condition] and Interest^.Events;
+    if not CopyOut(@Requests[Interest^.Index].Answer, Answer, SizeOf(Answer)) then
+      Exit(-EFAULT);
+    Inc(Result, Ord(Answer <> 0));
+    Interest := Interest^.Next;
+  end;
+end;
+
+function SysPoll(Requests: Pointer; Count: LongWord; TimeoutMs: LongInt): TResult;
+var
+  Watched: TPollSet;
+  Deadline: TInstant = Never;
+  Index: LongInt;
+begin
+  if Count > MaxDescriptors then
+    Exit(-EINVAL);
+  if TimeoutMs >= 0 then
+    Deadline := MonotonicNow + TimeoutMs * Millisecond;
+  Watched := Default(TPollSet);
+  Result := FaultUnless(CanCopyOut(Requests, Count * SizeOf(TPollFd)));
+  for Index := 0 to LongInt(Count) - 1 do
+    if Result = Success then
+      Result := AddRequest(Watched, Requests, Index);
+  if Result = Success then
+  begin
+    Watched.Wait(Deadline);
+    Result := AnswerRequests(Watched.First, Requests);
+  end;
+  Watched.Clear;
+end;
+
+type
+  TSetKind = (ReadSet, WriteSet, ExceptionSet);
+  TFdSet = bitpacked array[0..MaxDescriptors - 1] of Boolean;
+
+  TSelection = record
+    Limit: LongInt;
+    { The program's sets, which may be nil, and the kernel's copies. }
+    Given: array[TSetKind] of Pointer;
+    Sets: array[TSetKind] of TFdSet;
+    function SetSize: SizeInt;
+    function CopySetsIn: TResult;
+    function Watch(var Watched: TPollSet): TResult;
+    function Answer(Interest: PInterest): TResult;
+  end;
+
+const
+  SetConditions: array[TSetKind] of TReadiness = ([Readable, HungUp, Failed], [Writable, Failed], [Urgent]);
+
+function TSelection.SetSize: SizeInt;
+begin
+  Result := RoundUp(Limit, BitSizeOf(QWord)) div BitSizeOf(Byte);
+end;
+
+function TSelection.CopySetsIn: TResult;
+var
+  Kind: TSetKind;
+begin
+  for Kind in TSetKind do
+    if Given[Kind] = nil then
+      FillChar(Sets[Kind], SetSize, 0)
+    else if not (CanCopyOut(Given[Kind], SetSize) and CopyIn(Sets[Kind], Given[Kind], SetSize)) then
+      Exit(-EFAULT);
+  Result := Success;
+end;
+
+function TSelection.Watch(var Watched: TPollSet): TResult;
+var
+  Descriptor, Kinds: LongInt;
+  Kind: TSetKind;
+  Wanted: TReadiness;
+  Interest: PInterest;
+begin
+  for Descriptor := 0 to Limit - 1 do
+  begin
+    Wanted := [];
+    Kinds := 0;
+    for Kind in TSetKind do
+      if Sets[Kind][Descriptor] then
+      begin
+        Wanted := Wanted + SetConditions[Kind];
+        Inc(Kinds, 1 shl Ord(Kind));
+      end;
+    if Wanted = [] then
+      Continue;
+    Interest := Watched.Add(Descriptor, Wanted);
+    if Interest = nil then
+      Exit(-ENOMEM);
+    if Interest^.OpenFile = nil then
+      Exit(-EBADF);
+    Interest^.Index := Descriptor;
+    Interest^.Events := Kinds;
+  end;
+  Result := Success;
+end;
+
+{ One set after the other, as on Linux, since programs pass the same set for all three. }
+function TSelection.Answer(Interest: PInterest): TResult;
+var
+  Kind: TSetKind;
+begin
+  Result := 0;
+  for Kind in TSetKind do
+    FillChar(Sets[Kind], SetSize, 0);
+  while Interest <> nil do
+  begin
+    for Kind in TSetKind do
+      if Odd(Interest^.Events shr Ord(Kind)) and (Interest^.Found * SetConditions[Kind] <> []) then
+      begin
+        Sets[Kind][Interest^.Index] := True;
+        Inc(Result);
+      end;
+    Interest := Interest^.Next;
+  end;
+  for Kind in TSetKind do
+    if DeliverIfWanted(Given[Kind], Sets[Kind], SetSize) <> Success then
+      Exit(-EFAULT);
+end;
+
+{ Programs pass a limit beyond the end of their sets, which does no harm on Linux while no descriptor is that high. }
+function EffectiveLimit(Limit: LongInt): LongInt;
+const
+  FD_SETSIZE = 1024;
+var
+  Highest: POpenFile = nil;
+begin
+  Result := Min(Limit, MaxDescriptors);
+  while (Result > FD_SETSIZE) and (Highest = nil) do
+  begin
+    Highest := AcquireFile(Result - 1);
+    if Highest = nil then
+      Dec(Result)
+    else
+      Highest^.Release;
+  end;
+end;
+
+function CopyInDeadline(out Deadline: TInstant; Timeout: Pointer): TResult;
+var
+  Time: TTimeVal;
+begin
+  Deadline := Never;
+  if Timeout = nil then
+    Exit(Success);
+  if not CopyIn(Time, Timeout, SizeOf(Time)) then
+    Exit(-EFAULT);
+  if (Time.Seconds < 0) or (Time.Microseconds < 0) then
+    Exit(-EINVAL);
+  if (Time.Seconds <= MaxTimeoutSeconds) and (Time.Microseconds <= MaxTimeoutSeconds * (Second div Microsecond)) then
+    Deadline := MonotonicNow + Time.Seconds * Second + Time.Microseconds * Microsecond;
+  Result := Success;
+end;
+
+function SysSelect(Limit: LongInt; Readers, Writers, Exceptions, Timeout: Pointer): TResult;
+var
+  Selection: TSelection;
+  Watched: TPollSet;
+  Deadline: TInstant;
+  Left: TTimeVal;
+begin
+  Result := CopyInDeadline(Deadline, Timeout);
+  if Result <> Success then
+    Exit;
+  if Limit < 0 then
+    Exit(-EINVAL);
+  Selection.Limit := EffectiveLimit(Limit);
+  Selection.Given[ReadSet] := Readers;
+  Selection.Given[WriteSet] := Writers;
+  Selection.Given[ExceptionSet] := Exceptions;
+  Watched := Default(TPollSet);
+  Result := Selection.CopySetsIn;
+  if Result = Success then
+    Result := Selection.Watch(Watched);
+  if Result = Success then
+  begin
+    Watched.Wait(Deadline);
+    Result := Selection.Answer(Watched.First);
+  end;
+  Watched.Clear;
+  if Deadline <> Never then
+  begin
+    Left := TimeValOf(Max(Deadline - MonotonicNow, 0));
+    { As on Linux, a timeout that cannot be written is no error. }
+    Deliver(Timeout, Left, SizeOf(Left));
+  end;
+end;
+
+end.

@@ -1,0 +1,81 @@
+{ The system calls about the process. A guest is one process, number 1, run by root. }
+unit Kernel.Linux.Process;
+
+{$include kernel.inc}
+
+interface
+
+uses
+  Kernel.Base.Errno;
+
+function SysExit(Code: LongInt): TResult;
+function SysGetpid: TResult;
+function SysGetppid: TResult;
+function SysGetuid: TResult;
+function SysGetgid: TResult;
+function SysGetrlimit(Resource: LongWord; Target: Pointer): TResult;
+function SysSchedYield: TResult;
+
+implementation
+
+uses
+  Kernel.Boot, Kernel.Boot.Shutdown, Kernel.Linux.Abi, Kernel.Process.Descriptors, Kernel.Sched.Threads;
+
+const
+  Root = 0;
+
+function SysExit(Code: LongInt): TResult;
+begin
+  Result := Code and $FF;
+  ExitMachine(Result);
+end;
+
+function SysGetpid: TResult;
+begin
+  Result := 1;
+end;
+
+function SysGetppid: TResult;
+begin
+  Result := 0;
+end;
+
+function SysGetuid: TResult;
+begin
+  Result := Root;
+end;
+
+function SysGetgid: TResult;
+begin
+  Result := Root;
+end;
+
+function SysGetrlimit(Resource: LongWord; Target: Pointer): TResult;
+const
+  RLIMIT_STACK = 3;
+  RLIMIT_NOFILE = 7;
+  RLIM_NLIMITS = 16;
+var
+  Limit: record
+    Soft, Hard: QWord;
+  end;
+begin
+  if Resource >= RLIM_NLIMITS then
+    Exit(-EINVAL);
+  case Resource of
+    RLIMIT_STACK: Limit.Soft := MainStackSize;
+    RLIMIT_NOFILE: Limit.Soft := MaxDescriptors;
+  else
+    Limit.Soft := High(QWord);
+  end;
+  Limit.Hard := Limit.Soft;
+  Result := Deliver(Target, Limit, SizeOf(Limit));
+end;
+
+function SysSchedYield: TResult;
+begin
+  YieldThread;
+  Result := Success;
+end;
+
+end.

@@ -1,0 +1,199 @@
+{ The system calls that move bytes between the program and any kind of file. }
+unit Kernel.Linux.Transfers;
+
+{$include kernel.inc}
+
+interface
+
+uses
+  Kernel.Base.Errno, Kernel.Process.Files;
+
+const
+  { As on Linux, one call moves no more than this. }
+  MaxTransfer = $7FFFF000;
+
+{ What is wrong with a transfer at first sight, or Success with Count cut to MaxTransfer. The file may be nil.
+  Only the file knows how much of the buffer it needs, so all but the first byte is left for it to check. }
+function CheckTransfer(OpenFile: POpenFile; Direction: TFileMode; Buffer: Pointer; var Count: SizeInt): TResult;
+
+function SysRead(Descriptor: LongInt; Buffer: Pointer; Count: SizeInt): TResult;
+function SysWrite(Descriptor: LongInt; Buffer: Pointer; Count: SizeInt): TResult;
+function SysPread(Descriptor: LongInt; Buffer: Pointer; Count: SizeInt; Offset: Int64): TResult;
+function SysPwrite(Descriptor: LongInt; Buffer: Pointer; Count: SizeInt; Offset: Int64): TResult;
+function SysReadv(Descriptor: LongInt; Parts: Pointer; PartCount: LongWord): TResult;
+function SysWritev(Descriptor: LongInt; Parts: Pointer; PartCount: LongWord): TResult;
+function SysLseek(Descriptor: LongInt; Offset: Int64; Origin: LongWord): TResult;
+
+implementation
+
+uses
+  Kernel.Base.Readiness, Kernel.Base.Sizes, Kernel.Fs.Vfs.Files, Kernel.Linux.Abi, Kernel.Linux.Descriptors,
+  Kernel.Mem.Vm.Access;
+
+const
+  { No buffer can be longer than the program's half of the address space. }
+  MaxBufferSize = 128 * TiB;
+  MaxParts = 1024;
+
+type
+  { struct iovec }
+  PPart = ^TPart;
+  TPart = record
+    Buffer: Pointer;
+    Count: SizeInt;
+  end;
+
+function IsOpenFor(OpenFile: POpenFile; Direction: TFileMode): Boolean;
+begin
+  Result := (OpenFile <> nil) and (Direction in OpenFile^.Modes);
+end;
+
+function CheckTransfer(OpenFile: POpenFile; Direction: TFileMode; Buffer: Pointer; var Count: SizeInt): TResult;
+begin
+  if not IsOpenFor(OpenFile, Direction) then
+    Exit(-EBADF);
+  if (Count < 0) or (Count > MaxBufferSize) then
+    Exit(-EFAULT);
+  Count := Min(Count, MaxTransfer);
+  if Direction = ForReading then
+    Result := FaultUnless(CanCopyOut(Buffer, Min(Count, 1)))
+  else
+    Result := FaultUnless(CanCopyIn(Buffer, Min(Count, 1)));
+end;
+
+function TransferPart(var OpenFile: TOpenFile; Direction: TFileMode; Buffer: Pointer; Count: SizeInt): TResult;
+begin
+  Result := CheckTransfer(@OpenFile, Direction, Buffer, Count);
+  if Result <> Success then
+    Exit;
+  if Direction = ForReading then
+    Result := OpenFile.Read(Buffer, Count)
+  else
+    Result := OpenFile.Write(Buffer, Count);
+end;
+
+function Transfer(Descriptor: LongInt; Direction: TFileMode; Buffer: Pointer; Count: SizeInt): TResult;
+
+  function Run(var OpenFile: TOpenFile): TResult;
+  begin
+    Result := TransferPart(OpenFile, Direction, Buffer, Count);
+  end;
+
+begin
+  Result := WithFile(Descriptor, @Run);
+end;
+
+function SysRead(Descriptor: LongInt; Buffer: Pointer; Count: SizeInt): TResult;
+begin
+  Result := Transfer(Descriptor, ForReading, Buffer, Count);
+end;
+
+function SysWrite(Descriptor: LongInt; Buffer: Pointer; Count: SizeInt): TResult;
+begin
+  Result := Transfer(Descriptor, ForWriting, Buffer, Count);
+end;
+
+function TransferAt(Descriptor: LongInt; Direction: TFileMode; Buffer: Pointer; Count: SizeInt; Offset: Int64): TResult;
+
+  function Run(var VnodeFile: TVnodeFile): TResult;
+  begin
+    Result := CheckTransfer(@VnodeFile, Direction, Buffer, Count);
+    if Result <> Success then
+      Exit;
+    if Direction = ForReading then
+      Result := VnodeFile.ReadAt(Offset, Buffer, Count)
+    else
+      Result := VnodeFile.WriteAt(Offset, Buffer, Count);
+  end;
+
+begin
+  Result := WithVnodeFile(Descriptor, @Run, -ESPIPE);
+end;
+
+function SysPread(Descriptor: LongInt; Buffer: Pointer; Count: SizeInt; Offset: Int64): TResult;
+begin
+  Result := TransferAt(Descriptor, ForReading, Buffer, Count, Offset);
+end;
+
+function SysPwrite(Descriptor: LongInt; Buffer: Pointer; Count: SizeInt; Offset: Int64): TResult;
+begin
+  Result := TransferAt(Descriptor, ForWriting, Buffer, Count, Offset);
+end;
+
+{ Refuses a bad list before anything has moved. A read needs no more of its buffers than it fills. }
+function CheckParts(Direction: TFileMode; Parts: PPart; PartCount: SizeInt): TResult;
+var
+  Part: TPart;
+  Index: SizeInt;
+begin
+  if PartCount > MaxParts then
+    Exit(-EINVAL);
+  for Index := 0 to PartCount - 1 do
+  begin
+    if not CopyIn(Part, Parts + Index, SizeOf(Part)) then
+      Exit(-EFAULT);
+    if Part.Count < 0 then
+      Exit(-EINVAL);
+    if (Part.Count > MaxBufferSize) or
+      (Direction = ForWriting) and not CanCopyIn(Part.Buffer, Min(Part.Count, MaxTransfer)) then
+      Exit(-EFAULT);
+  end;
+  Result := Success;
+end;
+
+function TransferParts(Descriptor: LongInt; Direction: TFileMode; Parts: PPart; PartCount: SizeInt): TResult;
+
+  function Run(var OpenFile: TOpenFile): TResult;
+  var
+    Part: TPart;
+    Index: SizeInt;
+    Moved: TResult;
+  begin
+    if not IsOpenFor(@OpenFile, Direction) then
+      Exit(-EBADF);
+    Result := CheckParts(Direction, Parts, PartCount);
+    if Result <> Success then
+      Exit;
+    for Index := 0 to PartCount - 1 do
+    begin
+      if (Result > 0) and (Direction = ForReading) and not (Readable in OpenFile.Readiness) then
+        Exit;
+      Moved := -EFAULT;
+      if CopyIn(Part, Parts + Index, SizeOf(Part)) then
+        Moved := TransferPart(OpenFile, Direction, Part.Buffer, Part.Count);
+      { A failure after some progress is left for the next call to meet. }
+      if (Moved >= 0) or (Result = 0) then
+        Inc(Result, Moved);
+      if (Moved < 0) or (Moved < Part.Count) then
+        Exit;
+    end;
+  end;
+
+begin
+  Result := WithFile(Descriptor, @Run);
+end;
+
+function SysReadv(Descriptor: LongInt; Parts: Pointer; PartCount: LongWord): TResult;
+begin
+  Result := TransferParts(Descriptor, ForReading, Parts, PartCount);
+end;
+
+function SysWritev(Descriptor: LongInt; Parts: Pointer; PartCount: LongWord): TResult;
+begin
+  Result := TransferParts(Descriptor, ForWriting, Parts, PartCount);
+end;
+
+function SysLseek(Descriptor: LongInt; Offset: Int64; Origin: LongWord): TResult;
+
+  function Run(var OpenFile: TOpenFile): TResult;
+  begin
+    if Origin > Ord(High(TSeekOrigin)) then
+      Exit(-EINVAL);
+    Result := OpenFile.Seek(Offset, TSeekOrigin(Origin));
+  end;
+
+begin
+  Result := WithFile(Descriptor, @Run);
+end;
+
+end.

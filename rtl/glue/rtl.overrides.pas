@@ -1,0 +1,44 @@
+{ The stock routines that Anoa replaces, and why. A routine of the glue takes the place of one by declaring one of
+  these names as its own public name: the glue is linked first, and the first definition of a symbol wins.
+  tests/guest/rtl/test_overrides.py checks that each took effect. }
+unit Rtl.Overrides;
+
+{$include anoa.inc}
+
+interface
+
+const
+  { Rtl.SystemCalls. They hold the syscall instruction. }
+  StockSyscall0 = 'FPC_SYSCALL0';
+  StockSyscall1 = 'FPC_SYSCALL1';
+  StockSyscall2 = 'FPC_SYSCALL2';
+  StockSyscall3 = 'FPC_SYSCALL3';
+  StockSyscall4 = 'FPC_SYSCALL4';
+  StockSyscall5 = 'FPC_SYSCALL5';
+  StockSyscall6 = 'FPC_SYSCALL6';
+
+  { Rtl.Start. It has a syscall instruction of its own. }
+  StockHalt = 'SI_PRC_$$__FPC_PROC_HALTPROC$LONGINT';
+  { Rtl.Start. It seeds with the time in seconds, so guests that start together would draw the same numbers. }
+  StockRandomize = 'SYSTEM_$$_RANDOMIZE';
+  { Rtl.Start. It always says 1. }
+  StockGetCpuCount = 'SYSTEM_$$_GETCPUCOUNT$$LONGWORD';
+
+  { Rtl.Memory. A program may call them past the memory manager, and there must be only one heap: the one that
+    a snapshot copies and GetFPCHeapStatus counts. }
+  StockGetMem = 'SYSTEM_$$_SYSGETMEM$QWORD$$POINTER';
+  StockAllocMem = 'SYSTEM_$$_SYSALLOCMEM$QWORD$$POINTER';
+  StockFreeMem = 'SYSTEM_$$_SYSFREEMEM$POINTER$$QWORD';
+  StockReAllocMem = 'SYSTEM_$$_SYSREALLOCMEM$POINTER$QWORD$$POINTER';
+  StockMemSize = 'SYSTEM_$$_SYSMEMSIZE$POINTER$$QWORD';
+
+  { Rtl.Faults. SysUtils installs it over Anoa's own report, and its backtrace needs frame pointers. }
+  StockCatchUnhandledException = 'SYSUTILS_$$_CATCHUNHANDLEDEXCEPTION$TOBJECT$POINTER$LONGINT$PCODEPOINTER';
+
+  { Rtl.Hmac. Given a key of more than 64 bytes, they write past the end of a string. }
+  StockHmacMd5 = 'HMAC_$$_HMACMD5DIGEST$ANSISTRING$ANSISTRING$$TMDDIGEST';
+  StockHmacSha1 = 'HMAC_$$_HMACSHA1DIGEST$ANSISTRING$ANSISTRING$$TSHA1DIGEST';
+
+implementation
+
+end.
