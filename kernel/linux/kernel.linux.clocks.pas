@@ -37,7 +37,7 @@ begin
     Time := TimeSpecOf(MonotonicNow)
   else
     Exit(-EINVAL);
-  Result := FaultUnless(CopyOut(Target, Time, SizeOf(Time)));
+  Result := Deliver(Target, Time, SizeOf(Time));
 end;
 
 function SysClockGetres(Clock: LongWord; Target: Pointer): TResult;

@@ -7,14 +7,16 @@ import subprocess
 
 import pytest
 
-from harness import ROOT, build_image, check_guest, run_builder, run_guest
+from harness import ROOT, check_guest, run_builder, run_guest
+
+PROGRAMS = ROOT / "tests" / "guest" / "files" / "programs"
 
 
 @pytest.mark.parametrize(("folder", "resize"), [("/tmp", "resize"), ("/share", "no")])
 def test_random_calls_end_as_they_do_on_linux(folder, resize, tmp_path):
     for name in ("linux", "share"):
         (tmp_path / name).mkdir()
-    source = ROOT / "tests" / "guest" / "files" / "programs" / "files_random.pas"
+    source = PROGRAMS / "files_random.pas"
     subprocess.run(["fpc", f"-FE{tmp_path}", source], check=True, capture_output=True)
     linux = subprocess.check_output([tmp_path / source.stem, tmp_path / "linux", resize], text=True)
     guest = check_guest(source.name, "--debug", "-v", f"{tmp_path / 'share'}:/share", arguments=[folder, resize])
@@ -23,24 +25,27 @@ def test_random_calls_end_as_they_do_on_linux(folder, resize, tmp_path):
 
 
 @pytest.mark.parametrize(("cores", "machine"), [(1, "microvm"), (2, "pc")])
-def test_stock_units(cores, machine, tmp_path):
+@pytest.mark.parametrize("name", ["text", "streams", "ini", "finding", "writers", "lock_wait"])
+def test_stock_units(name, cores, machine, tmp_path):
     flags = ["-v", f"{tmp_path}:/my data"]
-    guest = check_guest("files_stock.pas", *flags, cores=cores, machine=machine, arguments=["/", "/my data"])
+    guest = check_guest(f"files_{name}.pas", *flags, cores=cores, machine=machine, arguments=["/", "/my data"])
     assert guest.errors == ""
     assert list(tmp_path.iterdir()) == []
 
 
 @pytest.mark.parametrize("cores", [1, 2])
-def test_devices_pipes_descriptors_and_a_full_file_system(cores):
-    assert check_guest("files_special.pas", cores=cores, memory="16M").errors == "through the device\n"
+@pytest.mark.parametrize("name", ["devices", "pipes", "descriptors", "bad_addresses", "full"])
+def test_files_in_memory(name, cores):
+    errors = "through the device\n" if name == "devices" else ""
+    assert check_guest(f"files_{name}.pas", cores=cores, memory="16M").errors == errors
 
 
-def test_shared_and_embedded_folders(tmp_path):
-    large = random.Random(1).randbytes(20 << 20)
+@pytest.fixture
+def shares(tmp_path):
+    """Fills the host's folders, and gives the flags that share them."""
     files = {
         "rw/greeting": b"hello",
         "ro/file": b"fixed",
-        "ro/large": large,
         "inner/file": b"inner",
         'packed/sub/é "x".txt': b"accent",
         "packed/long": b"o" * 10000,
@@ -61,16 +66,32 @@ def test_shared_and_embedded_folders(tmp_path):
         (tmp_path / name).write_bytes(data)
     for name, target in links.items():
         (tmp_path / name).symlink_to(target)
-    shares = [f"--volume={tmp_path}/{share}" for share in ("inner:/rw/inner", "rw:/rw", "ro:/ro:ro")]
-    embeds = [
-        f"--embed={tmp_path}/{embed}" for embed in ("packed:/packed", "ro/file:/etc/single", "zone:/etc/localtime")
-    ]
-    trace = ["-trace", "v9fs_fsync", "-D", str(tmp_path / "trace")]
-    check_guest("files_host.pas", *shares, *embeds, memory="16M", qemu_arguments=trace)
-    assert "v9fs_fsync" in (tmp_path / "trace").read_text()
-    assert (tmp_path / "rw/large").read_bytes() == large
+    return [f"--volume={tmp_path}/{share}" for share in ("inner:/rw/inner", "rw:/rw", "ro:/ro:ro")]
+
+
+@pytest.mark.parametrize("name", ["read_only", "borders"])
+def test_a_share_keeps_its_limits(name, shares):
+    check_guest(f"files_{name}.pas", *shares, memory="16M")
+
+
+def test_a_shared_file_is_replaced_while_it_is_open(shares, tmp_path):
+    check_guest("files_replaced.pas", *shares, memory="16M")
     assert (tmp_path / "rw/greeting").read_bytes() == b"a longer greeting"
     assert (tmp_path / "rw/greeting").stat().st_mode & 0o777 == 0o644
+
+
+def test_a_shared_file_may_be_larger_than_memory(shares, tmp_path):
+    large = random.Random(1).randbytes(20 << 20)
+    (tmp_path / "ro/large").write_bytes(large)
+    trace = ["-trace", "v9fs_fsync", "-D", str(tmp_path / "trace")]
+    check_guest("files_large.pas", *shares, memory="16M", qemu_arguments=trace)
+    assert "v9fs_fsync" in (tmp_path / "trace").read_text()
+    assert (tmp_path / "rw/large").read_bytes() == large
+
+
+def test_embedded_folders(shares, tmp_path):
+    embeds = ["packed:/packed", "ro/file:/etc/single", "zone:/etc/localtime"]
+    check_guest("files_embedded.pas", *shares, *(f"--embed={tmp_path}/{embed}" for embed in embeds), memory="16M")
 
 
 @pytest.mark.parametrize(
@@ -79,34 +100,35 @@ def test_shared_and_embedded_folders(tmp_path):
 )
 def test_a_bad_embed_is_explained(embed, message, tmp_path):
     (tmp_path / "link").symlink_to("..")
-    result = run_builder(ROOT / "tests" / "guest" / "files" / "programs" / "files_host.pas", "--embed", embed.format(tmp_path))
+    result = run_builder(PROGRAMS / "files_embedded.pas", "--embed", embed.format(tmp_path))
     assert result.returncode != 0
     assert message in result.stderr
 
 
 def test_a_share_in_the_place_of_a_file_is_explained(tmp_path):
-    guest = run_guest("files_special.pas", "-v", f"{tmp_path}:/dev/null")
+    guest = run_guest("files_devices.pas", "-v", f"{tmp_path}:/dev/null")
     assert guest.exit_code == 1
     assert guest.errors == "anoa: cannot make /dev/null: a file and a folder would have the same name\n"
 
 
 @pytest.mark.parametrize(
-    ("unit", "statement", "linked"),
+    ("unit", "condition"),
     [
-        ("SysUtils", "WriteLn(DateTimeToStr(Now))", False),
-        ("Math", "Append(Output)", True),
-        ("SysUtils", "FileExists('x')", True),
-        ("SysUtils", "DiskFree(0)", True),
-        ("Classes", "TFileStream.Create('x', fmCreate)", True),
-        ("BaseUnix", "FpOpen(PChar('x'), 0, 0)", True),
-        ("BaseUnix", "FpOpen(ParamStr(1), 0)", True),
-        ("BaseUnix", "FpStat(ParamStr(1), PStat(nil)^)", True),
-        ("Dos", "FExpand('x')", True),
-        ("Dos", "FSearch('x', '/tmp')", True),
-        ("Unix", "FSearch('x', '/tmp')", True),
+        ("Syscall", "Do_SysCall(syscall_nr_open, TSysParam(PChar('/dev/null')), 0, 0) = 3"),
+        ("SysUtils", "FileExists('/dev/null') and (DiskFree(0) > 0)"),
+        ("BaseUnix", "FpOpen(ParamStr(1), 0) = 3"),
+        ("Dos", "FSearch('null', '/dev') = '/dev/null'"),
+        ("Unix", "FSearch('null', '/dev') = '/dev/null'"),
     ],
 )
-def test_the_file_system_is_linked_when_it_is_used(unit, statement, linked, tmp_path):
+def test_the_file_system_is_there_however_it_is_reached(unit, condition, tmp_path):
     source = tmp_path / "user.pas"
-    source.write_text(f"uses {unit}; begin {statement} end.")
-    assert (b"KERNEL.FS.WALKS_" in build_image(source).symbols.read_bytes()) == linked
+    source.write_text(f"uses {unit}; begin if {condition} then WriteLn('finished') end.")
+    assert check_guest(source, arguments=["/dev/null"]).errors == ""
+
+
+def test_an_embedded_file_takes_the_place_of_a_synthetic_one(tmp_path):
+    (tmp_path / "hosts").write_text("finished\n")
+    source = tmp_path / "user.pas"
+    source.write_text("uses Sockets, SysUtils; begin Write(GetFileAsString('/etc/hosts')) end.")
+    check_guest(source, f"--embed={tmp_path}/hosts:/etc/hosts")
