@@ -1,4 +1,4 @@
-{ A wire with two ends: every frame that arrives on one card leaves by the other, unchanged.
+{ A wire with two ends: every frame that arrives on one NIC leaves by the other, unchanged.
 
     anoa -r L2Forward --net tap:left --net tap:right }
 program L2Forward;

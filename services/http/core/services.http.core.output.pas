@@ -83,6 +83,7 @@ var
 begin
   Data := FSuccessorData;
   FSuccessorData := nil;
+  { A handler that catches the failure must not find the upgrade still standing. }
   Head.Status := InternalServerError;
   if Writer.HandOver(FSuccessor, Data) then
   begin

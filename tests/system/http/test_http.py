@@ -199,6 +199,7 @@ def test_json(guest):
         assert ask(connection, "/json/wrapped", "POST", "19.99").body == b"[19.99,19.99]"
         assert ask(connection, "/json/stock", "POST", "{'a': 1}").body == b'{ "a" : 1 }'
         assert ask(connection, "/json/stock", "POST", "[" * 1000 + "]" * 1000).status == 200
+        assert ask(connection, "/json/stock", "POST", '{"a":' * 1000 + "1" + "}" * 1000).status == 200
         for deep in ["[" * 100_000, "[']'," * 100_000]:
             assert ask(connection, "/json/stock", "POST", deep).status == 500
         kinds = [-1, 2**63 - 1, 2**64 - 1, 0.1, 2.5, False, None, "c", "a\0b", {}, []]
