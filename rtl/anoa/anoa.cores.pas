@@ -6,7 +6,7 @@ unit Anoa.Cores;
 interface
 
 uses
-  SysUtils, Kernel.Base.Time, Kernel.Process, Kernel.Sched.Waiting, Rtl.Rings, Rtl.Tasks;
+  SysUtils, Rtl.Rings, Rtl.Semaphores, Rtl.Tasks;
 
 type
   TTaskRoutine = procedure(Argument: Pointer);
@@ -62,17 +62,17 @@ type
     TMakeFunction = function: T;
     TMakeMethod = function: T of object;
   strict private type
-    TShelf = record
+    TCorePool = record
       Idle: array of T;
-      IdleCount, Lent: Integer;
-      Borrowers: TWaitQueue;
+      IdleCount: Integer;
+      Loans: TSemaphore;
     end;
-    TShelves = specialize TPerCore<TShelf>;
+    TCorePools = specialize TPerCore<TCorePool>;
   strict private
     FMakeFunction: TMakeFunction;
     FMakeMethod: TMakeMethod;
     FLimit: Integer;
-    FShelves: TShelves;
+    FPools: TCorePools;
     procedure EndLoan;
   public
     { Each core makes at most Limit objects, as they are needed. }
@@ -105,7 +105,7 @@ procedure CallOn(Core: Integer; Routine: TMethodRoutine); overload;
 implementation
 
 uses
-  Kernel.Base.Cores;
+  Kernel.Base.Cores, Kernel.Process;
 
 function CoreCount: Integer;
 begin
@@ -252,28 +252,21 @@ var
   Core, Index: Integer;
 begin
   for Core := 0 to CoreCount - 1 do
-    for Index := 0 to FShelves.OnCore(Core)^.IdleCount - 1 do
-      FShelves.OnCore(Core)^.Idle[Index].Free;
+    for Index := 0 to FPools.OnCore(Core)^.IdleCount - 1 do
+      FPools.OnCore(Core)^.Idle[Index].Free;
   inherited Destroy;
 end;
 
 function TPool.Borrow: T;
 var
-  Shelf: ^TShelf;
+  Pool: ^TCorePool;
 begin
-  Shelf := FShelves.Local;
-  { EndLoan hands its place straight to the first in line, so nobody is overtaken. }
-  if Shelf^.Lent >= FLimit then
+  Pool := FPools.Local;
+  Pool^.Loans.Acquire(FLimit);
+  if Pool^.IdleCount > 0 then
   begin
-    while not Shelf^.Borrowers.Wait do
-      LeaveKernel;
-  end
-  else
-    Inc(Shelf^.Lent);
-  if Shelf^.IdleCount > 0 then
-  begin
-    Dec(Shelf^.IdleCount);
-    Exit(Shelf^.Idle[Shelf^.IdleCount]);
+    Dec(Pool^.IdleCount);
+    Exit(Pool^.Idle[Pool^.IdleCount]);
   end;
   try
     if Assigned(FMakeFunction) then
@@ -288,22 +281,21 @@ end;
 
 procedure TPool.EndLoan;
 begin
-  if FShelves.Local^.Lent = 0 then
+  if FPools.Local^.Loans.Held = 0 then
     raise EInvalidOpException.CreateFmt('core %d gives back an object that it has not borrowed', [CurrentCore]);
-  if not FShelves.Local^.Borrowers.WakeOne then
-    Dec(FShelves.Local^.Lent);
+  FPools.Local^.Loans.Release;
 end;
 
 procedure TPool.Return(Item: T);
 var
-  Shelf: ^TShelf;
+  Pool: ^TCorePool;
 begin
   EndLoan;
-  Shelf := FShelves.Local;
-  if Shelf^.IdleCount = Length(Shelf^.Idle) then
-    SetLength(Shelf^.Idle, 2 * Shelf^.IdleCount + 4);
-  Shelf^.Idle[Shelf^.IdleCount] := Item;
-  Inc(Shelf^.IdleCount);
+  Pool := FPools.Local;
+  if Pool^.IdleCount = Length(Pool^.Idle) then
+    SetLength(Pool^.Idle, 2 * Pool^.IdleCount + 4);
+  Pool^.Idle[Pool^.IdleCount] := Item;
+  Inc(Pool^.IdleCount);
 end;
 
 procedure TPool.Discard(Item: T);

@@ -1,4 +1,5 @@
-{ What Spawn and CallOn run: a routine on a new thread of a chosen core. }
+{ A task is a routine on a new thread of a chosen core. CallOn is a task that is joined at once. It cannot be the
+  kernel's CallOnCore, whose routines have neither thread variables nor exceptions. }
 unit Rtl.Tasks;
 
 {$include anoa.inc}
@@ -25,46 +26,25 @@ uses
   SysUtils, Kernel.Arch.Clock, Kernel.Base.Cores, Kernel.Base.Time, Kernel.Mem.Pages, Kernel.Process,
   Kernel.Sched.Waiting, Rtl.Threads;
 
-type
-  TCompletion = record
-  strict private
-    FState: LongInt;
-  public
-    procedure Wait;
-    procedure Announce;
-  end;
+const
+  Unfinished = 0;
+  Awaited = 1;
+  Finished = 2;
 
+type
   TRunningTask = class(TInterfacedObject, IJoinable)
     Routine: TThreadEntry;
     Argument: Pointer;
-    Completion: TCompletion;
+    State: LongInt;
     procedure Join;
   end;
 
   TCall = record
     Routine: TThreadEntry;
     Argument: Pointer;
-    Completion: TCompletion;
     Failure: TObject;
     FailedAt: CodePointer;
   end;
-
-const
-  Unfinished = 0;
-  Awaited = 1;
-  Finished = 2;
-
-procedure TCompletion.Wait;
-begin
-  while InterlockedCompareExchange(FState, Awaited, Unfinished) <> Finished do
-    ProgramFutexWait(FState, Awaited);
-end;
-
-procedure TCompletion.Announce;
-begin
-  if InterlockedExchange(FState, Finished) = Awaited then
-    FutexWake(FState);
-end;
 
 procedure CheckCore(Core: Integer);
 begin
@@ -73,24 +53,10 @@ begin
       [Core, CoreTotal - 1]);
 end;
 
-{ Nothing is dropped: whoever starts threads faster than a core gets to them sleeps until it has caught up. }
-function Launch(Core: Integer; Entry: TThreadEntry; Argument: Pointer; const Name: ShortString): Boolean;
-const
-  MostUnstarted = 1024;
-begin
-  { Every core reads this for each reference count, so it is not written again. }
-  if not IsMultiThread then
-    IsMultiThread := True;
-  if UnstartedThreadsOn(Core) >= MostUnstarted then
-    repeat
-      SleepUntil(MonotonicNow + 200 * Microsecond);
-    until (UnstartedThreadsOn(Core) < MostUnstarted div 2) or MemoryIsShort;
-  Result := StartProgramThread(Core, Entry, Argument, Name);
-end;
-
 procedure TRunningTask.Join;
 begin
-  Completion.Wait;
+  while InterlockedCompareExchange(State, Awaited, Unfinished) <> Finished do
+    ProgramFutexWait(State, Awaited);
 end;
 
 procedure RunTask(Argument: Pointer);
@@ -98,26 +64,48 @@ var
   Task: TRunningTask absolute Argument;
 begin
   Task.Routine(Task.Argument);
-  Task.Completion.Announce;
+  if InterlockedExchange(Task.State, Finished) = Awaited then
+    FutexWake(Task.State);
   Task._Release;
 end;
 
-function StartTask(Core: Integer; Routine: TThreadEntry; Argument: Pointer): IJoinable;
+{ Nothing is dropped: whoever starts threads faster than a core gets to them sleeps until it has caught up. }
+procedure WaitForRoomOn(Core: Integer);
+const
+  MostUnstarted = 1024;
+begin
+  if UnstartedThreadsOn(Core) >= MostUnstarted then
+    repeat
+      SleepUntil(MonotonicNow + 200 * Microsecond);
+      LeaveKernel;
+    until (UnstartedThreadsOn(Core) < MostUnstarted div 2) or MemoryIsShort;
+end;
+
+function Launch(Core: Integer; Routine: TThreadEntry; Argument: Pointer; const Name: ShortString): IJoinable;
 var
   Task: TRunningTask;
 begin
-  Forbid('Spawn');
-  CheckCore(Core);
+  { Every core reads this for each reference count, so it is not written again. }
+  if not IsMultiThread then
+    IsMultiThread := True;
+  WaitForRoomOn(Core);
   Task := TRunningTask.Create;
   Result := Task;
   Task.Routine := Routine;
   Task.Argument := Argument;
   Task._AddRef;
-  if not Launch(Core, @RunTask, Task, 'task') then
+  if not StartProgramThread(Core, @RunTask, Task, Name) then
   begin
     Task._Release;
     OutOfMemoryError;
   end;
+end;
+
+function StartTask(Core: Integer; Routine: TThreadEntry; Argument: Pointer): IJoinable;
+begin
+  Forbid('Spawn');
+  CheckCore(Core);
+  Result := Launch(Core, Routine, Argument, 'task');
 end;
 
 procedure RunCall(Argument: Pointer);
@@ -130,7 +118,6 @@ begin
     Call^.FailedAt := ExceptAddr;
     Call^.Failure := TObject(AcquireExceptionObject);
   end;
-  Call^.Completion.Announce;
 end;
 
 procedure CallAndWait(Core: Integer; Routine: TThreadEntry; Argument: Pointer);
@@ -147,9 +134,7 @@ begin
   Call := Default(TCall);
   Call.Routine := Routine;
   Call.Argument := Argument;
-  if not Launch(Core, @RunCall, @Call, 'call') then
-    OutOfMemoryError;
-  Call.Completion.Wait;
+  Launch(Core, @RunCall, @Call, 'call').Join;
   if Call.Failure <> nil then
     raise Call.Failure at Call.FailedAt;
 end;
