@@ -1,5 +1,5 @@
-{ A session is what a service keeps about one connection. It decides which event is due; the classes and the calls
-  of their handlers are above the kernel. A host is one core's part of a service, with its listener and sessions. }
+{ A connection as the reactor sees it: a stream, with what it takes to decide which event is due. It belongs to a
+  service instance, which is one core's part of a service. Calling the service's handlers is not the kernel's job. }
 unit Kernel.Event.Connections;
 
 {$include kernel.inc}
@@ -8,7 +8,7 @@ interface
 
 uses
   Kernel.Base.Errno, Kernel.Base.Readiness, Kernel.Base.Time, Kernel.Event.Reactor, Kernel.Event.Timeouts,
-  Kernel.Net.Addresses, Kernel.Net.Listeners, Kernel.Net.Streams, Kernel.Sched.Threads, Kernel.Sched.Timers;
+  Kernel.Net.Listeners, Kernel.Net.Streams, Kernel.Sched.Threads, Kernel.Sched.Timers;
 
 const
   { With so many bytes pending, input is held back. }
@@ -17,152 +17,158 @@ const
   BacklogMark = 16 * 1024;
 
 type
-  PSession = ^TSession;
-  PInstance = ^TInstance;
+  PEventConnection = ^TEventConnection;
+  PServiceInstance = ^TServiceInstance;
 
-  TSessionFlag = (
+  TConnectionFlag = (
     { The service has yet to hear of it. }
     Unannounced,
     { Closed by this side: no event but the last one follows. }
     Closing,
-    { On its way to another service. }
+    { On its way to another service instance. }
     Leaving,
     CloseReported, KeptOpen, FinishReported, InFlight, TimerFired,
     { Bytes were written whose progress matters. }
     Watched);
-  TSessionFlags = set of TSessionFlag;
+  TConnectionFlags = set of TConnectionFlag;
 
-  { Unread bytes that were taken from the stream to lie in one piece. The program's heap holds them. }
-  TJoinedBytes = record
-    Block: PByte;
-    Start, Count, Capacity: SizeInt;
-  end;
-
-  TSession = record
+  { It lies in kernel memory, and starts as all zeroes. }
+  TEventConnection = object
   private
-    procedure Arm;
+    FTimer: TTimer;
+    FStreamWatch: TWatch;
+    FPrevious: PEventConnection;
+    { What was pending when it was last looked at, with all that was written since. }
+    FOutstanding: SizeInt;
+    FWaiters: Integer;
     function Due(out Expiry: TExpiry): TInstant;
+    procedure Arm;
+    procedure Attach(NewInstance: PServiceInstance); inline;
+    procedure Detach; inline;
   public
-    { The class of a connection, so that a session can be used as an object of it. }
-    ObjectClass: Pointer;
     Source: TEventSource;
     Stream: PStream;
-    Host: PInstance;
+    { Nil before Open and after Release. }
+    Instance: PServiceInstance;
+    Next: PEventConnection;
     Core: Integer;
-    Flags: TSessionFlags;
-    { How many of the unread bytes the service has been told of, and how many are known to hold no line's end. }
-    Announced, Searched: SizeInt;
-    Joined: TJoinedBytes;
-    { What was pending when it was last looked at, with all that was written since. }
-    Outstanding: SizeInt;
+    Flags: TConnectionFlags;
+    { Unread bytes that have been taken out of the stream. They come before those in it. }
+    Buffered: SizeInt;
+    { How many of the unread bytes the service has been told of. }
+    Announced: SizeInt;
     Timeouts: TTimeouts;
-    Timer: TTimer;
-    StreamWatch: TWatch;
-    Next, Previous: PSession;
-    { For the layer above. }
-    Data, SuccessorClass, SuccessorData: Pointer;
-    Tag: PtrInt;
-    { For isolation: a pointer to this session, which is cleared when it is disposed of. }
-    SandboxLink: PPointer;
-    HasWritten: Boolean;
+
+    { Takes over a connected stream. The instance's handlers get @Self as their context. }
+    procedure Open(NewInstance: PServiceInstance; NewStream: PStream; NewFlags: TConnectionFlags);
+    { Ends a turn. From the next one on it is the other instance's, as if that had just accepted it. }
+    procedure MoveTo(Successor: PServiceInstance);
+    { Ends its last turn, and gives up the stream. }
+    procedure Release;
 
     function Available: SizeInt; inline;
     function Connected: Boolean; inline;
     function Congested: Boolean;
-    { Whether there are bytes that the service has not been told of, or an end that it wants to hear of. }
-    function HasNews: Boolean; inline;
-    { Says whether OnReceive is due, and counts the news as told. }
-    function TakeNews: Boolean; inline;
-    { For a Watched session: whether the peer has taken bytes since the last call. }
-    function TakeProgress: Boolean;
-    { After TimerFired: whether OnTimeout is due. The session's other limits close it. }
-    function TakeTimeout: Boolean;
-    function HasEnded: Boolean; inline;
-    { Ends a turn in the loop. }
-    procedure Settle; inline;
-    { Notes bytes just written as a backlog, or as news for OnWritable. }
-    procedure Watch(Count: SizeInt);
     { Success, -EFAULT, or -ENOMEM, which resets the connection. }
     function Send(Bytes: PByte; Count: SizeInt): TResult; inline;
+    { Notes bytes just written as a backlog, or as news for OnWritable. }
+    procedure Watch(Count: SizeInt);
     procedure Close;
     procedure Reset;
     procedure SetIdleLimit(Limit: TDuration);
     procedure SetDeadline(Instant: TInstant);
     { Starts the silence that QuietLimit measures. }
     procedure BeginDraining;
-    procedure Join(NewServiceInstance: PInstance);
-    procedure Leave;
-    { Gives up the stream and frees the session. }
-    procedure Dispose;
+    { For any thread of its core: waits until the stream changes. False at the deadline, and from CloseReported on. }
+    function WaitForStream(Deadline: TInstant): Boolean;
+
+    { The rest is for its handler. }
+
+    { Whether there are bytes that the service has not been told of, or an end that it wants to hear of. }
+    function HasNews: Boolean; inline;
+    { Says whether OnReceive is due, and counts the news as told. }
+    function TakeNews: Boolean; inline;
+    { For a Watched connection: whether the peer has taken bytes since the last call. }
+    function TakeProgress: Boolean;
+    { After TimerFired: whether OnTimeout is due. The connection's other limits close it. }
+    function TakeTimeout: Boolean;
+    function HasEnded: Boolean; inline;
+    { Says whether OnClose is due, and if so lets all in WaitForStream return first. }
+    function TakeClose: Boolean;
+    { Ends a turn. }
+    procedure Settle; inline;
   end;
 
-  TInstance = record
-    Next: PInstance;
+  { Opens a connection for the stream; or, short of memory, resets the stream and gives nil. It must not wait. }
+  TAdopter = function(Instance: PServiceInstance; Stream: PStream; Flags: TConnectionFlags): PEventConnection;
+
+  { Its rules are looked up here and never copied, so they hold however a connection has come to it. }
+  TServiceInstance = object
+    Next: PServiceInstance;
     Core: Integer;
-    Loop: PReactor;
-    { What its sessions get. }
-    ObjectClass: Pointer;
-    Handler, Recover: TEventHandler;
-    ChoosesSpace: Boolean;
-    Isolation: Pointer;
-    { Called, if set, when all hosts of the service have started. Shared is nil for the first of them. }
-    BeforeOpening: procedure(Host: PInstance; var Shared: Pointer);
-    { The service's instance. }
-    Instance: Pointer;
-    Stop: procedure of object;
+    Reactor: PReactor;
+    Handlers: TEventHandlers;
+    Adopt: TAdopter;
     Listener: PListener;
     Arrivals: TWatch;
-    Sessions: PSession;
-    SessionCount, SessionLimit: Integer;
-    { A session with more than this pending is Watched. }
+    Connections: PEventConnection;
+    ConnectionCount, ConnectionLimit: Integer;
+    { Places that are kept for connections on their way here. }
+    Reservations: Integer;
+    { A connection with more than this pending is Watched. }
     WatchMark: SizeInt;
-    State: (InstanceStarting, InstanceFailed, InstanceRunning);
     Draining: Boolean;
-    { Makes a session of a connected stream, or resets the stream and gives nil. }
-    function Adopt(Stream: PStream; Flags: TSessionFlags): PSession;
+    function HasRoom: Boolean; inline;
+    { False if there is no room. }
+    function Reserve: Boolean;
+    { Just before the connection arrives, or when it never will. }
+    procedure EndReservation; inline;
   end;
-
-function SessionOf(Source: PEventSource): PSession; inline;
 
 implementation
 
 uses
-  Kernel.Mem.Objects, Kernel.Mem.Pages;
+  Kernel.Mem.Pages, Kernel.Sched.Waiting;
 
-function SessionOf(Source: PEventSource): PSession;
+function TServiceInstance.HasRoom: Boolean;
 begin
-  Result := PSession(PByte(Source) - PtrUInt(@PSession(nil)^.Source));
+  Result := ConnectionCount + Reservations < ConnectionLimit;
 end;
 
-procedure Wake(Context: Pointer);
-var
-  Session: PSession absolute Context;
+function TServiceInstance.Reserve: Boolean;
 begin
-  Session^.Source.Signal;
+  Result := HasRoom;
+  if Result then
+    Inc(Reservations);
 end;
 
-function TSession.Available: SizeInt;
+procedure TServiceInstance.EndReservation;
 begin
-  Result := Stream^.Available + Joined.Count;
+  Dec(Reservations);
 end;
 
-function TSession.Connected: Boolean;
+function TEventConnection.Available: SizeInt;
 begin
-  Result := not (Closing in Flags) and (Stream^.Failure = NoNetError);
+  Result := Stream^.Available + Buffered;
 end;
 
-function TSession.Congested: Boolean;
+function TEventConnection.Connected: Boolean;
+begin
+  Result := not (Closing in Flags) and (Stream^.Failure = Success);
+end;
+
+function TEventConnection.Congested: Boolean;
 begin
   Result := (Stream^.Pending > BacklogMark) and ((Stream^.Pending >= CongestionMark) or MemoryIsShort);
 end;
 
-function TSession.HasNews: Boolean;
+function TEventConnection.HasNews: Boolean;
 begin
   Result := (Available > Announced)
     or ((PeerFinished in Stream^.Flags) and (Flags * [KeptOpen, FinishReported] = [KeptOpen]));
 end;
 
-function TSession.TakeNews: Boolean;
+function TEventConnection.TakeNews: Boolean;
 begin
   Result := HasNews and (Flags * [Closing, Leaving] = []) and ((Stream^.Pending <= BacklogMark) or not Congested);
   if Result then
@@ -173,33 +179,44 @@ begin
   end;
 end;
 
-function TSession.TakeProgress: Boolean;
+function TEventConnection.TakeProgress: Boolean;
 begin
-  Result := (Stream^.Pending < Outstanding) and Connected;
+  Result := (Stream^.Pending < FOutstanding) and Connected;
   if Result then
     Timeouts.LastProgress := RecentNow;
-  Outstanding := Stream^.Pending;
-  if Outstanding <= Host^.WatchMark then
+  FOutstanding := Stream^.Pending;
+  if FOutstanding <= Instance^.WatchMark then
     Exclude(Flags, Watched)
   else
   begin
     Stream^.NotifyWhenPendingBelow(High(SizeInt));
-    if Outstanding > BacklogMark then
+    if FOutstanding > BacklogMark then
       Arm;
   end;
 end;
 
-function TSession.HasEnded: Boolean;
+function TEventConnection.HasEnded: Boolean;
 begin
   if Flags * [Closing, Leaving] <> [] then
     Result := True
-  else if Stream^.Failure <> NoNetError then
+  else if Stream^.Failure <> Success then
     Result := not HasNews
   else
     Result := (PeerFinished in Stream^.Flags) and not (KeptOpen in Flags) and not HasNews;
 end;
 
-procedure TSession.Settle;
+function TEventConnection.TakeClose: Boolean;
+begin
+  Result := not (CloseReported in Flags);
+  Include(Flags, CloseReported);
+  while FWaiters > 0 do
+  begin
+    Stream^.Notify;
+    YieldThread;
+  end;
+end;
+
+procedure TEventConnection.Settle;
 begin
   Timeouts.LastActive := RecentNow;
   if HasNews and not Congested then
@@ -207,37 +224,37 @@ begin
   Source.Done;
 end;
 
-procedure TSession.Watch(Count: SizeInt);
+procedure TEventConnection.Watch(Count: SizeInt);
 begin
-  Inc(Outstanding, Count);
+  Inc(FOutstanding, Count);
   if not (Watched in Flags) then
   begin
     Include(Flags, Watched);
-    Outstanding := Stream^.Pending;
+    FOutstanding := Stream^.Pending;
     Timeouts.LastProgress := RecentNow;
   end;
   Source.Signal;
 end;
 
-function TSession.Send(Bytes: PByte; Count: SizeInt): TResult;
+function TEventConnection.Send(Bytes: PByte; Count: SizeInt): TResult;
 begin
-  HasWritten := True;
   Result := Stream^.Send(Bytes, Count);
-  if Result < 0 then
-    Exit;
-  if Result < Count then
+  if Result = Count then
+  begin
+    Result := Success;
+    if Stream^.Pending > Instance^.WatchMark then
+      Watch(Count)
+    else if Source.IsIdle then
+      Timeouts.LastActive := RecentNow;
+  end
+  else if Result >= 0 then
   begin
     Reset;
-    Exit(-ENOMEM);
+    Result := -ENOMEM;
   end;
-  Result := Success;
-  if Stream^.Pending > Host^.WatchMark then
-    Watch(Count)
-  else if Source.IsIdle then
-    Timeouts.LastActive := RecentNow;
 end;
 
-procedure TSession.Close;
+procedure TEventConnection.Close;
 begin
   if Closing in Flags then
     Exit;
@@ -246,48 +263,57 @@ begin
   Stream^.Notify;
 end;
 
-procedure TSession.Reset;
+procedure TEventConnection.Reset;
 begin
   Stream^.Reset;
   Include(Flags, Closing);
   Stream^.Notify;
 end;
 
-function TSession.Due(out Expiry: TExpiry): TInstant;
+function TEventConnection.WaitForStream(Deadline: TInstant): Boolean;
+begin
+  if CloseReported in Flags then
+    Exit(False);
+  Inc(FWaiters);
+  Result := WaitForChange(Stream^.Watchers, Deadline) and not (CloseReported in Flags);
+  Dec(FWaiters);
+end;
+
+function TEventConnection.Due(out Expiry: TExpiry): TInstant;
 begin
   Result := Timeouts.Due(Stream^.Pending > BacklogMark, Expiry);
 end;
 
 { The timer is never put back: when it comes too early, it is started again. }
-procedure TSession.Arm;
+procedure TEventConnection.Arm;
 var
   Instant: TInstant;
   Expiry: TExpiry;
 begin
   Instant := Due(Expiry);
-  if (Instant <> Never) and (not Timer.Running or (Instant < Timer.Deadline)) then
-    StartTimer(Timer, Instant);
+  if (Instant <> Never) and (not FTimer.Running or (Instant < FTimer.Deadline)) then
+    StartTimer(FTimer, Instant);
 end;
 
 procedure CheckTime(Context: Pointer);
 var
-  Session: PSession absolute Context;
+  Connection: PEventConnection absolute Context;
   Expiry: TExpiry;
 begin
-  Session^.Timeouts.LastActive := Session^.Host^.Loop^.Corrected(Session^.Timeouts.LastActive);
-  Session^.Timeouts.LastProgress := Session^.Host^.Loop^.Corrected(Session^.Timeouts.LastProgress);
-  if not Session^.Source.IsIdle then
-    Session^.Timeouts.LastActive := RecentNow;
-  if Session^.Due(Expiry) > RecentNow then
-    Session^.Arm
+  Connection^.Timeouts.LastActive := Connection^.Source.Reactor^.Corrected(Connection^.Timeouts.LastActive);
+  Connection^.Timeouts.LastProgress := Connection^.Source.Reactor^.Corrected(Connection^.Timeouts.LastProgress);
+  if not Connection^.Source.IsIdle then
+    Connection^.Timeouts.LastActive := RecentNow;
+  if Connection^.Due(Expiry) > RecentNow then
+    Connection^.Arm
   else
   begin
-    Include(Session^.Flags, TimerFired);
-    Session^.Source.Signal;
+    Include(Connection^.Flags, TimerFired);
+    Connection^.Source.Signal;
   end;
 end;
 
-function TSession.TakeTimeout: Boolean;
+function TEventConnection.TakeTimeout: Boolean;
 var
   Expiry: TExpiry;
 begin
@@ -309,7 +335,7 @@ begin
   Arm;
 end;
 
-procedure TSession.SetIdleLimit(Limit: TDuration);
+procedure TEventConnection.SetIdleLimit(Limit: TDuration);
 begin
   if (Limit = Timeouts.IdleLimit) and Source.IsRunning then
     Exit;
@@ -318,79 +344,85 @@ begin
   Arm;
 end;
 
-procedure TSession.SetDeadline(Instant: TInstant);
+procedure TEventConnection.SetDeadline(Instant: TInstant);
 begin
   Timeouts.Deadline := Instant;
   if Instant <> Never then
     Arm;
 end;
 
-procedure TSession.BeginDraining;
+procedure TEventConnection.BeginDraining;
 begin
   Timeouts.Draining := True;
   Timeouts.LastActive := RecentNow;
   Arm;
 end;
 
-procedure TSession.Join(NewServiceInstance: PInstance);
+{ The one way by which a connection comes under an instance's rules. }
+procedure TEventConnection.Attach(NewInstance: PServiceInstance);
 begin
-  Host := NewServiceInstance;
-  Previous := nil;
-  Next := NewServiceInstance^.Sessions;
+  Instance := NewInstance;
+  Source.Handlers := @NewInstance^.Handlers;
+  FPrevious := nil;
+  Next := NewInstance^.Connections;
   if Next <> nil then
-    Next^.Previous := @Self;
-  NewServiceInstance^.Sessions := @Self;
-  Inc(NewServiceInstance^.SessionCount);
+    Next^.FPrevious := @Self;
+  NewInstance^.Connections := @Self;
+  Inc(NewInstance^.ConnectionCount);
   Timeouts.Deadline := Never;
-  Timeouts.IdleLimit := 0;
-  if NewServiceInstance^.Draining then
+  if NewInstance^.Draining then
     BeginDraining;
+  Source.Signal;
 end;
 
-procedure TSession.Leave;
+procedure TEventConnection.Detach;
 begin
-  if Previous = nil then
-    Host^.Sessions := Next
+  if FPrevious = nil then
+    Instance^.Connections := Next
   else
-    Previous^.Next := Next;
+    FPrevious^.Next := Next;
   if Next <> nil then
-    Next^.Previous := Previous;
-  Dec(Host^.SessionCount);
+    Next^.FPrevious := FPrevious;
+  Dec(Instance^.ConnectionCount);
+  Instance := nil;
 end;
 
-procedure TSession.Dispose;
+procedure Wake(Context: Pointer);
 begin
-  Leave;
-  if Timer.Running then
-    CancelTimer(Timer);
+  PEventConnection(Context)^.Source.Signal;
+end;
+
+procedure TEventConnection.Open(NewInstance: PServiceInstance; NewStream: PStream; NewFlags: TConnectionFlags);
+begin
+  Source.Init(NewInstance^.Reactor, @Self);
+  Stream := NewStream;
+  Core := NewInstance^.Core;
+  Flags := NewFlags;
+  FTimer.Handler := @CheckTime;
+  FTimer.Context := @Self;
+  NewStream^.Watchers.Add(FStreamWatch, @Wake, @Self);
+  NewStream^.SetKeepAlive(True);
+  Attach(NewInstance);
+end;
+
+procedure TEventConnection.MoveTo(Successor: PServiceInstance);
+begin
+  Detach;
+  Flags := Flags * [Closing, Watched, TimerFired] + [Unannounced];
+  Announced := 0;
+  Timeouts.IdleLimit := 0;
+  Attach(Successor);
+  if Stream^.Pending > Successor^.WatchMark then
+    Watch(0);
+  Source.Done;
+end;
+
+procedure TEventConnection.Release;
+begin
+  Detach;
+  if FTimer.Running then
+    CancelTimer(FTimer);
   Stream^.Close;
-  if SandboxLink <> nil then
-    SandboxLink^ := nil;
-  FreeObject(@Self);
-end;
-
-function TInstance.Adopt(Stream: PStream; Flags: TSessionFlags): PSession;
-begin
-  Result := AllocateObject(SizeOf(TSession));
-  if Result = nil then
-  begin
-    Stream^.Abort;
-    Exit;
-  end;
-  Result^.ObjectClass := ObjectClass;
-  Result^.Source.Loop := Loop;
-  Result^.Source.Handler := Handler;
-  Result^.Source.Recover := Recover;
-  Result^.Source.ChoosesSpace := ChoosesSpace;
-  Result^.Stream := Stream;
-  Result^.Core := Core;
-  Result^.Flags := Flags;
-  Result^.Timer.Handler := @CheckTime;
-  Result^.Timer.Context := Result;
-  Result^.Join(@Self);
-  Stream^.Watchers.Add(Result^.StreamWatch, @Wake, Result);
-  Stream^.SetKeepAlive(True);
-  Result^.Source.Signal;
 end;
 
 end.

@@ -1,4 +1,4 @@
-{ An inbox feeds the datagrams of a UDP port to the event loop, one an event. Datagrams have no order to keep, so
+{ An inbox feeds the datagrams of a UDP port to the reactor, one an event. Datagrams have no order to keep, so
   unlike a connection's, its handlers may overlap. }
 unit Kernel.Event.Inboxes;
 
@@ -7,31 +7,29 @@ unit Kernel.Event.Inboxes;
 interface
 
 uses
-  Kernel.Base.Readiness, Kernel.Event.Reactor, Kernel.Net.Addresses, Kernel.Net.Udp.Mailboxes;
+  Kernel.Base.Errno, Kernel.Base.Readiness, Kernel.Event.Reactor, Kernel.Net.Addresses, Kernel.Net.Udp.Mailboxes;
 
 const
   { While so many of an inbox's handlers wait, further datagrams stay in its mailbox. }
   MaxWaitingHandlers = 1024;
 
 type
-  PInbox = ^TInbox;
   { Drops the first datagram from the mailbox, whatever happens; after that it may wait. }
-  TInboxHandler = procedure(Inbox: PInbox);
+  TInboxHandler = procedure of object;
 
+  PInbox = ^TInbox;
   TInbox = record
   private
-    { First, so that the source's address is the inbox's. }
     FSource: TEventSource;
     FHandler: TInboxHandler;
-    FHandlers: Integer;
+    FRunning: Integer;
     FWatch: TWatch;
   public
     Mailbox: PMailbox;
-    Instance: Pointer;
     Core: Integer;
     { Until then, datagrams only collect. }
     procedure Serve(Handler: TInboxHandler);
-    function Send(const Remote: TEndpoint; Data: PByte; Count: SizeInt): TNetError;
+    function Send(const Remote: TEndpoint; Data: PByte; Count: SizeInt): TResult;
   end;
 
 { On a port that is reserved for this core. Nil if there is no memory. }
@@ -40,7 +38,7 @@ function NewInbox(Port: Word): PInbox;
 implementation
 
 uses
-  Kernel.Base.Cores, Kernel.Mem.Objects, Kernel.Net.Ports, Kernel.Net.Socket.Routes, Kernel.Net.Udp.Datagrams;
+  Kernel.Base.Cores, Kernel.Mem.Objects, Kernel.Net.PerCore.Interfaces, Kernel.Net.Ports, Kernel.Net.Udp.Datagrams;
 
 function NewInbox(Port: Word): PInbox;
 begin
@@ -64,38 +62,40 @@ begin
     Inbox^.FSource.Signal;
 end;
 
-procedure EndHandler(Source: PEventSource);
+procedure EndHandler(Context: Pointer);
 begin
-  Dec(PInbox(Source)^.FHandlers);
-  Wake(Source);
+  Dec(PInbox(Context)^.FRunning);
+  Wake(Context);
 end;
 
-procedure Run(Source: PEventSource);
+procedure Run(Context: Pointer);
 var
-  Inbox: PInbox absolute Source;
+  Inbox: PInbox absolute Context;
 begin
-  Source^.Done;
-  if Quiescing or (Inbox^.Mailbox^.Waiting = 0) or (Inbox^.FHandlers = MaxWaitingHandlers) then
+  Inbox^.FSource.Done;
+  if Quiescing or (Inbox^.Mailbox^.Waiting = 0) or (Inbox^.FRunning = MaxWaitingHandlers) then
     Exit;
-  Inc(Inbox^.FHandlers);
+  Inc(Inbox^.FRunning);
   if Inbox^.Mailbox^.Waiting > 1 then
-    Source^.Signal;
-  Inbox^.FHandler(Inbox);
-  EndHandler(Source);
+    Inbox^.FSource.Signal;
+  Inbox^.FHandler();
+  EndHandler(Inbox);
 end;
+
+const
+  Handlers: TEventHandlers = (Handle: @Run; Recover: @EndHandler; ChoosesSpace: False);
 
 procedure TInbox.Serve(Handler: TInboxHandler);
 begin
   FHandler := Handler;
-  FSource.Loop := LocalReactor;
-  FSource.Handler := @Run;
-  FSource.Recover := @EndHandler;
+  FSource.Init(LocalReactor, @Self);
+  FSource.Handlers := @Handlers;
   Mailbox^.Watchers.Add(FWatch, @Wake, @Self);
   DatagramPorts.Serve(Mailbox^.Local.Port);
   Wake(@Self);
 end;
 
-function TInbox.Send(const Remote: TEndpoint; Data: PByte; Count: SizeInt): TNetError;
+function TInbox.Send(const Remote: TEndpoint; Data: PByte; Count: SizeInt): TResult;
 begin
   WaitForRoute(Remote);
   Result := SendDatagram(Mailbox, Remote, Data, Count);

@@ -1,4 +1,4 @@
-{ The hosts of each core: their listeners, and the steps by which they drain when a stop is asked for. }
+{ The service instances of each core: how streams come to them, and the steps by which they drain in a stop. }
 unit Kernel.Event.Instances;
 
 {$include kernel.inc}
@@ -6,170 +6,159 @@ unit Kernel.Event.Instances;
 interface
 
 uses
-  Kernel.Base.Time, Kernel.Event.Connections, Kernel.Net.Addresses;
+  Kernel.Base.Errno, Kernel.Base.Time, Kernel.Event.Connections, Kernel.Net.Addresses, Kernel.Net.Streams;
 
 const
-  DefaultSessionLimit = 100000;
+  DefaultConnectionLimit = 100000;
 
-{ A host on this core, in the state InstanceStarting. Nil if there is no memory. }
-function NewServiceInstance: PInstance;
-{ This core's hosts, newest first. They last as long as the machine. }
-function FirstInstance: PInstance;
+{ To this core. The instance lies in kernel memory, is all zeroes, and lasts as long as the machine. }
+procedure AddInstance(Instance: PServiceInstance);
+{ This core's instances, newest first. }
+function FirstInstance: PServiceInstance;
 { On a port that is reserved for this core. False if there is no memory. }
-function Listen(Host: PInstance; Port: Word): Boolean;
-{ Waits until an outgoing connection is open, and gives the host a session for it. }
-function Dial(Host: PInstance; const Remote: TEndpoint; Deadline: TInstant; out Session: PSession): TNetError;
+function Listen(Instance: PServiceInstance; Port: Word): Boolean;
+{ Waits until an outgoing stream is connected. }
+function Dial(const Remote: TEndpoint; Deadline: TInstant; out Stream: PStream): TResult;
 
 { The steps of a stop, each for this core. }
-procedure RefuseNewSessions;
+procedure RefuseNewConnections;
 { False if some are left at the deadline. }
-function WaitForSessions(Deadline: TInstant): Boolean;
+function WaitForConnections(Deadline: TInstant): Boolean;
 { Returns their number. }
-function ResetSessions: Integer;
+function ResetConnections: Integer;
 procedure WaitForHandlers(Deadline: TInstant);
 
 implementation
 
 uses
-  Kernel.Arch.Clock, Kernel.Base.Cores, Kernel.Event.Reactor, Kernel.Mem.Objects, Kernel.Net.Socket.Routes,
-  Kernel.Net.Streams, Kernel.Net.Transports, Kernel.Sched.Threads, Kernel.Sched.Waiting;
+  Kernel.Arch.Clock, Kernel.Base.Cores, Kernel.Event.Reactor, Kernel.Net.PerCore.Interfaces, Kernel.Net.Transports,
+  Kernel.Sched.Threads, Kernel.Sched.Waiting;
 
 const
   { Connections are accepted as they come, so this bounds only the handshakes under way. }
   Backlog = 4096;
-  { A stop happens once, so it looks at the sessions at intervals and costs their path nothing. }
+  { A stop happens once, so it looks at the connections at intervals and costs their path nothing. }
   DrainInterval = 2 * Millisecond;
 
 var
-  Instances: array[0..MaxCores - 1] of PInstance;
+  Instances: array[0..MaxCores - 1] of PServiceInstance;
   Draining: array[0..MaxCores - 1] of Boolean;
 
-function NewServiceInstance: PInstance;
+procedure AddInstance(Instance: PServiceInstance);
 begin
-  Result := AllocateObject(SizeOf(TInstance));
-  if Result = nil then
-    Exit;
-  Result^.Core := CoreIndex;
-  Result^.Loop := LocalReactor;
-  Result^.SessionLimit := DefaultSessionLimit;
-  Result^.WatchMark := BacklogMark;
-  Result^.Draining := Draining[CoreIndex];
-  Result^.Next := Instances[CoreIndex];
-  Instances[CoreIndex] := Result;
+  Instance^.Core := CoreIndex;
+  Instance^.Reactor := LocalReactor;
+  Instance^.ConnectionLimit := DefaultConnectionLimit;
+  Instance^.WatchMark := BacklogMark;
+  Instance^.Draining := Draining[CoreIndex];
+  Instance^.Next := Instances[CoreIndex];
+  Instances[CoreIndex] := Instance;
 end;
 
-function FirstInstance: PInstance;
+function FirstInstance: PServiceInstance;
 begin
   Result := Instances[CoreIndex];
 end;
 
-procedure AcceptSession(Context: Pointer);
+procedure AcceptConnection(Context: Pointer);
 var
-  Host: PInstance absolute Context;
+  Instance: PServiceInstance absolute Context;
   Stream: PStream;
 begin
-  Stream := Host^.Listener^.Accept;
-  if Host^.SessionCount < Host^.SessionLimit then
-    Host^.Adopt(Stream, [Unannounced])
+  Stream := Instance^.Listener^.Accept;
+  if Instance^.HasRoom then
+    Instance^.Adopt(Instance, Stream, [Unannounced])
   else
     Stream^.Abort;
 end;
 
-function Listen(Host: PInstance; Port: Word): Boolean;
+function Listen(Instance: PServiceInstance; Port: Word): Boolean;
 begin
-  Host^.Listener := OpenListener(AnyAddress, Port, Backlog);
-  Result := Host^.Listener <> nil;
+  Instance^.Listener := OpenListener(AnyAddress, Port, Backlog);
+  Result := Instance^.Listener <> nil;
   if not Result then
     Exit;
-  Host^.Listener^.Watchers.Add(Host^.Arrivals, @AcceptSession, Host);
-  Host^.Listener^.Refusing := Host^.Draining;
+  Instance^.Listener^.Watchers.Add(Instance^.Arrivals, @AcceptConnection, Instance);
+  Instance^.Listener^.Refusing := Instance^.Draining;
 end;
 
-function Dial(Host: PInstance; const Remote: TEndpoint; Deadline: TInstant; out Session: PSession): TNetError;
-var
-  Stream: PStream;
+function Dial(const Remote: TEndpoint; Deadline: TInstant; out Stream: PStream): TResult;
 begin
-  Session := nil;
   WaitForRoute(Remote);
   Result := ConnectStream(Remote, 0, Stream);
-  if Result <> NoNetError then
+  if Result <> Success then
     Exit;
-  while not (StreamConnected in Stream^.Flags) and (Stream^.Failure = NoNetError)
+  while not (StreamConnected in Stream^.Flags) and (Stream^.Failure = Success)
     and WaitForChange(Stream^.Watchers, Deadline) do
     ;
   if StreamConnected in Stream^.Flags then
-  begin
-    Session := Host^.Adopt(Stream, []);
-    if Session = nil then
-      Result := OutOfNetMemory;
     Exit;
-  end;
   Result := Stream^.Failure;
-  if Result = NoNetError then
-    Result := ConnectionTimedOut;
+  if Result = Success then
+    Result := -ETIMEDOUT;
   Stream^.Abort;
 end;
 
 type
-  TSessionVisitor = procedure(Session: PSession);
+  TConnectionVisitor = procedure(Connection: PEventConnection);
 
 { Returns their number. The visitor, if there is one, must not wait. }
-function VisitSessions(Visit: TSessionVisitor): Integer;
+function VisitConnections(Visit: TConnectionVisitor): Integer;
 var
-  Host: PInstance;
-  Session: PSession;
+  Instance: PServiceInstance;
+  Connection: PEventConnection;
 begin
   Result := 0;
-  Host := FirstInstance;
-  while Host <> nil do
+  Instance := FirstInstance;
+  while Instance <> nil do
   begin
-    Inc(Result, Host^.SessionCount);
-    Session := Host^.Sessions;
-    while Assigned(Visit) and (Session <> nil) do
+    Inc(Result, Instance^.ConnectionCount);
+    Connection := Instance^.Connections;
+    while Assigned(Visit) and (Connection <> nil) do
     begin
-      Visit(Session);
-      Session := Session^.Next;
+      Visit(Connection);
+      Connection := Connection^.Next;
     end;
-    Host := Host^.Next;
+    Instance := Instance^.Next;
   end;
 end;
 
-procedure DrainSession(Session: PSession);
+procedure DrainConnection(Connection: PEventConnection);
 begin
-  Session^.BeginDraining;
+  Connection^.BeginDraining;
 end;
 
-procedure RefuseNewSessions;
+procedure RefuseNewConnections;
 var
-  Host: PInstance;
+  Instance: PServiceInstance;
 begin
   Draining[CoreIndex] := True;
-  Host := FirstInstance;
-  while Host <> nil do
+  Instance := FirstInstance;
+  while Instance <> nil do
   begin
-    Host^.Draining := True;
-    if Host^.Listener <> nil then
-      Host^.Listener^.Refusing := True;
-    Host := Host^.Next;
+    Instance^.Draining := True;
+    if Instance^.Listener <> nil then
+      Instance^.Listener^.Refusing := True;
+    Instance := Instance^.Next;
   end;
-  VisitSessions(@DrainSession);
+  VisitConnections(@DrainConnection);
 end;
 
-function WaitForSessions(Deadline: TInstant): Boolean;
+function WaitForConnections(Deadline: TInstant): Boolean;
 begin
-  while (VisitSessions(nil) > 0) and (MonotonicNow < Deadline) do
+  while (VisitConnections(nil) > 0) and (MonotonicNow < Deadline) do
     SleepUntil(MonotonicNow + DrainInterval);
-  Result := VisitSessions(nil) = 0;
+  Result := VisitConnections(nil) = 0;
 end;
 
-procedure ResetSession(Session: PSession);
+procedure ResetConnection(Connection: PEventConnection);
 begin
-  Session^.Reset;
+  Connection^.Reset;
 end;
 
-function ResetSessions: Integer;
+function ResetConnections: Integer;
 begin
-  Result := VisitSessions(@ResetSession);
+  Result := VisitConnections(@ResetConnection);
 end;
 
 procedure WaitForHandlers(Deadline: TInstant);

@@ -1,5 +1,5 @@
-{ A core's event loop: a queue of sources that have events, and a pool of threads of which one at a time attends
-  to it. A handler that waits keeps its thread, and the next event summons another. }
+{ A core's reactor: a queue of sources that have events, and a pool of workers in the leader/followers pattern. The
+  leader takes events from the queue. If a handler waits, it keeps its worker, and a follower becomes the leader. }
 unit Kernel.Event.Reactor;
 
 {$include kernel.inc}
@@ -18,10 +18,20 @@ type
   PEventSource = ^TEventSource;
   PWorker = ^TWorker;
 
-  { Handles a source's events. It may wait, and ends by calling Done or by freeing the source. }
-  TEventHandler = procedure(Source: PEventSource);
+  TEventHandler = procedure(Context: Pointer);
   { Starts a thread on this core that calls Register and Work. Must not wait. }
   TWorkerStarter = function: Boolean;
+
+  { What all sources of one kind have in common. }
+  PEventHandlers = ^TEventHandlers;
+  TEventHandlers = record
+    { It may wait, and ends by calling Done or by freeing the source. }
+    Handle: TEventHandler;
+    { Takes the place of the rest of Handle, when that has raised an exception. }
+    Recover: TEventHandler;
+    { Handle loads the address space that it needs. All others get the main process's. }
+    ChoosesSpace: Boolean;
+  end;
 
   TSourceState = (SourceIdle, SourceQueued, SourceRunning, SourceSignalledAgain);
 
@@ -29,26 +39,26 @@ type
   TEventSource = record
   private
     FNext: PEventSource;
-    FLoop: PReactor;
+    FReactor: PReactor;
+    FContext: Pointer;
     FState: TSourceState;
   public
-    { The handler loads the page tables that it needs. All others get the program's own. }
-    ChoosesSpace: Boolean;
-    Handler: TEventHandler;
-    { Takes the place of the rest of Handler, when that has raised an exception. }
-    Recover: TEventHandler;
+    Handlers: PEventHandlers;
+    procedure Init(Reactor: PReactor; Context: Pointer); inline;
     { Has the handler called, after its present call if there is one. Never waits. }
     procedure Signal;
     procedure Done; inline;
     function IsIdle: Boolean; inline;
     function IsRunning: Boolean; inline;
-    property Loop: PReactor write FLoop;
+    { Whether the caller is its handler. }
+    function RunsInThisThread: Boolean;
+    property Reactor: PReactor read FReactor;
   end;
 
   { Lies on its thread's stack. }
   TWorker = record
   private
-    FLoop: PReactor;
+    FReactor: PReactor;
     FThread: PThread;
     FNextIdle: PWorker;
     FIdleSince: TInstant;
@@ -58,15 +68,15 @@ type
     procedure Idle;
   public
     procedure Register;
-    { Handles events until the thread is no longer needed. Call it again after an exception has left it. }
+    { Handles events until the thread is no longer needed. After an exception, call Recover and then Work again. }
     procedure Work;
-    property Current: PEventSource read FCurrent;
+    procedure Recover;
   end;
 
   TReactor = record
   private
     FFirst, FLast: PEventSource;
-    { The last to rest is the first to be summoned, so the others grow old and retire. }
+    { The last to idle is the first to be woken, so the others grow old and retire. }
     FIdle: PWorker;
     FWorkers, FIdleCount: Integer;
     { A worker takes events from the queue, or is on its way to. }
@@ -99,7 +109,7 @@ uses
   Kernel.Arch.Clock, Kernel.Base.Cores, Kernel.Console, Kernel.Mem.Pages;
 
 const
-  { After so many events, or so long, the core's devices and other threads get their turn. It is well above what one poll
+  { After so many events, or so long, the core's devices and other threads get their turn. It is well above what a poll
     receives, or a backlog would never shrink, and each request in it would be acknowledged ahead of its reply. }
   BatchSize = 256;
   { Short, because other cores' frames may have to pass through this one. }
@@ -108,24 +118,30 @@ const
   SpawnRetryDelay = 10 * Millisecond;
 
 var
-  Loops: specialize TCoreLocal<TReactor>;
+  Reactors: specialize TCoreLocal<TReactor>;
   StartWorker: TWorkerStarter;
   Halted: Boolean;
 
 procedure SetUpReactors(Starter: TWorkerStarter);
 begin
-  Loops.Reserve;
+  Reactors.Reserve;
   StartWorker := Starter;
 end;
 
 function LocalReactor: PReactor;
 begin
-  Result := Loops.Here;
+  Result := Reactors.Here;
 end;
 
 procedure HaltReactors;
 begin
   Halted := True;
+end;
+
+procedure TEventSource.Init(Reactor: PReactor; Context: Pointer);
+begin
+  FReactor := Reactor;
+  FContext := Context;
 end;
 
 procedure TEventSource.Signal;
@@ -136,7 +152,7 @@ begin
   begin
     FState := SourceQueued;
     FNext := nil;
-    Owner := FLoop;
+    Owner := FReactor;
     if Owner^.FFirst = nil then
       Owner^.FFirst := @Self
     else
@@ -170,21 +186,29 @@ begin
   Result := FState >= SourceRunning;
 end;
 
-procedure WakeLeaderIfNeeded(Context: Pointer);
+function TEventSource.RunsInThisThread: Boolean;
 var
-  Loop: PReactor absolute Context;
+  Worker: PWorker;
 begin
-  if (Loop^.FFirst <> nil) and not Loop^.FHasLeader then
-    Loop^.WakeLeader;
+  Worker := CurrentThread^.WaitContext;
+  Result := (Worker <> nil) and (Worker^.FCurrent = @Self);
 end;
 
-{ All but the most recent of the workers that have rested for long. }
+procedure WakeLeaderIfNeeded(Context: Pointer);
+var
+  Reactor: PReactor absolute Context;
+begin
+  if (Reactor^.FFirst <> nil) and not Reactor^.FHasLeader then
+    Reactor^.WakeLeader;
+end;
+
+{ All but the most recent of the workers that have been idle for long. }
 procedure RetireWorkers(Context: Pointer);
 var
-  Loop: PReactor absolute Context;
+  Reactor: PReactor absolute Context;
   Kept, Old: PWorker;
 begin
-  Kept := Loop^.FIdle;
+  Kept := Reactor^.FIdle;
   while (Kept <> nil) and (Kept^.FNextIdle <> nil) do
   begin
     Old := Kept^.FNextIdle;
@@ -193,14 +217,14 @@ begin
     else
     begin
       Kept^.FNextIdle := Old^.FNextIdle;
-      Dec(Loop^.FIdleCount);
-      Dec(Loop^.FWorkers);
+      Dec(Reactor^.FIdleCount);
+      Dec(Reactor^.FWorkers);
       Old^.FRetired := True;
       Unpark(Old^.FThread);
     end;
   end;
-  if Loop^.FWorkers > 1 then
-    StartTimer(Loop^.FRetirementTimer, RecentNow + RetirementAge div 2);
+  if Reactor^.FWorkers > 1 then
+    StartTimer(Reactor^.FRetirementTimer, RecentNow + RetirementAge div 2);
 end;
 
 procedure TReactor.WakeLeader;
@@ -257,19 +281,19 @@ begin
     Result := FSlowBatchEnded;
 end;
 
-{ The scheduler calls this when the attending worker's handler is about to wait. }
-procedure LeaveLoop(Context: Pointer);
+{ The scheduler calls this when the leader's handler is about to wait. }
+procedure StopLeading(Context: Pointer);
 var
   Worker: PWorker absolute Context;
 begin
   Worker^.FLeading := False;
-  Worker^.FLoop^.FHasLeader := False;
-  WakeLeaderIfNeeded(Worker^.FLoop);
+  Worker^.FReactor^.FHasLeader := False;
+  WakeLeaderIfNeeded(Worker^.FReactor);
 end;
 
 procedure TWorker.Register;
 begin
-  FLoop := Loops.Here;
+  FReactor := Reactors.Here;
   FThread := CurrentThread;
   FThread^.WaitContext := @Self;
   FLeading := True;
@@ -283,21 +307,21 @@ var
   Granted, Left: Integer;
   Ended: TInstant;
 begin
-  FThread^.BeforeWait := @LeaveLoop;
+  FThread^.BeforeWait := @StopLeading;
   Granted := 1;
   Left := 1;
   repeat
-    Source := FLoop^.FFirst;
+    Source := FReactor^.FFirst;
     if Source = nil then
       Break;
-    FLoop^.FFirst := Source^.FNext;
+    FReactor^.FFirst := Source^.FNext;
     Source^.FState := SourceRunning;
     FCurrent := Source;
-    if not Source^.ChoosesSpace then
+    if not Source^.Handlers^.ChoosesSpace then
       UseMainSpace;
-    Source^.Handler(Source);
+    Source^.Handlers^.Handle(Source^.FContext);
     Dec(Left);
-    if (Left = 0) and (FLoop^.FFirst <> nil) and (Granted < BatchSize) and (MonotonicNow - RecentNow < BatchTime) then
+    if (Left = 0) and (FReactor^.FFirst <> nil) and (Granted < BatchSize) and (MonotonicNow - RecentNow < BatchTime) then
     begin
       Left := 3 * Granted;
       Inc(Granted, Left);
@@ -307,17 +331,17 @@ begin
   Ended := MonotonicNow;
   if Ended - RecentNow > BatchTime then
   begin
-    FLoop^.FSlowBatchBegan := RecentNow;
-    FLoop^.FSlowBatchEnded := Ended;
+    FReactor^.FSlowBatchBegan := RecentNow;
+    FReactor^.FSlowBatchEnded := Ended;
   end;
 end;
 
 procedure TWorker.Idle;
 begin
   FIdleSince := RecentNow;
-  FNextIdle := FLoop^.FIdle;
-  FLoop^.FIdle := @Self;
-  Inc(FLoop^.FIdleCount);
+  FNextIdle := FReactor^.FIdle;
+  FReactor^.FIdle := @Self;
+  Inc(FReactor^.FIdleCount);
   Park;
   FLeading := True;
 end;
@@ -326,27 +350,32 @@ procedure TWorker.Work;
 begin
   FThread^.BeforeWait := nil;
   repeat
-    { Back from a handler that waited, it takes the loop over if nobody else has. }
-    if not FLoop^.FHasLeader then
+    { Back from a handler that waited, it leads unless another does. }
+    if not FReactor^.FHasLeader then
     begin
-      FLoop^.FHasLeader := True;
+      FReactor^.FHasLeader := True;
       FLeading := True;
     end;
     if Halted or not FLeading then
       Idle
-    else if FLoop^.FFirst = nil then
+    else if FReactor^.FFirst = nil then
     begin
-      FLoop^.FHasLeader := False;
+      FReactor^.FHasLeader := False;
       Idle;
     end
     else
     begin
       RunBatch;
-      if FLeading and (FLoop^.FFirst <> nil) then
+      if FLeading and (FReactor^.FFirst <> nil) then
         YieldThread;
     end;
   until FRetired;
   UseMainSpace;
+end;
+
+procedure TWorker.Recover;
+begin
+  FCurrent^.Handlers^.Recover(FCurrent^.FContext);
 end;
 
 end.

@@ -1,5 +1,5 @@
-{ How long a session may go on as it is. Traffic only stores the time here; the limits are worked out when the
-  session's timer has to be started. }
+{ How long a connection may go on as it is. Traffic only stores the time here; the limits are worked out when
+  the connection's timer has to be started. }
 unit Kernel.Event.Timeouts;
 
 {$include kernel.inc}

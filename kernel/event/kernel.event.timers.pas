@@ -1,4 +1,4 @@
-{ An alarm is a timer whose handler runs in the event loop, and so may wait. }
+{ A timer whose handler runs in the reactor, and so may wait. }
 unit Kernel.Event.Timers;
 
 {$include kernel.inc}
@@ -14,7 +14,6 @@ type
   PEventTimer = ^TEventTimer;
   TEventTimer = record
   private
-    { First, so that the source's address is the alarm's. }
     FSource: TEventSource;
     FTimer: TTimer;
     FHandler: TEventTimerHandler;
@@ -22,10 +21,10 @@ type
     FCore: Integer;
     FDue, FAbandoned: Boolean;
   public
-    { Replaces the earlier setting. An interval of 0 rings once. }
+    { Replaces the earlier setting. An interval of 0 fires once. }
     procedure Start(Delay, Interval: TDuration);
     procedure Cancel;
-    { From any core. The handler is not called again, and the alarm is freed when it is not running. }
+    { From any core. The handler is not called again, and the timer is freed when it is not running. }
     procedure Abandon;
     property Core: Integer read FCore;
   end;
@@ -40,7 +39,7 @@ uses
   Kernel.Sched.Threads;
 
 { Keeps to the beat. Beats that were missed are left out, not made up for. }
-procedure Ring(Context: Pointer);
+procedure Expire(Context: Pointer);
 var
   Timer: PEventTimer absolute Context;
 begin
@@ -52,9 +51,9 @@ begin
   Timer^.FSource.Signal;
 end;
 
-procedure Run(Source: PEventSource);
+procedure Run(Context: Pointer);
 var
-  Timer: PEventTimer absolute Source;
+  Timer: PEventTimer absolute Context;
 begin
   if Timer^.FDue and not Quiescing then
   begin
@@ -64,23 +63,25 @@ begin
   if Timer^.FAbandoned then
     FreeObject(Timer)
   else
-    Source^.Done;
+    Timer^.FSource.Done;
 end;
 
-procedure Recover(Source: PEventSource);
+procedure Recover(Context: Pointer);
 begin
-  Source^.Done;
+  PEventTimer(Context)^.FSource.Done;
 end;
+
+const
+  Handlers: TEventHandlers = (Handle: @Run; Recover: @Recover; ChoosesSpace: False);
 
 function NewEventTimer(Handler: TEventTimerHandler): PEventTimer;
 begin
   Result := AllocateObject(SizeOf(TEventTimer));
   if Result = nil then
     Exit;
-  Result^.FSource.Loop := LocalReactor;
-  Result^.FSource.Handler := @Run;
-  Result^.FSource.Recover := @Recover;
-  Result^.FTimer.Handler := @Ring;
+  Result^.FSource.Init(LocalReactor, Result);
+  Result^.FSource.Handlers := @Handlers;
+  Result^.FTimer.Handler := @Expire;
   Result^.FTimer.Context := Result;
   Result^.FHandler := Handler;
   Result^.FCore := CoreIndex;

@@ -1,5 +1,6 @@
-{ Services: a class whose methods handle the events of connections, with one instance and one event loop on
-  each core. A handler may wait; other connections are served meanwhile. }
+{ Services: a class whose methods handle the events of connections, with one instance on each core. A handler may
+  wait; other connections are served meanwhile. This unit checks its callers and starts services; the way of an event
+  is in Rtl.Service.Dispatch. }
 unit Anoa.Service;
 
 {$include anoa.inc}
@@ -7,10 +8,11 @@ unit Anoa.Service;
 interface
 
 uses
-  Rtl.Service.Checks;
+  Kernel.Base.Time, Kernel.Event.Connections, Kernel.Event.Inboxes, Kernel.Event.Timers, Kernel.Net.Addresses,
+  Kernel.Net.Ports, Kernel.Net.Streams, Kernel.Process, Rtl.Service.Connections, Rtl.Service.Errors;
 
 type
-  EServiceError = Rtl.Service.Checks.EServiceError;
+  EServiceError = Rtl.Service.Errors.EServiceError;
 
   TCoreSet = set of 0..63;
 
@@ -18,9 +20,20 @@ const
   AllCores = [Low(TCoreSet)..High(TCoreSet)];
 
 type
-  { Belongs to its core, and is valid until OnClose returns. A program neither creates nor frees it. }
+  TMicroservice = class;
+  TMicroserviceClass = class of TMicroservice;
+
+  { Belongs to its core, and is valid until OnClose returns. A program neither creates nor frees it. A call that is
+    given a bad buffer or count raises an exception, and sends and consumes nothing. }
   TConnection = class sealed
+  private
+    FState: TConnectionState;
+    {$push}{$warn 3018 off: only services make connections}
+    constructor Adopt(Instance: PServiceInstance; Stream: PStream; Flags: TConnectionFlags);
+    {$pop}
   strict private
+    procedure CheckCore; inline;
+    function WaitForStream(Deadline: TInstant): Boolean;
     function GetTimeoutMs: Integer;
     procedure SetTimeoutMs(Value: Integer);
     function GetKeepOpen: Boolean;
@@ -30,6 +43,8 @@ type
     function GetData: TObject;
     procedure SetData(Value: TObject);
   public
+    { It lies in kernel memory, which every copy of the program sees alike. }
+    class function NewInstance: TObject; override;
     procedure FreeInstance; override;
     { The number of bytes that have arrived and are not read yet. }
     function Available: SizeInt;
@@ -57,6 +72,19 @@ type
     function PeerFinished: Boolean;
     function RemoteAddress: string;
     function RemotePort: Cardinal;
+    { Whether so much is pending that OnReceive is held back. }
+    function Congested: Boolean;
+    { Waits until at most Limit bytes are pending. False if the connection has ended, or if the peer took nothing for
+      TimeoutMs (0 is no limit). }
+    function WaitUntilPending(Limit: SizeInt; TimeoutMs: Integer): Boolean;
+    { Waits until bytes are available. False after TimeoutMs (0 is no limit), or if none can come any more. }
+    function WaitForData(TimeoutMs: Integer): Boolean;
+    { OnTimeout comes once, so long from now, whatever the traffic. 0 withdraws it. }
+    procedure SetDeadline(DelayMs: Integer);
+    { In one of its own handlers. When that has returned, this service gets OnClose; then this core's instance of the
+      class, started if need be, gets OnAccept, NewData and the unread bytes. False if that instance is full.
+      NewData is freed if it cannot be passed on. }
+    function HandOver(ServiceClass: TMicroserviceClass; NewData: TObject = nil): Boolean;
     { OnTimeout comes after so long without traffic or a handler. 0, the default, is never. }
     property TimeoutMs: Integer read GetTimeoutMs write SetTimeoutMs;
     { Stay open when the peer has finished sending; OnReceive is then called once more, to say so. }
@@ -67,14 +95,22 @@ type
     property Data: TObject read GetData write SetData;
   end;
 
+  { Why an isolated handler was ended by force. }
+  TRequestFailure = (RequestTimedOut, RequestOutOfMemory, RequestCrashed);
+  TFailureHandler = procedure(Connection: TConnection; Failure: TRequestFailure) of object;
+
   TMicroservice = class
+  private type
+    PPortTable = ^TPortTable;
   private
-    FHost: Pointer;
+    FInstance: PInstanceState;
     FSettings: TObject;
-    class function Ports: Pointer; virtual;
+    FOnFailure: TFailureHandler;
+    class function Ports: PPortTable; virtual;
     { Before the constructor, and when all instances have started. }
     procedure BindPort(Port: Word); virtual;
     procedure ServePort(Port: Word); virtual;
+    procedure RespondToFailure(Connection: TObject; Ending: TEnding);
     function GetConnectionCount: Integer;
     function GetMaxConnections: Integer;
     procedure SetMaxConnections(Value: Integer);
@@ -101,15 +137,15 @@ type
     { What StartService was given. All instances share it, and none owns it. }
     property Settings: TObject read FSettings;
     property ConnectionCount: Integer read GetConnectionCount;
-    { Of this instance; a client beyond it is reset at once. }
+    { Of this instance, however they come: a client beyond it is reset at once, and Connect and HandOver fail. }
     property MaxConnections: Integer read GetMaxConnections write SetMaxConnections;
   end;
 
   TDatagram = record
   private
-    FInbox: Pointer;
+    FInbox: PInbox;
     FData: string;
-    FAddress: Cardinal;
+    FSender: TEndpoint;
     FPort: Word;
   public
     function RemoteAddress: string;
@@ -122,8 +158,9 @@ type
   { A service whose port is a UDP port. With port 0 it gets a free one. }
   TDatagramService = class(TMicroservice)
   private
-    FInbox: Pointer;
-    class function Ports: Pointer; override;
+    FInbox: PInbox;
+    class function Ports: PPortTable; override;
+    procedure DeliverDatagram;
     procedure BindPort(Port: Word); override;
     procedure ServePort(Port: Word); override;
   public
@@ -132,8 +169,6 @@ type
     { From the service's port. As on the wire, a datagram may be lost without an error. }
     procedure Send(const Address: string; Port: Word; const Data: RawByteString);
   end;
-
-  TMicroserviceClass = class of TMicroservice;
 
   { Reaches the instances of a service. It needs no freeing. }
   TService = record
@@ -152,10 +187,11 @@ type
   TTimerProcedure = procedure;
   TTimerMethod = procedure of object;
 
-  { Calls a handler from the event loop of the core that made it. The handler may wait, and never overlaps itself. }
+  { Calls a handler from the reactor of the core that made it. The handler may wait, and never overlaps itself. }
   TServiceTimer = class sealed
   strict private
-    FTimer: Pointer;
+    FTimer: PEventTimer;
+    function LocalTimer: PEventTimer;
   public
     constructor Create(Handler: TTimerMethod); overload;
     constructor Create(Handler: TTimerProcedure); overload;
@@ -170,6 +206,10 @@ function StartService(ServiceClass: TMicroserviceClass; Port: Word): TService; o
 function StartService(ServiceClass: TMicroserviceClass; Port: Word; const Cores: TCoreSet;
   Settings: TObject = nil): TService; overload;
 
+{ Like Service.IsolateConnections, but a copy lasts only until a handler returns and leaves the connection no Data.
+  If a handler that has written nothing is ended by force, OnFailure may answer from a fresh copy. }
+procedure IsolateRequests(Service: TMicroservice; TimeLimitMs: Integer; OnFailure: TFailureHandler);
+
 { Asks all services to stop, as the host does. }
 procedure RequestShutdown;
 function ShutdownRequested: Boolean;
@@ -179,18 +219,764 @@ procedure WaitForShutdown;
 implementation
 
 uses
-  SysUtils, Anoa.Cores, Kernel.Base.Errno, Kernel.Base.Time, Kernel.Boot.Shutdown, Kernel.Event.Connections,
-  Kernel.Event.Inboxes, Kernel.Event.Instances, Kernel.Event.Reactor, Kernel.Event.Timers, Kernel.Net.Addresses,
-  Kernel.Net.Buffer.Packets, Kernel.Net.Ports, Kernel.Net.Streams, Kernel.Net.Udp.Mailboxes, Kernel.Process,
-  Kernel.Sched.Threads, Rtl.Endpoints, Rtl.Service.Input, Rtl.Service.Sandboxes, Rtl.Service.Stop, Rtl.Service.Workers;
+  SysUtils, Anoa.Cores, Kernel.Base.Cores, Kernel.Base.Errno, Kernel.Boot.Shutdown, Kernel.Event.Instances,
+  Kernel.Mem.Objects, Kernel.Mem.Vm.Access, Kernel.Net.Buffer.Packets, Kernel.Net.Udp.Mailboxes, Kernel.Sched.Threads,
+  Rtl.Endpoints, Rtl.Service.Dispatch, Rtl.Service.Input, Rtl.Service.Sandboxes, Rtl.Service.Stop,
+  Rtl.Service.Workers;
 
 {$warn 5024 off: the default handlers ignore their arguments}
 
-{$include anoa.service.connection.inc}
-{$include anoa.service.dispatch.inc}
-{$include anoa.service.instances.inc}
-{$include anoa.service.datagrams.inc}
-{$include anoa.service.timer.inc}
+procedure CheckNotNegative(What: PChar; Value, Highest: Int64); inline;
+begin
+  if Value < 0 then
+    RaiseOutOfRange(What, Value, 0, Highest);
+end;
+
+{ TConnection }
+
+{ A connection is made in the core's loop, which has no exceptions. Without memory the constructor gives nil. }
+{$implicitexceptions off}
+
+{$push}{$warn 6058 off: InitInstance cannot be inlined here}
+class function TConnection.NewInstance: TObject;
+var
+  Memory: Pointer;
+begin
+  Memory := AllocateObject(InstanceSize);
+  Result := nil;
+  if Memory <> nil then
+    Result := InitInstance(Memory);
+end;
+{$pop}
+
+constructor TConnection.Adopt(Instance: PServiceInstance; Stream: PStream; Flags: TConnectionFlags);
+begin
+  FState.Owner := Self;
+  FState.Open(Instance, Stream, Flags);
+end;
+
+procedure TConnection.FreeInstance;
+begin
+  if FState.Instance <> nil then
+    RaiseMisuse('A connection is not freed; call Close');
+  FreeObject(Self);
+end;
+
+function AdoptStream(Instance: PServiceInstance; Stream: PStream; Flags: TConnectionFlags): PEventConnection;
+var
+  Connection: TConnection;
+begin
+  Connection := TConnection.Adopt(Instance, Stream, Flags);
+  if Connection = nil then
+  begin
+    Stream^.Abort;
+    Exit(nil);
+  end;
+  Result := @Connection.FState;
+end;
+
+{$implicitexceptions on}
+
+procedure TConnection.CheckCore;
+begin
+  if FState.Core <> CoreIndex then
+    RaiseWrongCore('connection', FState.Core);
+end;
+
+function TConnection.Available: SizeInt;
+begin
+  CheckCore;
+  Result := FState.Available;
+end;
+
+function TConnection.ReadAll: string;
+begin
+  Result := '';
+  SetLength(Result, Available);
+  ReadInput(@FState, PByte(Result), Length(Result));
+end;
+
+function TConnection.Read(out Buffer; Count: SizeInt): SizeInt;
+begin
+  CheckCore;
+  CheckNotNegative('The count to read', Count, High(SizeInt));
+  Result := ReadInput(@FState, @Buffer, Count);
+end;
+
+procedure RaiseLineTooLong(Connection: TConnection; Limit: SizeInt);
+begin
+  raise EServiceError.CreateFmt('%s sent a line of more than %d bytes', [Connection.RemoteAddress, Limit]);
+end;
+
+function TConnection.ReadLine(out Line: string; Limit: SizeInt): Boolean;
+var
+  Search: TLineSearch;
+begin
+  CheckCore;
+  CheckNotNegative('The limit of a line', Limit, High(SizeInt));
+  Search := ReadInputLine(@FState, Line, Limit);
+  if Search = LineTooLong then
+    RaiseLineTooLong(Self, Limit);
+  Result := Search = LineFound;
+end;
+
+function TConnection.Peek(out Count: SizeInt; AtLeast: SizeInt): PChar;
+begin
+  CheckCore;
+  CheckNotNegative('The count to peek at', AtLeast, High(SizeInt));
+  Result := PChar(PeekInput(@FState, Count, AtLeast));
+end;
+
+procedure TConnection.Consume(Count: SizeInt);
+begin
+  CheckCore;
+  if SizeUInt(Count) > SizeUInt(FState.Available) then
+    RaiseOutOfRange('The count to consume', Count, 0, FState.Available);
+  if Count > 0 then
+    ConsumeInput(@FState, Count);
+end;
+
+procedure TConnection.Write(const Text: RawByteString);
+begin
+  Write(Pointer(Text)^, Length(Text));
+end;
+
+{ Memory might run out, and reset the connection, before the copy has found the buffer's end. }
+procedure CheckLongWrite(Buffer: Pointer; Count: SizeInt);
+begin
+  CheckNotNegative('The count to write', Count, High(SizeInt));
+  if not CanCopyIn(Buffer, Count) then
+    RaiseBadBuffer(Buffer, Count);
+end;
+
+procedure TConnection.Write(const Buffer; Count: SizeInt);
+var
+  Sent: TResult;
+begin
+  CheckCore;
+  if SizeUInt(Count) > CongestionMark then
+    CheckLongWrite(@Buffer, Count);
+  Sent := FState.Send(@Buffer, Count);
+  if Sent = -EFAULT then
+    RaiseBadBuffer(@Buffer, Count);
+  FState.HasWritten := True;
+  if Sent <> Success then
+    OutOfMemoryError;
+end;
+
+function TConnection.Pending: SizeInt;
+begin
+  CheckCore;
+  Result := FState.Stream^.Pending;
+end;
+
+procedure TConnection.Close;
+begin
+  CheckCore;
+  FState.Close;
+end;
+
+procedure TConnection.Abort;
+begin
+  CheckCore;
+  FState.Reset;
+end;
+
+function TConnection.Connected: Boolean;
+begin
+  CheckCore;
+  Result := FState.Connected;
+end;
+
+function TConnection.PeerFinished: Boolean;
+begin
+  CheckCore;
+  Result := TStreamFlag.PeerFinished in FState.Stream^.Flags;
+end;
+
+function TConnection.RemoteAddress: string;
+begin
+  CheckCore;
+  Result := AddressText(FState.Stream^.Remote);
+end;
+
+function TConnection.RemotePort: Cardinal;
+begin
+  CheckCore;
+  Result := FState.Stream^.Remote.Port;
+end;
+
+function TConnection.Congested: Boolean;
+begin
+  CheckCore;
+  Result := FState.Congested;
+end;
+
+function TConnection.WaitForStream(Deadline: TInstant): Boolean;
+begin
+  Result := FState.WaitForStream(Deadline);
+  LeaveKernel;
+end;
+
+function TConnection.WaitUntilPending(Limit: SizeInt; TimeoutMs: Integer): Boolean;
+var
+  Deadline: TInstant = Never;
+  Before: SizeInt = High(SizeInt);
+begin
+  CheckNotNegative('The limit of pending bytes', Limit, High(SizeInt));
+  CheckNotNegative('TimeoutMs', TimeoutMs, MaxInt);
+  while Connected and (FState.Stream^.Pending > Limit) do
+  begin
+    if FState.Stream^.Pending < Before then
+      Deadline := DeadlineAfter(TimeoutMs);
+    Before := FState.Stream^.Pending;
+    FState.Stream^.NotifyWhenPendingBelow(High(SizeInt));
+    if not WaitForStream(Deadline) then
+      Exit(False);
+  end;
+  Result := FState.Connected;
+end;
+
+function TConnection.WaitForData(TimeoutMs: Integer): Boolean;
+var
+  Deadline: TInstant;
+begin
+  CheckNotNegative('TimeoutMs', TimeoutMs, MaxInt);
+  Deadline := DeadlineAfter(TimeoutMs);
+  while (Available = 0) and Connected and not PeerFinished and WaitForStream(Deadline) do
+    ;
+  Result := FState.Available > 0;
+end;
+
+procedure TConnection.SetDeadline(DelayMs: Integer);
+begin
+  CheckCore;
+  CheckNotNegative('A deadline''s delay', DelayMs, MaxInt);
+  FState.SetDeadline(DeadlineAfter(DelayMs));
+end;
+
+function TConnection.GetTimeoutMs: Integer;
+begin
+  CheckCore;
+  Result := FState.Timeouts.IdleLimit div Millisecond;
+end;
+
+procedure TConnection.SetTimeoutMs(Value: Integer);
+begin
+  CheckCore;
+  CheckNotNegative('TimeoutMs', Value, MaxInt);
+  FState.SetIdleLimit(Value * Millisecond);
+end;
+
+procedure SetFlag(var Flags: TConnectionFlags; Flag: TConnectionFlag; Value: Boolean); inline;
+begin
+  if Value then
+    Include(Flags, Flag)
+  else
+    Exclude(Flags, Flag);
+end;
+
+function TConnection.GetKeepOpen: Boolean;
+begin
+  CheckCore;
+  Result := KeptOpen in FState.Flags;
+end;
+
+procedure TConnection.SetKeepOpen(Value: Boolean);
+begin
+  CheckCore;
+  SetFlag(FState.Flags, KeptOpen, Value);
+  if FState.Source.IsIdle then
+    FState.Source.Signal;
+end;
+
+function TConnection.GetBusy: Boolean;
+begin
+  CheckCore;
+  Result := InFlight in FState.Flags;
+end;
+
+procedure TConnection.SetBusy(Value: Boolean);
+begin
+  CheckCore;
+  SetFlag(FState.Flags, InFlight, Value);
+end;
+
+function TConnection.GetData: TObject;
+begin
+  CheckCore;
+  Result := FState.Data;
+end;
+
+procedure TConnection.SetData(Value: TObject);
+var
+  Former: TObject;
+begin
+  Former := Data;
+  FState.CheckHeap;
+  FState.Data := Value;
+  if Former <> Value then
+    Former.Free;
+end;
+
+{ This core's newest instance of the class, once it is open. One is started if there is none. }
+function OpenInstanceOf(ServiceClass: TMicroserviceClass): PInstanceState;
+begin
+  repeat
+    Result := PInstanceState(FirstInstance);
+    while (Result <> nil) and ((Result^.Phase > InstanceOpen) or (Result^.Service.ClassType <> ServiceClass)) do
+      Result := PInstanceState(Result^.Next);
+    if Result = nil then
+      StartService(ServiceClass, 0, [CurrentCore])
+    else if Result^.Phase = InstanceOpen then
+      Exit
+    else
+      SleepUntil(RecentNow + Millisecond);
+    LeaveKernel;
+  until False;
+end;
+
+function TConnection.HandOver(ServiceClass: TMicroserviceClass; NewData: TObject): Boolean;
+var
+  Successor: PInstanceState;
+begin
+  Result := False;
+  try
+    if NewData = Data then
+      FState.Data := nil;
+    if not FState.Source.RunsInThisThread or (FState.Flags * [Leaving, CloseReported] <> []) then
+      RaiseMisuse('A connection is handed over once, by one of its own handlers other than OnClose');
+    if PInstanceState(FState.Instance)^.Isolation <> nil then
+      RaiseMisuse('HandOver is not possible in an isolated handler, which must leave nothing behind');
+    if (ServiceClass = nil) or (ServiceClass.Ports <> @StreamPorts) then
+      RaiseMisuse('A connection can only be handed over to a service for connections');
+    Successor := OpenInstanceOf(ServiceClass);
+    if (NewData <> nil) and (Successor^.Isolation <> nil) then
+      raise EServiceError.CreateFmt('%s is isolated, and its copies of the program do not hold this %s: hand the '
+        + 'connection over without data', [ServiceClass.ClassName, NewData.ClassName]);
+    Result := Successor^.Reserve;
+    if Result then
+    begin
+      FState.Successor := Successor;
+      FState.SuccessorData := NewData;
+      Include(FState.Flags, Leaving);
+    end;
+  finally
+    if not Result then
+      NewData.Free;
+  end;
+end;
+
+{ TMicroservice }
+
+constructor TMicroservice.Create;
+begin
+  inherited Create;
+end;
+
+procedure TMicroservice.OnStart;
+begin
+end;
+
+procedure TMicroservice.OnAccept(Connection: TConnection);
+begin
+end;
+
+procedure TMicroservice.OnReceive(Connection: TConnection);
+begin
+  Connection.Consume(Connection.Available);
+end;
+
+procedure TMicroservice.OnWritable(Connection: TConnection);
+begin
+end;
+
+procedure TMicroservice.OnTimeout(Connection: TConnection);
+begin
+  Connection.Close;
+end;
+
+procedure TMicroservice.OnClose(Connection: TConnection);
+begin
+end;
+
+procedure TMicroservice.OnStop;
+begin
+end;
+
+class function TMicroservice.Ports: PPortTable;
+begin
+  Result := @StreamPorts;
+end;
+
+procedure TMicroservice.BindPort(Port: Word);
+begin
+end;
+
+procedure TMicroservice.ServePort(Port: Word);
+begin
+  if (Port <> 0) and not Listen(FInstance, Port) then
+    OutOfMemoryError;
+end;
+
+function InstanceOf(Service: TMicroservice): PInstanceState;
+begin
+  Result := Service.FInstance;
+  if Result = nil then
+    raise EServiceError.CreateFmt('This %s was not made by StartService', [Service.ClassName]);
+end;
+
+function LocalInstanceOf(Service: TMicroservice): PInstanceState;
+begin
+  Result := InstanceOf(Service);
+  if Result^.Core <> CurrentCore then
+    RaiseWrongCore('service instance', Result^.Core);
+end;
+
+function ToEndpoint(const Address: string; Port: Word): TEndpoint;
+begin
+  if not ParseEndpoint(Address, Port, Result) then
+    raise EServiceError.CreateFmt('"%s" is not an IPv4 address; the unit netdb looks up names', [Address]);
+end;
+
+function TMicroservice.GetConnectionCount: Integer;
+begin
+  Result := InstanceOf(Self)^.ConnectionCount;
+end;
+
+function TMicroservice.GetMaxConnections: Integer;
+begin
+  Result := InstanceOf(Self)^.ConnectionLimit;
+end;
+
+procedure TMicroservice.SetMaxConnections(Value: Integer);
+begin
+  if Value < 1 then
+    RaiseOutOfRange('MaxConnections', Value, 1, MaxInt);
+  InstanceOf(Self)^.ConnectionLimit := Value;
+end;
+
+function TMicroservice.Connect(const Address: string; Port: Word; TimeoutMs: Integer): TConnection;
+var
+  Remote: TEndpoint;
+  Stream: PStream;
+  Connection: PEventConnection = nil;
+  Error: TResult;
+begin
+  Forbid('Connect');
+  Remote := ToEndpoint(Address, Port);
+  if not LocalInstanceOf(Self)^.Reserve then
+    raise EServiceError.CreateFmt('Cannot connect to %s:%d: %s has reached its MaxConnections of %d',
+      [Address, Port, ClassName, MaxConnections]);
+  Error := Dial(Remote, DeadlineAfter(TimeoutMs), Stream);
+  FInstance^.EndReservation;
+  if Error = Success then
+  begin
+    Connection := AdoptStream(FInstance, Stream, []);
+    if Connection = nil then
+      Error := -ENOBUFS;
+  end;
+  LeaveKernel;
+  if Error <> Success then
+    raise EServiceError.CreateFmt('Cannot connect to %s:%d: %s', [Address, Port, NetErrorText(Error)]);
+  Result := TConnection(PConnectionState(Connection)^.Owner);
+end;
+
+function IsolatableInstanceOf(Service: TMicroservice): PInstanceState;
+begin
+  if Service.Ports <> @StreamPorts then
+    RaiseMisuse('A datagram service cannot be isolated');
+  Result := LocalInstanceOf(Service);
+end;
+
+procedure TMicroservice.IsolateConnections(TimeLimitMs: Integer);
+begin
+  Isolate(IsolatableInstanceOf(Self), TimeLimitMs, nil);
+end;
+
+procedure TMicroservice.RespondToFailure(Connection: TObject; Ending: TEnding);
+begin
+  case Ending of
+    TimeRanOut: FOnFailure(TConnection(Connection), RequestTimedOut);
+    MemoryRanOut: FOnFailure(TConnection(Connection), RequestOutOfMemory);
+  else
+    FOnFailure(TConnection(Connection), RequestCrashed);
+  end;
+end;
+
+procedure IsolateRequests(Service: TMicroservice; TimeLimitMs: Integer; OnFailure: TFailureHandler);
+begin
+  if not Assigned(OnFailure) then
+    RaiseMisuse('IsolateRequests needs a handler for failures');
+  Isolate(IsolatableInstanceOf(Service), TimeLimitMs, @Service.RespondToFailure);
+  Service.FOnFailure := OnFailure;
+end;
+
+{ Datagrams }
+
+procedure SendFrom(Inbox: PInbox; const Remote: TEndpoint; const Data: RawByteString);
+begin
+  if Inbox^.Core <> CurrentCore then
+    RaiseWrongCore('datagram service', Inbox^.Core);
+  if SizeUInt(Length(Data)) > MaxDatagramSize then
+    RaiseOutOfRange('A datagram''s size', Length(Data), 0, MaxDatagramSize);
+  if Inbox^.Send(Remote, PByte(Data), Length(Data)) = -EFAULT then
+    RaiseBadBuffer(Pointer(Data), Length(Data));
+  LeaveKernel;
+end;
+
+function TDatagram.RemoteAddress: string;
+begin
+  Result := AddressText(FSender);
+end;
+
+procedure TDatagram.Reply(const Data: RawByteString);
+begin
+  SendFrom(FInbox, FSender, Data);
+end;
+
+procedure TDatagramService.DeliverDatagram;
+var
+  Datagram: TDatagram;
+  Packet: PPacket;
+begin
+  Packet := FInbox^.Mailbox^.Peek(Datagram.FSender);
+  Datagram.FInbox := FInbox;
+  Datagram.FPort := Datagram.FSender.Port;
+  try
+    SetLength(Datagram.FData, Packet^.TotalLength);
+    Packet^.Gather(0, PByte(Datagram.FData), Length(Datagram.FData));
+  finally
+    FInbox^.Mailbox^.DropFirst;
+  end;
+  OnDatagram(Datagram);
+end;
+
+class function TDatagramService.Ports: PPortTable;
+begin
+  Result := @DatagramPorts;
+end;
+
+procedure TDatagramService.BindPort(Port: Word);
+begin
+  FInbox := NewInbox(Port);
+  if FInbox = nil then
+    OutOfMemoryError;
+end;
+
+procedure TDatagramService.ServePort(Port: Word);
+begin
+  FInbox^.Serve(@DeliverDatagram);
+end;
+
+procedure TDatagramService.OnDatagram(const Datagram: TDatagram);
+begin
+end;
+
+procedure TDatagramService.Send(const Address: string; Port: Word; const Data: RawByteString);
+var
+  Remote: TEndpoint;
+begin
+  InstanceOf(Self);
+  Remote := ToEndpoint(Address, Port);
+  if Remote.Family = VsockFamily then
+    raise EServiceError.CreateFmt('Cannot send a datagram to %s: vsock has only connections', [Address]);
+  SendFrom(FInbox, Remote, Data);
+end;
+
+{ TServiceTimer }
+
+constructor TServiceTimer.Create(Handler: TTimerMethod);
+begin
+  Forbid('A timer');
+  inherited Create;
+  FTimer := NewEventTimer(Handler);
+  if FTimer = nil then
+    OutOfMemoryError;
+end;
+
+{ A plain procedure ignores the register that would hold Self. }
+constructor TServiceTimer.Create(Handler: TTimerProcedure);
+var
+  Method: TMethod;
+begin
+  Method.Code := CodePointer(Handler);
+  Method.Data := nil;
+  Create(TTimerMethod(Method));
+end;
+
+{ A sandbox frees only its copy of this object: the kernel's timer is still the main process's. }
+destructor TServiceTimer.Destroy;
+begin
+  if (FTimer <> nil) and not InSandbox then
+    FTimer^.Abandon;
+  LeaveKernel;
+  inherited Destroy;
+end;
+
+function TServiceTimer.LocalTimer: PEventTimer;
+begin
+  Forbid('Setting a timer');
+  if FTimer^.Core <> CurrentCore then
+    RaiseWrongCore('timer', FTimer^.Core);
+  Result := FTimer;
+end;
+
+procedure TServiceTimer.After(DelayMs: Integer);
+begin
+  CheckNotNegative('A timer''s delay', DelayMs, MaxInt);
+  LocalTimer^.Start(DelayMs * Millisecond, 0);
+end;
+
+procedure TServiceTimer.Every(IntervalMs: Integer);
+begin
+  if IntervalMs < 1 then
+    RaiseOutOfRange('A timer''s interval', IntervalMs, 1, MaxInt);
+  LocalTimer^.Start(IntervalMs * Millisecond, IntervalMs * Millisecond);
+end;
+
+procedure TServiceTimer.Cancel;
+begin
+  LocalTimer^.Cancel;
+end;
+
+{ Starting and stopping }
+
+function TService.GetInstance(Core: Integer): TMicroservice;
+begin
+  Result := nil;
+  if (Core >= Low(FInstances)) and (Core <= High(FInstances)) then
+    Result := FInstances[Core];
+end;
+
+function TService.Local: TMicroservice;
+begin
+  Result := FInstances[CurrentCore];
+end;
+
+procedure BindHandlers(Instance: PInstanceState; Service: TMicroservice);
+begin
+  Instance^.Service := Service;
+  Instance^.Adopt := @AdoptStream;
+  Instance^.Handlers.Handle := @Serve;
+  Instance^.Handlers.Recover := @CloseAfterException;
+  Instance^.OnAccept := TConnectionHandler(@Service.OnAccept);
+  Instance^.OnReceive := TConnectionHandler(@Service.OnReceive);
+  Instance^.OnWritable := TConnectionHandler(@Service.OnWritable);
+  Instance^.OnTimeout := TConnectionHandler(@Service.OnTimeout);
+  Instance^.OnClose := TConnectionHandler(@Service.OnClose);
+  Instance^.OnStop := @Service.OnStop;
+  if TMethod(Instance^.OnWritable).Code <> Pointer(@TMicroservice.OnWritable) then
+    Instance^.WatchMark := 0;
+end;
+
+{ The object is made in two steps, so that its constructor can already use its settings, and connect. }
+function StartInstance(ServiceClass: TMicroserviceClass; Port: Word; Settings: TObject): TMicroservice;
+var
+  Instance: PInstanceState;
+begin
+  Result := TMicroservice(ServiceClass.NewInstance);
+  Instance := AllocateObject(SizeOf(TInstanceState));
+  if Instance = nil then
+    OutOfMemoryError;
+  Result.FInstance := Instance;
+  Result.FSettings := Settings;
+  AddInstance(Instance);
+  BindHandlers(Instance, Result);
+  try
+    Result.BindPort(Port);
+    Result.Create;
+    Result.OnStart;
+  except
+    Instance^.Phase := InstanceFailed;
+    raise;
+  end;
+  Instance^.Phase := InstanceStarted;
+end;
+
+procedure PrepareOpening(const Service: TService);
+var
+  Microservice: TMicroservice;
+  Shared: Pointer = nil;
+begin
+  for Microservice in Service.FInstances do
+    if (Microservice <> nil) and Assigned(Microservice.FInstance^.BeforeOpening) then
+      Microservice.FInstance^.BeforeOpening(Microservice.FInstance, Shared);
+end;
+
+procedure SetPhase(const Service: TService; Phase: TInstancePhase);
+var
+  Microservice: TMicroservice;
+begin
+  for Microservice in Service.FInstances do
+    if Microservice <> nil then
+      Microservice.FInstance^.Phase := Phase;
+end;
+
+function PresentCores(const Cores: TCoreSet): TCoreSet;
+begin
+  Result := Cores * [0..CoreCount - 1];
+  if (Result = []) or ((Result <> Cores) and (Cores <> AllCores)) then
+    raise EServiceError.CreateFmt('A service needs one or more of the cores 0 to %d, and no others', [CoreCount - 1]);
+end;
+
+function ReservePort(var Table: TPortTable; var Port: Word; const Cores: TCoreSet): TCoreMask;
+var
+  Core: Integer;
+  Error: TResult;
+begin
+  Result := 0;
+  if (Port = 0) and (@Table = @StreamPorts) then
+    Exit;
+  for Core in Cores do
+    Result := Result or CoreMask(Core);
+  Error := Table.Reserve(Port, Result);
+  if Error <> Success then
+    raise EServiceError.CreateFmt('Cannot listen on port %d: %s', [Port, NetErrorText(Error)]);
+end;
+
+function StartService(ServiceClass: TMicroserviceClass; Port: Word): TService;
+begin
+  Result := StartService(ServiceClass, Port, AllCores);
+end;
+
+function StartService(ServiceClass: TMicroserviceClass; Port: Word; const Cores: TCoreSet;
+  Settings: TObject): TService;
+
+  procedure StartHere;
+  begin
+    Result.FInstances[CurrentCore] := StartInstance(ServiceClass, Port, Settings);
+  end;
+
+  procedure OpenHere;
+  begin
+    Result.Local.ServePort(Port);
+  end;
+
+var
+  Reserved: TCoreMask;
+  Core: Integer;
+begin
+  Forbid('StartService');
+  Result := Default(TService);
+  Result.FCores := PresentCores(Cores);
+  SuperviseStop;
+  Reserved := ReservePort(ServiceClass.Ports^, Port, Result.FCores);
+  try
+    for Core in Result.FCores do
+      CallOn(Core, @StartHere);
+    PrepareOpening(Result);
+  except
+    SetPhase(Result, InstanceWithdrawn);
+    ServiceClass.Ports^.Release(Port, Reserved);
+    raise;
+  end;
+  SetPhase(Result, InstanceOpen);
+  { The main thread's core comes last, so the program has its handle before that core serves. }
+  for Core := CoreCount - 1 downto 0 do
+    if Core in Result.FCores then
+      CallOn(Core, @OpenHere);
+end;
 
 procedure RequestShutdown;
 begin

@@ -1,5 +1,5 @@
-{ Runs a service's handlers in sandboxes: a connection keeps its sandbox until it closes, or, if each request is isolated,
-  until nothing of a request is left in it. }
+{ Runs a service's handlers in sandboxes. A connection keeps its sandbox until it closes, or, if each request is
+  isolated, until nothing of a request is left in it. }
 unit Rtl.Service.Sandboxes;
 
 {$include anoa.inc}
@@ -7,170 +7,209 @@ unit Rtl.Service.Sandboxes;
 interface
 
 uses
-  Kernel.Event.Connections, Kernel.Process, Kernel.Process.Sandboxes;
+  Kernel.Process, Rtl.Service.Connections;
 
 type
-  { Runs in a fresh sandbox, after a handler that had written nothing was ended by force. }
-  TFailureResponse = procedure(Session: PSession; Ending: TEnding);
+  { Runs in a fresh sandbox, after a handler that had written nothing was killed. Takes a TConnection. }
+  TFailureResponse = procedure(Connection: TObject; Ending: TEnding) of object;
 
-{ Before the host's port opens. With an failure response, each request is isolated; without, each connection. }
-procedure Isolate(Host: PInstance; TimeLimitMs: Integer; RespondToFailure: TFailureResponse = nil);
+{ While the instance starts. With a failure response, each request is isolated; without, each connection. }
+procedure Isolate(Instance: PInstanceState; TimeLimitMs: Integer; RespondToFailure: TFailureResponse);
 
 implementation
 
 uses
-  SysUtils, Kernel.Base.Errno, Kernel.Base.Time, Kernel.Event.Reactor, Kernel.Mem.Objects, Kernel.Process.Pools,
-  Kernel.Process.Snapshots, Kernel.Random, Kernel.Sched.RemoteCalls, Kernel.Sched.Threads, Rtl.Faults,
-  Rtl.Service.Checks, Rtl.Threads;
+  SysUtils, Kernel.Base.Errno, Kernel.Base.Time, Kernel.Event.Connections, Kernel.Mem.Objects, Kernel.Process.Pools,
+  Kernel.Process.Sandboxes, Kernel.Process.Snapshots, Kernel.Random, Kernel.Sched.RemoteCalls, Kernel.Sched.Threads,
+  Rtl.Faults, Rtl.Service.Dispatch, Rtl.Service.Errors, Rtl.Service.Input, Rtl.Threads;
 
 type
-  { One for each host, in kernel memory: outside a sandbox, the program's memory is not to be touched. }
+  { One for each instance, in kernel memory: between sandboxes, the program's memory is not to be touched. }
   PIsolation = ^TIsolation;
   TIsolation = record
-    Snapshot: PSnapshot;
-    TimeLimit: TDuration;
     Pool: TSandboxPool;
-    Serve: TEventHandler;
+    TimeLimit: TDuration;
     RespondToFailure: TFailureResponse;
   end;
 
-  TVisit = record
-    Session: PSession;
-    Isolation: PIsolation;
+  TFailure = record
+    Connection: PConnectionState;
     Ending: TEnding;
   end;
+
+function IsolationOf(Connection: PConnectionState): PIsolation; inline;
+begin
+  Result := PInstanceState(Connection^.Instance)^.Isolation;
+end;
 
 procedure RaiseNotPossible(Action: PChar);
 begin
   raise EServiceError.Create(Action + ' is not possible in an isolated handler, which must leave nothing behind');
 end;
 
-procedure RunInSandbox(Argument: Pointer);
-var
-  Visit: ^TVisit absolute Argument;
+procedure EnterProgram; inline;
 begin
   SysResetFPU;
   if CurrentSandbox^.Fresh then
     FillRandom(RandSeed, SizeOf(RandSeed));
+end;
+
+procedure ServeInSandbox(Argument: Pointer);
+var
+  Connection: PConnectionState absolute Argument;
+begin
+  EnterProgram;
   try
-    if Visit^.Ending = Returned then
-      Visit^.Isolation^.Serve(@Visit^.Session^.Source)
-    else
-      Visit^.Isolation^.RespondToFailure(Visit^.Session, Visit^.Ending);
+    if Connection^.InTransit.Count > 0 then
+      UnpackJoined(Connection);
+    Serve(Connection);
   except
     ReportException('a service''s handler');
-    if Visit^.Ending = Returned then
-      Visit^.Session^.Source.Recover(@Visit^.Session^.Source);
+    CloseAfterException(Connection);
   end;
 end;
 
-procedure Vacate(var Isolation: TIsolation; Sandbox: PSandbox);
+procedure RespondInSandbox(Argument: Pointer);
+var
+  Failure: ^TFailure absolute Argument;
+begin
+  EnterProgram;
+  try
+    IsolationOf(Failure^.Connection)^.RespondToFailure(Failure^.Connection^.Owner, Failure^.Ending);
+  except
+    ReportException('a service''s handler');
+  end;
+end;
+
+procedure ReleaseSandbox(var Isolation: TIsolation; Sandbox: PSandbox);
 begin
   if Sandbox^.Owner <> nil then
-    PSession(Sandbox^.Owner)^.SandboxLink := nil;
+    PConnectionState(Sandbox^.Owner)^.Sandbox := nil;
   Sandbox^.Owner := nil;
   Isolation.Pool.Release(Sandbox);
 end;
 
-{ What the session pointed to is gone with the sandbox. Its OnClose will come in a fresh one. }
-procedure CleanUpAfter(var Visit: TVisit; Sandbox: PSandbox);
-var
-  Session: PSession;
+procedure ForgetHeap(Connection: PConnectionState);
 begin
-  Session := Visit.Session;
-  Session^.Data := nil;
-  Session^.Joined := Default(TJoinedBytes);
-  if not Assigned(Visit.Isolation^.RespondToFailure) then
-    Session^.Close
-  else if Session^.HasWritten or not Sandbox^.Restore or (Sandbox^.Run(@RunInSandbox, @Visit, Visit.Isolation^.TimeLimit) <> Returned) then
-    Session^.Reset;
-  Session^.Data := nil;
-  Vacate(Visit.Isolation^, Sandbox);
-  Session^.Source.Recover(@Session^.Source);
+  Connection^.Data := nil;
+  ForgetJoined(Connection);
 end;
 
-{ Nil if the connection was refused instead. One that the service knows of must get its OnClose, so it waits. }
-function MoveIn(var Isolation: TIsolation; Session: PSession): PSandbox;
-begin
-  Result := Isolation.Pool.Acquire;
-  if (Result = nil) and (Unannounced in Session^.Flags) then
-  begin
-    Session^.Reset;
-    Session^.Dispose;
-    Exit;
-  end;
-  while Result = nil do
-  begin
-    SleepUntil(RecentNow + 10 * Millisecond);
-    Result := Isolation.Pool.Acquire;
-  end;
-  Result^.Owner := Session;
-  Session^.SandboxLink := @Result^.Owner;
-end;
-
-procedure ServeIsolated(Source: PEventSource);
-var
-  Visit: TVisit;
-  Sandbox: PSandbox;
-begin
-  Visit.Session := SessionOf(Source);
-  Visit.Isolation := Visit.Session^.Host^.Isolation;
-  if Visit.Session^.SandboxLink <> nil then
-    Sandbox := Pointer(Visit.Session^.SandboxLink) - PtrUInt(@PSandbox(nil)^.Owner)
-  else
-    Sandbox := MoveIn(Visit.Isolation^, Visit.Session);
-  if Sandbox = nil then
-    Exit;
-  Visit.Session^.HasWritten := False;
-  Visit.Ending := Returned;
-  Visit.Ending := Sandbox^.Run(@RunInSandbox, @Visit, Visit.Isolation^.TimeLimit);
-  if (Sandbox^.Owner <> nil) and (Visit.Ending <> Returned) then
-    CleanUpAfter(Visit, Sandbox)
-  else if (Sandbox^.Owner = nil) or Assigned(Visit.Isolation^.RespondToFailure) and (Visit.Session^.Data = nil)
-    and (Visit.Session^.Joined.Block = nil) then
-    Vacate(Visit.Isolation^, Sandbox);
-end;
-
-{ The instances on all cores have started by now, so the first host takes the snapshot for them all. }
-procedure Freeze(Host: PInstance; var Shared: Pointer);
+{ Closes the connection. Its OnClose will come in a fresh sandbox. }
+procedure CleanUpAfterKill(Connection: PConnectionState; Ending: TEnding);
 var
   Isolation: PIsolation;
+  Failure: TFailure;
+begin
+  Isolation := IsolationOf(Connection);
+  Failure.Connection := Connection;
+  Failure.Ending := Ending;
+  ForgetHeap(Connection);
+  if Assigned(Isolation^.RespondToFailure) and (Connection^.HasWritten or not Connection^.Sandbox^.Restore
+    or (Connection^.Sandbox^.Run(@RespondInSandbox, @Failure, Isolation^.TimeLimit) <> Returned)) then
+    Connection^.Reset;
+  ForgetHeap(Connection);
+  ReleaseSandbox(Isolation^, Connection^.Sandbox);
+  CloseAfterException(Connection);
+end;
 
-  function MakePool: TResult;
+{ Events that come during OnStart are a part of starting, and run in the main process. Later ones wait for the
+  snapshot. False if there will be one for this event. }
+function ServeUnlessOpening(Connection: PConnectionState): Boolean;
+begin
+  while PInstanceState(Connection^.Instance)^.Phase = InstanceStarted do
+    SleepUntil(RecentNow + Millisecond);
+  Result := PInstanceState(Connection^.Instance)^.Phase <> InstanceOpen;
+  if Result then
   begin
-    Isolation^.Pool.Init(Isolation^.Snapshot);
+    UseMainSpace;
+    Serve(Connection);
+  end;
+end;
+
+{ For when memory is short. A new connection is refused, which gives nil. One that the service knows of must get its
+  OnClose, so it waits. }
+function WaitForSandbox(Connection: PConnectionState): PSandbox;
+begin
+  if Unannounced in Connection^.Flags then
+  begin
+    ForgetJoined(Connection);
+    Connection^.Reset;
+    Connection^.Dispose;
+    Exit(nil);
+  end;
+  repeat
+    SleepUntil(RecentNow + 10 * Millisecond);
+    Result := IsolationOf(Connection)^.Pool.Acquire;
+  until Result <> nil;
+end;
+
+procedure ServeIsolated(Context: Pointer);
+var
+  Connection: PConnectionState absolute Context;
+  Isolation: PIsolation;
+  Sandbox: PSandbox;
+  Ending: TEnding;
+begin
+  if (PInstanceState(Connection^.Instance)^.Phase <> InstanceOpen) and ServeUnlessOpening(Connection) then
+    Exit;
+  Isolation := IsolationOf(Connection);
+  Sandbox := Connection^.Sandbox;
+  if Sandbox = nil then
+  begin
+    Sandbox := Isolation^.Pool.Acquire;
+    if Sandbox = nil then
+      Sandbox := WaitForSandbox(Connection);
+    if Sandbox = nil then
+      Exit;
+    Sandbox^.Owner := Connection;
+    Connection^.Sandbox := Sandbox;
+  end;
+  Connection^.HasWritten := False;
+  Ending := Sandbox^.Run(@ServeInSandbox, Connection, Isolation^.TimeLimit);
+  if Sandbox^.Owner = nil then
+    ReleaseSandbox(Isolation^, Sandbox)
+  else if Ending <> Returned then
+    CleanUpAfterKill(Connection, Ending)
+  else if Assigned(Isolation^.RespondToFailure) and (Connection^.Data = nil) and (Connection^.Joined.Block = nil) then
+    ReleaseSandbox(Isolation^, Sandbox);
+end;
+
+{ The instances on all cores have started by now, so the first takes the snapshot for them all. }
+procedure MakePool(Instance: PInstanceState; var Snapshot: Pointer);
+
+  function MakeOnItsCore: TResult;
+  begin
+    PIsolation(Instance^.Isolation)^.Pool.Init(Snapshot);
     Result := Success;
   end;
 
 begin
-  Isolation := Host^.Isolation;
-  if Shared = nil then
-    Shared := TakeSnapshot(CopyThreadVariables);
-  if Shared = nil then
+  if Snapshot = nil then
+    Snapshot := TakeSnapshot(CopyThreadVariables);
+  if Snapshot = nil then
     OutOfMemoryError;
-  Isolation^.Snapshot := Shared;
-  CallOnCore(Host^.Core, @MakePool, InLoop);
-  Isolation^.Serve := Host^.Handler;
-  Host^.Handler := @ServeIsolated;
-  Host^.ChoosesSpace := True;
+  CallOnCore(Instance^.Core, @MakeOnItsCore, InLoop);
 end;
 
-procedure Isolate(Host: PInstance; TimeLimitMs: Integer; RespondToFailure: TFailureResponse);
+procedure Isolate(Instance: PInstanceState; TimeLimitMs: Integer; RespondToFailure: TFailureResponse);
 var
   Isolation: PIsolation;
 begin
   if TimeLimitMs < 1 then
     RaiseOutOfRange('The time limit', TimeLimitMs, 1, MaxInt);
-  if (Host^.State <> InstanceStarting) or (Host^.Isolation <> nil) then
-    raise EServiceError.Create('A service asks for isolation once, in its constructor or in OnStart');
+  if (Instance^.Phase <> InstanceStarting) or (Instance^.Isolation <> nil) then
+    RaiseMisuse('A service asks for isolation once, in its constructor or in OnStart');
   Isolation := AllocateObject(SizeOf(TIsolation));
   if Isolation = nil then
     OutOfMemoryError;
   Isolation^.TimeLimit := TimeLimitMs * Millisecond;
-  RaiseForbidden := @RaiseNotPossible;
   Isolation^.RespondToFailure := RespondToFailure;
-  Host^.Isolation := Isolation;
-  Host^.BeforeOpening := @Freeze;
+  RaiseForbidden := @RaiseNotPossible;
+  Instance^.Isolation := Isolation;
+  Instance^.BeforeOpening := @MakePool;
+  Instance^.Handlers.Handle := @ServeIsolated;
+  Instance^.Handlers.ChoosesSpace := True;
 end;
 
 end.

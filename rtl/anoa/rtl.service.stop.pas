@@ -14,8 +14,8 @@ implementation
 
 uses
   SysUtils, Anoa.Cores, Kernel.Arch.Clock, Kernel.Base.Time, Kernel.Boot.Shutdown, Kernel.Console,
-  Kernel.Event.Connections, Kernel.Event.Instances, Kernel.Event.Linger, Kernel.Event.Reactor, Kernel.Sched.Threads,
-  Kernel.Sched.Waiting, Rtl.Faults, Rtl.Threads;
+  Kernel.Event.Instances, Kernel.Event.Linger, Kernel.Event.Reactor, Kernel.Process, Kernel.Sched.Threads,
+  Kernel.Sched.Waiting, Rtl.Faults, Rtl.Service.Connections, Rtl.Threads;
 
 const
   { For handshakes that were under way when the listeners closed. }
@@ -25,72 +25,72 @@ const
   ExitCodeUnheeded = 143;
 
 var
-  Supervised, Supervisors, Arrivals, Meetings, Stopped: LongInt;
+  Supervised, Supervisors, Arrivals, Generation, Stopped: LongInt;
   Awaited: Boolean;
   GraceEnd: TInstant;
 
 procedure DrainCore;
 begin
-  if WaitForSessions(GraceEnd) then
+  if WaitForConnections(GraceEnd) then
     Exit;
-  Log(['the grace period has ended; connections reset on core ', CurrentCore, ': ', ResetSessions]);
-  WaitForSessions(MonotonicNow + ResetAllowance);
+  Log(['the grace period has ended; connections reset on core ', CurrentCore, ': ', ResetConnections]);
+  WaitForConnections(MonotonicNow + ResetAllowance);
 end;
 
 procedure StopCoreInstances;
 var
-  Host: PInstance;
+  Instance: PInstanceState;
 begin
-  Host := FirstInstance;
-  while Host <> nil do
+  Instance := PInstanceState(FirstInstance);
+  while Instance <> nil do
   begin
     try
-      if Host^.State = InstanceRunning then
-        Host^.Stop();
+      if Instance^.Phase in [InstanceStarted..InstanceWithdrawn] then
+        Instance^.OnStop();
     except
       ReportException('OnStop');
     end;
-    Host := Host^.Next;
+    Instance := PInstanceState(Instance^.Next);
   end;
 end;
 
 { No core begins a step until all have ended the one before, since a handler may rely on another core's instance. }
-procedure MeetOtherCores;
+procedure Barrier;
 var
   Before: LongInt;
 begin
-  Before := Meetings;
+  Before := Generation;
   if InterlockedIncrement(Arrivals) mod CoreCount = 0 then
   begin
-    Meetings := Before + 1;
-    FutexWake(Meetings);
+    Generation := Before + 1;
+    FutexWake(Generation);
   end;
-  while Meetings = Before do
-    FutexWait(Meetings, Before);
+  while Generation = Before do
+    FutexWait(Generation, Before);
 end;
 
 procedure StopCore;
 var
   Core: Integer;
 begin
-  RefuseNewSessions;
-  MeetOtherCores;
+  RefuseNewConnections;
+  Barrier;
   SleepUntil(MonotonicNow + HandshakeAllowance);
   DrainCore;
-  MeetOtherCores;
+  Barrier;
   Quiescing := True;
   WaitForHandlers(GraceEnd);
-  MeetOtherCores;
+  Barrier;
   { Timers and other cores' handlers may have opened connections since. }
   if MonotonicNow < GraceEnd then
     DrainCore;
   for Core := 0 to CoreCount - 1 do
   begin
-    MeetOtherCores;
+    Barrier;
     if Core = CurrentCore then
       StopCoreInstances;
   end;
-  MeetOtherCores;
+  Barrier;
 end;
 
 procedure Supervise(Unused: Pointer);
@@ -129,7 +129,10 @@ procedure WaitUntilStopped;
 begin
   Awaited := True;
   while Stopped = 0 do
+  begin
     FutexWait(Stopped, 0);
+    LeaveKernel;
+  end;
 end;
 
 finalization

@@ -1,4 +1,4 @@
-{ Gives the event loops threads that can run a program's handlers and catch what they raise. }
+{ Gives the reactors threads that can run a program's handlers and catch what they raise. }
 unit Rtl.Service.Workers;
 
 {$include anoa.inc}
@@ -24,7 +24,7 @@ begin
     except
       ReportException('a service''s handler');
     end;
-    Worker.Current^.Recover(Worker.Current);
+    Worker.Recover;
   until False;
 end;
 

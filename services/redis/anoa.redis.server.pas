@@ -64,7 +64,7 @@ type
 implementation
 
 uses
-  SysUtils, Anoa.Guest, Rtl.Service.Controls, Services.Redis.Buffers, Services.Redis.Requests, Services.Text;
+  SysUtils, Anoa.Guest, Services.Redis.Buffers, Services.Redis.Requests, Services.Text;
 
 const
   { So much is read for one call of OnCommands, and so much is collected for one Write. }

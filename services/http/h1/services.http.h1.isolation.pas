@@ -6,10 +6,12 @@ unit Services.Http.H1.Isolation;
 interface
 
 uses
-  Services.Http.H1.Service;
+  Anoa.Service, Services.Http.H1.Service;
 
 type
   TIsolatedHttpService = class(THttpService)
+  strict private
+    procedure RespondToFailure(Connection: TConnection; Failure: TRequestFailure);
   public
     procedure OnStart; override;
   end;
@@ -17,22 +19,20 @@ type
 implementation
 
 uses
-  Anoa.Service, Kernel.Event.Connections, Kernel.Event.Instances, Kernel.Process, Rtl.Service.Sandboxes,
   Services.Http.Core.Application, Services.Http.Core.Errors;
 
-procedure RespondToFailure(Session: PSession; Ending: TEnding);
+procedure TIsolatedHttpService.RespondToFailure(Connection: TConnection; Failure: TRequestFailure);
 const
-  Reasons: array[TimeRanOut..Corrupted] of PRequestError = (@HandlerTooSlow, @HandlerFailed, @NoMemory, @HandlerFailed);
+  Reasons: array[TRequestFailure] of PRequestError = (@HandlerTooSlow, @NoMemory, @HandlerFailed);
 begin
-  THttpService(Session^.Host^.Instance).Refuse(TConnection(Session), Reasons[Ending]);
+  Refuse(Connection, Reasons[Failure]);
 end;
 
 procedure TIsolatedHttpService.OnStart;
 begin
   inherited OnStart;
   PrepareForSnapshot;
-  { The newest host of this core is the one that is starting. }
-  Isolate(FirstInstance, TApplication(Settings).TimeLimitMs, @RespondToFailure);
+  IsolateRequests(Self, TApplication(Settings).TimeLimitMs, @RespondToFailure);
 end;
 
 end.

@@ -49,7 +49,7 @@ type
 implementation
 
 uses
-  SysUtils, Anoa.Guest, Rtl.Service.Controls, Services.Http.Core.Connections, Services.Http.H1.Head, Services.Text;
+  SysUtils, Anoa.Guest, Services.Http.Core.Connections, Services.Http.H1.Head, Services.Text;
 
 constructor THttp1Exchange.Create(Application: TApplication);
 begin

@@ -43,7 +43,7 @@ type
 implementation
 
 uses
-  Anoa.Guest, Rtl.Service.Controls, Services.Http.Core.Fields;
+  Anoa.Guest, Services.Http.Core.Fields;
 
 constructor THttp1Writer.Create(Limits: PHttpLimits);
 begin
@@ -216,8 +216,7 @@ end;
 
 function THttp1Writer.HandOver(Service: TMicroserviceClass; Data: TObject): Boolean;
 begin
-  FConnection.HandOver(Service, Data);
-  Result := True;
+  Result := FConnection.HandOver(Service, Data);
 end;
 
 end.

@@ -2,8 +2,6 @@
 
 import contextlib
 import functools
-import hashlib
-import random
 import re
 import socket
 import struct
@@ -13,6 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from harness import HOST_ADDRESS, ROOT, boot, wait_until
+from harness.streaming import check_echo
 
 SETUPS = {
     "mmio": {"net": "tap"},
@@ -85,6 +84,11 @@ def is_served(guest, echo_port):
     return False
 
 
+def wait_for_unread(guest, count):
+    """On the connection that last said `track`."""
+    wait_until(lambda: ask(guest, "unread") == str(count))
+
+
 def check_closed_once(guest, name):
     guest.wait_for_output(f"freed {name}\n")
     told = [line for line in guest.output.splitlines() if name in line.split()]
@@ -124,10 +128,11 @@ def test_the_peer_is_named(probe, setup):
 def test_lines_are_whole_however_they_arrive(probe):
     with Client(probe) as client:
         client.socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        for byte in "say größe\r\n".encode():
+        client.ask("track")
+        for count, byte in enumerate("say größe\r".encode(), 1):
             client.socket.send(bytes([byte]))
-            time.sleep(0.002)
-        assert client.line() == "größe"
+            wait_for_unread(probe, count)
+        assert client.ask("") == "größe"
         client.send(*(f"say {number}" for number in range(3000)))
         assert [client.line() for _ in range(3000)] == [str(number) for number in range(3000)]
 
@@ -147,9 +152,13 @@ def test_waiting_handlers_hold_up_no_other_connection(probe):
 
 def test_events_of_a_connection_wait_for_its_handler(probe):
     with Client(probe) as client:
-        client.send("sleep 100")
-        time.sleep(0.03)
+        ask(probe, "release 0")
+        client.ask("track")
+        client.send("hold")
+        wait_until(lambda: ask(probe, "waiting") == "1")
         client.send("say after")
+        wait_for_unread(probe, len("say after\n"))
+        ask(probe, "release 1")
         assert [client.line(), client.line()] == ["ok", "after"]
 
 
@@ -161,14 +170,16 @@ def test_overlapping_handlers_keep_their_variables_exceptions_and_locks(probe):
         assert [client.line() for client in clients] == [f"{number} {number} 1" for number in range(60)]
 
 
-@pytest.mark.parametrize("ending", ["hangup", "reset", "last 0", "abort", "raise", "timeout 20", "sleep 200"])
+@pytest.mark.parametrize("ending", ["hangup", "reset", "last 0", "abort", "raise", "timeout 20", "outlast"])
 def test_on_close_comes_once_however_a_connection_ends(probe, ending):
     name = "by-" + ending.split()[0]
     with Client(probe) as client:
         client.ask(f"name {name}")
         if ending not in ("hangup", "reset"):
             client.send(ending)
-        if ending in ("reset", "sleep 200"):
+        if ending == "outlast":
+            wait_until(lambda: ask(probe, "waiting") == "1")
+        if ending in ("reset", "outlast"):
             client.reset()
         elif ending != "hangup":
             client.rest()
@@ -199,14 +210,14 @@ def test_abort_resets(probe):
 
 def test_a_peer_that_has_finished_gets_its_answers_and_then_the_close(probe):
     with Client(probe) as client:
-        client.send("sleep 50", "fill 1000000", "say end")
+        client.send("outlast", "fill 1000000", "say end")
         client.socket.shutdown(socket.SHUT_WR)
         assert client.rest() == b"ok\n" + b"x" * 1_000_000 + b"\nend\n"
 
 
 def test_a_half_closed_connection_can_be_kept_open(probe):
     with Client(probe) as client:
-        client.send("keep", "deadline 1500")
+        client.send("keep", "deadline-at-end 20")
         client.socket.shutdown(socket.SHUT_WR)
         assert client.rest() == b"ok\nok\nyou have finished\ntimed out\n"
 
@@ -306,40 +317,14 @@ def test_a_call_from_another_core_raises(guests):
     wait_until(lambda: "reach it with CallOn" in guests("multiqueue").errors)
 
 
-def check_echo(client, mebibytes, before_reading=lambda _: None):
-    block = random.Random(mebibytes).randbytes(1 << 20)
-    sent, received, progress = hashlib.sha1(), hashlib.sha1(), []
-
-    def write():
-        for number in range(mebibytes):
-            piece = block[number:] + block[:number]
-            sent.update(piece)
-            client.socket.sendall(piece)
-            progress.append(number)
-
-    with ThreadPoolExecutor(1) as pool:
-        writing = pool.submit(write)
-        before_reading(progress)
-        for _ in range(mebibytes):
-            received.update(client.file.read(1 << 20))
-        writing.result()
-    assert received.digest() == sent.digest()
-
-
 def test_reading_without_copying_is_exact(probe):
     with Client(probe, 83) as client:
-        check_echo(client, 4)
+        check_echo(client.socket.sendall, client.file.read, 4)
 
 
 def test_echo_passes_100_mib_to_a_slow_reader_in_64_mib():
-    def wait_until_the_writer_is_held_back(progress):
-        before = None
-        while before != (before := len(progress)):
-            time.sleep(0.3)
-        assert before < 50
-
     with boot("Echo", net="tap", memory="64M") as echo, Client(echo) as client:
-        check_echo(client, 100, wait_until_the_writer_is_held_back)
+        check_echo(client.socket.sendall, client.file.read, 100, held_back=client.socket)
         assert echo.errors == ""
 
 
@@ -355,7 +340,10 @@ def test_more_waiting_handlers_than_memory_holds_take_turns():
     with boot_probe("mmio", memory="12M") as guest, contextlib.ExitStack() as stack:
         clients = [stack.enter_context(Client(guest)) for _ in range(700)]
         for client in clients:
-            client.send("sleep 700")
+            client.send("await")
+        wait_until(lambda: "no thread is left for events" in guest.errors)
+        for client in clients:
+            client.send("")
         assert {client.line() for client in clients} == {"ok"}
         assert guest.errors.count("no thread is left for events") == 1
 
@@ -366,13 +354,13 @@ def test_a_stop_finishes_what_is_in_flight(setup):
         idle.ask("name idle")
         busy.ask("busy 1")
         assert sleeper.ask("say here") == slow.ask("say here") == "here"
-        sleeper.send("sleep 1500")
+        sleeper.send("await")
         slow.send("last 3000000")
         exit_code = pool.submit(guest.stop)
         wait_until(lambda: busy.ask("stopping") == "yes")
         assert idle.rest() == b""
         assert not is_served(guest, 83)
-        assert sleeper.line() == "ok"
+        assert sleeper.ask("") == "ok"
         sleeper.reset()
         busy.send("last 1")
         assert busy.rest() == b"x\n"

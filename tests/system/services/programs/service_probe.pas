@@ -3,7 +3,7 @@
 program ServiceProbe;
 
 uses
-  SysUtils, Anoa.Cores, Anoa.Service, Rtl.Service.Controls, FinalWords;
+  SysUtils, Anoa.Cores, Anoa.Service, FinalWords;
 
 const
   StreamSize = 4 * 1024 * 1024;
@@ -12,7 +12,7 @@ type
   { Says when it is freed. }
   TState = class
     Name: string;
-    Handlers, Remaining: Integer;
+    Handlers, Remaining, DeadlineAtEnd: Integer;
     Fed: TConnection;
     Feeder: TServiceTimer;
     procedure Feed;
@@ -56,6 +56,8 @@ var
   Gate: TRTLCriticalSection;
   Released: Boolean;
   Inside, Waiting: LongInt;
+  Tracked: TConnection;
+  TrackedCore: Integer;
 
 procedure TState.Feed;
 begin
@@ -90,6 +92,31 @@ begin
   while not Released do
     Sleep(10);
   InterlockedDecrement(Waiting);
+end;
+
+{ Waits until the peer has gone or finished. }
+procedure Outlast(Connection: TConnection);
+begin
+  InterlockedIncrement(Waiting);
+  while Connection.Connected and not Connection.PeerFinished do
+    Sleep(10);
+  InterlockedDecrement(Waiting);
+end;
+
+procedure Track(Connection: TConnection);
+begin
+  Tracked := Connection;
+  TrackedCore := CurrentCore;
+end;
+
+procedure CountUnread(Count: Pointer);
+begin
+  PSizeInt(Count)^ := Tracked.Available;
+end;
+
+function Unread: SizeInt;
+begin
+  CallOn(TrackedCore, @CountUnread, @Result);
 end;
 
 { Waits inside try, except and a critical section, and reports what it then sees of its own. }
@@ -173,6 +200,10 @@ begin
     'sleep': Sleep(Number);
     'compute': Compute(Number);
     'hold': WaitForRelease;
+    'await': Connection.WaitForData(0);
+    'outlast': Outlast(Connection);
+    'track': Track(Connection);
+    'unread': Reply := IntToStr(Unread);
     'waiting': Reply := IntToStr(Waiting);
     'release': Released := Number = 1;
     'released': Reply := BoolToStr(Released, 'yes', 'no');
@@ -180,6 +211,7 @@ begin
     'raise': raise Exception.Create(Argument);
     'timeout': Connection.TimeoutMs := Number;
     'deadline': Connection.SetDeadline(Number);
+    'deadline-at-end': StateOf(Connection).DeadlineAtEnd := Number;
     'keep': Connection.KeepOpen := True;
     'busy': Connection.Busy := Number = 1;
     'fill', 'last': Reply := StringOfChar('x', Number);
@@ -228,7 +260,10 @@ begin
       Obey(Connection, Copy(Line, 1, Space - 1), Copy(Line, Space + 1, MaxInt));
     end;
     if Connection.KeepOpen and Connection.PeerFinished and (Connection.Available = 0) then
+    begin
       Connection.Write('you have finished'#10);
+      Connection.SetDeadline(StateOf(Connection).DeadlineAtEnd);
+    end;
   finally
     Dec(StateOf(Connection).Handlers);
   end;
