@@ -1,24 +1,62 @@
-"""Services and sockets that talk to their own guest."""
+"""Services that talk to their own guest."""
 
 import pytest
 
-from harness import check_guest, run_native
+from harness import check_guest
+
+BUILDS = pytest.mark.parametrize("flags", [[], ["--debug", "-c", 3]], ids=["plain", "debug"])
 
 
-@pytest.mark.parametrize("flags", [[], ["--debug", "-c", 3]])
-def test_service_api(flags):
-    guest = check_guest("service_api.pas", *flags)
-    assert "a bad tick" in guest.errors
-    assert "a bad datagram" in guest.errors
+@BUILDS
+@pytest.mark.parametrize("subject", ["starting", "connecting", "workers", "reading", "batches", "shutdown"])
+def test_the_service_api(subject, flags):
+    check_guest(f"service_{subject}.pas", *flags)
 
 
-@pytest.mark.parametrize("flags", [[], ["--debug", "-c", 3]])
-def test_bsd_sockets(flags):
-    check_guest("bsd_sockets.pas", *flags)
+@BUILDS
+def test_timers(flags):
+    assert "a bad tick" in check_guest("service_timers.pas", *flags).errors
 
 
-def test_linux_passes_the_same_socket_checks():
-    assert run_native("bsd_sockets.pas") == "finished\n"
+@BUILDS
+def test_datagrams(flags):
+    assert "a bad datagram" in check_guest("service_datagrams.pas", *flags).errors
+
+
+def test_a_bad_buffer_has_no_effect():
+    check_guest("service_bad_buffers.pas", memory="18M")
+
+
+def test_misuse_is_named():
+    assert check_guest("service_misuse.pas", "--debug").errors == ""
+
+
+def test_any_thread_may_wait_for_a_connection():
+    check_guest("service_outside_waits.pas", "--debug")
+
+
+@pytest.mark.parametrize(
+    "rule",
+    [
+        "isolation-when-running",
+        "isolation-on-demand",
+        "isolation-after-failed-start",
+        "unread-bytes",
+        "data",
+        "limit",
+        "writable",
+        "timeout",
+        "draining",
+        "connect-after-start",
+        "connect-in-on-start",
+    ],
+)
+def test_a_connection_gets_its_service_s_rules_however_it_comes(rule):
+    assert check_guest("service_arrivals.pas", "--debug", cores=2, arguments=[rule]).errors == ""
+
+
+def test_the_time_limit_holds_in_every_wait():
+    assert check_guest("isolated_waits.pas").errors.count("it passed its time limit") == 6
 
 
 def test_isolated_handlers_wait_in_select_and_poll():

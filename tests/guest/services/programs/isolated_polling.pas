@@ -26,10 +26,6 @@ type
     procedure OnReceive(Connection: TConnection); override;
   end;
 
-  TIsolatedDatagrams = class(TDatagramService)
-    procedure OnStart; override;
-  end;
-
 procedure TEcho.OnReceive(Connection: TConnection);
 begin
   Inc(Arrived);
@@ -81,24 +77,12 @@ begin
   Heard := Heard + Connection.ReadAll;
 end;
 
-procedure TIsolatedDatagrams.OnStart;
-begin
-  IsolateConnections;
-end;
-
 const
   Ways: array[Boolean] of string = ('p', 's');
 var
   Caller: TCaller;
   Index: Integer;
 begin
-  try
-    StartService(TIsolatedDatagrams, 9);
-    Check(False, 'a datagram service cannot ask for isolation');
-  except
-    on Error: EServiceError do
-      Check(Pos('datagram', Error.Message) > 0, Error.Message);
-  end;
   StartService(TEcho, EchoPort, [0]);
   StartService(TRelay, RelayPort);
   Caller := TCaller(StartService(TCaller, 0, [0]).Local);
