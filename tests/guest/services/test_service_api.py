@@ -55,6 +55,10 @@ def test_a_connection_gets_its_service_s_rules_however_it_comes(rule):
     assert check_guest("service_arrivals.pas", "--debug", cores=2, arguments=[rule]).errors == ""
 
 
+def test_an_upgraded_connection_is_isolated_and_counted():
+    check_guest("service_upgrade.pas")
+
+
 def test_the_time_limit_holds_in_every_wait():
     assert check_guest("isolated_waits.pas").errors.count("it passed its time limit") == 6
 
