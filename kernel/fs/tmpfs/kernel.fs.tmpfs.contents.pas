@@ -47,11 +47,13 @@ const
   BranchBits = 9;
   Branches = 1 shl BranchBits;
 
-var
-  Zeroes: array[1..512] of Byte;
-
 function CopyOutZeroes(Target: PByte; Count: SizeInt): Boolean;
+type
+  TBlock = array[1..512] of Byte;
+var
+  Zeroes: TBlock;
 begin
+  Zeroes := Default(TBlock);
   while (Count > 0) and CopyOut(Target, Zeroes, Min(Count, SizeOf(Zeroes))) do
   begin
     Inc(Target, SizeOf(Zeroes));

@@ -6,7 +6,7 @@ unit FileChecks;
 interface
 
 uses
-  BaseUnix;
+  BaseUnix, SysUtils;
 
 function Contents(const Name: string): string;
 function Start(const Path: string; Count: Integer): string;
@@ -20,7 +20,7 @@ procedure RunInEachFolder(Step: TProcedure);
 implementation
 
 uses
-  SysUtils, Anoa.Cores, GuestChecks;
+  Anoa.Cores, GuestChecks;
 
 var
   FolderStep: TProcedure;

@@ -5,7 +5,7 @@ program FilesMemory;
 
 uses
   Classes, Math, SysUtils, Kernel.Base.Errno, Kernel.Fs.Tmpfs.Contents, Kernel.Fs.Tmpfs.Entries, Kernel.Fs.Tmpfs.Space,
-  Kernel.Mem.Objects, Kernel.Mem.Pages;
+  Kernel.Mem.Objects, Kernel.Mem.Pages, Kernel.Mem.Vm.Access;
 
 function RandomBytes(Count: SizeInt): TBytes;
 var
@@ -85,6 +85,25 @@ begin
   Contents.Resize(0);
 end;
 
+{ The file system checks a buffer beforehand, but another thread may unmap it meanwhile. }
+procedure CheckBufferThatGoesBad;
+var
+  Contents: TContents;
+  Data: TBytes;
+begin
+  Contents := Default(TContents);
+  Data := RandomBytes(10000);
+  BadStart := @Data[5000];
+  BadEnd := @Data[10000];
+  Assert((Contents.Write(0, @Data[4000], 2000) = -EFAULT) and (Contents.Size = 0) and (PagesInUse = 0));
+  Assert((Contents.Write(0, @Data[0], 10000) = 4096) and (Contents.Size = 4096));
+  Contents.Resize(10000);
+  Assert((Contents.Read(0, @Data[0], 10000) = -EFAULT) and (Contents.Read(0, @Data[4000], 2000) = -EFAULT));
+  BadStart := nil;
+  BadEnd := nil;
+  Contents.Resize(0);
+end;
+
 procedure CheckEntries;
 var
   Entries: TEntries;
@@ -123,6 +142,7 @@ var
   Seed: Integer;
 begin
   CheckLimits;
+  CheckBufferThatGoesBad;
   for Seed := 1 to 100 do
   begin
     RandSeed := Seed;
