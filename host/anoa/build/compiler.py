@@ -71,10 +71,7 @@ def compile_objects(source: Path, folder: Path, flags: Sequence[str]) -> Compile
     objects = [Path(line) for line in inputs if not line.startswith("-l")]
     if libraries := [line[2:] for line in inputs if line.startswith("-l")]:
         raise CompileError(_explain_libraries(libraries, [folder / path for path in objects]), read)
-    uses: dict[str, set[str]] = {}
-    for user, unit in _UNIT_LOADED.findall(output):
-        uses.setdefault(user.lower(), set()).add(unit.lower())
-    return Compiled(objects, read, uses)
+    return Compiled(objects, read, _uses(output))
 
 
 def compile_host_program(source: Path) -> Path:
@@ -90,6 +87,13 @@ def compile_host_program(source: Path) -> Path:
 
 def _sources_read(output: str, folder: Path) -> list[Path]:
     return list(dict.fromkeys(_absolute(folder, name) for name in _SOURCE_READ.findall(output)))
+
+
+def _uses(output: str) -> dict[str, set[str]]:
+    uses: dict[str, set[str]] = {}
+    for user, unit in _UNIT_LOADED.findall(output):
+        uses.setdefault(user.lower(), set()).add(unit.lower())
+    return uses
 
 
 def _absolute(folder: Path, name: str) -> Path:
@@ -113,12 +117,19 @@ def _obstacles(source: Path, read: Sequence[Path]) -> Iterator[str]:
 
 
 def _hidden_stock_units(output: str, read: Sequence[Path]) -> Iterator[str]:
-    """Stock units come compiled, so a file with the name of one breaks all those that use it."""
+    """The user's files that took the place of a stock unit for other stock units, or for Anoa's."""
     stock = {unit.stem.lower() for folder in _STOCK_FOLDER.findall(output) for unit in Path(folder).glob("*.ppu")}
-    anoa = library_folders()
+    folders = library_folders()
+    provided = stock | {unit.stem for folder in folders for unit in folder.glob("*.pas")}
+    # Every unit needs the system unit, though the compiler may fail before it says so.
+    needed = {"system", *(unit for user, units in _uses(output).items() if user in provided for unit in units)}
     for path in read:
-        if path.stem.lower() in stock and path.suffix.lower() in PASCAL_SUFFIXES and path.parent not in anoa:
-            yield f"Note: {path} hides Free Pascal's unit {path.stem}; if other units need that one, rename yours"
+        if (
+            path.stem.lower() in stock & needed
+            and path.suffix.lower() in PASCAL_SUFFIXES
+            and path.parent not in folders
+        ):
+            yield f"Note: {path} hides Free Pascal's unit {path.stem}, which other units need; give yours another name"
 
 
 def _problems(output: str, folder: Path, read: Sequence[Path]) -> list[str]:
