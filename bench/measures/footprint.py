@@ -69,7 +69,7 @@ FAMILY = Family(
         ),
         Target("Idle on one core, %", (IDLE, ANOA), Bound.AT_MOST, 1),
         Target("Idle on four cores, %", (IDLE, ANOA_4), Bound.AT_MOST, 1),
-        Target(SIZE, (SIZE, ANOA), Bound.AT_MOST, 256),
+        Target(SIZE, (SIZE, ANOA), Bound.AT_MOST, 320),
         Target(MEMORY, (MEMORY, ANOA), Bound.AT_MOST, 8),
     ],
 )

@@ -51,6 +51,12 @@ def test_a_guest_that_cannot_boot_is_explained(write):
     assert (result.returncode, result.stderr) == (125, "anoa: the guest died while booting; QEMU said:\nnot today\n")
 
 
+def test_threads_are_listed_when_the_program_has_taken_the_kernel_s_names(write):
+    write("kernel.base.cores.pas", "unit Kernel.Base.Cores; interface var CoreRecords: Integer; implementation end.")
+    program = write("p.pas", "uses Kernel.Base.Cores; var Scheduler: Byte; begin WriteLn(CoreRecords, Scheduler) end.")
+    assert "running\n  #0  main program at p.pas:1" in run_builder("--gdb", program, input="anoa-threads\n").stdout
+
+
 def test_a_session(write, tmp_path):
     # Longer than a socket's path may be.
     temporary = tmp_path / ("é, " * 40)

@@ -70,7 +70,10 @@ def test_a_wheel_holds_the_dockerfile_and_nothing_outside_its_package(installed)
 
 def test_an_install_from_git_builds_the_same_image(tmp_path):
     repository = tmp_path / "repository"
-    shutil.copytree(ROOT, repository, ignore=shutil.ignore_patterns(".git", ".venv", "build", ".*_cache"))
+    unwanted = shutil.ignore_patterns(".git", ".venv", "build", ".*_cache")
+    shutil.copytree(
+        ROOT, repository, ignore=lambda folder, names: unwanted(folder, names) if folder == str(ROOT) else []
+    )
     for words in ("init", "add .", "-c user.name=Test -c user.email=test@localhost commit -m Test"):
         run("git", *words.split(), cwd=repository)
     environment = install(f"git+file://{repository}", tmp_path / "site")

@@ -5,7 +5,7 @@ import struct
 
 import pytest
 
-from anoa.build import selection
+from anoa.build import names, selection
 from anoa.build.symbols import routine_name
 from anoa.cli import values
 from anoa.cli.envfile import read_env_file
@@ -157,6 +157,29 @@ def test_rules_choose_units_in_the_order_of_start_up():
     chosen = selection.choose(selection.read_rules(sources), {"sockets"}, uses)
     source = selection.generated_source(chosen, str.title)
     assert "Rtl.Start, Drivers.Z, Kernel.Z, Rtl.A, Rtl.B;" in " ".join(source.split())
+
+
+def test_a_rule_over_symbols_is_refused():
+    with pytest.raises(BuilderError, match="unknown condition"):
+        selection.read_rules({ROOT / "rtl.a.pas": b"{%link-when symbol _OPEN$}\n"})
+
+
+@pytest.mark.parametrize(
+    ("source", "declared"),
+    [
+        ("PROGRAM A.b; uses C.D in 'c.pas', E, F\n in'f.pas';", {"a.b", "c.d", "f"}),
+        ("{ program A } (* B in 'b' *) // C in 'c'\n S := 'program D'; if E in ['e'] then", set()),
+    ],
+)
+def test_names_that_a_source_declares(write, source, declared):
+    assert names.declared_in([write("p.pas", source)]) == declared
+
+
+def test_any_bytes_may_be_searched_for_names(write):
+    generator = random.Random(3)
+    words = [b"program ", b"{$unitpath ", b" in '", b"\0", b"\xff", b"x" * 300, *(bytes([c]) for c in b"{}'(*);/.\n")]
+    for _ in range(500):
+        names.declared_in([write("p.pas", b"".join(generator.choices(words, k=20)))])
 
 
 def test_a_program_is_found_by_file_folder_or_example(write, tmp_path, monkeypatch):

@@ -18,7 +18,8 @@ from .selection import GENERATED_UNIT
 
 _COPY = Path("renamed-library")
 _SUFFIX = "_anoa"
-_USES_CLAUSE = re.compile(rb"\nuses\b[^;]*")
+_USES_CLAUSE = re.compile(rb"\nuses\b((?:\{[^}]*\}|[^;{])*)")
+_COMMENT = re.compile(rb"\{[^}]*\}")
 # Comments and strings are matched only to pass over them.
 _TOKEN = re.compile(rb"\{\$include (?P<file>[\w.]+)\}|\{[^}]*\}|//.*|'[^'\n]*'|(?P<name>[A-Za-z_]\w*(?:\.\w+)*)")
 
@@ -84,7 +85,7 @@ class Library:
 
     def _used_units(self) -> set[str]:
         clauses = b" ".join(clause for text in self.sources.values() for clause in _USES_CLAUSE.findall(text))
-        return set(clauses.decode("latin-1").lower().replace(",", " ").split())
+        return set(_COMMENT.sub(b" ", clauses).decode("latin-1").lower().replace(",", " ").split())
 
     def _rename(self, token: re.Match[bytes]) -> bytes:
         if token["file"]:

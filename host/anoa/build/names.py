@@ -1,6 +1,7 @@
 """Finds the names that a program takes for its own units and include files, so that Anoa's can keep clear of them."""
 
 import contextlib
+import glob
 import os
 import re
 from collections.abc import Iterable
@@ -36,7 +37,7 @@ def declared_in(sources: Iterable[Path]) -> set[str]:
     """Names that the program's folders do not show: by `program NAME`, `uses NAME in 'FILE'` and {$unitpath}."""
     names = set()
     for source in sources:
-        with contextlib.suppress(OSError):
+        with contextlib.suppress(OSError, ValueError):
             if _MAY_DECLARE.search((text := source.read_bytes()).lower()):
                 for found in _DECLARATION.finditer(os.fsdecode(text)):
                     if name := found["program"] or found["unit"]:
@@ -47,5 +48,6 @@ def declared_in(sources: Iterable[Path]) -> set[str]:
 
 
 def _in_unit_path(text: str, start: Path) -> set[str]:
-    folders = (start / part.strip(" '").replace("\\", "/") for part in re.split("[;:]", text))
+    parts = (part.strip(" '").replace("\\", "/") for part in re.split("[;:]", text))
+    folders = (start / match for part in parts for match in glob.glob(part, root_dir=start))
     return of_files(files_in(folder for folder in folders if folder.is_dir()))

@@ -56,9 +56,6 @@ def _rule(unit: str, condition: str) -> Rule:
             return Rule(unit)
         case ["unit", *triggers] if triggers:
             return Rule(unit, frozenset(triggers))
-        # Until the last of these lines is gone.
-        case ["symbol" | "reference", _]:
-            return Rule(unit, frozenset(["kernel.net.transports"] if unit.startswith("kernel.net.") else []))
     raise BuilderError(f"{unit} has an unknown condition: link-when {condition}")
 
 

@@ -4,6 +4,7 @@ Free Pascal's unwind tables ignore the registers that a routine pushes, and gdb 
 a frame pointer. The prologue tells the truth instead: pushes, then one move of the stack pointer.
 """
 
+import functools
 import os
 import re
 from collections.abc import Iterator
@@ -114,14 +115,16 @@ def address_of(label: str) -> int:
     return int(re.findall(r"0x\w+", gdb.execute(f"info address {label}", to_string=True))[0], 16)
 
 
+@functools.cache
 def kernel_symbol(unit: str, name: str) -> gdb.Symbol:
     """The program may use the same name, and even the unit's, in which case the kernel's unit has a suffix."""
     start, end = address_of("anoa_kernel_data_start"), address_of("anoa_kernel_data_end")
-    candidates = filter(None, [*gdb.lookup_static_symbols(name), gdb.lookup_global_symbol(name)])
-    in_unit = (symbol for symbol in candidates if os.path.basename(symbol.symtab.filename).startswith(unit))
-    return next(
-        symbol for symbol in in_unit if symbol.is_variable and start <= int(symbol.value().address or 0) % 2**64 < end
-    )
+    for file in re.findall(rf"/({re.escape(unit)}\w*\.pas)", gdb.execute(f"info sources {unit}", to_string=True)):
+        for line in gdb.decode_line(f"{file}:1")[1] or ():
+            symbol = gdb.lookup_symbol(name, line.symtab.static_block())[0]
+            if symbol and start <= int(symbol.value().address or 0) % 2**64 < end:
+                return symbol
+    raise gdb.GdbError(f"the kernel's {name} is not in this image")
 
 
 def threads_of(core: int) -> Iterator[gdb.Value]:
