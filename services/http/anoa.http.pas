@@ -85,8 +85,8 @@ var
 implementation
 
 uses
-  Anoa.Guest, Anoa.Service, Services.Http.Core.Router, Services.Http.H1.Isolation, Services.Http.H1.Service,
-  Services.Http.Middleware.Cors, Services.Http.Middleware.Files, Services.Http.Middleware.Metrics, Services.Text;
+  Anoa.Guest, Anoa.Service, Services.Http.Core.Router, Services.Http.H1.Service, Services.Http.Middleware.Cors,
+  Services.Http.Middleware.Files, Services.Http.Middleware.Metrics, Services.Text;
 
 const
   HealthPath = '/healthz';

@@ -24,26 +24,32 @@ type
 
   { Its settings are a TApplication. }
   THttpService = class(TMicroservice)
-  strict private
+  private
     FApplication: TApplication;
     { Nil while a waiting handler has them. }
     FSpareReader: TRequestReader;
     FSpareExchange: THttp1Exchange;
+    { Serves one request an event. }
     FOneAtATime: Boolean;
     function ReaderFor(Connection: TConnection): TRequestReader; inline;
     procedure AwaitRest(Connection: TConnection; Reader: TRequestReader; Before: TReaderState; BodyBefore: SizeInt);
     function Answer(Connection: TConnection; Reader: TRequestReader): Boolean;
-  strict protected
-    { Makes now what each request would otherwise make again, and serves one request an event from here on. }
-    procedure PrepareForSnapshot;
-  public
     procedure Refuse(Connection: TConnection; Reason: PRequestError);
+  public
     procedure OnStart; override;
     procedure OnAccept(Connection: TConnection); override;
     procedure OnReceive(Connection: TConnection); override;
     procedure OnTimeout(Connection: TConnection); override;
     procedure OnClose(Connection: TConnection); override;
     procedure OnStop; override;
+  end;
+
+  { Each request runs in a pristine copy of the program. }
+  TIsolatedHttpService = class(THttpService)
+  strict private
+    procedure RespondToFailure(Connection: TConnection; Failure: TRequestFailure);
+  public
+    procedure OnStart; override;
   end;
 
 implementation
@@ -73,13 +79,6 @@ end;
 procedure THttpService.OnStart;
 begin
   FApplication := Settings as TApplication;
-end;
-
-procedure THttpService.PrepareForSnapshot;
-begin
-  FOneAtATime := True;
-  FSpareReader := TRequestReader.Create(FApplication.Limits, @FreeMemoryBytes);
-  FSpareExchange := THttp1Exchange.Create(FApplication);
 end;
 
 procedure THttpService.OnStop;
@@ -218,6 +217,23 @@ end;
 procedure THttpService.OnClose(Connection: TConnection);
 begin
   CountClosed;
+end;
+
+procedure TIsolatedHttpService.RespondToFailure(Connection: TConnection; Failure: TRequestFailure);
+const
+  Reasons: array[TRequestFailure] of PRequestError = (@HandlerTooSlow, @NoMemory, @HandlerFailed);
+begin
+  Refuse(Connection, Reasons[Failure]);
+end;
+
+procedure TIsolatedHttpService.OnStart;
+begin
+  inherited OnStart;
+  FOneAtATime := True;
+  { Made now, these are in the snapshot, and no request has to make them again. }
+  FSpareReader := TRequestReader.Create(FApplication.Limits, @FreeMemoryBytes);
+  FSpareExchange := THttp1Exchange.Create(FApplication);
+  IsolateRequests(Self, FApplication.TimeLimitMs, @RespondToFailure);
 end;
 
 end.
