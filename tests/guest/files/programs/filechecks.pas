@@ -11,7 +11,7 @@ uses
 function Contents(const Name: string): string;
 function Start(const Path: string; Count: Integer): string;
 procedure Save(const Name, Text: string; Flags: LongInt = O_CREAT or O_TRUNC);
-function Fails(Outcome, Error: LongInt): Boolean;
+function Fails(Answer, Error: LongInt): Boolean;
 { Runs the step on the last core. All the space in memory must be free again afterwards. }
 procedure RunOnLastCore(Step: TProcedure);
 { The same in each folder that an argument names, with the check for leaks. }
@@ -49,9 +49,9 @@ begin
   FileClose(Handle);
 end;
 
-function Fails(Outcome, Error: LongInt): Boolean;
+function Fails(Answer, Error: LongInt): Boolean;
 begin
-  Result := (Outcome < 0) and (FpGetErrno = Error);
+  Result := (Answer < 0) and (FpGetErrno = Error);
 end;
 
 procedure RunOnLastCore(Step: TProcedure);

@@ -12,9 +12,9 @@ const
 var
   Status: TStat;
 
-  procedure Refused(Outcome: Int64);
+  procedure Refused(Answer: Int64);
   begin
-    Assert((Outcome < 0) and (FpGetErrno = ESysEFAULT));
+    Assert((Answer < 0) and (FpGetErrno = ESysEFAULT));
     FpSetErrno(0);
   end;
 

@@ -35,19 +35,19 @@ begin
     Result := Result + '/';
 end;
 
-procedure Show(const Call: string; Outcome: Int64);
+procedure Show(const Call: string; Answer: Int64);
 begin
-  if Outcome < 0 then
-    Outcome := -FpGetErrno;
-  WriteLn(Call, ' = ', Outcome);
+  if Answer < 0 then
+    Answer := -FpGetErrno;
+  WriteLn(Call, ' = ', Answer);
 end;
 
-procedure ShowStatus(const Call: string; Outcome: Int64; const Status: TStat);
+procedure ShowStatus(const Call: string; Answer: Int64; const Status: TStat);
 begin
-  Show(Call, Outcome);
-  if (Outcome = 0) and FpS_IsDir(Status.st_mode) then
+  Show(Call, Answer);
+  if (Answer = 0) and FpS_IsDir(Status.st_mode) then
     WriteLn('  folder ', OctStr(Status.st_mode and not Kinds, 4))
-  else if Outcome = 0 then
+  else if Answer = 0 then
     WriteLn('  mode ', OctStr(Status.st_mode, 6), ' size ', Status.st_size, ' links ', Status.st_nlink);
 end;
 
