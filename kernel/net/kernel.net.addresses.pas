@@ -6,9 +6,6 @@ unit Kernel.Net.Addresses;
 
 interface
 
-uses
-  Kernel.Base.Errno;
-
 type
   { All zeroes is AnyAddress. }
   TIpAddress = record
@@ -64,17 +61,6 @@ function ParseIpAddress(const Text: string; out Address: TIpAddress): Boolean;
 function FromIpv4(Field: TIpv4Field): TIpAddress; inline;
 function ToIpv4(Address: TIpAddress): TIpv4Field; inline;
 
-{ Older names, for the event layer. }
-type
-  TNetError = TResult;
-const
-  Ipv4Family = IpFamily;
-  NoNetError = Success;
-  ConnectionTimedOut = -ETIMEDOUT;
-  OutOfNetMemory = -ENOBUFS;
-operator :=(Address: TIpAddress): DWord;
-operator :=(Bits: DWord): TIpAddress;
-
 implementation
 
 type
@@ -83,16 +69,6 @@ type
 class operator TIpAddress.=(A, B: TIpAddress): Boolean;
 begin
   Result := A.FBits = B.FBits;
-end;
-
-operator :=(Address: TIpAddress): DWord;
-begin
-  Result := Address.FBits;
-end;
-
-operator :=(Bits: DWord): TIpAddress;
-begin
-  Result.FBits := Bits;
 end;
 
 function FromIpv4(Field: TIpv4Field): TIpAddress;

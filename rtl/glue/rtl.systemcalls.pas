@@ -5,47 +5,16 @@ unit Rtl.SystemCalls;
 
 interface
 
-{ Until the socket calls have moved. }
-type
-  TCallArguments = array[0..5] of PtrInt;
-  TSystemCall = function(const Arguments: TCallArguments): PtrInt;
-
-procedure RegisterSystemCall(Number: Integer; Call: TSystemCall);
-
 implementation
 
 uses
-  BaseUnix, Kernel.Linux.Table, Kernel.Process, Rtl.Overrides;
-
-{ Until the socket calls have moved. }
-var
-  SocketCalls: array[41..55] of TSystemCall;
-
-procedure RegisterSystemCall(Number: Integer; Call: TSystemCall);
-begin
-  SocketCalls[Number] := Call;
-end;
+  BaseUnix, Kernel.Linux.Table, Rtl.Overrides;
 
 function Call6(Number, A, B, C, D, E, F: PtrInt): PtrInt; public name StockSyscall6;
 const
   LargestErrno = 4095;
-var
-  Arguments: TCallArguments;
 begin
-  { Until the socket calls have moved. }
-  if (Number >= Low(SocketCalls)) and (Number <= High(SocketCalls)) and Assigned(SocketCalls[Number]) then
-  begin
-    Arguments[0] := A;
-    Arguments[1] := B;
-    Arguments[2] := C;
-    Arguments[3] := D;
-    Arguments[4] := E;
-    Arguments[5] := F;
-    Result := SocketCalls[Number](Arguments);
-    LeaveKernel;
-  end
-  else
-    Result := SystemCall(A, B, C, D, E, F, Number);
+  Result := SystemCall(A, B, C, D, E, F, Number);
   if (Result < 0) and (Result >= -LargestErrno) then
   begin
     FpSetErrno(-Result);

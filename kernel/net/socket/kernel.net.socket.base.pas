@@ -35,6 +35,7 @@ type
     { On its stream, listener or mailbox. }
     FWatch: TWatch;
     function OnOwner(Step: TSocketStep): TResult;
+    function MayWait(Options: TTransferOptions): Boolean; inline;
     { Repeats the step for as long as it gives -EAGAIN and the caller may wait. }
     function Retry(Step: TSocketStep; Direction: TDirection; Options: TTransferOptions): TResult;
     { The following run on the owner. }
@@ -60,7 +61,7 @@ type
     function Write(Buffer: PByte; Count: SizeInt): TResult; virtual;
     function Bind(const Endpoint: TEndpoint): TResult;
     function Connect(const Peer: TEndpoint): TResult; virtual; abstract;
-    { Target may be nil. }
+    { The buffers are the program's: with -EFAULT nothing has been sent or consumed. Target may be nil. }
     function Send(Buffer: PByte; Count: SizeInt; Options: TTransferOptions; Target: PEndpoint): TResult;
       virtual; abstract;
     function Receive(Buffer: PByte; Count: SizeInt; Options: TTransferOptions; out Sender: TEndpoint): TResult;
@@ -113,6 +114,11 @@ begin
   Result := CallOnCore(FCore, @StepAndPublish, InLoop);
 end;
 
+function TSocket.MayWait(Options: TTransferOptions): Boolean;
+begin
+  Result := not (NonBlocking in Modes) and not (DontWait in Options);
+end;
+
 function TSocket.Retry(Step: TSocketStep; Direction: TDirection; Options: TTransferOptions): TResult;
 const
   Wanted: array[TDirection] of TReadiness = ([Readable], [Writable]);
@@ -123,7 +129,7 @@ begin
   if Result <> -EAGAIN then
     Exit;
   { A caller that tries again at once must not keep the network from running. }
-  if (NonBlocking in Modes) or (DontWait in Options) then
+  if not MayWait(Options) then
   begin
     YieldThread;
     Exit;

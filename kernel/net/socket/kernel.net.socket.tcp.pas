@@ -46,7 +46,8 @@ function NewTcpSocket: PTcpSocket;
 implementation
 
 uses
-  Kernel.Mem.Objects, Kernel.Mem.Pages, Kernel.Net.PerCore.Interfaces, Kernel.Net.Ports, Kernel.Net.Transports;
+  Kernel.Mem.Objects, Kernel.Mem.Pages, Kernel.Mem.Vm.Access, Kernel.Net.PerCore.Interfaces, Kernel.Net.Ports,
+  Kernel.Net.Transports;
 
 const
   { Programs ask for 5 out of habit, which would drop the connections of any burst. }
@@ -247,6 +248,10 @@ var
   end;
 
 begin
+  { A send that waits goes in steps, and must not fail after the first. Any other takes only what fits, and is called
+    again with the rest, so a look at all of the buffer would make the transfer quadratic. }
+  if MayWait(Options) and not CanCopyIn(Buffer, Count) then
+    Exit(-EFAULT);
   Sent := 0;
   repeat
     Result := Retry(@Step, Sending, Options);

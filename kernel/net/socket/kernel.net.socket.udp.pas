@@ -152,7 +152,8 @@ function TUdpSocket.Receive(Buffer: PByte; Count: SizeInt; Options: TTransferOpt
     Result := Datagram^.TotalLength;
     if Count > Result then
       Count := Result;
-    Datagram^.Gather(0, Buffer, Count);
+    if not Datagram^.CopyOut(Buffer, Count) then
+      Exit(-EFAULT);
     if not (GiveFullLength in Options) then
       Result := Count;
     if not (OnlyPeek in Options) then
