@@ -343,7 +343,7 @@ def test_more_waiting_handlers_than_memory_holds_take_turns():
             client.send("await")
         wait_until(lambda: "no thread is left for events" in guest.errors)
         for client in clients:
-            client.send("")
+            client.socket.shutdown(socket.SHUT_WR)
         assert {client.line() for client in clients} == {"ok"}
         assert guest.errors.count("no thread is left for events") == 1
 

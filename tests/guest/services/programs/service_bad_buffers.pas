@@ -155,6 +155,7 @@ begin
   Edge := GetMem(Mapped) + Mapped - 1;
   while CanCopyIn(Edge, 1) do
     Inc(Edge);
+  Text := '';
   for Index := 1 to 4000 do
     Text := Text + IntToStr(Index);
   StartService(TKeeper, 7, [0]);
