@@ -321,7 +321,8 @@ begin
       UseMainSpace;
     Source^.Handlers^.Handle(Source^.FContext);
     Dec(Left);
-    if (Left = 0) and (FReactor^.FFirst <> nil) and (Granted < BatchSize) and (MonotonicNow - RecentNow < BatchTime) then
+    if (Left = 0) and (FReactor^.FFirst <> nil) and (Granted < BatchSize)
+      and (MonotonicNow - RecentNow < BatchTime) then
     begin
       Left := 3 * Granted;
       Inc(Granted, Left);

@@ -2,7 +2,7 @@
 program ServiceStop;
 
 uses
-  Sockets, SysUtils, Anoa.Cores, Anoa.Service, GuestChecks;
+  Sockets, SysUtils, Anoa.Cores, Anoa.Service, Kernel.Event.Reactor, GuestChecks;
 
 const
   PeerPort = 7;
@@ -26,11 +26,12 @@ begin
   Inc(Open);
 end;
 
-{ By then the services have drained for the first time. }
+{ Dials after the services have drained for the first time. }
 procedure TDialler.DialLate;
 begin
   RequestShutdown;
-  Sleep(500);
+  while not Quiescing do
+    Sleep(1);
   Dial;
 end;
 
