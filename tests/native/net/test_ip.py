@@ -271,3 +271,7 @@ def test_mutated_frames_do_no_harm():
 
 def test_a_ring_loses_no_frame_between_threads():
     run_native("net_rings.pas")
+
+
+def test_ephemeral_ports_are_divided_among_the_cores():
+    run_native("net_ports.pas")

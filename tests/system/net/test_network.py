@@ -138,7 +138,7 @@ def test_4_mib_pass_a_link_that_loses_2_percent_each_way(offloads):
 
 
 def test_clients_that_vanish_are_cleaned_up():
-    with boot_probe(net="bridge", env={"PATIENCE": 2}) as guest, guest.connect() as idle, guest.connect() as busy:
+    with boot_probe(net="bridge", env={"USER_TIMEOUT": 2}) as guest, guest.connect() as idle, guest.connect() as busy:
         idle.sendall(b"x")
         assert idle.recv(1) == b"x"
         filter_bridge(guest, "tcp sport 80 drop")
@@ -158,7 +158,10 @@ def stuff(client):
 
 
 def test_clients_that_never_read_cannot_keep_a_small_guest_s_memory():
-    with boot_probe(memory="12M", env={"PATIENCE": 2, "TIMEOUT_MS": 1000}) as guest, contextlib.ExitStack() as stack:
+    with (
+        boot_probe(memory="12M", env={"USER_TIMEOUT": 2, "TIMEOUT_MS": 1000}) as guest,
+        contextlib.ExitStack() as stack,
+    ):
         clients = [stack.enter_context(guest.connect()) for _ in range(50)]
         for client in clients:
             stuff(client)

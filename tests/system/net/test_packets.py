@@ -10,12 +10,17 @@ import subprocess
 
 import pytest
 
-from harness import ROOT, Namespace, boot, build_image, wait_until
+from harness import ROOT, Namespace, boot, build_image, check_guest, wait_until
 from harness.virtio import is_set_up, queue_progress
 
 EXPERIMENTAL_PROTOCOL = 0x88B5
 HEADER = bytes.fromhex("020000000002 020000000001 88b5")
 STORE_PORT = 11211
+
+
+@pytest.fixture
+def link(tmp_path_factory):
+    return f"link:{tmp_path_factory.mktemp('link') / 'wire'}"
 
 
 @contextlib.contextmanager
@@ -74,8 +79,7 @@ def test_frames_of_every_size_pass_unchanged_and_in_order(machine):
         ]
 
 
-def test_two_guests_forward_over_a_link_and_count_what_it_cannot_take(tmp_path_factory):
-    link = f"link:{tmp_path_factory.mktemp('link') / 'wire'}"
+def test_two_guests_forward_over_a_link_and_count_what_it_cannot_take(link):
     with (
         two_taps() as (namespace, left, right),
         forwarding(namespace, "tap:left", link) as first,
@@ -91,12 +95,16 @@ def test_two_guests_forward_over_a_link_and_count_what_it_cannot_take(tmp_path_f
         assert outgoing["sent"] + outgoing["dropped"] == incoming["received"]
 
 
-def test_the_rules_hold_beside_a_network_stack(tmp_path_factory):
-    link = f"link:{tmp_path_factory.mktemp('link') / 'wire'}"
-    with boot("packets_rules.pas", "--net", link, "--net", link, net="tap", cores=2) as guest:
+def test_the_rules_hold_beside_a_network_stack(link):
+    with boot("packets_mistakes.pas", "--net", link, "--net", link, net="tap", cores=2) as guest:
         guest.wait_for_output("finished")
         guest.connect().close()
         assert guest.stop() == 0
+
+
+@pytest.mark.parametrize("program", ["packets_crossing.pas", "packets_longest.pas"])
+def test_a_frame_crosses_between_two_nics(program, link):
+    check_guest(program, "--net", link, "--net", link, net="tap", cores=2)
 
 
 @pytest.mark.parametrize("program", ["UdpKeyValue", "DatagramKeyValue"])
@@ -143,7 +151,7 @@ def test_the_manual_s_program_mirrors_frames(tmp_path):
         namespace.entered(),
         boot(source, net="tap:left", ip=None, ports=()) as guest,
     ):
-        wait_until(lambda: is_set_up(guest, "virtio-net", 0), what="the card to be opened")
+        wait_until(lambda: is_set_up(guest, "virtio-net", 0), what="the NIC to be opened")
         left.send(frame(100))
         mirrored = left.recv(200)
         assert (mirrored[:6], mirrored[12:]) == (HEADER[6:12], frame(100)[12:])

@@ -1,4 +1,4 @@
-"""The network card in each of its set-ups, against Linux's TCP."""
+"""The NIC in each of its set-ups, against Linux's TCP."""
 
 import re
 import socket
@@ -14,7 +14,7 @@ MEBIBYTE = 1 << 20
 FIRST_RECEIVE, FIRST_TRANSMIT, SECOND_RECEIVE, SECOND_TRANSMIT = range(4)
 
 
-def card(*properties):
+def nic(*properties):
     return [word for text in properties for word in ("-global", f"virtio-net-device.{text}")]
 
 
@@ -23,10 +23,10 @@ SET_UPS = {
     "without-acpi": {"qemu_arguments": ["-M", "acpi=off"]},
     "pci": {"machine": "pc"},
     "8-mib": {"memory": "8M"},
-    "without-event-index": {"qemu_arguments": card("event_idx=off")},
-    "without-merging": {"qemu_arguments": card("mrg_rxbuf=off")},
+    "without-event-index": {"qemu_arguments": nic("event_idx=off")},
+    "without-merging": {"qemu_arguments": nic("mrg_rxbuf=off")},
     "without-offloads": {
-        "qemu_arguments": card(
+        "qemu_arguments": nic(
             *(f"{side}_{offload}=off" for side in ("host", "guest") for offload in ("tso4", "tso6", "ecn", "ufo")),
             *("csum=off", "guest_csum=off"),
         )

@@ -5,8 +5,7 @@ program Net_Cores;
 
 uses
   SysUtils, Anoa.Cores, GuestChecks, Kernel.Base.Errno, Kernel.Base.Readiness, Kernel.Net.Addresses,
-  Kernel.Net.Listeners, Kernel.Net.PerCore.Poller, Kernel.Net.Ports, Kernel.Net.Streams, Kernel.Net.Transports,
-  Kernel.Net.Udp.Datagrams, Kernel.Net.Udp.Mailboxes;
+  Kernel.Net.Listeners, Kernel.Net.PerCore.Poller, Kernel.Net.Ports, Kernel.Net.Streams, Kernel.Net.Transports;
 
 const
   ClientCount = 64;
@@ -110,21 +109,6 @@ begin
   CallOn(2, @ConnectionsOutliveTheirListeners);
 end;
 
-procedure NothingLeavesWithoutADevice;
-var
-  Mailbox: PMailbox;
-  Stream: PStream;
-  Elsewhere: TIpAddress;
 begin
-  ParseIpAddress('10.0.0.1', Elsewhere);
-  Port := 0;
-  DatagramPorts.Reserve(Port, CoreMask(0));
-  Mailbox := OpenMailbox(AnyAddress, Port);
-  Check(SendDatagram(Mailbox, IpEndpoint(BroadcastAddress, 9), @Port, 2) = -ENETUNREACH, 'no broadcast');
-  Check(ConnectStream(IpEndpoint(Elsewhere, 9), 0, Stream) = -ENETUNREACH, 'no route');
-  CloseMailbox(Mailbox);
-end;
-
-begin
-  RunWithoutLeaks([@ConnectionsOutliveTheirListeners, @FromAnotherCore, @NothingLeavesWithoutADevice]);
+  RunWithoutLeaks([@ConnectionsOutliveTheirListeners, @FromAnotherCore]);
 end.

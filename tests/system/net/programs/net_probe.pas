@@ -79,7 +79,7 @@ end;
 { Lets a test shorten the waits, or leave no room for handshakes. }
 procedure AdjustLimits(var Limits: TNetLimits);
 begin
-  Limits.UserTimeout := StrToInt64Def(GetEnvironmentVariable('PATIENCE'), Limits.UserTimeout div Second) * Second;
+  Limits.UserTimeout := StrToInt64Def(GetEnvironmentVariable('USER_TIMEOUT'), Limits.UserTimeout div Second) * Second;
   Limits.Handshakes := StrToInt64Def(GetEnvironmentVariable('HANDSHAKES'), Limits.Handshakes);
 end;
 

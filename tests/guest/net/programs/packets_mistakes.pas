@@ -1,5 +1,5 @@
-{ What Anoa.Packets promises and refuses. Card 0 is the network stack's; cards 1 and 2 are wired to each other. }
-program packets_rules;
+{ Anoa.Packets names each mistake. Card 0 is the network stack's; cards 1 and 2 are wired to each other. }
+program packets_mistakes;
 
 uses
   SysUtils, Anoa.Cores, Anoa.Packets, Anoa.Service, GuestChecks;
@@ -16,7 +16,7 @@ const
 
 var
   Card: TCard;
-  Near, Far: TFrameQueue;
+  Near: TFrameQueue;
   Frame: TFrame;
 
 procedure FreeFrame;
@@ -79,58 +79,11 @@ begin
   Check(Near.Counters.Dropped = 1, 'an empty frame is dropped');
 end;
 
-function FramesInThePool: Integer;
-var
-  Held: array[0..2000] of TFrame;
-  Index: Integer;
-begin
-  Result := 0;
-  while Near.NewFrame(Held[Result]) do
-    Inc(Result);
-  for Index := 0 to Result - 1 do
-    Held[Index].Free;
-end;
-
-procedure OpenFarEnd;
-begin
-  Far := OpenCard(2).TakeQueue;
-end;
-
-procedure ReceiveOnAnotherCore;
-var
-  Burst: array[0..3] of TFrame;
-begin
-  while KeepPolling and (Far.Receive(Burst) = 0) do ;
-  Check((Burst[0].Length = 64) and (Burst[0].Data[0] = 1) and (Burst[0].Data[4] = 2), 'the frame arrived as sent');
-  Burst[0].Prepend(-4);
-  Check((Burst[0].Length = 60) and (Burst[0].Data[0] = 2), 'the header is stripped');
-  Burst[0].Free;
-end;
-
-procedure AFrameCrossesAndItsBufferReturns;
-var
-  Before: Integer;
-begin
-  CallOn(1, @OpenFarEnd);
-  Before := FramesInThePool;
-  Check(Before = 1024, 'the pool is whole');
-  Near.NewFrame(Frame);
-  Frame.Length := 60;
-  FillChar(Frame.Data^, 60, 2);
-  Frame.Prepend(4);
-  FillChar(Frame.Data^, 4, 1);
-  Check(Near.Send([Frame], 1) = 1, 'the frame is sent');
-  CallOn(1, @ReceiveOnAnotherCore);
-  while KeepPolling and (FramesInThePool < Before) do ;
-  Check((Near.Counters.SentBytes = 64) and (Far.Counters.ReceivedBytes = 64), 'the counters agree');
-end;
-
 begin
   Check(CardCount = 3, 'three cards');
   Card := OpenCard(1);
   Near := Card.TakeQueue;
   MistakesAreNamed;
-  AFrameCrossesAndItsBufferReturns;
   StartService(TMicroservice, 80);
   WriteLn('finished');
   WaitForShutdown;
