@@ -43,6 +43,11 @@ type
     HeaderLength, SegmentSize, ChecksumStart, ChecksumOffset, BufferCount: Word;
   end;
 
+const
+  PlainHeader: TFrameHeader = (Flags: []; Segmentation: WholeFrame; HeaderLength: 0; SegmentSize: 0; ChecksumStart: 0;
+    ChecksumOffset: 0; BufferCount: 0);
+
+type
   PNicQueue = ^TNicQueue;
   TNicQueue = object(TPacketQueue)
     Merging: Boolean;
@@ -79,6 +84,7 @@ const
   LongestHeaders = 74;
 var
   DataLimit: Integer;
+  Written: DWord;
   Frame: PPacket;
   Header: PFrameHeader;
 begin
@@ -90,8 +96,8 @@ begin
   while FReceiving.HasFinished and (Limit > 0) and (DataLimit > 0) do
   begin
     Dec(Limit);
-    Frame := TakeFilled;
-    if Frame^.Length < SizeOf(TFrameHeader) then
+    Frame := FReceiving.Take(Written);
+    if Written < SizeOf(TFrameHeader) then
     begin
       FreePacket(Frame);
       Continue;
@@ -100,9 +106,10 @@ begin
     if (Header^.BufferCount > 1) and Merging then
       TakeRest(Frame, Header^.BufferCount - 1);
     { A checksum that is still needed means that the frame has never left the host's memory. }
-    if Header^.Flags * [NeedsChecksum, ChecksumValid] <> [] then
+    if (NeedsChecksum in Header^.Flags) or (ChecksumValid in Header^.Flags) then
       Frame^.Checksum := ChecksumTrusted;
-    Frame^.Skip(SizeOf(TFrameHeader));
+    Frame^.Data := PByte(Header + 1);
+    Frame^.Length := Written - SizeOf(TFrameHeader);
     Dec(DataLimit, Ord(Frame^.Length > LongestHeaders));
     Frames.Add(Frame);
   end;
@@ -118,10 +125,10 @@ begin
   begin
     Frame := Frames.Take;
     Header := PFrameHeader(Frame^.Data) - 1;
-    Header^ := Default(TFrameHeader);
+    Header^ := PlainHeader;
     if Frame^.Checksum = ChecksumPartial then
     begin
-      Header^.Flags := [NeedsChecksum];
+      Include(Header^.Flags, NeedsChecksum);
       Header^.ChecksumStart := Frame^.ChecksumStart;
       Header^.ChecksumOffset := Frame^.ChecksumOffset;
     end;

@@ -27,7 +27,7 @@ type
     { So many bytes at the start of each receive buffer are zeroed. }
     FClearedBytes: SizeInt;
     { The next buffer that the device has filled, or nil. }
-    function TakeFilled: PPacket; inline;
+    function TakeFilled: PPacket;
     { Ends each Receive. }
     procedure Tidy; inline;
     procedure Replenish;
@@ -103,9 +103,16 @@ end;
 procedure TPacketQueue.FreeSent;
 var
   Written: DWord;
+  Packet: PPacket;
 begin
   while FSending.HasFinished do
-    FreePacket(FSending.Take(Written));
+  begin
+    Packet := FSending.Take(Written);
+    if (Packet^.Pool <> nil) and (Packet^.More = nil) then
+      Packet^.Pool^.Recycle(Packet)
+    else
+      FreePacket(Packet);
+  end;
 end;
 
 { Sent packets are freed first, so that they are received into while they are still in the cache. }
@@ -128,8 +135,7 @@ begin
       Break;
     if FClearedBytes > 0 then
       FillChar(Buffer^.Data^, FClearedBytes, 0);
-    FReceiving.Append(PhysicalAddress(Buffer^.Data), FBufferSize, DeviceWrites);
-    FReceiving.Commit(Buffer);
+    FReceiving.Add(PhysicalAddress(Buffer^.Data), FBufferSize, DeviceWrites, Buffer);
   end;
   FReceiving.Kick;
 end;

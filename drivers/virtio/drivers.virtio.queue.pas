@@ -76,14 +76,14 @@ type
     procedure Append(Physical: QWord; Bytes: DWord; Access: TBufferAccess); inline;
     { Ends the open request. Take gives Token, which is not nil, back when the device is done. }
     procedure Commit(Token: Pointer); inline;
-    { A request of one buffer. }
-    procedure Add(Physical: QWord; Bytes: DWord; Access: TBufferAccess; Token: Pointer);
+    { Append and Commit in one, and quicker. }
+    procedure Add(Physical: QWord; Bytes: DWord; Access: TBufferAccess; Token: Pointer); inline;
     { Shows the device what was committed, and rings its doorbell unless it is looking anyway. }
     procedure Kick; inline;
     function HasFinished: Boolean; inline;
     function FinishedCount: Integer; inline;
     { The token of the next finished request and how many bytes the device wrote, or nil. }
-    function Take(out Written: DWord): Pointer;
+    function Take(out Written: DWord): Pointer; inline;
     { Spins until a request finishes: for set-up, and for where no thread may wait. }
     function Await(out Written: DWord): Pointer;
     { Before sleeping. False if a request has finished, for which no interrupt may come. }
@@ -179,9 +179,25 @@ begin
 end;
 
 procedure TVirtQueue.Add(Physical: QWord; Bytes: DWord; Access: TBufferAccess; Token: Pointer);
+var
+  Descriptor: PDescriptor;
+  First: SizeInt;
 begin
-  Append(Physical, Bytes, Access);
-  Commit(Token);
+  Assert(FRoom > 0);
+  Descriptor := @FDescriptors[FFree];
+  Descriptor^.Address := Physical;
+  Descriptor^.Size := Bytes;
+  if Access = DeviceWrites then
+    Descriptor^.Flags := [Writable]
+  else
+    Descriptor^.Flags := [];
+  First := FFirst;
+  FFree := Descriptor^.Next;
+  FFirst := FFree;
+  Dec(FRoom);
+  FTokens[First] := Token;
+  FAvailable^.Heads[FCommitted and (FSize - 1)] := First;
+  FCommitted := Word(FCommitted + 1);
 end;
 
 procedure TVirtQueue.Publish;

@@ -136,7 +136,7 @@ end;
 procedure TFrame.Free;
 begin
   Surrender(CoreIndex);
-  FreePacket(FRaw);
+  FRaw^.Pool^.Recycle(FRaw);
 end;
 
 function TFrameQueue.Own: PRawQueue;

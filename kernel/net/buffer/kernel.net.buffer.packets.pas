@@ -103,6 +103,8 @@ type
     function IsEmpty: Boolean; inline;
     { Like NewPacket. The one freed last comes first, while it is still in the cache. }
     function Take(Headroom: SizeInt): PPacket; inline;
+    { FreePacket for one piece of this pool. }
+    procedure Recycle(Packet: PPacket); inline;
   end;
 
 { An empty packet whose data starts Headroom bytes into its storage; nil if there is no memory. }
@@ -333,6 +335,12 @@ begin
     FreePacket(Take);
 end;
 
+procedure TPacketPool.Recycle(Packet: PPacket);
+begin
+  Packet^.Next := FFree;
+  FFree := Packet;
+end;
+
 function TPacketPool.Init(PacketCount, StorageSize: SizeInt): Boolean;
 var
   Stride, Index: SizeInt;
@@ -350,7 +358,7 @@ begin
   begin
     Packet := PPacket(Block + Index * Stride);
     Packet^.Pool := @Self;
-    FreePacket(Packet);
+    Recycle(Packet);
   end;
   Result := True;
 end;
@@ -398,10 +406,7 @@ begin
     if Packet^.Pool = nil then
       FreePage(Packet)
     else
-    begin
-      Packet^.Next := Packet^.Pool^.FFree;
-      Packet^.Pool^.FFree := Packet;
-    end;
+      Packet^.Pool^.Recycle(Packet);
     Packet := Rest;
   end;
 end;

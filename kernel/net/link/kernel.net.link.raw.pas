@@ -76,7 +76,8 @@ var
   Index: Integer;
   Bytes: Int64 = 0;
 begin
-  Leaving := Default(TPacketList);
+  Leaving.First := nil;
+  Leaving.Count := 0;
   for Index := 0 to Count - 1 do
   begin
     Frame := Frames[Index];
