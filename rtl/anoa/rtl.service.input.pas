@@ -13,14 +13,12 @@ uses
 type
   TLineSearch = (LineFound, LineIncomplete, LineTooLong);
 
-function PeekInput(Connection: PConnectionState; out Count: SizeInt; AtLeast: SizeInt): PByte; inline;
+function PeekInput(Connection: PConnectionState; out Count: SizeInt; AtLeast: SizeInt): PByte;
 { Count must not exceed what is available. }
 procedure ConsumeInput(Connection: PConnectionState; Count: SizeInt);
 function ReadInput(Connection: PConnectionState; Target: PByte; Limit: SizeInt): SizeInt;
 function ReadInputLine(Connection: PConnectionState; out Line: string; Limit: SizeInt): TLineSearch;
 
-{ The slow path of PeekInput. }
-function PeekJoined(Connection: PConnectionState; out Count: SizeInt; AtLeast: SizeInt): PByte;
 { Drops the joined bytes. }
 procedure FreeJoined(Connection: PConnectionState);
 { The same, when their heap is gone. }

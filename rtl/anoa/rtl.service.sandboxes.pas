@@ -114,8 +114,8 @@ begin
 end;
 
 { Events that come during OnStart are a part of starting, and run in the main process. Later ones wait for the
-  snapshot. False if there will be one for this event. }
-function ServeUnlessOpening(Connection: PConnectionState): Boolean;
+  snapshot, and then this returns False. }
+function ServeWithoutSnapshot(Connection: PConnectionState): Boolean;
 begin
   while PInstanceState(Connection^.Instance)^.Phase = InstanceStarted do
     SleepUntil(RecentNow + Millisecond);
@@ -151,7 +151,7 @@ var
   Sandbox: PSandbox;
   Ending: TEnding;
 begin
-  if (PInstanceState(Connection^.Instance)^.Phase <> InstanceOpen) and ServeUnlessOpening(Connection) then
+  if (PInstanceState(Connection^.Instance)^.Phase <> InstanceOpen) and ServeWithoutSnapshot(Connection) then
     Exit;
   Isolation := IsolationOf(Connection);
   Sandbox := Connection^.Sandbox;
