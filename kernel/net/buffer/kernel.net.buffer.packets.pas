@@ -67,7 +67,7 @@ type
     procedure Truncate(Count: SizeInt);
     { Copies Count bytes, which the chain must hold, from Offset onwards. }
     procedure Gather(Offset: SizeInt; Target: PByte; Count: SizeInt);
-    { The same from the start, into the program's memory. False stands for EFAULT. }
+    { The same from the start, into the program's memory. False stands for EFAULT, and leaves that untouched. }
     function CopyOut(Target: PByte; Count: SizeInt): Boolean;
     { Fills an empty packet from the program's memory. After -EFAULT or -ENOBUFS it is only fit to be freed. }
     function CopyIn(Source: PByte; Count: SizeInt): TResult;
@@ -236,6 +236,8 @@ var
   Piece: PPacket;
   Step: SizeInt;
 begin
+  if not CanCopyOut(Target, Count) then
+    Exit(False);
   Piece := @Self;
   while Count > 0 do
   begin

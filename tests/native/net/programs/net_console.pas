@@ -36,8 +36,8 @@ end;
 
 procedure WriteAddresses(const Addresses: TInterfaceAddresses);
 begin
-  Write(IpAddressText(Addresses.Address), ' ', IpAddressText(Addresses.Mask), ' ', IpAddressText(Addresses.Gateway), ' ',
-    IpAddressText(Addresses.NameServers[0]), ' ', IpAddressText(Addresses.NameServers[1]));
+  Write(IpAddressText(Addresses.Address), ' ', IpAddressText(Addresses.Mask), ' ', IpAddressText(Addresses.Gateway));
+  Write(' ', IpAddressText(Addresses.NameServers[0]), ' ', IpAddressText(Addresses.NameServers[1]));
 end;
 
 procedure Keep(Stream: PStream);
