@@ -6,13 +6,16 @@ unit BadCalls;
 
 interface
 
+const
+  MappingSize = 65536;
+
 type
   TPlace = (OnLinux, InGuest, InSandbox);
   { Memory that ends where nothing is mapped. }
   TRegion = (Mapping, Block, Globals, Stack);
 
 var
-  { Nil for a region that is not to be tried. TryFileCalls and TrySocketCalls find the mapping's themselves. }
+  { Nil for a region that is not to be tried. There must be a mapping, of at least MappingSize. }
   EndOf: array[TRegion] of PByte;
 
 procedure TryFileCalls(APlace: TPlace; const Path: string);
@@ -35,8 +38,7 @@ type
   end;
 
 const
-  PageSize = 4096;
-  MappingSize = 16 * PageSize;
+  ReadOnlyZeroes: PChar = #0#0#0#0#0#0#0#0#0#0#0#0#0#0#0#0#0#0#0#0#0#0#0#0#0#0#0#0#0#0#0#0;
   RegionNames: array[TRegion] of string = ('a mapping', 'a block', 'the globals', 'the stack');
 
 var
@@ -163,6 +165,7 @@ var
   procedure SpoilPointer(Index: Integer; const Prefix: string; var Spoiled: TSysParam; Role: TRole; Size: SizeInt);
   var
     Region: TRegion;
+    Start: Pointer;
   begin
     if not Arguments[Index].MayBeNil then
       Attempt(Index, Prefix + 'nil', Spoiled, 0);
@@ -171,13 +174,14 @@ var
     Attempt(Index, Prefix + 'not canonical', Spoiled, $0123456789ABC000);
     Attempt(Index, Prefix + 'wraps around', Spoiled, -2);
     if Role = Output then
-      Attempt(Index, Prefix + 'read-only', Spoiled, TSysParam(@Argument));
+      Attempt(Index, Prefix + 'read-only', Spoiled, TSysParam(PtrUInt(ReadOnlyZeroes)));
     for Region in TRegion do
       { Only the mapping can be filled with a text that has no end. }
       if (EndOf[Region] <> nil) and ((Role <> Text) or (Region = Mapping)) then
       begin
         FillChar(EndOf[Mapping][-MappingSize], MappingSize, Ord(Role = Text) * Ord('/'));
-        Attempt(Index, Prefix + 'past ' + RegionNames[Region], Spoiled, TSysParam(EndOf[Region]) - Size div 2 mod 9000);
+        Start := EndOf[Region] - Size div 2 mod 9000;
+        Attempt(Index, Prefix + 'past ' + RegionNames[Region], Spoiled, TSysParam(PtrUInt(Start)));
       end;
   end;
 
@@ -185,7 +189,9 @@ var
   begin
     Attempt(Index, Prefix + 'negative', Spoiled, -1);
     Attempt(Index, Prefix + 'lowest', Spoiled, Low(Int64) + Low(LongInt) and $FFFFFFFF);
-    Attempt(Index, Prefix + 'highest', Spoiled, High(Int64));
+    { Linux cuts a part short without a look at where it ends, and then overwrites the heap. }
+    if (Place <> OnLinux) or (Prefix = '') then
+      Attempt(Index, Prefix + 'highest', Spoiled, High(Int64));
   end;
 
 const
@@ -293,8 +299,8 @@ begin
   Row('rename | ', syscall_nr_rename, [Path('link'), Path('new')]);
   Row('link | ', syscall_nr_link, [Path('file'), Path('new')]);
   Row('symlink | ', syscall_nr_symlink, [Path('file'), Path('new')]);
-  Row('getcwd | ', syscall_nr_getcwd, [Target(2), PageSize]);
   Before := GetCurrentDir;
+  Row('getcwd | ', syscall_nr_getcwd, [Target(Length(Before) + 1), Length(Before) + 1]);
   if Place <> InSandbox then
   begin
     Row('chdir | ', syscall_nr_chdir, [Path('folder')]);
@@ -350,17 +356,12 @@ end;
 procedure TryAll(const Subjects: array of TProcedure; const Path: string);
 var
   Subject: TProcedure;
-  Pages: PByte;
 begin
-  Pages := FpMmap(nil, MappingSize + PageSize, PROT_READ or PROT_WRITE, MAP_PRIVATE or MAP_ANONYMOUS, -1, 0);
-  EndOf[Mapping] := Pages + MappingSize;
-  Assert(FpMprotect(EndOf[Mapping], PageSize, PROT_NONE) = 0);
   MakeRoot(Path);
   for Subject in Subjects do
     Subject();
   RemoveRoot;
   Root := '';
-  FpMunmap(Pages, MappingSize + PageSize);
 end;
 
 procedure TryFileCalls(APlace: TPlace; const Path: string);

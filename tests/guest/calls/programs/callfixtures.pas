@@ -26,14 +26,13 @@ procedure OpenFixtures(WithSockets: Boolean);
 { Fails unless everything is as OpenFixtures left it. It uses the fixtures up. }
 procedure CheckFixtures;
 procedure CloseFixtures;
-{ The file is large, so it is written only when it has changed. }
 procedure MakeRoot(const Path: string);
 procedure RemoveRoot;
 
 implementation
 
 uses
-  BaseUnix, SysUtils, Unix;
+  BaseUnix, Syscall, SysUtils;
 
 const
   Position = 7;
@@ -94,6 +93,7 @@ begin
   Assert(FpRmdir(Root) = 0);
 end;
 
+{ The file is large, so it is written only when it has changed. }
 procedure MakeNames;
 const
   Times: TUTimBuf = (actime: Modified; modtime: Modified);
@@ -185,17 +185,19 @@ end;
 
 function CountNames: Integer;
 var
-  Listing: TDir;
-  Buffer: array[0..1] of TDirent;
+  Entries: array[0..999] of Byte;
+  Filled, Offset: SizeInt;
 begin
-  Listing := Default(TDir);
-  Listing.dd_fd := Descriptors[Folder];
-  Listing.dd_buf := @Buffer;
-  Listing.dd_max := SizeOf(Buffer);
-  Listing.dd_nextoff := PtrUInt(@Buffer);
   Result := 0;
-  while FpReadDir(Listing) <> nil do
-    Inc(Result);
+  repeat
+    Filled := Do_SysCall(syscall_nr_getdents64, Descriptors[Folder], TSysParam(PtrUInt(@Entries)), SizeOf(Entries));
+    Offset := 0;
+    while Offset < Filled do
+    begin
+      Inc(Offset, PDirent(@Entries[Offset])^.d_reclen);
+      Inc(Result);
+    end;
+  until Filled <= 0;
 end;
 
 { A mark is sent behind what waits, so bytes that a call has added show as well as those that it has taken. }
