@@ -55,6 +55,17 @@ def test_every_core_connects_to_the_host(echo):
     assert callers == echo.cores
 
 
+def test_clients_are_admitted_while_the_guest_is_connected_to_the_host():
+    with boot("device_echo.pas", net="vsock", ports=[80, 82]) as guest, socket.socket(socket.AF_UNIX) as listener:
+        listener.bind(f"{guest.guest.network.vsock.path}_7")
+        listener.listen()
+        listener.settimeout(30)
+        read_to_end(guest.connect(82))
+        with listener.accept()[0]:
+            for _ in range(16):
+                assert_echoes(guest, 1)
+
+
 @pytest.mark.parametrize("cores", [1, 2])
 def test_a_thousand_clients_at_once(cores):
     with boot("HelloWorld", net="vsock", cores=cores) as guest:

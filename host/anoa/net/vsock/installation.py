@@ -40,8 +40,12 @@ _PATCHES = (
         " Err(Error::LocalTxBufFlush(e)) if e.kind() == ErrorKind::WouldBlock => (),"
         " Err(_) => self.rx_queue.enqueue(RxOps::Reset) }",
     ),
+    # Each request for credit put its answer ahead of a pending reset, which so never left.
+    (r"if self\.contains\(RxOps::CreditUpdate\.bitmask\(\)\)", r"\g<0> && !self.contains(RxOps::Reset.bitmask())"),
     # Bytes that wrapped around the end of that buffer were taken from the wrong place.
     (r"data_buf\.copy_to\(remain_txbuf\)", "data_buf.offset(len).unwrap().copy_to(remain_txbuf)"),
+    # Clients were numbered from 0, and refused once that reached a host port to which the guest was connected.
+    (r"local_port: Wrapping\(0\)", "local_port: Wrapping(1 << 30)"),
     # It took a whole core while any connection was open.
     (r"epoll::Events::EPOLLIN \| epoll::Events::EPOLLOUT", r"\g<0> | epoll::Events::EPOLLET"),
 )

@@ -52,7 +52,7 @@ begin
   CloseListener(Listeners[CurrentCore]);
 end;
 
-function Dial: PStream;
+function Connect: PStream;
 begin
   Check(ConnectStream(IpEndpoint(LoopbackAddress, Port), 0, Result) = Success, 'connecting starts');
 end;
@@ -86,13 +86,13 @@ begin
   for Core in ServingCores do
     CallOn(Core, @Listen);
   for Index := 1 to ClientCount do
-    Clients[Index] := Dial;
+    Clients[Index] := Connect;
   Exchange(1);
   Check((Accepted[1] > 0) and (Accepted[3] > 0) and (Accepted[1] + Accepted[3] = ClientCount), 'both cores accept');
   for Core in ServingCores do
     CallOn(Core, @StopListening);
   Exchange(2);
-  Late := Dial;
+  Late := Connect;
   while Late^.Failure = Success do
     Sleep(1);
   Check(Late^.Failure = -ECONNREFUSED, 'a new connection is refused');

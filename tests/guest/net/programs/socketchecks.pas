@@ -21,7 +21,7 @@ type
 procedure Check(Condition: Boolean; const What: string);
 function Start(Job: TJob; Socket: LongInt): TJobThread;
 procedure Join(Thread: TThread);
-procedure CheckError(Outcome: Int64; Error: LongInt; const What: string);
+procedure CheckError(Answer: Int64; Error: LongInt; const What: string);
 function AddressOf(Socket: LongInt): TInetSockAddr;
 function Bound(Kind: LongInt): LongInt;
 function Listening: LongInt;
@@ -75,12 +75,12 @@ begin
   Thread.Free;
 end;
 
-procedure CheckError(Outcome: Int64; Error: LongInt; const What: string);
+procedure CheckError(Answer: Int64; Error: LongInt; const What: string);
 var
   Actual: LongInt;
 begin
   Actual := fpGetErrno;
-  Check((Outcome = -1) and (Actual = Error), Format('%s: error %d, not %d/%d', [What, Error, Outcome, Actual]));
+  Check((Answer = -1) and (Actual = Error), Format('%s: error %d, not %d/%d', [What, Error, Answer, Actual]));
 end;
 
 function AddressOf(Socket: LongInt): TInetSockAddr;
