@@ -11,8 +11,8 @@ interface
 implementation
 
 uses
-  Kernel.Arch.Acpi, Kernel.Arch.Cpu, Kernel.Arch.Interrupts, Kernel.Arch.Paging, Kernel.Boot.Shutdown, Drivers.Acpi.Aml,
-  Drivers.Registers,
+  Kernel.Arch.Acpi, Kernel.Arch.Cpu, Kernel.Arch.Interrupts, Kernel.Boot.Shutdown, Kernel.Mem.KernelMap,
+  Drivers.Acpi.Aml, Drivers.Registers,
   { Set up before this unit, so that the host hears the exit code that an early press causes. }
   Drivers.Virtio.Channel;
 

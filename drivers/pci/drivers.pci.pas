@@ -36,7 +36,7 @@ procedure EnumeratePci(Visit: TPciVisitor);
 implementation
 
 uses
-  Kernel.Arch.Cpu, Kernel.Arch.Paging, Kernel.Boot.Faults;
+  Kernel.Arch.Cpu, Kernel.Boot.Faults, Kernel.Mem.KernelMap;
 
 const
   AddressPort = $CF8;

@@ -15,7 +15,7 @@ function ProbeMmio(Physical: QWord; Line: Integer): PVirtioDevice;
 implementation
 
 uses
-  Drivers.Registers, Drivers.Virtio.Queue, Kernel.Arch.Interrupts, Kernel.Arch.Layout, Kernel.Arch.Paging;
+  Drivers.Registers, Drivers.Virtio.Queue, Kernel.Arch.Interrupts, Kernel.Arch.Layout, Kernel.Mem.KernelMap;
 
 const
   { "virt" }

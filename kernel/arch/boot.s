@@ -4,6 +4,10 @@
 .set DATA, 0x10
 .set CODE_32, 0x18
 
+.set IMAGE_BASE, 0xffffffff80000000  # until paging is on, this comes off every address
+.set DIRECT_MAP_ENTRY, 273 * 8       # in the root table; see Kernel.Arch.Layout
+.set IMAGE_ENTRY, 511 * 8
+
 .set PRESENT_WRITABLE, 0x03
 .set LARGE_PAGE, 0x80
 
@@ -17,31 +21,35 @@
 .balign 4
 .long 4, 4, 18
 .asciz "Xen"
-.long anoa_pvh_entry
+.long anoa_pvh_entry - IMAGE_BASE
 
 .text
 .code32
 .globl anoa_pvh_entry
 anoa_pvh_entry:
-  # Map the first 4 GiB twice: where they lie, until Pascal maps the image properly, and as the direct map.
-  movl $directory_pointers + PRESENT_WRITABLE, anoa_root_table
-  movl $directory_pointers + PRESENT_WRITABLE, anoa_root_table + 8
-.irp gigabyte, 0, 1, 2, 3
-  movl $directories + \gigabyte * 4096 + PRESENT_WRITABLE, directory_pointers + \gigabyte * 8
+  # Map the first 4 GiB where they lie and as the direct map, and the first of them again at IMAGE_BASE.
+.irp root, anoa_root_table, start_up_root
+  movl $directory_pointers - IMAGE_BASE + PRESENT_WRITABLE, \root - IMAGE_BASE
+  movl $directory_pointers - IMAGE_BASE + PRESENT_WRITABLE, \root - IMAGE_BASE + DIRECT_MAP_ENTRY
+  movl $image_pointers - IMAGE_BASE + PRESENT_WRITABLE, \root - IMAGE_BASE + IMAGE_ENTRY
 .endr
+.irp gib, 0, 1, 2, 3
+  movl $directories - IMAGE_BASE + \gib * 4096 + PRESENT_WRITABLE, directory_pointers - IMAGE_BASE + \gib * 8
+.endr
+  movl $directories - IMAGE_BASE + PRESENT_WRITABLE, image_pointers - IMAGE_BASE + 510 * 8
   xor %ecx, %ecx
 1:
   mov %ecx, %eax
   shl $21, %eax
   or $LARGE_PAGE + PRESENT_WRITABLE, %eax
-  mov %eax, directories(, %ecx, 8)
+  mov %eax, directories - IMAGE_BASE(, %ecx, 8)
   inc %ecx
   cmp $4 * 512, %ecx
   jne 1b
-  lgdt segment_table_pointer
-  mov $first_core, %esi
+  lgdt segment_table_pointer - IMAGE_BASE
+  mov $first_core - IMAGE_BASE, %esi
 
-# Continues at esi.
+# Continues in the high half, at the code whose physical address is in esi.
 enter_long_mode:
   mov $DATA, %eax
   mov %eax, %ds
@@ -49,7 +57,7 @@ enter_long_mode:
   mov %eax, %ss
   mov $CR4_BITS, %eax
   mov %eax, %cr4
-  mov $anoa_root_table, %eax
+  mov $start_up_root - IMAGE_BASE, %eax
   mov %eax, %cr3
   mov $EFER, %ecx
   rdmsr
@@ -57,17 +65,21 @@ enter_long_mode:
   wrmsr
   mov $CR0_BITS, %eax
   mov %eax, %cr0
-  ljmp $CODE_64, $1f
+  ljmp $CODE_64, $1f - IMAGE_BASE
 .code64
 1:
   cld
   fninit
   xor %ebp, %ebp
   mov %esi, %esi              # the upper halves of the registers are undefined after the switch
+  add $IMAGE_BASE, %rsi
+  # The kernel's own root table loses the low addresses, which cores that start later still need to get this far.
+  mov $anoa_root_table - IMAGE_BASE, %eax
   jmp *%rsi
 
 first_core:
-  mov $boot_stack_top, %esp
+  mov %rax, %cr3
+  mov $boot_stack_top, %rsp
   mov %ebx, %edi
   call anoa_boot
 
@@ -79,19 +91,20 @@ anoa_trampoline:
   lgdtl %cs:segment_table_pointer - anoa_trampoline
   mov $1, %eax
   mov %eax, %cr0
-  ljmpl $CODE_32, $1f
+  ljmpl $CODE_32, $1f - IMAGE_BASE
 segment_table_pointer:
   .word 4 * 8 - 1
-  .long segment_table
+  .long segment_table - IMAGE_BASE
 anoa_trampoline_end:
 .code32
 1:
-  mov $other_core, %esi
+  mov $other_core - IMAGE_BASE, %esi
   jmp enter_long_mode
 
 # They all wake at once. Each draws a number, which gives it its stack; one that is too many halts.
 .code64
 other_core:
+  mov %rax, %cr3
   mov $1, %edi
   lock xadd %edi, next_core_number
   cmp anoa_core_total, %edi
@@ -113,6 +126,10 @@ next_core_number:
 .balign 4096
 .globl anoa_root_table
 anoa_root_table:
+  .skip 4096
+start_up_root:
+  .skip 4096
+image_pointers:
   .skip 4096
 directory_pointers:
   .skip 4096

@@ -5,7 +5,11 @@
    origin/kernel-* from kernel/ and drivers/, origin/glue-* from rtl/, origin/services-* from services/, and
    origin/system-* for Free Pascal's system unit. No object of the program's can have such a name. */
 
-ENTRY(anoa_pvh_entry)
+IMAGE_BASE = 0xffffffff80000000;
+
+/* A hypervisor loads each segment at its physical address, and enters with paging off. */
+anoa_physical_entry = anoa_pvh_entry - IMAGE_BASE;
+ENTRY(anoa_physical_entry)
 
 PHDRS
 {
@@ -19,10 +23,10 @@ PHDRS
 
 SECTIONS
 {
-  . = 1M;
+  . = IMAGE_BASE + 1M;
 
   /* The gaps between routines are filled with int3, which also shows the unwinder where they start. */
-  .text : {
+  .text : AT(1M) {
     anoa_code_start = .;
     origin/kernel-*(.text .text.*)
     anoa_kernel_code_end = .;
@@ -52,7 +56,7 @@ SECTIONS
     anoa_kernel_data_end = .;
   } :kernel_zeroes
 
-  .data 1024M : AT(anoa_kernel_data_end) {
+  .data IMAGE_BASE + 1024M : AT(anoa_kernel_data_end - IMAGE_BASE) {
     anoa_program_data_start = .;
     *(.data .data.* fpc.resources fpc.reshandles)
   } :program_data

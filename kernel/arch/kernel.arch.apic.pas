@@ -1,4 +1,4 @@
-{ Each core's local APIC: its alarm, and the interrupts that cores send each other (Intel SDM 3A, chapter 11). }
+{ Each core's local APIC: its timer, and the interrupts that cores send each other (Intel SDM 3A, chapter 11). }
 unit Kernel.Arch.Apic;
 
 {$include kernel.inc}
@@ -9,7 +9,7 @@ uses
   Kernel.Base.Time;
 
 const
-  AlarmVector = 32;
+  TimerVector = 32;
   WakeVector = 33;
   IpiCallVector = 34;
   FirstDeviceVector = 35;
@@ -21,9 +21,9 @@ procedure EnableApic;
 function ApicIdentity: Byte;
 procedure EndInterrupt;
 
-{ Raises AlarmVector once, after Delay or LongestAlarm, whichever is shorter. }
-procedure SetAlarm(Delay: TDuration);
-function AlarmRemaining: TDuration;
+{ Raises TimerVector once, after Delay or LongestTimerDelay, whichever is shorter. }
+procedure StartApicTimer(Delay: TDuration);
+function ApicTimerRemaining: TDuration;
 
 procedure SendInterrupt(Destination, Vector: Byte);
 procedure SendNonMaskableToOthers;
@@ -33,8 +33,8 @@ procedure SendStartToOthers(Address: DWord);
 
 const
   { Under QEMU and KVM the timer's clock runs at 1 GHz. It is divided by 16. }
-  AlarmTick = 16;
-  LongestAlarm = TDuration(High(DWord)) * AlarmTick;
+  TimerTick = 16;
+  LongestTimerDelay = TDuration(High(DWord)) * TimerTick;
 
 implementation
 
@@ -67,7 +67,7 @@ begin
   WritePort8(LegacyMaskPort, High(Byte));
   Apic(LegacyEntry)^ := Masked;
   Apic(TimerDivider)^ := DivideBy16;
-  Apic(TimerEntry)^ := AlarmVector;
+  Apic(TimerEntry)^ := TimerVector;
 end;
 
 function ApicIdentity: Byte;
@@ -83,19 +83,19 @@ begin
   Apic(EndOfInterrupt)^ := 0;
 end;
 
-procedure SetAlarm(Delay: TDuration);
+procedure StartApicTimer(Delay: TDuration);
 begin
-  if Delay >= LongestAlarm then
+  if Delay >= LongestTimerDelay then
     Apic(TimerStart)^ := High(DWord)
   else if Delay < 0 then
     Apic(TimerStart)^ := 1
   else
-    Apic(TimerStart)^ := Delay div AlarmTick + 1;
+    Apic(TimerStart)^ := Delay div TimerTick + 1;
 end;
 
-function AlarmRemaining: TDuration;
+function ApicTimerRemaining: TDuration;
 begin
-  Result := TDuration(Apic(TimerCurrent)^) * AlarmTick;
+  Result := TDuration(Apic(TimerCurrent)^) * TimerTick;
 end;
 
 procedure SendInterrupt(Destination, Vector: Byte);

@@ -17,7 +17,7 @@ function WallClockNow: Int64;
 implementation
 
 uses
-  Kernel.Arch.Apic, Kernel.Arch.Calendar, Kernel.Arch.Cpu;
+  Kernel.Arch.Apic, Kernel.Arch.Calendar, Kernel.Arch.Cpu, Kernel.Arch.Layout;
 
 var
   CyclesAtBoot: QWord;
@@ -59,7 +59,7 @@ type
     DateVersion, BootSeconds, BootNanoseconds: DWord;
   end;
 var
-  { On the boot stack, whose addresses are physical ones. It must not cross a page, hence the room to align. }
+  { On the boot stack, which lies in the image. It must not cross a page, hence the room to align. }
   Room: array[0..127] of Byte;
   Clock: ^TKvmClock;
 begin
@@ -67,8 +67,8 @@ begin
     Exit(False);
   Clock := Align(@Room, 64);
   Clock^ := Default(TKvmClock);
-  WriteModelRegister(TimeRegister, PtrUInt(Clock) or Enable);
-  WriteModelRegister(DateRegister, PtrUInt(@Clock^.DateVersion));
+  WriteModelRegister(TimeRegister, PhysicalAddressInImage(Clock) or Enable);
+  WriteModelRegister(DateRegister, PhysicalAddressInImage(@Clock^.DateVersion));
   WriteModelRegister(TimeRegister, 0);
   if Clock^.Shift >= 0 then
     NanosecondsPerCycle := QWord(Clock^.Multiplier) shl Clock^.Shift
@@ -82,7 +82,7 @@ end;
 type
   TSample = record
     Cycles, Uncertainty: QWord;
-    Alarm: TDuration;
+    Timer: TDuration;
   end;
 
 { Reads the APIC's timer between two readings of the counter. The host may hold us up, so the best try counts. }
@@ -90,19 +90,19 @@ function TakeSample: TSample;
 var
   Attempt: Integer;
   Before, Taken: QWord;
-  Alarm: TDuration;
+  Timer: TDuration;
 begin
   Result.Uncertainty := High(QWord);
   for Attempt := 1 to 16 do
   begin
     Before := ReadCycleCounter;
-    Alarm := AlarmRemaining;
+    Timer := ApicTimerRemaining;
     Taken := ReadCycleCounter - Before;
     if Taken < Result.Uncertainty then
     begin
       Result.Uncertainty := Taken;
       Result.Cycles := Before + Taken div 2;
-      Result.Alarm := Alarm;
+      Result.Timer := Timer;
     end;
   end;
 end;
@@ -113,14 +113,14 @@ var
   First, Last: TSample;
 begin
   repeat
-    SetAlarm(LongestAlarm);
+    StartApicTimer(LongestTimerDelay);
     First := TakeSample;
     repeat
       Last := TakeSample;
-    until (Last.Cycles - First.Cycles > 2500 * (First.Uncertainty + Last.Uncertainty)) or (Last.Alarm = 0);
+    until (Last.Cycles - First.Cycles > 2500 * (First.Uncertainty + Last.Uncertainty)) or (Last.Timer = 0);
     { After a long stop of the whole machine the product below would overflow. }
-  until First.Alarm - Last.Alarm < 2 * Second;
-  NanosecondsPerCycle := (QWord(First.Alarm - Last.Alarm) shl 32) div (Last.Cycles - First.Cycles);
+  until First.Timer - Last.Timer < 2 * Second;
+  NanosecondsPerCycle := (QWord(First.Timer - Last.Timer) shl 32) div (Last.Cycles - First.Cycles);
   CyclesAtBoot := First.Cycles;
 end;
 

@@ -11,14 +11,8 @@ type
     StackPointer: Pointer;
   end;
 
-  { The start of each core's record, which the GS register points to. }
-  TCoreAnchor = record
-    Itself: Pointer;
-    ThreadVariables: PByte;
-  end;
-
-procedure InstallCoreAnchor(var Anchor: TCoreAnchor);
-function CurrentCoreAnchor: Pointer;
+{ Makes ThisCore give that core's record. }
+procedure EnterCore(Index: Integer);
 function ThreadVariableAddress(Offset: DWord): Pointer;
 
 { A context that starts in Entry, which must not return. }
@@ -30,7 +24,7 @@ procedure JumpOntoStack(StackPointer: Pointer; Entry: TProcedure); noreturn;
 implementation
 
 uses
-  Kernel.Arch.Cpu;
+  Kernel.Arch.Cpu, Kernel.Base.Cores;
 
 type
   { The registers that a call preserves (System V AMD64 ABI, 3.2.1), as SwitchContext pushes them. }
@@ -44,15 +38,15 @@ type
     Caller: Pointer;
   end;
 
-procedure InstallCoreAnchor(var Anchor: TCoreAnchor);
+procedure EnterCore(Index: Integer);
 const
   GsBaseRegister = $C0000101;
 begin
-  Anchor.Itself := @Anchor;
-  WriteModelRegister(GsBaseRegister, PtrUInt(@Anchor));
+  CoreRecords[Index]^.Itself := CoreRecords[Index];
+  WriteModelRegister(GsBaseRegister, PtrUInt(CoreRecords[Index]));
 end;
 
-function CurrentCoreAnchor: Pointer; assembler; nostackframe;
+function ReadCoreRecord: PCore; assembler; nostackframe; public name 'anoa_this_core';
 asm
   .byte 0x65, 0x48, 0x8b, 0x04, 0x25, 0, 0, 0, 0  { movq %gs:0, %rax, which the built-in assembler warns of }
 end;

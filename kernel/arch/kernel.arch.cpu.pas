@@ -49,7 +49,7 @@ asm
   rdtsc
 end;
 
-procedure Pause; assembler; nostackframe;
+procedure Pause; assembler; nostackframe; public name 'anoa_pause';
 asm
   pause
 end;

@@ -11,6 +11,8 @@ uses
 var
   { The stack that each core starts on; boot.s reads it. }
   FirstStacks: array[0..MaxCores - 1] of Pointer; public name 'anoa_first_stacks';
+  { Set once the other cores are halted: nobody answers any more. }
+  MachineIsEnding: Boolean;
 
 { Returns when each has called ReportCoreStarted. }
 procedure StartOtherCores;
@@ -66,6 +68,7 @@ end;
 
 procedure HaltOtherCores;
 begin
+  MachineIsEnding := True;
   if OthersStarted > 0 then
     SendNonMaskableToOthers;
 end;

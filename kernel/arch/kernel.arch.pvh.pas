@@ -74,10 +74,10 @@ begin
     Result.ModuleSize := Module.Size;
     Take(TheModule, Module.Address, Module.Size);
   end;
-  Take(TheImage, 0, PtrUInt(@KernelDataEnd) + PtrUInt(@ProgramDataEnd) - PtrUInt(@ProgramDataStart));
+  Take(TheImage, 0, PhysicalAddressInImage(@KernelDataEnd) + (PtrUInt(@ProgramDataEnd) - PtrUInt(@ProgramDataStart)));
   Take(TheMemoryMap, Information.MemoryMap, Information.MemoryMapCount * SizeOf(TMemoryMapEntry));
   Take(TheCommandLine, Information.CommandLine, StrLen(Result.CommandLine) + 1);
-  Take(BeyondTheDirectMap, DirectMapSize, StacksEnd);
+  Take(BeyondTheDirectMap, DirectMapSize, High(Int64));
 end;
 
 procedure VisitUntaken(Start, Finish: QWord; Visit: TRamVisitor);

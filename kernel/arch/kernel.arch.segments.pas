@@ -40,8 +40,15 @@ type
     AlsoUnused: array[1..44] of Byte;
   end;
 
+  TDescriptor = packed record
+    Limit, BaseLow: Word;
+    BaseMiddle, Kind, Flags, BaseHigh: Byte;
+  end;
+
   TSegments = record
-    Null, Code, Data, TaskLow, TaskHigh: QWord;
+    Null, Code, Data: QWord;
+    TaskLow: TDescriptor;
+    TaskHigh: QWord;
     Task: TTaskState;
   end;
 
@@ -60,7 +67,7 @@ const
   NonMaskable = 2;
   DoubleFault = 8;
 begin
-  if Vector >= AlarmVector then
+  if Vector >= TimerVector then
     Result := InterruptStack
   else if Vector in [NonMaskable, DoubleFault] then
     Result := EmergencyStack
@@ -80,7 +87,8 @@ begin
   begin
     Entry := PtrUInt(Pointer(@TrapEntries[Vector]));
     Gates[Vector].OffsetLow := Entry and $FFFF;
-    Gates[Vector].OffsetHigh := Entry shr 16;
+    Gates[Vector].OffsetHigh := Entry shr 16 and $FFFF;
+    Gates[Vector].OffsetAbove4GiB := Entry shr 32;
     Gates[Vector].Selector := CodeSelector;
     Gates[Vector].StackNumber := 1 + Ord(StackFor(Vector));
     Gates[Vector].Kind := InterruptGate;
@@ -102,7 +110,7 @@ end;
 
 procedure LoadSegments;
 const
-  AvailableTask = QWord($89) shl 40;
+  AvailableTask = $89;
 var
   Own: ^TSegments;
   Task: QWord;
@@ -112,7 +120,11 @@ begin
   Own^.Code := $00AF9B000000FFFF;
   Own^.Data := $00CF93000000FFFF;
   Task := PtrUInt(@Own^.Task);
-  Own^.TaskLow := (SizeOf(TTaskState) - 1) or (Task and $FFFFFF) shl 16 or AvailableTask or (Task shr 24 and $FF) shl 56;
+  Own^.TaskLow.Limit := SizeOf(TTaskState) - 1;
+  Own^.TaskLow.BaseLow := Task and $FFFF;
+  Own^.TaskLow.BaseMiddle := Task shr 16 and $FF;
+  Own^.TaskLow.Kind := AvailableTask;
+  Own^.TaskLow.BaseHigh := Task shr 24 and $FF;
   Own^.TaskHigh := Task shr 32;
   SegmentTable.Base := Own;
   SegmentTable.Limit := SizeOf(TSegments) - SizeOf(TTaskState) - 1;

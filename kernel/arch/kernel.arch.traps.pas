@@ -1,16 +1,68 @@
-{ What a fault or an interrupt means (Intel SDM 3A, chapter 6). traps.s calls in here. }
+{ Faults and interrupts (Intel SDM 3A, chapter 6). traps.s saves the registers and calls in here; what is to be done
+  is for the handlers that the boot installs. }
 unit Kernel.Arch.Traps;
 
 {$include kernel.inc}
 
 interface
 
+uses
+  Kernel.Arch.Paging, Kernel.Arch.Unwind;
+
+const
+  { Compiled code keeps data this far below its stack pointer (System V AMD64 ABI, 3.2.2). }
+  RedZone = 128;
+
+type
+  TFault = (BadAccess, IllegalInstruction, IntegerDivision, FloatDivision, FloatOverflow, FloatUnderflow,
+    InvalidFloat, OutOfMemory);
+
+  TFloatState = record
+    X87Control, X87Status: Word;
+    X87Tags: Byte;
+    Unused: array[1..19] of Byte;
+    SseStatus: DWord;
+    Registers: array[1..484] of Byte;
+  end;
+
+  { All that the interrupted code had. It goes on with whatever the handler leaves here. }
+  PTrapFrame = ^TTrapFrame;
+  TTrapFrame = record
+  private
+    FFloat: TFloatState;
+    FContinuation: CodePointer;
+    function TakeFloatFault: TFault;
+  public
+    { Of a page fault. }
+    Address: PtrUInt;
+    R15, R14, R13, R12, Rbx, Rbp, R11, R10, R9, R8, Rdi, Rsi, Rdx, Rcx, Rax: QWord;
+    Vector, ErrorCode: QWord;
+    Rip, Cs, Flags, Rsp, Ss: QWord;
+    function Position: TPosition;
+    function HadInterruptsEnabled: Boolean;
+    function IsPageFault: Boolean;
+    { What a page fault was for. }
+    function Access: TAccess;
+    { Also clears the processor's note of it, or the fault would come back. }
+    function TakeFault: TFault;
+    { Makes the code resume as if it had called Routine, which must not return, with this stack pointer. }
+    procedure Redirect(Routine: CodePointer; Argument: PtrUInt; Stack: Pointer);
+    { Where ContinueOnThread puts the frame. }
+    function PlaceOnThread: PTrapFrame;
+  end;
+
+  { Runs on one of the core's own stacks, with interrupts disabled. It must not wait. }
+  TTrapHandler = procedure(var Frame: TTrapFrame);
+
+procedure InstallTrapHandlers(OnFault, OnInterrupt: TTrapHandler);
+{ For a fault whose handling has to wait. When the trap's handler has returned, Handler is called with the frame, as
+  ordinary code of the thread that faulted. That thread's stack must have its pages at PlaceOnThread. }
+procedure ContinueOnThread(var Frame: TTrapFrame; Handler: TTrapHandler);
+
 implementation
 
 uses
-  Kernel.Arch.Apic, Kernel.Arch.Copy, Kernel.Arch.Cpu, Kernel.Arch.Interrupts, Kernel.Arch.Layout, Kernel.Arch.Unwind,
-  Kernel.Base.Sizes, Kernel.Base.Text, Kernel.Boot.Faults, Kernel.Mem.Stacks, Kernel.Sched.Threads,
-  Kernel.Sched.Watchdog, Kernel.Smp.Ipi;
+  Kernel.Arch.Apic, Kernel.Arch.Cpu, Kernel.Arch.Power, Kernel.Base.Sizes;
 
 const
   DivideError = 0;
@@ -21,38 +73,43 @@ const
   X87Error = 16;
   SseError = 19;
 
-  InterruptsEnabled = 1 shl 9;
+var
+  HandleFault, HandleInterrupt: TTrapHandler;
 
-type
-  TFloatState = record
-    X87Control, X87Status: Word;
-    X87Tags: Byte;
-    Unused: array[1..19] of Byte;
-    SseStatus: DWord;
-    Registers: array[1..492] of Byte;
-  end;
-
-  TTrapFrame = record
-    Float: TFloatState;
-    Rbp, R11, R10, R9, R8, Rdi, Rsi, Rdx, Rcx, Rax: QWord;
-    Vector, ErrorCode: QWord;
-    Rip, Cs, Flags, Rsp, Ss: QWord;
-  end;
-
-function FaultAddress: PtrUInt; assembler; nostackframe;
-asm
-  movq %cr2, %rax
-end;
-
-function PositionOf(const Frame: TTrapFrame): TPosition;
+function TTrapFrame.Position: TPosition;
 begin
-  Result.Instruction := Pointer(Frame.Rip);
-  Result.Stack := Pointer(Frame.Rsp);
-  Result.Frame := Pointer(Frame.Rbp);
+  Result.Instruction := Pointer(Rip);
+  Result.Stack := Pointer(Rsp);
+  Result.Frame := Pointer(Rbp);
 end;
 
-{ Both units keep six error flags in the same order. They are cleared, or the fault would come back. }
-function TakeFloatFault(var Frame: TTrapFrame): TFault;
+function TTrapFrame.HadInterruptsEnabled: Boolean;
+const
+  InterruptFlag = 1 shl 9;
+begin
+  Result := Flags and InterruptFlag <> 0;
+end;
+
+function TTrapFrame.IsPageFault: Boolean;
+begin
+  Result := Vector = PageFault;
+end;
+
+function TTrapFrame.Access: TAccess;
+const
+  WasWrite = 1 shl 1;
+  WasFetch = 1 shl 4;
+begin
+  if ErrorCode and WasFetch <> 0 then
+    Result := ExecuteAccess
+  else if ErrorCode and WasWrite <> 0 then
+    Result := WriteAccess
+  else
+    Result := ReadAccess;
+end;
+
+{ Both units keep six error flags in the same order. }
+function TTrapFrame.TakeFloatFault: TFault;
 const
   AllErrors = $3F;
   DivisionError = 1 shl 2;
@@ -62,127 +119,88 @@ const
 var
   Errors: DWord;
 begin
-  if Frame.Vector = X87Error then
-    Errors := Frame.Float.X87Status and not Frame.Float.X87Control and AllErrors
+  if Vector = X87Error then
+    Errors := FFloat.X87Status and not FFloat.X87Control and AllErrors
   else
-    Errors := Frame.Float.SseStatus and not (Frame.Float.SseStatus shr SseMaskShift) and AllErrors;
+    Errors := FFloat.SseStatus and not (FFloat.SseStatus shr SseMaskShift) and AllErrors;
   Result := InvalidFloat;
   { A division by zero tends to bring an invalid operation after it. }
   if Errors and DivisionError <> 0 then
     Result := FloatDivision
   else if Errors <> 0 then
     Result := Faults[BsfDWord(Errors)];
-  Frame.Float.SseStatus := Frame.Float.SseStatus and not DWord(AllErrors);
+  FFloat.SseStatus := FFloat.SseStatus and not DWord(AllErrors);
 end;
 
-function Classify(var Frame: TTrapFrame): TFault;
+function TTrapFrame.TakeFault: TFault;
 begin
-  case Frame.Vector of
+  case Vector of
     DivideError: Result := IntegerDivision;
     Breakpoint, InvalidOpcode: Result := IllegalInstruction;
-    X87Error, SseError: Result := TakeFloatFault(Frame);
+    X87Error, SseError: Result := TakeFloatFault;
   else
     Result := BadAccess;
   end;
 end;
 
-{ Only the program's own code can go on: the kernel may have been in the middle of something. }
-function ProgramCanRecover(const Frame: TTrapFrame): Boolean;
+procedure TTrapFrame.Redirect(Routine: CodePointer; Argument: PtrUInt; Stack: Pointer);
 begin
-  Result := Assigned(RaiseFault) and (Frame.Flags and InterruptsEnabled <> 0) and CurrentThread^.RunsProgram
-    and ((Frame.Rip < PtrUInt(@CodeStart)) or (Frame.Rip >= PtrUInt(@KernelCodeEnd)));
+  Rsp := PtrUInt(PPointer(RoundDown(PtrUInt(Stack - RedZone), 16)) - 1);
+  Rip := PtrUInt(Routine);
+  Rdi := Argument;
+  FFloat.X87Status := 0;
+  FFloat.X87Tags := 0;
 end;
 
-{ Makes the thread resume as if it had called RaiseFault. }
-procedure Redirect(var Frame: TTrapFrame; Fault: TFault);
-const
-  RedZone = 128;
+function TTrapFrame.PlaceOnThread: PTrapFrame;
 begin
-  Unwind(PositionOf(Frame), LastFaultTrace.Here^);
-  Frame.Rsp := RoundDown(Frame.Rsp - RedZone, 16) - SizeOf(Pointer);
-  Frame.Rip := PtrUInt(RaiseFault);
-  Frame.Rdi := Ord(Fault);
-  Frame.Float.X87Status := 0;
-  Frame.Float.X87Tags := 0;
+  Result := Pointer(RoundDown(PtrUInt(Pointer(Rsp) - RedZone - SizeOf(TTrapFrame)), 16));
 end;
 
-function Intervened(var Frame: TTrapFrame; Cause: TTrapCause; Address: PtrUInt): Boolean;
-var
-  Position: TPosition;
+procedure InstallTrapHandlers(OnFault, OnInterrupt: TTrapHandler);
 begin
-  Position := PositionOf(Frame);
-  Result := Assigned(Intervene) and Intervene(Cause, Address, Position, Frame.Flags and InterruptsEnabled <> 0);
-  Frame.Rip := PtrUInt(Position.Instruction);
-  Frame.Rsp := PtrUInt(Position.Stack);
+  HandleFault := OnFault;
+  HandleInterrupt := OnInterrupt;
 end;
 
-{ True if the access can be tried again. }
-function ResolvePageFault(var Frame: TTrapFrame; Address: PtrUInt): Boolean;
-const
-  PageWasPresent = 1;
-  AccessWasWrite = 2;
+procedure ContinueOnThread(var Frame: TTrapFrame; Handler: TTrapHandler);
 begin
-  if Frame.ErrorCode and PageWasPresent <> 0 then
-    Exit((Frame.ErrorCode and AccessWasWrite <> 0) and Intervened(Frame, WroteToReadOnly, Address));
-  Result := True;
-  case GrowStack(Address, Frame.Rsp) of
-    Grown: Intervened(Frame, StackGrew, Address);
-    NotAStack: Result := False;
-    Overflown:
-      if not Intervened(Frame, StackOverflowed, Address) then
-        PanicAt(PositionOf(Frame), ['stack overflow'], StackOverflowCode);
-    NoPageLeft:
-      if not Intervened(Frame, FoundNoPage, Address) then
-        PanicAt(PositionOf(Frame), ['out of memory for a page of stack'], OutOfMemoryCode);
-  end;
+  Frame.FContinuation := CodePointer(Handler);
 end;
 
-procedure HandleFault(var Frame: TTrapFrame);
-var
-  Address: PtrUInt = 0;
-  Fault: TFault;
+function ReadFaultAddress: PtrUInt; assembler; nostackframe;
+asm
+  movq %cr2, %rax
+end;
+
+{ Gives the frame's new place if the trap continues on the thread, else nil. }
+function HandleTrap(var Frame: TTrapFrame): PTrapFrame; public name 'anoa_trap';
 begin
-  if Frame.Vector = PageFault then
+  Frame.FContinuation := nil;
+  Frame.Address := 0;
+  if Frame.IsPageFault then
+    Frame.Address := ReadFaultAddress;
+  if Frame.Vector = NonMaskable then
   begin
-    Address := FaultAddress;
-    if ResolvePageFault(Frame, Address) then
-      Exit;
-  end;
-  if FixUpCopy(Frame.Rip) then
-    Exit;
-  Fault := Classify(Frame);
-  if ProgramCanRecover(Frame) then
-    Redirect(Frame, Fault)
-  else if not Intervened(Frame, FaultedInKernel, Address) then
-    PanicAt(PositionOf(Frame), ['panic: ', FaultNames[Fault], ' inside the kernel (trap ', Frame.Vector, ', address ',
-      Hex(Address), ')'], PanicCode);
-end;
-
-procedure HandleInterrupt(var Frame: TTrapFrame);
-begin
-  case Frame.Vector of
-    AlarmVector:
-      begin
-        HandleAlarm(PositionOf(Frame));
-        Intervened(Frame, AlarmRang, 0);
-      end;
-    WakeVector: ;
-    IpiCallVector: ServeIpiCalls;
-    SpuriousVector: Exit;
-  else
-    DispatchDeviceInterrupt(Frame.Vector);
-  end;
-  EndInterrupt;
-end;
-
-procedure HandleTrap(var Frame: TTrapFrame); public name 'anoa_trap';
-begin
-  if Frame.Vector >= AlarmVector then
-    HandleInterrupt(Frame)
-  else if Frame.Vector <> NonMaskable then
+    if MachineIsEnding then
+      HaltForever;
+  end
+  else if Frame.Vector < TimerVector then
     HandleFault(Frame)
-  else if MachineIsEnding then
-    HaltForever;
+  else if Frame.Vector <> SpuriousVector then
+  begin
+    HandleInterrupt(Frame);
+    EndInterrupt;
+  end;
+  if Frame.FContinuation = nil then
+    Exit(nil);
+  Result := Frame.PlaceOnThread;
+  Result^ := Frame;
+end;
+
+procedure ContinueTrap(var Frame: TTrapFrame); public name 'anoa_continue_trap';
+begin
+  TTrapHandler(Frame.FContinuation)(Frame);
 end;
 
 end.

@@ -20,18 +20,27 @@ anoa_trap_entries:
 .endr
 
 save_and_dispatch:
-.irp register, rax, rcx, rdx, rsi, rdi, r8, r9, r10, r11, rbp
+.irp register, rax, rcx, rdx, rsi, rdi, r8, r9, r10, r11, rbp, rbx, r12, r13, r14, r15
   push %\register
 .endr
-  # Pascal code uses SSE registers, so the floating-point state is saved as well.
-  sub $512 + 8, %rsp
+  # Pascal code uses SSE registers, so the floating-point state is saved as well. Two fields for Pascal follow it.
+  sub $512 + 16, %rsp
   fxsave64 (%rsp)
   cld
   mov %rsp, %rdi
   call anoa_trap
+  test %rax, %rax
+  jz 1f
+  # The frame has moved to the thread's stack, and this core's trap stack is free for the next trap.
+  mov %rax, %rsp
+  mov %rax, %rdi
+  sti
+  call anoa_continue_trap
+  cli
+1:
   fxrstor64 (%rsp)
-  add $512 + 8, %rsp
-.irp register, rbp, r11, r10, r9, r8, rdi, rsi, rdx, rcx, rax
+  add $512 + 16, %rsp
+.irp register, r15, r14, r13, r12, rbx, rbp, r11, r10, r9, r8, rdi, rsi, rdx, rcx, rax
   pop %\register
 .endr
   add $16, %rsp

@@ -6,19 +6,24 @@ unit Kernel.Base.Cores;
 interface
 
 uses
-  Kernel.Arch.Context, Kernel.Base.Sizes;
+  Kernel.Base.Sizes;
 
 const
   MaxCores = 64;
+  NoCore = -1;
   CoreRecordSize = 3 * PageSize;
 
 type
   PCore = ^TCore;
   TCore = record
-    Anchor: TCoreAnchor;
+    { Kernel.Arch.Context reads these two through the GS register. }
+    Itself: PCore;
+    ThreadVariables: PByte;
+    { The one whose page tables are loaded (Kernel.Mem.Vm.Spaces). }
+    AddressSpace: Pointer;
     Index: Integer;
     ApicIdentity: Byte;
-    Padding: array[1..CacheLineSize - SizeOf(TCoreAnchor) - 5] of Byte;
+    Padding: array[1..CacheLineSize - 3 * SizeOf(Pointer) - 5] of Byte;
     { 1 while the core is halted, about to halt, or not yet started. Other cores write it, so it has a cache line
       of its own. }
     Sleeping: LongInt;
@@ -41,12 +46,13 @@ var
   CoreTotal: Integer = 1; public name 'anoa_core_total';
   CoreRecords: array[0..MaxCores - 1] of PCore;
 
-procedure EnterFirstCore;
+{ The first core's record, which needs no allocation. }
+procedure AddFirstCore;
 { Room is CoreRecordSize zeroed bytes. }
 procedure AddCore(Room: Pointer);
-procedure EnterCore(Index: Integer);
 
-function ThisCore: PCore; inline;
+{ The architecture supplies it at link time, so that base/ imports nothing. }
+function ThisCore: PCore; external name 'anoa_this_core';
 function CoreIndex: Integer; inline;
 function ReserveCoreRoom(Size: SizeInt): SizeInt;
 
@@ -59,20 +65,14 @@ var
   FirstCoreRoom: array[1..CoreRecordSize + CacheLineSize] of Byte;
   RoomTaken: SizeInt = 2 * CacheLineSize;
 
-function ThisCore: PCore;
-begin
-  Result := CurrentCoreAnchor;
-end;
-
 function CoreIndex: Integer;
 begin
-  Result := PCore(CurrentCoreAnchor)^.Index;
+  Result := ThisCore^.Index;
 end;
 
-procedure EnterFirstCore;
+procedure AddFirstCore;
 begin
   CoreRecords[0] := Align(@FirstCoreRoom, CacheLineSize);
-  EnterCore(0);
 end;
 
 procedure AddCore(Room: Pointer);
@@ -81,11 +81,6 @@ begin
   CoreRecords[CoreTotal]^.Index := CoreTotal;
   CoreRecords[CoreTotal]^.Sleeping := 1;
   Inc(CoreTotal);
-end;
-
-procedure EnterCore(Index: Integer);
-begin
-  InstallCoreAnchor(CoreRecords[Index]^.Anchor);
 end;
 
 function ReserveCoreRoom(Size: SizeInt): SizeInt;
@@ -103,7 +98,7 @@ end;
 
 function TCoreLocal.Here: PValue;
 begin
-  Result := CurrentCoreAnchor + FOffset;
+  Result := Pointer(ThisCore) + FOffset;
 end;
 
 function TCoreLocal.OnCore(Index: Integer): PValue;

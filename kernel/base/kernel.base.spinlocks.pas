@@ -12,19 +12,25 @@ type
     FTaken: LongInt;
   public
     procedure Acquire;
+    function TryAcquire: Boolean;
     procedure Release;
   end;
 
 implementation
 
-uses
-  Kernel.Arch.Cpu;
+{ The architecture supplies it at link time. }
+procedure Pause; external name 'anoa_pause';
 
 procedure TSpinLock.Acquire;
 begin
   while InterlockedExchange(FTaken, 1) <> 0 do
     while FTaken <> 0 do
       Pause;
+end;
+
+function TSpinLock.TryAcquire: Boolean;
+begin
+  Result := (FTaken = 0) and (InterlockedExchange(FTaken, 1) = 0);
 end;
 
 procedure TSpinLock.Release;

@@ -1,4 +1,4 @@
-{ How the kernel explains a failure: what happened, on which core, in which thread, and the way there. }
+{ Failures that end the machine. }
 unit Kernel.Boot.Faults;
 
 {$include kernel.inc}
@@ -6,7 +6,7 @@ unit Kernel.Boot.Faults;
 interface
 
 uses
-  Kernel.Arch.Unwind, Kernel.Base.Cores;
+  Kernel.Arch.Unwind;
 
 const
   { Exit codes. The first two are Free Pascal's own. }
@@ -14,27 +14,6 @@ const
   OutOfMemoryCode = 203;
   PanicCode = 255;
 
-type
-  TFault = (BadAccess, IllegalInstruction, IntegerDivision, FloatDivision, FloatOverflow, FloatUnderflow,
-    InvalidFloat);
-
-  TTrapCause = (AlarmRang, WroteToReadOnly, StackGrew, StackOverflowed, FoundNoPage, FaultedInKernel);
-
-const
-  FaultNames: array[TFault] of PChar = ('access violation', 'illegal instruction', 'division by zero',
-    'floating-point division by zero', 'floating-point overflow', 'floating-point underflow',
-    'invalid floating-point operation');
-
-var
-  { Runs on the thread whose code has faulted, and does not return. }
-  RaiseFault: procedure(Fault: TFault);
-  { Where that fault happened. }
-  LastFaultTrace: specialize TCoreLocal<TBacktrace>;
-  { Isolation's say in a trap. If it returns true, the thread resumes at Position, which it may have changed. }
-  Intervene: function(Cause: TTrapCause; Address: PtrUInt; var Position: TPosition; MayLeave: Boolean): Boolean;
-
-procedure SetUpFaults;
-procedure Report(const Parts: array of const; const Trace: TBacktrace);
 { Halts the other cores, reports, and ends the machine. }
 procedure ReportAndExit(const Parts: array of const; const Trace: TBacktrace; Code: Byte); noreturn;
 procedure PanicAt(const Position: TPosition; const Parts: array of const; Code: Byte); noreturn;
@@ -44,30 +23,10 @@ implementation
 
 uses
   Kernel.Arch.Power, Kernel.Base.Sizes, Kernel.Base.Text, Kernel.Boot.Shutdown, Kernel.Console, Kernel.Mem.Pages,
-  Kernel.Sched.Threads;
+  Kernel.Sched.Reports;
 
 var
   ReportsUnderWay: Integer;
-
-procedure SetUpFaults;
-begin
-  LastFaultTrace.Reserve;
-end;
-
-procedure Report(const Parts: array of const; const Trace: TBacktrace);
-var
-  Index: Integer;
-begin
-  LockConsole;
-  Log(Parts);
-  if CurrentThread = nil then
-    WriteErrorLine(['  on core ', CoreIndex, ', while booting'])
-  else
-    WriteErrorLine(['  on core ', CoreIndex, ', in thread "', CurrentThread^.Name, '"']);
-  for Index := 0 to Trace.Count - 1 do
-    WriteErrorLine(['  ', Hex(PtrUInt(Trace.Addresses[Index]))]);
-  UnlockConsole;
-end;
 
 procedure ReportAndExit(const Parts: array of const; const Trace: TBacktrace; Code: Byte);
 begin

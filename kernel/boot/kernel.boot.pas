@@ -13,10 +13,10 @@ implementation
 
 uses
   Kernel.Arch.Acpi, Kernel.Arch.Apic, Kernel.Arch.Clock, Kernel.Arch.Context, Kernel.Arch.Interrupts,
-  Kernel.Arch.Layout, Kernel.Arch.Paging, Kernel.Arch.Power, Kernel.Arch.Pvh, Kernel.Arch.Segments, Kernel.Arch.Traps,
-  Kernel.Base.Cores, Kernel.Base.Sizes, Kernel.Boot.CommandLine, Kernel.Boot.Faults, Kernel.Boot.Launch, Kernel.Console,
-  Kernel.Mem.Heap, Kernel.Mem.Objects, Kernel.Mem.Pages, Kernel.Mem.Ranges, Kernel.Mem.Stacks, Kernel.Random,
-  Kernel.Sched.Loop, Kernel.Sched.Threads, Kernel.Sched.Watchdog, Kernel.Smp.Ipi, Kernel.Smp.Messages;
+  Kernel.Arch.Layout, Kernel.Arch.Power, Kernel.Arch.Pvh, Kernel.Arch.Segments, Kernel.Base.Cores, Kernel.Base.Sizes,
+  Kernel.Boot.CommandLine, Kernel.Boot.Launch, Kernel.Boot.Traps, Kernel.Console, Kernel.Mem.Heap, Kernel.Mem.KernelMap,
+  Kernel.Mem.Objects, Kernel.Mem.Pages, Kernel.Mem.Stacks, Kernel.Process, Kernel.Random, Kernel.Sched.Loop,
+  Kernel.Sched.Threads, Kernel.Sched.Watchdog, Kernel.Smp.Ipi, Kernel.Smp.Messages, Kernel.Smp.Tlb;
 
 { The run-time library supplies these at link time: Anoa's glue the first, the stock one the second. }
 procedure PrepareRunTimeLibrary; external name 'anoa_prepare_run_time';
@@ -26,15 +26,15 @@ procedure ReserveCoreState;
 begin
   SetUpThreads;
   SetUpConsole;
-  SetUpFaults;
+  SetUpTraps;
   SetUpIpiCalls;
   SetUpPages;
   SetUpObjects;
-  SetUpRanges;
+  SetUpTlb;
   SetUpStacks;
   SetUpHeaps;
   SetUpMessages;
-  SetUpAlarm;
+  SetUpWatchdog;
   SetUpLoop;
   SetUpInterrupts;
   SetUpSegments;
@@ -72,6 +72,7 @@ begin
       FailForLackOfMemory;
     AddCore(Room);
   end;
+  SetUpMainProcess;
   for Core := 0 to CoreTotal - 1 do
     PrepareCore(Core);
 end;
@@ -129,7 +130,8 @@ procedure Boot(StartInformation: QWord); public name 'anoa_boot';
 var
   Information: TBootInformation;
 begin
-  EnterFirstCore;
+  AddFirstCore;
+  EnterCore(0);
   ReserveCoreState;
   Information := ReadBootInformation(StartInformation);
   VisitFreeRam(@AddRam);

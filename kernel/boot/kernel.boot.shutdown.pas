@@ -22,7 +22,7 @@ procedure ExitMachine(Code: Byte); noreturn;
 implementation
 
 uses
-  Kernel.Arch.Power, Kernel.Console, Kernel.Sched.Waiting, Kernel.Smp.Ipi, Kernel.Smp.Messages;
+  Kernel.Arch.Power, Kernel.Console, Kernel.Sched.Waiting, Kernel.Smp.Messages;
 
 var
   Handled: Boolean;
@@ -70,10 +70,7 @@ begin
   { With the lock in hand, no core is halted in the middle of a line. It is never given back. }
   LockConsole;
   if not MachineIsEnding then
-  begin
-    MachineIsEnding := True;
     HaltOtherCores;
-  end;
 end;
 
 procedure ExitMachine(Code: Byte);

@@ -1,5 +1,4 @@
-{ The system calls for mapping memory. A mapping is a large block of the heap, less its first page. Only private,
-  anonymous ones at no fixed place exist. }
+{ The system calls that change the address space. Only anonymous memory can be mapped. }
 unit Kernel.Linux.Memory;
 
 {$include kernel.inc}
@@ -9,48 +8,156 @@ interface
 uses
   Kernel.Base.Errno;
 
-function SysMmap(Address: PtrUInt; Size: SizeInt; Protection, Flags: LongInt): TResult;
-function SysMunmap(Address: PtrUInt; Size: SizeInt): TResult;
-function SysMadvise: TResult;
+function SysMmap(Address, Size: PtrUInt; Protection, Flags, Descriptor: LongInt; Offset: PtrUInt): TResult;
+function SysMunmap(Address, Size: PtrUInt): TResult;
+function SysMprotect(Address, Size, Protection: PtrUInt): TResult;
+function SysMadvise(Address, Size: PtrUInt; Advice: LongInt): TResult;
 
 implementation
 
 uses
-  Kernel.Arch.Layout, Kernel.Base.Sizes, Kernel.Mem.Heap, Kernel.Mem.Slabs;
+  Kernel.Arch.Paging, Kernel.Base.Sizes, Kernel.Mem.Vm.Changes, Kernel.Mem.Vm.Mappings, Kernel.Process.Descriptors,
+  Kernel.Process.Files;
 
-function SysMmap(Address: PtrUInt; Size: SizeInt; Protection, Flags: LongInt): TResult;
 const
+  MAP_SHARED = $1;
+  MAP_PRIVATE = $2;
+  MAP_TYPE = $F;
   MAP_FIXED = $10;
   MAP_ANONYMOUS = $20;
+  MAP_32BIT = $40;
+  MAP_LOCKED = $2000;
+  MAP_POPULATE = $8000;
+  MAP_HUGETLB = $40000;
+  MAP_FIXED_NOREPLACE = $100000;
+
+  { PROT_READ, PROT_WRITE, PROT_EXEC, and PROT_SEM, which means nothing on x86. }
+  KnownProtections = $F;
+
+  MADV_NORMAL = 0;
+  MADV_WILLNEED = 3;
+  MADV_DONTNEED = 4;
+  MADV_FREE = 8;
+  MADV_REMOVE = 9;
+  MADV_DONTFORK = 10;
+  MADV_DODUMP = 17;
+  MADV_COLD = 20;
+  MADV_PAGEOUT = 21;
+  MADV_POPULATE_READ = 22;
+  MADV_POPULATE_WRITE = 23;
+  MADV_DONTNEED_LOCKED = 24;
+
+function ProtectionOf(Bits: PtrUInt): TProtection;
 var
-  Block: PByte;
+  Access: TAccess;
 begin
-  if Flags and (MAP_ANONYMOUS or MAP_FIXED) <> MAP_ANONYMOUS then
-    Exit(-ENODEV);
-  if (Size <= 0) or (Size > HeapRangeSize) then
+  Result := [];
+  for Access in TAccess do
+    if Odd(Bits shr Ord(Access)) then
+      Include(Result, Access);
+end;
+
+{ Rounds up to whole pages. False if the range wraps around. }
+function FindEnd(Address, Size: PtrUInt; out Finish: PtrUInt): Boolean;
+begin
+  Finish := Address;
+  Result := Size <= RoundDown(not Address, PageSize);
+  if Result then
+    Inc(Finish, RoundUp(Size, PageSize));
+end;
+
+function RefuseFile(Descriptor: LongInt): TResult;
+var
+  OpenFile: POpenFile;
+begin
+  OpenFile := AcquireFile(Descriptor);
+  if OpenFile = nil then
+    Exit(-EBADF);
+  OpenFile^.Release;
+  Result := -ENODEV;
+end;
+
+function PlacementOf(Flags: LongInt): TPlacement;
+begin
+  if Flags and MAP_FIXED_NOREPLACE <> 0 then
+    Result := NotReplacing
+  else if Flags and MAP_FIXED <> 0 then
+    Result := Replacing
+  else if Flags and MAP_32BIT <> 0 then
+    Result := AtLowHint
+  else
+    Result := AtHint;
+end;
+
+function SysMmap(Address, Size: PtrUInt; Protection, Flags, Descriptor: LongInt; Offset: PtrUInt): TResult;
+const
+  FirstUse: array[Boolean] of TAccess = (ReadAccess, WriteAccess);
+var
+  Kind: TMappingKind;
+begin
+  if Offset mod PageSize <> 0 then
     Exit(-EINVAL);
-  Block := AllocateBlock(Size + PageSize + LargestSmallBlock);
-  if Block = nil then
+  if Flags and MAP_ANONYMOUS = 0 then
+    Exit(RefuseFile(Descriptor));
+  if Size = 0 then
+    Exit(-EINVAL);
+  { No huge pages are set aside, as on a Linux that nobody has told to. }
+  if not FindEnd(0, Size, Size) or (Flags and MAP_HUGETLB <> 0) then
     Exit(-ENOMEM);
-  PPtrInt(Block)^ := PagesFor(Size);
-  Result := RoundUp(PtrUInt(Block), PageSize);
-  FillChar(Pointer(Result)^, PagesFor(Size) * PageSize, 0);
+  if not (Flags and MAP_TYPE in [MAP_SHARED, MAP_PRIVATE])
+    or (PlacementOf(Flags) in [Replacing, NotReplacing]) and (Address mod PageSize <> 0) then
+    Exit(-EINVAL);
+  Kind.Protection := ProtectionOf(DWord(Protection));
+  Kind.IsShared := Flags and MAP_TYPE = MAP_SHARED;
+  Result := MapRange(RoundDown(Address, PageSize), Size, Kind, PlacementOf(Flags));
+  { As on Linux, the call succeeds even if not all pages can be had. }
+  if (Result > 0) and (Flags and (MAP_POPULATE or MAP_LOCKED) <> 0) then
+    PopulateRange(Result, PtrUInt(Result) + Size, FirstUse[WriteAccess in Kind.Protection]);
 end;
 
-{ A part of a mapping stays mapped. }
-function SysMunmap(Address: PtrUInt; Size: SizeInt): TResult;
+function SysMunmap(Address, Size: PtrUInt): TResult;
 var
-  Block: PPtrInt;
+  Finish: PtrUInt;
 begin
-  Block := Pointer(Address) - PageSize + SlabHeaderSize;
-  if IsLargeBlock(Block) and (Block^ = PagesFor(Size)) then
-    FreeBlock(Block);
-  Result := Success;
+  if (Address mod PageSize <> 0) or (Size = 0) or not FindEnd(Address, Size, Finish) then
+    Exit(-EINVAL);
+  Result := UnmapRange(Address, Finish);
 end;
 
-function SysMadvise: TResult;
+function SysMprotect(Address, Size, Protection: PtrUInt): TResult;
+var
+  Finish: PtrUInt;
 begin
-  Result := Success;
+  if Address mod PageSize <> 0 then
+    Result := -EINVAL
+  else if Size = 0 then
+    Result := Success
+  else if not FindEnd(Address, Size, Finish) then
+    Result := -ENOMEM
+  else if Protection > KnownProtections then
+    Result := -EINVAL
+  else
+    Result := ProtectRange(Address, Finish, ProtectionOf(Protection));
+end;
+
+{ MADV_WIPEONFORK is refused. Libraries ask for it to notice that they have been copied, which a snapshot would hide. }
+function SysMadvise(Address, Size: PtrUInt; Advice: LongInt): TResult;
+var
+  Finish: PtrUInt;
+begin
+  if (Address mod PageSize <> 0) or not FindEnd(Address, Size, Finish) then
+    Exit(-EINVAL);
+  case Advice of
+    MADV_NORMAL..MADV_WILLNEED, MADV_DONTFORK..MADV_DODUMP, MADV_COLD, MADV_PAGEOUT:
+      Result := AdviseRange(Address, Finish, MereHint);
+    MADV_DONTNEED, MADV_DONTNEED_LOCKED: Result := AdviseRange(Address, Finish, DiscardPrivate);
+    MADV_FREE: Result := AdviseRange(Address, Finish, DiscardOnlyPrivate);
+    MADV_REMOVE: Result := AdviseRange(Address, Finish, DiscardOnlyShared);
+    MADV_POPULATE_READ: Result := PopulateRange(Address, Finish, ReadAccess);
+    MADV_POPULATE_WRITE: Result := PopulateRange(Address, Finish, WriteAccess);
+  else
+    Result := -EINVAL;
+  end;
 end;
 
 end.

@@ -48,7 +48,7 @@ var
     {  7} (Name: 'poll'; Call: @SysPoll),
     {  8} (Name: 'lseek'; Call: @SysLseek),
     {  9} (Name: 'mmap'; Call: @SysMmap),
-    { 10} (Name: 'mprotect'; Call: nil),
+    { 10} (Name: 'mprotect'; Call: @SysMprotect),
     { 11} (Name: 'munmap'; Call: @SysMunmap),
     { 12} (Name: 'brk'; Call: nil),
     { 13} (Name: 'rt_sigaction'; Call: @SysSigaction),
@@ -382,7 +382,7 @@ var
   Number: Integer;
 begin
   for Number := 0 to High(Table) do
-    if (Table[Number].Call = CodePointer(@InSocketUnit)) and (StrPas(Table[Number].Name) = Name) then
+    if (Table[Number].Call = CodePointer(@InSocketUnit)) and (Table[Number].Name = Name) then
     begin
       Table[Number].Call := Call;
       Exit;

@@ -37,7 +37,7 @@ procedure FailForLackOfMemory; noreturn; external name 'anoa_fail_for_lack_of_me
 implementation
 
 uses
-  Kernel.Arch.Cpu, Kernel.Base.Cores, Kernel.Base.Sizes, Kernel.Smp.Ipi;
+  Kernel.Arch.Cpu, Kernel.Arch.Power, Kernel.Base.Cores, Kernel.Base.Sizes, Kernel.Smp.Ipi;
 
 type
   PShare = ^TShare;

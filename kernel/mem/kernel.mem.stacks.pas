@@ -40,13 +40,18 @@ procedure ReleaseStack(Stack: PStack);
 procedure TrimStacks;
 { Whether the address has a page of a stack, or would get one. }
 function IsInsideStack(Address: PtrUInt): Boolean;
+{ The bytes from an address in a stack up to that stack's record. }
+function RoomInStack(Address: PtrUInt): SizeInt;
+{ Moves the limit of the stack whose guard holds this address down to it. False if too little guard would be left. }
+function ExtendIntoGuard(Address: PtrUInt): Boolean;
 { Handles a page fault. }
 function GrowStack(Address, StackPointer: PtrUInt): TGrowth;
 
 implementation
 
 uses
-  Kernel.Arch.Paging, Kernel.Base.Cores, Kernel.Mem.PageLists, Kernel.Mem.Pages, Kernel.Mem.Ranges;
+  Kernel.Arch.Paging, Kernel.Base.Cores, Kernel.Mem.KernelMap, Kernel.Mem.PageLists, Kernel.Mem.Pages,
+  Kernel.Mem.PageTables, Kernel.Mem.Slots, Kernel.Smp.Tlb;
 
 type
   TStacks = record
@@ -83,16 +88,30 @@ begin
   Result := ReserveRange(RangeOf(Core), StackRangeSize);
 end;
 
+function CommitPage(Address: PtrUInt): Boolean;
+var
+  Entry: PEntry;
+begin
+  Entry := MakeEntry(KernelRoot, Address, PageLevel);
+  Result := (Entry <> nil) and FillEntry(Entry^, DataPageFlags, True);
+end;
+
+procedure FreeUnmapped(var Pages: TPageList);
+begin
+  ShootDownTlbs;
+  FreePages(Pages);
+end;
+
 function Commit(Start, Finish: PtrUInt): Boolean;
 begin
-  while (Finish > Start) and CommitPage(Finish - 1, True) do
+  while (Finish > Start) and CommitPage(Finish - 1) do
     Finish := RoundDown(Finish - 1, PageSize);
   Result := Finish <= Start;
 end;
 
 procedure Discard(Slot: PtrUInt; var Freed: TPageList);
 begin
-  Unmap(Slot, Slot + StackSlotSize, Freed);
+  UnmapPages(KernelRoot, Slot, Slot + StackSlotSize, Freed);
 end;
 
 function MakeStack(Core: Integer; Ready: SizeInt): PStack;
@@ -137,7 +156,7 @@ begin
     if Result then
     begin
       Top := PtrUInt(Slot + 1) - PtrUInt(Index) * Spacing;
-      Tops[Index] := Pointer(Top - SizeOf(TStack));
+      Tops[Index] := PStack(Top) - 1;
       Result := Commit(Top - Size, Top);
     end;
 end;
@@ -198,6 +217,18 @@ begin
     and (Address >= StackIn(SlotOf(Address))^.Limit);
 end;
 
+function ExtendIntoGuard(Address: PtrUInt): Boolean;
+begin
+  Result := RoomInStack(Address) <= LargestStack;
+  if Result then
+    StackIn(SlotOf(Address))^.Limit := RoundDown(Address, PageSize);
+end;
+
+function RoomInStack(Address: PtrUInt): SizeInt;
+begin
+  Result := StackSlotSize - SizeOf(TStack) - SizeInt(Address mod StackSlotSize);
+end;
+
 function GrowStack(Address, StackPointer: PtrUInt): TGrowth;
 const
   { The red zone and the probe of DisableInterrupts lie below the stack pointer. }
@@ -207,7 +238,9 @@ begin
     Exit(NotAStack);
   if IsInsideStack(Address) then
   begin
-    if not CommitPage(Address, True) then
+    if IsMapped(Address) then
+      Exit(Grown);
+    if not CommitPage(Address) then
       Exit(NoPageLeft);
     InterlockedIncrement(StackIn(SlotOf(Address))^.PagesGrown);
     Exit(Grown);

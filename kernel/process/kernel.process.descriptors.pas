@@ -1,5 +1,4 @@
-{ The table of descriptors, which all cores share. Each slot is claimed by itself, so cores that use different
-  descriptors never meet. }
+{ The descriptors of the calling thread's process. }
 unit Kernel.Process.Descriptors;
 
 {$include kernel.inc}
@@ -7,17 +6,10 @@ unit Kernel.Process.Descriptors;
 interface
 
 uses
-  Kernel.Base.Errno, Kernel.Process.Files;
+  Kernel.Base.Errno, Kernel.Process.DescriptorTables, Kernel.Process.Files;
 
 const
-  MaxDescriptors = 4096;
-
-type
-  TDescriptorAction = (Opening, Using, Closing);
-
-var
-  { Isolation's say: it hears of each action, and may refuse the last two. }
-  DescriptorGuard: function(Action: TDescriptorAction; Descriptor: LongInt; OpenFile: POpenFile): Boolean;
+  MaxDescriptors = Kernel.Process.DescriptorTables.MaxDescriptors;
 
 { Gives the file the lowest free descriptor from Lowest on. Takes over the caller's reference, even if it fails. }
 function AddDescriptor(OpenFile: POpenFile; Lowest: LongInt = 0): TResult;
@@ -30,104 +22,49 @@ function CloseDescriptor(Descriptor: LongInt): TResult;
 implementation
 
 uses
-  Kernel.Arch.Cpu;
-
-const
-  { Stands in a slot for a few instructions, so that no core frees a file that another is about to retain. }
-  Claimed = POpenFile(1);
-
-var
-  Slots: array[0..MaxDescriptors - 1] of POpenFile;
-
-{ What the slot held. The caller gives the slot up by storing into it. }
-function Claim(Descriptor: LongInt): POpenFile;
-begin
-  repeat
-    Result := InterlockedExchange(Pointer(Slots[Descriptor]), Claimed);
-    if Result <> Claimed then
-      Exit;
-    Pause;
-  until False;
-end;
+  Kernel.Mem.Pages, Kernel.Process;
 
 function InTable(Descriptor: LongInt): Boolean; inline;
 begin
   Result := (Descriptor >= 0) and (Descriptor < MaxDescriptors);
 end;
 
-function Permitted(Action: TDescriptorAction; Descriptor: LongInt; OpenFile: POpenFile): Boolean;
-begin
-  Result := (OpenFile = nil) or not Assigned(DescriptorGuard) or DescriptorGuard(Action, Descriptor, OpenFile);
-end;
-
 function AddDescriptor(OpenFile: POpenFile; Lowest: LongInt): TResult;
-var
-  Descriptor: LongInt;
 begin
-  for Descriptor := Lowest to MaxDescriptors - 1 do
-    if (Slots[Descriptor] = nil) and (InterlockedCompareExchange(Pointer(Slots[Descriptor]), OpenFile, nil) = nil) then
-    begin
-      Permitted(Opening, Descriptor, OpenFile);
-      Exit(Descriptor);
-    end;
-  OpenFile^.Release;
-  Result := -EMFILE;
+  { Each sandbox has a table of its own, so only memory limits how many files they hold together. }
+  if InSandbox and not CanSpare(0, ReservedPages div 2) then
+    Result := -ENOMEM
+  else
+    Result := CurrentProcess^.Descriptors.Add(OpenFile, Lowest);
+  if Result < 0 then
+    OpenFile^.Release;
 end;
 
 function AcquireFile(Descriptor: LongInt): POpenFile;
-var
-  Held: POpenFile;
 begin
   if not InTable(Descriptor) then
     Exit(nil);
-  Held := Claim(Descriptor);
-  Result := nil;
-  if (Held <> nil) and Permitted(Using, Descriptor, Held) then
-  begin
-    Held^.Retain;
-    Result := Held;
-  end;
-  Slots[Descriptor] := Held;
-end;
-
-{ Whether the slot held a file. }
-function Exchange(Descriptor: LongInt; OpenFile: POpenFile): Boolean;
-var
-  Former: POpenFile;
-begin
-  Former := Claim(Descriptor);
-  Result := Former <> nil;
-  if Permitted(Closing, Descriptor, Former) then
-  begin
-    Permitted(Opening, Descriptor, OpenFile);
-    Slots[Descriptor] := OpenFile;
-  end
-  else
-  begin
-    Slots[Descriptor] := Former;
-    Former := OpenFile;
-  end;
-  if Former <> nil then
-    Former^.Release;
+  Result := CurrentProcess^.Descriptors.Acquire(Descriptor);
+  if (Result = Withheld) and IsForbidden('Using a socket that was opened before the snapshot') then
+    Result := nil;
 end;
 
 function ReplaceDescriptor(Descriptor: LongInt; OpenFile: POpenFile): TResult;
 begin
-  if not InTable(Descriptor) then
-  begin
+  Result := -EBADF;
+  if InTable(Descriptor) then
+    Result := CurrentProcess^.Descriptors.Replace(Descriptor, OpenFile);
+  if Result = Success then
+    Result := Descriptor
+  else
     OpenFile^.Release;
-    Exit(-EBADF);
-  end;
-  Exchange(Descriptor, OpenFile);
-  Result := Descriptor;
 end;
 
 function CloseDescriptor(Descriptor: LongInt): TResult;
 begin
-  if InTable(Descriptor) and Exchange(Descriptor, nil) then
-    Result := Success
-  else
-    Result := -EBADF;
+  Result := -EBADF;
+  if InTable(Descriptor) then
+    Result := CurrentProcess^.Descriptors.Replace(Descriptor, nil);
 end;
 
 end.

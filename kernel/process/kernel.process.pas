@@ -7,24 +7,34 @@ unit Kernel.Process;
 interface
 
 uses
-  Kernel.Base.Time;
+  Kernel.Arch.Traps, Kernel.Base.Time, Kernel.Mem.Vm.Spaces, Kernel.Process.DescriptorTables;
 
 type
   TEnding = (Returned, TimeRanOut, StackRanOut, MemoryRanOut, Corrupted);
 
+  { Its threads point to it. }
   PProcess = ^TProcess;
   TProcess = record
-    { The current folder's path, from AllocateObject; nil for the root. Only the file system's core touches it. }
+    Space: PAddressSpace;
+    Descriptors: TDescriptorTable;
+    { The current folder's path, from AllocateObject; nil for the root. Only the file system's core changes it. }
     Folder: PChar;
     Umask: Word;
     { Unless it is Returned, the process is being killed. }
     Ending: TEnding;
     { What the process has tried to do and may not. }
     Forbidden: PChar;
-    { A sandbox's part of LeaveKernel. }
+    { The main process lacks these two: its end is the machine's. The first is a sandbox's part of LeaveKernel. }
     BeforeReturn: TProcedure;
+    { In a trap, for a process that is being killed. True if the thread can resume: outside the process, or, unless it
+      Must leave, where it was, to finish what it has begun in the kernel. }
+    Evict: function(var Frame: TTrapFrame; Must: Boolean): Boolean;
   end;
 
+var
+  MainProcess: TProcess;
+
+procedure SetUpMainProcess;
 function CurrentProcess: PProcess;
 function InSandbox: Boolean;
 
@@ -37,8 +47,6 @@ function IsForbidden(Action: PChar): Boolean;
 procedure Forbid(Action: PChar);
 { Ends a sandbox for lack of memory. In the main process it returns. }
 procedure KillForLackOfMemory;
-{ Sandboxes stop short of the last pages: other threads cannot survive a fault that finds none. }
-function HandlersMayTakePages: Boolean;
 
 { YieldThread and FutexWait for the program's own locks and channels. They leave the kernel. }
 procedure ProgramYield;
@@ -47,10 +55,18 @@ function ProgramFutexWait(var Word: LongInt; Expected: LongInt; Deadline: TInsta
 implementation
 
 uses
-  Kernel.Mem.Pages, Kernel.Sched.Threads, Kernel.Sched.Waiting;
+  Kernel.Sched.Threads, Kernel.Sched.Waiting;
 
 var
-  MainProcess: TProcess = (Folder: nil; Umask: &022; Ending: Returned; Forbidden: nil; BeforeReturn: nil);
+  MainSlots: TSlots;
+
+procedure SetUpMainProcess;
+begin
+  SetUpMainSpace;
+  MainProcess.Space := @MainSpace;
+  MainProcess.Descriptors.UseRoom(MainSlots);
+  MainProcess.Umask := &022;
+end;
 
 function CurrentProcess: PProcess;
 begin
@@ -91,11 +107,6 @@ begin
   LeaveKernel;
 end;
 
-function HandlersMayTakePages: Boolean;
-begin
-  Result := CanSpare(0, ReservedPages div 4);
-end;
-
 procedure ProgramYield;
 begin
   YieldThread;
@@ -104,13 +115,11 @@ end;
 
 function ProgramFutexWait(var Word: LongInt; Expected: LongInt; Deadline: TInstant): Boolean;
 begin
-  if not InSandbox then
-    Exit(FutexWait(Word, Expected, Deadline));
+  { A sandbox has one thread, and its own copy of the word. }
   if Deadline = Never then
     Forbid('Waiting for another thread');
-  SleepUntil(Deadline);
+  Result := FutexWait(Word, Expected, Deadline);
   LeaveKernel;
-  Result := False;
 end;
 
 end.

@@ -31,12 +31,11 @@ type
 implementation
 
 uses
-  Kernel.Mem.Pages, Kernel.Process.SandboxDescriptors;
+  Kernel.Mem.Pages;
 
 constructor TSandboxPool.Init(Snapshot: PSnapshot);
 begin
   inherited Init;
-  GuardDescriptors;
   AddPoller(@Self);
   FSnapshot := Snapshot;
 end;
@@ -66,8 +65,7 @@ procedure TSandboxPool.Release(Sandbox: PSandbox);
 const
   MostIdle = 64;
 begin
-  if Sandbox^.OpenDescriptors > 0 then
-    CloseDescriptorsOf(Sandbox);
+  Sandbox^.CloseFiles;
   if (FIdleCount >= MostIdle) or ((FIdleCount > 0) and MemoryIsShort) then
     Sandbox^.Free
   else

@@ -1,5 +1,5 @@
-{ A sandbox is where an isolated handler runs: an address space and a stack. The calling thread steps in, and comes
-  out when the handler returns, or by force when it has gone too far. }
+{ A sandbox is a process that starts as a snapshot, and can be made to look like it again. It has a stack, but no thread
+  of its own: the calling thread steps in, and comes out when the routine returns, or by force when it is killed. }
 unit Kernel.Process.Sandboxes;
 
 {$include kernel.inc}
@@ -7,24 +7,23 @@ unit Kernel.Process.Sandboxes;
 interface
 
 uses
-  Kernel.Arch.Context, Kernel.Arch.Paging, Kernel.Base.Time, Kernel.Mem.Stacks, Kernel.Mem.Vm.Spaces, Kernel.Process,
+  Kernel.Arch.Context, Kernel.Base.Time, Kernel.Mem.Stacks, Kernel.Mem.Vm.Spaces, Kernel.Process,
   Kernel.Process.Snapshots, Kernel.Sched.Threads;
 
 type
-  TRaiseForbidden = procedure(Action: PChar);
-
   PSandbox = ^TSandbox;
   TSandbox = record
   private
-    { It must come first: the thread points to it. }
+    { It must come first: threads point to it. }
     FProcess: TProcess;
     FSnapshot: PSnapshot;
     FStack: PStack;
+    FThread: PThread;
     FOutside: TContext;
     FRoutine: TThreadEntry;
     FArgument: Pointer;
     FRestores: DWord;
-    FSpace: TSpace;
+    FSpace: TAddressSpace;
     function WipeStack: Boolean;
     procedure DropStack;
   public
@@ -33,17 +32,18 @@ type
     Owner: Pointer;
     { Whether nothing has run in it since it was restored. }
     Fresh: Boolean;
-    OpenDescriptors: Integer;
     { The routine must raise nothing. Afterwards the thread needs UseMainSpace to touch the program's memory. }
     function Run(Routine: TThreadEntry; Argument: Pointer; TimeLimit: TDuration): TEnding;
-    { False if memory has run out; then the sandbox can only be freed. }
+    { Closes the files that it has left open. May wait. }
+    procedure CloseFiles; inline;
+    { Its memory and its stack. False if memory has run out; then the sandbox can only be freed. }
     function Restore: Boolean;
     procedure Free;
   end;
 
 var
   { The run-time library's: raises the exception for Forbid. }
-  RaiseForbidden: TRaiseForbidden;
+  RaiseForbidden: procedure(Action: PChar);
 
 { Nil if memory has run out. It belongs to this core. }
 function NewSandbox(Snapshot: PSnapshot): PSandbox;
@@ -53,8 +53,8 @@ function CurrentSandbox: PSandbox;
 implementation
 
 uses
-  Kernel.Arch.Clock, Kernel.Arch.Layout, Kernel.Arch.Unwind, Kernel.Base.Cores, Kernel.Base.Sizes, Kernel.Boot.Faults,
-  Kernel.Mem.Objects, Kernel.Sched.Watchdog;
+  Kernel.Arch.Clock, Kernel.Arch.Layout, Kernel.Arch.Paging, Kernel.Arch.Traps, Kernel.Arch.Unwind, Kernel.Base.Cores,
+  Kernel.Base.Sizes, Kernel.Mem.Objects, Kernel.Mem.Vm.Snapshots, Kernel.Sched.Reports, Kernel.Sched.Watchdog;
 
 const
   StackSize = 4 * MiB;
@@ -76,37 +76,32 @@ end;
 procedure Enter;
 begin
   CurrentSandbox^.FRoutine(CurrentSandbox^.FArgument);
-  CurrentSandbox^.FProcess.Ending := Returned;
+  CurrentProcess^.Ending := Returned;
   Leave;
 end;
 
-procedure Explain(Ending: TEnding; const Trace: TBacktrace);
+procedure Explain(const Trace: TBacktrace);
 begin
-  Report(['an isolated handler was ended: ', Explanations[Ending]], Trace);
+  Report(['an isolated handler was ended: ', Explanations[CurrentProcess^.Ending]], Trace);
 end;
 
-function IsDoomed(var Sandbox: TSandbox): Boolean;
-begin
-  if (Sandbox.FProcess.Ending = Returned) and (MonotonicNow >= CurrentThread^.KillAt) then
-    Sandbox.FProcess.Ending := TimeRanOut;
-  Result := Sandbox.FProcess.Ending <> Returned;
-end;
-
-procedure Check;
+procedure BeforeReturn;
 var
-  Sandbox: PSandbox;
+  Process: PProcess;
   Trace: TBacktrace;
   Action: PChar;
 begin
-  Sandbox := CurrentSandbox;
-  if IsDoomed(Sandbox^) then
+  Process := CurrentProcess;
+  if (Process^.Ending = Returned) and (MonotonicNow >= CurrentThread^.KillAt) then
+    Process^.Ending := TimeRanOut;
+  if Process^.Ending <> Returned then
   begin
     CaptureBacktrace(Trace, 2);
-    Explain(Sandbox^.FProcess.Ending, Trace);
+    Explain(Trace);
     Leave;
   end;
-  Action := Sandbox^.FProcess.Forbidden;
-  Sandbox^.FProcess.Forbidden := nil;
+  Action := Process^.Forbidden;
+  Process^.Forbidden := nil;
   if Action <> nil then
     RaiseForbidden(Action);
 end;
@@ -120,78 +115,25 @@ begin
   while (Index < Trace.Count - 1) and (Trace.Addresses[Index] >= @GlueCodeEnd)
     and (Trace.Addresses[Index] < @SystemUnitCodeEnd) do
     Inc(Index);
-  Result := Trace.Addresses[Index] >= @GlueCodeEnd;
+  Result := (Trace.Addresses[Index] >= @GlueCodeEnd) or (Trace.Addresses[Index] < @CodeStart);
 end;
 
-{ Takes the thread out now if it can, or must; otherwise the alarm tries again in a moment. }
-function Evict(var Sandbox: TSandbox; var Position: TPosition; MayLeave, Must: Boolean): Boolean;
-const
-  RedZone = 128;
+function Evict(var Frame: TTrapFrame; Must: Boolean): Boolean;
 var
   Trace: TBacktrace;
 begin
-  Unwind(Position, Trace);
-  Result := MayLeave and (Must or MayBeAbandoned(Trace));
-  if not Result then
+  { A thread that acts for the sandbox on another core is the kernel's, and has to finish. }
+  if CurrentSandbox^.FThread <> CurrentThread then
+    Exit(not Must);
+  Unwind(Frame.Position, Trace);
+  if not (Frame.HadInterruptsEnabled and (Must or MayBeAbandoned(Trace))) then
   begin
-    HurryAlarm;
+    HurryWatchdog;
     Exit(not Must);
   end;
-  Explain(Sandbox.FProcess.Ending, Trace);
-  Position.Instruction := Pointer(@Leave);
-  Position.Stack := PPointer(RoundDown(PtrUInt(Sandbox.FOutside.StackPointer) - RedZone, 16)) - 1;
-end;
-
-{ A stack that overflows inside the kernel may borrow from its guard until the kernel is done. }
-function LendStack(var Stack: TStack; Address: PtrUInt): Boolean;
-begin
-  Result := (Address < Stack.Limit) and (Address >= PtrUInt(@Stack) - LargestStack);
-  if Result then
-    Stack.Limit := RoundDown(Address, PageSize);
-end;
-
-function CopyOnWrite(Address: PtrUInt): Boolean;
-begin
-  if LoadedSpace = nil then
-    Result := UnshareForProgram(Address)
-  else
-    Result := LoadedSpace^.CopyPage(Address);
-end;
-
-function HandleTrapCause(Cause: TTrapCause; Address: PtrUInt; var Position: TPosition; MayLeave: Boolean): Boolean;
-const
-  Endings: array[WroteToReadOnly..FaultedInKernel] of TEnding = (MemoryRanOut, MemoryRanOut, StackRanOut, MemoryRanOut,
-    Corrupted);
-var
-  Sandbox: PSandbox;
-  CanGoOn: Boolean = False;
-begin
-  Sandbox := CurrentSandbox;
-  if Cause = StackGrew then
-  begin
-    CanGoOn := True;
-    if HandlersMayTakePages then
-      Exit(True);
-  end;
-  if Cause = WroteToReadOnly then
-  begin
-    if not IsProgramMemory(Address) then
-      Exit(False);
-    CanGoOn := CopyOnWrite(Address);
-    if CanGoOn and ((Sandbox = nil) or HandlersMayTakePages) then
-      Exit(True);
-    if Sandbox = nil then
-      PanicAt(Position, ['out of memory for a copy of a page of the snapshot'], OutOfMemoryCode);
-  end;
-  if Sandbox = nil then
-    Exit(False);
-  if Cause = AlarmRang then
-    Exit(IsDoomed(Sandbox^) and Evict(Sandbox^, Position, MayLeave, False));
-  if Cause = StackOverflowed then
-    CanGoOn := LendStack(Sandbox^.FStack^, Address);
-  if Sandbox^.FProcess.Ending = Returned then
-    Sandbox^.FProcess.Ending := Endings[Cause];
-  Result := Evict(Sandbox^, Position, MayLeave, not CanGoOn);
+  Explain(Trace);
+  Frame.Redirect(@Leave, 0, CurrentSandbox^.FOutside.StackPointer);
+  Result := True;
 end;
 
 function NewSandbox(Snapshot: PSnapshot): PSandbox;
@@ -200,9 +142,14 @@ begin
   if Result = nil then
     Exit;
   Result^.FSnapshot := Snapshot;
-  Result^.FProcess := CurrentProcess^;
-  Result^.FProcess.BeforeReturn := @Check;
-  if not Result^.FSpace.Init(Snapshot^.Root) then
+  Result^.FProcess.Space := @Result^.FSpace;
+  Result^.FProcess.Descriptors.Origin := @Snapshot^.Process.Descriptors;
+  { It may change neither, so it needs no copy of the path. }
+  Result^.FProcess.Folder := Snapshot^.Process.Folder;
+  Result^.FProcess.Umask := Snapshot^.Process.Umask;
+  Result^.FProcess.BeforeReturn := @BeforeReturn;
+  Result^.FProcess.Evict := @Evict;
+  if not CopySpace(Result^.FSpace, Snapshot^.Process.Space) then
     FreeObject(Result)
   else if Result^.Restore then
     Exit
@@ -221,21 +168,27 @@ begin
   FProcess.Ending := Returned;
   FProcess.Forbidden := nil;
   Thread := CurrentThread;
-  Thread^.KillAt := MonotonicNow + TimeLimit;
+  FThread := Thread;
   OwnVariables := Thread^.Locals;
   Thread^.Locals := FSnapshot^.ThreadVariables;
-  ThisCore^.Anchor.ThreadVariables := Thread^.Locals;
-  UseSpace(FSpace.RootAddress);
-  Thread^.Process := @Self;
+  ThisCore^.ThreadVariables := Thread^.Locals;
+  UseSpace(FProcess.Space);
+  Thread^.KillAt := MonotonicNow + TimeLimit;
+  Thread^.Process := @FProcess;
   SwitchContext(FOutside, NewContext(FStack, @Enter));
   Thread^.Process := nil;
   Thread^.KillAt := Never;
   { Loading other tables is slow, and the next handler is likely to use these. }
-  Thread^.Root := AnySpace;
+  Thread^.Space := nil;
   Thread^.Locals := OwnVariables;
-  ThisCore^.Anchor.ThreadVariables := OwnVariables;
+  ThisCore^.ThreadVariables := OwnVariables;
   Fresh := False;
   Result := FProcess.Ending;
+end;
+
+procedure TSandbox.CloseFiles;
+begin
+  FProcess.Descriptors.Clear;
 end;
 
 { False if the stack has grown far, or with gaps. }
@@ -270,7 +223,7 @@ var
 begin
   FRestores := (FRestores + 1) mod ThoroughEvery;
   Thoroughly := (FRestores = 0) or (FProcess.Ending <> Returned);
-  FSpace.Restore(Thoroughly);
+  RestoreSpace(FSpace, Thoroughly);
   if (FStack <> nil) and ((Thoroughly and (FStack^.PagesGrown > 2)) or not WipeStack) then
     DropStack;
   if FStack = nil then
@@ -281,11 +234,9 @@ end;
 
 procedure TSandbox.Free;
 begin
-  FSpace.Done;
+  FreeSpace(FSpace);
   DropStack;
   FreeObject(@Self);
 end;
 
-initialization
-  Intervene := @HandleTrapCause;
 end.

@@ -35,8 +35,8 @@ procedure RunLoop;
 implementation
 
 uses
-  Kernel.Arch.Clock, Kernel.Arch.Cpu, Kernel.Arch.Paging, Kernel.Base.Cores, Kernel.Mem.Heap, Kernel.Mem.Ranges,
-  Kernel.Sched.Threads, Kernel.Sched.Watchdog, Kernel.Smp.Messages;
+  Kernel.Arch.Clock, Kernel.Arch.Cpu, Kernel.Base.Cores, Kernel.Mem.Heap, Kernel.Mem.Vm.Spaces, Kernel.Sched.Threads,
+  Kernel.Sched.Watchdog, Kernel.Smp.Messages, Kernel.Smp.Tlb;
 
 const
   { About what halting and being woken costs. }
@@ -92,9 +92,9 @@ begin
     Result := True;
   if (CoreTotal > 1) and HasReturnedBlocks(CoreIndex) then
   begin
-    UseSpace(BootRootAddress);
-    Result := CollectReturnedBlocks;
-    UseSpace(AnySpace);
+    LoadSpace(@MainSpace);
+    CollectReturnedBlocks;
+    Result := True;
   end;
   while Poller <> nil do
   begin
@@ -127,7 +127,7 @@ begin
   AnnounceSleep;
   if MaySleep(Pollers, WakeAt) then
   begin
-    SetAlarmForSleep(WakeAt);
+    ArmWakeUp(WakeAt);
     HaltUntilInterrupt;
   end;
   AnnounceWaking;

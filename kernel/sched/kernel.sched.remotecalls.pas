@@ -23,7 +23,8 @@ function CallOnCore(Core: Integer; Routine: TRemoteRoutine; Mode: TCallMode): TR
 implementation
 
 uses
-  Kernel.Arch.Paging, Kernel.Base.Cores, Kernel.Sched.Threads, Kernel.Smp.Mailboxes, Kernel.Smp.Messages;
+  Kernel.Arch.Paging, Kernel.Base.Cores, Kernel.Base.Time, Kernel.Mem.Vm.Spaces, Kernel.Sched.Threads,
+  Kernel.Smp.Mailboxes, Kernel.Smp.Messages;
 
 type
   { It lies on the caller's stack. }
@@ -38,17 +39,17 @@ procedure Serve(Argument: Pointer);
 var
   Call: ^TCall absolute Argument;
   Thread: PThread;
-  OwnRoot: QWord;
 begin
   Thread := CurrentThread;
-  OwnRoot := Thread^.Root;
   Thread^.Process := Call^.Caller^.Process;
   Thread^.KillAt := Call^.Caller^.KillAt;
-  UseSpace(Call^.Caller^.Root);
+  UseSpace(Call^.Caller^.Space);
   Call^.Answer := Call^.Routine();
-  UseSpace(BootRootAddress);
-  UseSpace(OwnRoot);
+  { A sandbox's tables may be changed or freed as soon as the caller goes on. }
+  LoadSpace(@MainSpace);
+  Thread^.Space := nil;
   Thread^.Process := nil;
+  Thread^.KillAt := Never;
   Unpark(Call^.Caller);
 end;
 
@@ -66,8 +67,9 @@ begin
   else if not StartThread(Core, @Serve, @Call, 'call from another core') then
     Exit(-ENOMEM);
   ParkUninterruptibly;
-  if CurrentThread^.Process <> nil then
-    LoadRoot(CurrentRoot);
+  { A copy gets no shootdowns, and a fault over there may have replaced some of its pages. }
+  if LoadedSpace <> @MainSpace then
+    FlushTlb;
   Result := Call.Answer;
 end;
 

@@ -7,12 +7,8 @@ unit Kernel.Sched.Threads;
 interface
 
 uses
-  Kernel.Arch.Context, Kernel.Arch.Paging, Kernel.Base.Time, Kernel.Mem.Stacks, Kernel.Sched.Timers,
+  Kernel.Arch.Context, Kernel.Base.Time, Kernel.Mem.Stacks, Kernel.Mem.Vm.Spaces, Kernel.Sched.Timers,
   Kernel.Smp.Mailboxes;
-
-const
-  { For a thread that leaves the program's memory alone: whichever tables are loaded will do. }
-  AnySpace = 0;
 
 type
   TThreadEntry = procedure(Argument: Pointer);
@@ -43,8 +39,8 @@ type
     { Room on top of the stack, where the run-time library keeps the thread variables. }
     LocalsSize: SizeInt;
     Locals: Pointer;
-    { The physical address of the page tables that the thread runs on. }
-    Root: QWord;
+    { Nil while it leaves the program's memory alone: whichever is loaded will do. }
+    Space: PAddressSpace;
     { Whether a fault becomes a Pascal exception. }
     RunsProgram: Boolean;
     ProgramEntry: TThreadEntry;
@@ -73,8 +69,8 @@ procedure ExitThread; noreturn;
 function CurrentThread: PThread;
 { The time of the last switch or poll. }
 function RecentNow: TInstant;
-{ Sets the running thread's Root. }
-procedure UseSpace(Root: QWord);
+{ Sets the running thread's Space. }
+procedure UseSpace(Space: PAddressSpace);
 { After a sandbox has run, its tables stay loaded for the next. This comes before touching the program's memory. }
 procedure UseMainSpace; inline;
 procedure YieldThread;
@@ -116,7 +112,6 @@ type
   TScheduler = record
     Current, FirstReady, LastReady: PThread;
     Now, PollAt: TInstant;
-    LoadedRoot: QWord;
     Timers: TTimerQueue;
     { A thread cannot free the stack that it runs on; the next one does. }
     Ended: PThread;
@@ -144,23 +139,17 @@ begin
   Result := Scheduler.Here^.Now;
 end;
 
-procedure UseSpace(Root: QWord);
-var
-  Own: PScheduler;
+procedure UseSpace(Space: PAddressSpace);
 begin
-  Own := Scheduler.Here;
-  Own^.Current^.Root := Root;
-  if (Root <> Own^.LoadedRoot) and (Root <> AnySpace) then
-  begin
-    Own^.LoadedRoot := Root;
-    LoadRoot(Root);
-  end;
+  CurrentThread^.Space := Space;
+  if Space <> nil then
+    LoadSpace(Space);
 end;
 
 procedure UseMainSpace;
 begin
-  if CurrentThread^.Root = AnySpace then
-    UseSpace(BootRootAddress);
+  if CurrentThread^.Space = nil then
+    UseSpace(@MainSpace);
 end;
 
 procedure Enqueue(var Own: TScheduler; Thread: PThread); inline;
@@ -235,6 +224,7 @@ end;
 procedure SwitchToNext(var Own: TScheduler);
 var
   Previous, Next: PThread;
+  Core: PCore;
 begin
   Previous := Own.Current;
   Next := @Own.Loop;
@@ -250,9 +240,10 @@ begin
   if Next = Previous then
     Exit;
   Own.Current := Next;
-  ThisCore^.Anchor.ThreadVariables := Next^.Locals;
-  if (Next^.Root <> Own.LoadedRoot) and (Next^.Root <> AnySpace) then
-    UseSpace(Next^.Root);
+  Core := ThisCore;
+  Core^.ThreadVariables := Next^.Locals;
+  if (Next^.Space <> Core^.AddressSpace) and (Next^.Space <> nil) then
+    LoadSpace(Next^.Space);
   SwitchContext(Previous^.FContext, Next^.FContext);
   if Own.Ended <> nil then
     BuryEnded(Own);
@@ -272,7 +263,7 @@ begin
   Result^.Id := Own^.ThreadsMade * MaxCores + QWord(CoreIndex);
   Result^.Name := Name;
   Result^.StackSize := KernelStackSize;
-  Result^.Root := BootRootAddress;
+  Result^.Space := @MainSpace;
   Result^.KillAt := Never;
   Result^.FEntry := Entry;
   Result^.FArgument := Argument;
@@ -436,7 +427,7 @@ begin
   Loop^.Name := 'kernel loop';
   Loop^.FCore := CoreIndex;
   Loop^.FState := Running;
-  Loop^.Root := AnySpace;
+  Loop^.KillAt := Never;
   Loop^.FNextAlive := Loop;
   Loop^.FPreviousAlive := Loop;
   Scheduler.Here^.Current := Loop;

@@ -7,7 +7,7 @@ unit Kernel.Sched.Waiting;
 interface
 
 uses
-  Kernel.Base.Readiness, Kernel.Base.Time, Kernel.Sched.Threads;
+  Kernel.Base.Readiness, Kernel.Base.Time, Kernel.Mem.Vm.Spaces, Kernel.Sched.Threads;
 
 type
   { It lies on the stack of the thread that waits. }
@@ -16,7 +16,9 @@ type
     Next, Previous: PWaiter;
     { Nil once it has left its queue. }
     Thread: PThread;
+    { A futex is an address, and the address space if each has its own word there. }
     Word: PLongInt;
+    Space: PAddressSpace;
   end;
 
   { For the threads of one core, first come first served. All zeroes is empty. }
@@ -48,7 +50,7 @@ procedure CountAndWake(Context: Pointer);
 implementation
 
 uses
-  Kernel.Base.SpinLocks;
+  Kernel.Arch.Layout, Kernel.Base.SpinLocks, Kernel.Mem.Vm.Access;
 
 const
   BucketBits = 8;
@@ -129,19 +131,28 @@ begin
 end;
 {$pop}
 
+function SpaceOf(var Word: LongInt): PAddressSpace;
+begin
+  Result := nil;
+  if IsProcessMemory(PtrUInt(@Word)) then
+    Result := LoadedSpace;
+end;
+
 function FutexWait(var Word: LongInt; Expected: LongInt; Deadline: TInstant): Boolean;
 var
+  Present: LongInt;
   Bucket: PBucket;
   Waiter: TWaiter;
 begin
   Bucket := BucketOf(Word);
   { Taking the lock is a barrier, so either we see the new value or the waker sees us. }
   Bucket^.Lock.Acquire;
-  Result := Word <> Expected;
+  Result := not CopyIn(Present, @Word, SizeOf(Present)) or (Present <> Expected);
   if not Result then
   begin
     Bucket^.Queue.Append(Waiter);
     Waiter.Word := @Word;
+    Waiter.Space := SpaceOf(Word);
   end;
   Bucket^.Lock.Release;
   if Result then
@@ -169,7 +180,7 @@ begin
   while (Waiter <> nil) and (Count > 0) do
   begin
     Next := Waiter^.Next;
-    if Waiter^.Word = @Word then
+    if (Waiter^.Word = @Word) and (Waiter^.Space = SpaceOf(Word)) then
     begin
       Unpark(Bucket^.Queue.Remove(Waiter^));
       Dec(Count);

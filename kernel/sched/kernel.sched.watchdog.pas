@@ -1,5 +1,5 @@
-{ The core's one alarm. It wakes a halted core for its next timer, and while threads run it looks in now and then
-  to report one that never yields. An idle core has no tick. }
+{ The use of the core's one hardware timer. It wakes a halted core for its next deadline, and while threads run it
+  drives the watchdog, which reports one that never yields. An idle core has no tick. }
 unit Kernel.Sched.Watchdog;
 
 {$include kernel.inc}
@@ -12,28 +12,28 @@ uses
 type
   TSampler = procedure(const Position: TPosition);
 
-procedure SetUpAlarm;
+procedure SetUpWatchdog;
 { Before the loop lets threads run. }
 procedure WatchThreads;
 { Before the core halts, with interrupts disabled. }
-procedure SetAlarmForSleep(WakeAt: TInstant);
-procedure HandleAlarm(const Position: TPosition);
+procedure ArmWakeUp(WakeAt: TInstant);
+procedure HandleTimerInterrupt(const Position: TPosition);
 { In a trap: looks in again in a moment. }
-procedure HurryAlarm;
+procedure HurryWatchdog;
 { For a profiler: Sampler is called in an interrupt at this interval, on each core that is not halted. }
 procedure InstallSampler(Sampler: TSampler; Interval: TDuration);
 
 implementation
 
 uses
-  Kernel.Arch.Apic, Kernel.Arch.Clock, Kernel.Arch.Cpu, Kernel.Base.Cores, Kernel.Boot.Faults, Kernel.Sched.Threads;
+  Kernel.Arch.Apic, Kernel.Arch.Clock, Kernel.Arch.Cpu, Kernel.Base.Cores, Kernel.Sched.Reports, Kernel.Sched.Threads;
 
 const
   LongestTurn = 1 * Second;
 
 type
-  TAlarm = record
-    { Setting the alarm costs an exit to the hypervisor, so one that rings soon enough is left alone. }
+  TWatchdog = record
+    { Setting the timer costs an exit to the hypervisor, so one that rings soon enough is left alone. }
     RingsAt: TInstant;
     IsSet, Watching, Hurried: Boolean;
     TurnBegan: TInstant;
@@ -42,30 +42,30 @@ type
   end;
 
 var
-  Alarm: specialize TCoreLocal<TAlarm>;
+  Watchdog: specialize TCoreLocal<TWatchdog>;
   WatchInterval: TDuration = 200 * Millisecond;
   TakeSample: TSampler;
 
-procedure SetUpAlarm;
+procedure SetUpWatchdog;
 begin
-  Alarm.Reserve;
+  Watchdog.Reserve;
 end;
 
-procedure RingBy(var Own: TAlarm; Deadline: TInstant);
+procedure RingBy(var Own: TWatchdog; Deadline: TInstant);
 begin
   if (Deadline = Never) or (Own.IsSet and (Own.RingsAt <= Deadline)) then
     Exit;
   Own.IsSet := True;
   Own.RingsAt := Deadline;
-  SetAlarm(Deadline - MonotonicNow);
+  StartApicTimer(Deadline - MonotonicNow);
 end;
 
 procedure WatchThreads;
 var
-  Own: ^TAlarm;
+  Own: ^TWatchdog;
   WereEnabled: Boolean;
 begin
-  Own := Alarm.Here;
+  Own := Watchdog.Here;
   if Own^.Watching then
     Exit;
   WereEnabled := DisableInterrupts;
@@ -74,16 +74,16 @@ begin
   RestoreInterrupts(WereEnabled);
 end;
 
-procedure SetAlarmForSleep(WakeAt: TInstant);
+procedure ArmWakeUp(WakeAt: TInstant);
 begin
-  Alarm.Here^.Watching := False;
-  RingBy(Alarm.Here^, WakeAt);
+  Watchdog.Here^.Watching := False;
+  RingBy(Watchdog.Here^, WakeAt);
 end;
 
-procedure HurryAlarm;
+procedure HurryWatchdog;
 begin
-  Alarm.Here^.Hurried := True;
-  RingBy(Alarm.Here^, MonotonicNow + 50 * Microsecond);
+  Watchdog.Here^.Hurried := True;
+  RingBy(Watchdog.Here^, MonotonicNow + 50 * Microsecond);
 end;
 
 procedure ReportStall(const Position: TPosition);
@@ -95,11 +95,11 @@ begin
   Report(['a thread has held its core for over a second without yielding; nothing else runs there meanwhile'], Trace);
 end;
 
-procedure HandleAlarm(const Position: TPosition);
+procedure HandleTimerInterrupt(const Position: TPosition);
 var
-  Own: ^TAlarm;
+  Own: ^TWatchdog;
 begin
-  Own := Alarm.Here;
+  Own := Watchdog.Here;
   Own^.IsSet := False;
   if not Own^.Watching then
     Exit;

@@ -1,5 +1,5 @@
-{ Messages that cannot wait until the other core's thread yields: a request for pages, or to forget a mapping.
-  They arrive as an interrupt, and the sender waits for the answer. }
+{ Calls that cannot wait until the other core's thread yields: a request for pages, or a TLB shootdown.
+  They arrive as an inter-processor interrupt, and the sender waits for the answer. }
 unit Kernel.Smp.Ipi;
 
 {$include kernel.inc}
@@ -11,10 +11,6 @@ type
   TCoreMask = QWord;
   TIpiRoutine = procedure(Argument: Pointer);
 
-var
-  { Set once the other cores are halted: nobody answers any more. }
-  MachineIsEnding: Boolean;
-
 procedure SetUpIpiCalls;
 { Runs Routine on each of these cores, which must not include this one, with interrupts disabled. }
 procedure CallByIpi(Cores: TCoreMask; Routine: TIpiRoutine; Argument: Pointer);
@@ -25,7 +21,7 @@ procedure Relax;
 implementation
 
 uses
-  Kernel.Arch.Apic, Kernel.Arch.Cpu, Kernel.Base.Cores;
+  Kernel.Arch.Apic, Kernel.Arch.Cpu, Kernel.Arch.Power, Kernel.Base.Cores;
 
 type
   TCalls = record

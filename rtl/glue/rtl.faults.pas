@@ -23,11 +23,11 @@ procedure ReportException(const Context: string);
 implementation
 
 uses
-  Kernel.Arch.Unwind, Kernel.Boot.Faults, Rtl.Overrides;
+  Kernel.Arch.Traps, Kernel.Arch.Unwind, Kernel.Boot.Faults, Kernel.Process.Faults, Kernel.Sched.Reports, Rtl.Overrides;
 
 const
   UnhandledExceptionCode = 217;
-  ErrorCodes: array[TFault] of Byte = (216, 216, 200, 208, 205, 206, 207);
+  ErrorCodes: array[TFault] of Byte = (216, 216, 200, 208, 205, 206, 207, HeapExhaustedError);
 
 procedure HandleRunError(Code: LongInt; Address: CodePointer; Frame: Pointer); external name 'FPC_BREAK_ERROR';
 

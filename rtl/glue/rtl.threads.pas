@@ -49,7 +49,7 @@ threadvar
 procedure UseVariables(Thread: PThread);
 begin
   FillChar(Thread^.Locals^, VariablesSize, 0);
-  ThisCore^.Anchor.ThreadVariables := Thread^.Locals;
+  ThisCore^.ThreadVariables := Thread^.Locals;
   Thread^.RunsProgram := True;
 end;
 
@@ -255,9 +255,9 @@ function CopyThreadVariables: Pointer;
 begin
   Result := GetMem(VariablesSize);
   Move(CurrentThread^.Locals^, Result^, VariablesSize);
-  ThisCore^.Anchor.ThreadVariables := Result;
+  ThisCore^.ThreadVariables := Result;
   InitThread(MainStackSize);
-  ThisCore^.Anchor.ThreadVariables := CurrentThread^.Locals;
+  ThisCore^.ThreadVariables := CurrentThread^.Locals;
 end;
 
 procedure InstallThreadManager;

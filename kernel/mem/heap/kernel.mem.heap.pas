@@ -17,7 +17,6 @@ function AllocateFromReserve(Size: SizeUInt): Pointer;
 function FreeBlock(Block: Pointer): SizeUInt;
 { At least what was asked for. }
 function SizeOfBlock(Block: Pointer): SizeUInt;
-function IsLargeBlock(Address: Pointer): Boolean;
 { False if the block has to move. }
 function ResizeBlock(Block: Pointer; Size: SizeUInt): Boolean;
 
@@ -31,8 +30,8 @@ function HeapBytesOn(Core: Integer): SizeInt;
 implementation
 
 uses
-  Kernel.Arch.Clock, Kernel.Arch.Cpu, Kernel.Arch.Layout, Kernel.Arch.Paging, Kernel.Base.Cores, Kernel.Base.Sizes,
-  Kernel.Base.Time, Kernel.Mem.Heap.Spans, Kernel.Mem.Slabs, Kernel.Mem.Stacks, Kernel.Smp.Mailboxes,
+  Kernel.Arch.Clock, Kernel.Arch.Cpu, Kernel.Arch.Layout, Kernel.Base.Cores, Kernel.Base.Sizes, Kernel.Base.Time,
+  Kernel.Mem.Heap.Spans, Kernel.Mem.Slabs, Kernel.Mem.Stacks, Kernel.Mem.Vm.Spaces, Kernel.Smp.Mailboxes,
   Kernel.Smp.Messages;
 
 type
@@ -65,7 +64,7 @@ end;
 { An isolated handler works on a copy of the heaps. Its blocks must not travel to the real ones, or come from them. }
 function IsCopy: Boolean;
 begin
-  Result := CurrentRoot <> BootRootAddress;
+  Result := LoadedSpace <> @MainSpace;
 end;
 
 procedure SetUpHeaps;
@@ -75,7 +74,7 @@ end;
 
 function PrepareHeap(Core: Integer): Boolean;
 begin
-  Result := CommitPage(PtrUInt(HeapOf(Core)), True);
+  Result := MainSpace.CommitPage(PtrUInt(HeapOf(Core)), True);
   if Result then
     HeapOf(Core)^.Spans.RangeStart := PtrUInt(HeapOf(Core));
 end;
@@ -192,12 +191,6 @@ begin
   Result := SpanOf(Block)^.Slab.BlockSize;
   if Result = 0 then
     Result := SpanOf(Block)^.Committed - SlabHeaderSize;
-end;
-
-function IsLargeBlock(Address: Pointer): Boolean;
-begin
-  Result := (HomeOf(Address) < SizeUInt(CoreTotal)) and (Address = Pointer(SpanOf(Address)) + SlabHeaderSize)
-    and IsMapped(PtrUInt(Address)) and (SpanOf(Address)^.Slab.BlockSize = 0);
 end;
 
 function FreeLargeBlock(var Heap: THeap; Span: PSpan): SizeUInt;

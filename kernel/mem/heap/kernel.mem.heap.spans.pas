@@ -56,7 +56,7 @@ function SpanOf(Block: Pointer): PSpan; inline;
 implementation
 
 uses
-  Kernel.Arch.Paging, Kernel.Base.Cores, Kernel.Mem.PageLists, Kernel.Mem.Pages, Kernel.Mem.Ranges;
+  Kernel.Arch.Paging, Kernel.Base.Cores, Kernel.Mem.PageLists, Kernel.Mem.Pages, Kernel.Mem.Slots, Kernel.Mem.Vm.Spaces;
 
 function SpanOf(Block: Pointer): PSpan;
 begin
@@ -89,14 +89,14 @@ var
   Freed: TPageList;
 begin
   Address := Start;
-  while (Address < Finish) and CommitPage(Address) do
+  while (Address < Finish) and LoadedSpace^.CommitPage(Address) do
     Inc(Address, PageSize);
   Result := Address >= Finish;
   if not Result then
   begin
     Freed := Default(TPageList);
-    Unmap(Start, Finish, Freed);
-    FreeUnmapped(Freed);
+    LoadedSpace^.Decommit(Start, Finish, Freed);
+    LoadedSpace^.FinishChange(Freed);
   end;
 end;
 
@@ -170,10 +170,10 @@ begin
     begin
       Span := FKept[Order];
       FKept[Order] := PSpan(Span^.Slab.Next);
-      Unmap(PtrUInt(Span), PtrUInt(Span) + PtrUInt(Span^.Committed), Freed);
+      LoadedSpace^.Decommit(PtrUInt(Span), PtrUInt(Span) + PtrUInt(Span^.Committed), Freed);
     end;
   FKeptBytes := 0;
-  FreeUnmapped(Freed);
+  LoadedSpace^.FinishChange(Freed);
 end;
 
 end.

@@ -26,7 +26,8 @@ procedure AllowCopyOutToPages;
 implementation
 
 uses
-  Kernel.Arch.Copy, Kernel.Arch.Layout, Kernel.Arch.Paging, Kernel.Base.Sizes, Kernel.Mem.Stacks;
+  Kernel.Arch.Copy, Kernel.Arch.Layout, Kernel.Arch.Paging, Kernel.Base.Sizes, Kernel.Mem.Stacks,
+  Kernel.Mem.Vm.Mappings, Kernel.Mem.Vm.Spaces;
 
 var
   ProgramHoldsPages: Boolean;
@@ -36,11 +37,21 @@ begin
   ProgramHoldsPages := True;
 end;
 
-{ An unmapped gap lies before each of these ranges, so it is enough to look at where a buffer starts. }
-function IsKernelMemory(Address: Pointer): Boolean; inline;
+{ Whether a buffer in the high half keeps clear of the kernel's own data. An unmapped gap lies before each range, so it
+  is enough to look at where the buffer starts. }
+function SparesKernel(Address: PtrUInt; Count: SizeInt): Boolean;
 begin
-  Result := (Address >= @CodeStart) and (Address < @KernelDataEnd)
-    or (PtrUInt(Address) >= DirectMapStart) and (PtrUInt(Address) < HeapsStart) and not ProgramHoldsPages;
+  if Address >= StacksEnd then
+    Result := Address >= PtrUInt(@ProgramDataStart)
+  else if Address >= StacksStart then
+    Result := Count <= RoomInStack(Address)
+  else
+    Result := ProgramHoldsPages;
+end;
+
+function MayTarget(Address: Pointer; Count: SizeInt): Boolean; inline;
+begin
+  Result := (PtrUInt(Address) < HighHalfStart) or SparesKernel(PtrUInt(Address), Count);
 end;
 
 function CopyIn(out Target; Source: Pointer; Count: SizeInt): Boolean;
@@ -50,7 +61,7 @@ end;
 
 function CopyOut(Target: Pointer; const Source; Count: SizeInt): Boolean;
 begin
-  Result := (Count = 0) or (Count > 0) and not IsKernelMemory(Target) and TryCopy(Target, @Source, Count);
+  Result := (Count = 0) or (Count > 0) and MayTarget(Target, Count) and TryCopy(Target, @Source, Count);
 end;
 
 function CopyInText(Target: PChar; Source: Pointer; Room: SizeInt): TResult;
@@ -72,22 +83,50 @@ begin
   Result := -ENAMETOOLONG;
 end;
 
-function CanCopyIn(Source: Pointer; Count: SizeInt): Boolean;
+{ How many bytes from the address on are known to allow the access; 0 if it does not. }
+function AccessibleFrom(Address: PtrUInt; Access: TAccess): SizeInt;
 var
-  Step: SizeInt;
+  Space: PAddressSpace;
+  Mapping: PMapping;
+  Entry: TEntry;
 begin
-  while (Count > 0) and (IsMapped(PtrUInt(Source)) or IsInsideStack(PtrUInt(Source))) do
+  Result := 0;
+  if not IsMappable(Address, 1) then
   begin
-    Step := Min(Count, PageSize - PtrUInt(Source) mod PageSize);
-    Inc(Source, Step);
+    Entry := LookUpPage(Address);
+    if Allows(Entry, Access) and (Entry and EntrySpare = 0) or IsInsideStack(Address) then
+      Result := PageSize - Address mod PageSize;
+    Exit;
+  end;
+  Space := LoadedSpace;
+  Space^.Lock;
+  Mapping := Space^.Mappings.At(Address);
+  if (Mapping <> nil) and Mapping^.Permits(Access) then
+    Result := Mapping^.Finish - Int64(Address);
+  Space^.Unlock;
+end;
+
+function IsAccessible(Address: Pointer; Count: SizeInt; Access: TAccess): Boolean;
+var
+  Step: SizeInt = 1;
+begin
+  while (Count > 0) and (Step > 0) do
+  begin
+    Step := Min(Count, AccessibleFrom(PtrUInt(Address), Access));
+    Inc(Address, Step);
     Dec(Count, Step);
   end;
   Result := Count = 0;
 end;
 
+function CanCopyIn(Source: Pointer; Count: SizeInt): Boolean;
+begin
+  Result := IsAccessible(Source, Count, ReadAccess);
+end;
+
 function CanCopyOut(Target: Pointer; Count: SizeInt): Boolean;
 begin
-  Result := (Count = 0) or not IsKernelMemory(Target) and CanCopyIn(Target, Count);
+  Result := (Count = 0) or MayTarget(Target, Count) and IsAccessible(Target, Count, WriteAccess);
 end;
 
 end.

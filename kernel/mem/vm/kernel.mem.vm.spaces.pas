@@ -1,6 +1,7 @@
-{ An address space that starts as a snapshot and can be made to look like it again. It copies a page, and the
-  tables on the way there, when it first writes to it. Most requests write to the same few pages, so those stay
-  mapped and are simply copied again: no trap, and no translation to forget. }
+{ An address space: page tables, and the mappings that say which pages are to come on first touch. The program's globals
+  and its heap are no mappings: they have their pages at once, so that running out of memory is an exception in GetMem.
+
+  All cores use the main space. A copy of a snapshot (Kernel.Mem.Vm.Snapshots) is used by one core at a time. }
 unit Kernel.Mem.Vm.Spaces;
 
 {$include kernel.inc}
@@ -8,174 +9,136 @@ unit Kernel.Mem.Vm.Spaces;
 interface
 
 uses
-  Kernel.Arch.Paging;
+  Kernel.Arch.Paging, Kernel.Base.Cores, Kernel.Base.SpinLocks, Kernel.Mem.PageLists, Kernel.Mem.Vm.Mappings;
 
 const
-  MostHotPages = 48;
+  MaxDirtyPages = 48;
 
 type
-  PSpace = ^TSpace;
-  TSpace = record
-  private
-    FRoot, FSnapshot: PPageTable;
-    { The tables differ from the snapshot's in more than the hot pages. }
-    FMustRebuild: Boolean;
-    FHotCount: Integer;
-    FHot: array[0..MostHotPages - 1] of record
-      Entry: PEntry;
-      { Nil for a page that the snapshot does not have. }
-      Original: Pointer;
-    end;
-    procedure NoteHot(Entry: PEntry; Original: Pointer);
-    procedure Clear;
-  public
-    { False if memory has run out. }
-    function Init(Snapshot: PPageTable): Boolean;
-    procedure Done;
-    function RootAddress: QWord;
-    { For a write to a shared page. False if memory has run out. }
-    function CopyPage(Address: PtrUInt): Boolean;
-    { Thoroughly also forgets which pages are hot. }
-    procedure Restore(Thoroughly: Boolean);
+  TDirtyPage = record
+    Entry: PEntry;
+    { The snapshot's page, or nil if that has none. }
+    Original: Pointer;
   end;
 
-{ The space whose tables this core has loaded; nil for the program's own. }
-function LoadedSpace: PSpace;
+  PAddressSpace = ^TAddressSpace;
+  TAddressSpace = record
+  strict private
+    FLock: TSpinLock;
+  public
+    Root: PPageTable;
+    Mappings: TMappings;
+    { The snapshot that it is a copy of, or nil. }
+    Origin: PAddressSpace;
+    { How a copy differs from its snapshot: by the dirty pages alone, unless it has diverged. }
+    Diverged, OwnsMappings: Boolean;
+    DirtyCount: Integer;
+    Dirty: array[0..MaxDirtyPages - 1] of TDirtyPage;
+
+    { Around any use of the mappings, and of their pages' entries. It may be taken in a fault. }
+    procedure Lock;
+    procedure Unlock;
+    procedure NoteDirty(Entry: PEntry; Original: Pointer);
+    { After entries have been removed or restricted: flushes the TLBs that may hold them, and then frees the pages. }
+    procedure FinishChange(var Freed: TPageList);
+
+    { For the heap. Each core has a range of its own there, so these take no lock. False if memory has run out. }
+    function CommitPage(Address: PtrUInt; Zeroed: Boolean = False): Boolean;
+    procedure Decommit(Start, Finish: PtrUInt; var Freed: TPageList);
+  end;
+
+var
+  MainSpace: TAddressSpace;
+
+{ Takes over the tables that the cores start with. }
+procedure SetUpMainSpace;
+{ The one that this core's page tables belong to. }
+function LoadedSpace: PAddressSpace; inline;
+procedure LoadSpace(Space: PAddressSpace);
 
 implementation
 
 uses
-  Kernel.Arch.Layout, Kernel.Base.Sizes, Kernel.Mem.Pages, Kernel.Process.Snapshots, Kernel.Sched.Threads;
+  Kernel.Mem.KernelMap, Kernel.Mem.Pages, Kernel.Mem.PageTables, Kernel.Smp.Ipi, Kernel.Smp.Tlb;
 
-const
-  { This entry of a root maps nothing, and holds the space's address. That is even, so the entry is not present. }
-  OwnerIndex = EntriesPerTable - 1;
-
-function LoadedSpace: PSpace;
+procedure SetUpMainSpace;
+var
+  Core: Integer;
 begin
-  Result := PSpace(PPageTable(TargetOf(CurrentRoot))^[OwnerIndex]);
+  MainSpace.Root := KernelRoot;
+  MainSpace.OwnsMappings := True;
+  for Core := 0 to CoreTotal - 1 do
+    CoreRecords[Core]^.AddressSpace := @MainSpace;
 end;
 
-procedure NoteHeapChange(Address: PtrUInt; Entry: PEntry);
-var
-  Space: PSpace;
+function LoadedSpace: PAddressSpace;
 begin
-  Space := LoadedSpace;
-  if (Space = nil) or not IsProgramMemory(Address) then
+  Result := ThisCore^.AddressSpace;
+end;
+
+procedure LoadSpace(Space: PAddressSpace);
+begin
+  if LoadedSpace = Space then
     Exit;
-  if Entry = nil then
-    Space^.FMustRebuild := True
-  else if Entry^ and EntrySpare <> 0 then
-    Entry^ := Entry^ and not TEntry(EntrySpare)
+  ThisCore^.AddressSpace := Space;
+  LoadPageTables(Space^.Root);
+end;
+
+procedure TAddressSpace.Lock;
+begin
+  while not FLock.TryAcquire do
+    Relax;
+end;
+
+procedure TAddressSpace.Unlock;
+begin
+  FLock.Release;
+end;
+
+procedure TAddressSpace.NoteDirty(Entry: PEntry; Original: Pointer);
+begin
+  if (Origin = nil) or Diverged then
+    Exit;
+  Diverged := DirtyCount = MaxDirtyPages;
+  if Diverged then
+    Exit;
+  Dirty[DirtyCount].Entry := Entry;
+  Dirty[DirtyCount].Original := Original;
+  Inc(DirtyCount);
+end;
+
+procedure TAddressSpace.FinishChange(var Freed: TPageList);
+begin
+  if Origin = nil then
+    ShootDownTlbs
   else
   begin
-    { It may have held another request's data. }
-    FillChar(TargetOf(Entry^)^, PageSize, 0);
-    Space^.NoteHot(Entry, nil);
+    Diverged := True;
+    FlushTlb;
   end;
+  FreePages(Freed);
 end;
 
-procedure TSpace.NoteHot(Entry: PEntry; Original: Pointer);
-begin
-  FMustRebuild := FMustRebuild or (FHotCount = MostHotPages);
-  if FMustRebuild then
-    Exit;
-  FHot[FHotCount].Entry := Entry;
-  FHot[FHotCount].Original := Original;
-  Inc(FHotCount);
-end;
-
-function TSpace.Init(Snapshot: PPageTable): Boolean;
-begin
-  NoteMapping := @NoteHeapChange;
-  FSnapshot := Snapshot;
-  FRoot := AllocatePage;
-  Result := FRoot <> nil;
-  if not Result then
-    Exit;
-  Move(Snapshot^, FRoot^, PageSize);
-  FRoot^[OwnerIndex] := PtrUInt(@Self);
-end;
-
-function TSpace.RootAddress: QWord;
-begin
-  Result := PhysicalAddress(FRoot);
-end;
-
-function TSpace.CopyPage(Address: PtrUInt): Boolean;
+function TAddressSpace.CommitPage(Address: PtrUInt; Zeroed: Boolean): Boolean;
 var
   Entry: PEntry;
-  Original: Pointer;
 begin
-  Entry := MakeEntry(FRoot, Address, PageLevel);
-  if Entry = nil then
-    Exit(False);
-  Original := TargetOf(Entry^);
-  Result := Unshare(Entry^, Address);
-  if Result and (TargetOf(Entry^) <> Original) then
-    NoteHot(Entry, Original);
-end;
-
-procedure FreeOwn(Entry: TEntry; Level: TTableLevel);
-var
-  Table: PPageTable;
-  Index: Integer;
-begin
-  Table := TargetOf(Entry);
-  if Level > PageLevel then
-    for Index := 0 to EntriesPerTable - 1 do
-      if Table^[Index] and (EntryPresent or EntryShared) = EntryPresent then
-        FreeOwn(Table^[Index], Pred(Level));
-  FreePage(Table);
-end;
-
-procedure TSpace.Clear;
-var
-  Index: Integer;
-  OwnRoot: QWord;
-begin
-  { Leaving the space is what makes the processor forget it. }
-  if LoadedSpace = @Self then
+  Entry := MakeEntry(Root, Address, PageLevel);
+  Result := Entry <> nil;
+  if Result and (Entry^ <> 0) then
+    Entry^ := Entry^ and not TEntry(EntrySpare)
+  else if Result then
   begin
-    OwnRoot := CurrentThread^.Root;
-    UseSpace(BootRootAddress);
-    UseSpace(OwnRoot);
-  end;
-  for Index := 0 to StacksStart div HeapRangeSize - 1 do
-    if FRoot^[Index] <> FSnapshot^[Index] then
-    begin
-      if LeadsToProgramMemory(Index) and (FRoot^[Index] and EntryShared = 0) then
-        FreeOwn(FRoot^[Index], RootLevel);
-      FRoot^[Index] := FSnapshot^[Index];
-    end;
-  FHotCount := 0;
-  FMustRebuild := False;
-end;
-
-procedure TSpace.Restore(Thoroughly: Boolean);
-var
-  Index: Integer;
-  Entry: PEntry;
-begin
-  if Thoroughly or FMustRebuild then
-    Clear;
-  for Index := 0 to FHotCount - 1 do
-  begin
-    Entry := FHot[Index].Entry;
-    if FHot[Index].Original <> nil then
-      Move(FHot[Index].Original^, TargetOf(Entry^)^, PageSize)
-    else
-    begin
-      FillChar(TargetOf(Entry^)^, PageSize, 0);
-      Entry^ := Entry^ or EntrySpare;
-    end;
+    { A copy must not see what another has left in a page. }
+    Result := FillEntry(Entry^, DataPageFlags, Zeroed or (Origin <> nil));
+    if Result then
+      NoteDirty(Entry, nil);
   end;
 end;
 
-procedure TSpace.Done;
+procedure TAddressSpace.Decommit(Start, Finish: PtrUInt; var Freed: TPageList);
 begin
-  Clear;
-  FreePage(FRoot);
+  UnmapPages(Root, Start, Finish, Freed);
 end;
 
 end.

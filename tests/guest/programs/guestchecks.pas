@@ -15,8 +15,8 @@ implementation
 
 uses
   Kernel.Arch.Clock, Kernel.Arch.Layout, Kernel.Arch.Paging, Kernel.Base.Cores, Kernel.Base.Sizes, Kernel.Base.Time,
-  Kernel.Mem.Heap, Kernel.Mem.Heap.Spans, Kernel.Mem.Objects, Kernel.Mem.Pages, Kernel.Mem.Stacks, Kernel.Sched.Threads,
-  Kernel.Smp.Messages;
+  Kernel.Mem.Heap, Kernel.Mem.Heap.Spans, Kernel.Mem.Objects, Kernel.Mem.Pages, Kernel.Mem.Stacks, Kernel.Mem.Vm.Spaces,
+  Kernel.Sched.Threads, Kernel.Smp.Messages;
 
 type
   { A slab that holds an older block may have grown, so the heap's pages count as free, and its spans are counted. }
@@ -60,6 +60,7 @@ end;
 procedure Trim(Message: PMessage);
 begin
   GrowOwnStack;
+  LoadSpace(@MainSpace);
   TrimHeap;
   TrimObjects;
   TrimStacks;
@@ -102,7 +103,7 @@ begin
   for Core := 0 to CoreTotal - 1 do
   begin
     Inc(Result.HeapBytes, HeapBytesOn(Core));
-    CountHeapPages(PPageTable(DirectAddress(CurrentRoot))^[HeapsStart div HeapRangeSize + Core], GigabyteLevel, Result);
+    CountHeapPages(MainSpace.Root^[HeapsStart div HeapRangeSize + Core], GigabyteLevel, Result);
   end;
 end;
 

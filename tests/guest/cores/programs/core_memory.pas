@@ -2,7 +2,8 @@
 program CoreMemory;
 
 uses
-  SysUtils, BaseUnix, Anoa.Cores, Kernel.Arch.Layout, Kernel.Arch.Paging, GuestChecks, Kernel.Base.Sizes;
+  SysUtils, BaseUnix, Anoa.Cores, Kernel.Arch.Layout, Kernel.Arch.Paging, GuestChecks, Kernel.Base.Sizes,
+  Kernel.Mem.KernelMap;
 
 var
   { Cores swap blocks through these. A block starts with its size, and is filled with that size's low byte. }
@@ -170,8 +171,8 @@ var
   Registers: PtrUInt;
 begin
   Registers := PtrUInt(MapDevice(64 * TiB - 2 * PageSize, PageSize));
-  Check((Registers < HeapsStart) and (Registers mod LargePageSize = LargePageSize - 2 * PageSize)
-    and IsMapped(Registers), 'a high device has addresses of its own');
+  Check((Registers >= HeapsEnd) and (Registers < StacksStart)
+    and (Registers mod LargePageSize = LargePageSize - 2 * PageSize) and IsMapped(Registers), 'a high device has addresses of its own');
 end;
 
 begin

@@ -2,7 +2,7 @@
 program MessagesStress;
 
 uses
-  cthreads, Kernel.Arch.Apic, Kernel.Base.Cores, Kernel.Smp.Messages;
+  cthreads, Kernel.Arch.Apic, Kernel.Arch.Context, Kernel.Base.Cores, Kernel.Smp.Messages;
 
 const
   Cores = 4;
@@ -71,7 +71,8 @@ var
   Threads: array[0..Cores - 1] of TThreadID;
   Core: Integer;
 begin
-  EnterFirstCore;
+  AddFirstCore;
+  EnterCore(0);
   SetUpMessages;
   while CoreTotal < Cores do
     AddCore(AllocMem(CoreRecordSize));

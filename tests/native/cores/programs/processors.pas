@@ -2,7 +2,7 @@
 program Processors;
 
 uses
-  BaseUnix, Kernel.Arch.Acpi, Kernel.Arch.Layout, Kernel.Base.Sizes;
+  Kernel.Arch.Acpi, Kernel.Arch.Layout;
 
 const
   RootAt = 64;
@@ -29,7 +29,6 @@ begin
 end;
 
 begin
-  FpMmap(DirectAddress(0), PageSize, PROT_READ or PROT_WRITE, MAP_PRIVATE or MAP_ANONYMOUS or MAP_FIXED, -1, 0);
   Assert(CountIn(Narrow + Narrow) = 2);
   Assert(CountIn(Wide + Wide + Wide + WideAndAbsent) = 3, 'as Cloud Hypervisor lists them');
   Assert(CountIn(Narrow + Narrow + Wide + Wide) = 2, 'none counts twice');

@@ -5,21 +5,24 @@ unit Kernel.Arch.Context;
 
 interface
 
-type
-  TCoreAnchor = record
-    Itself, ThreadVariables: Pointer;
-  end;
-
-threadvar
-  CurrentCoreAnchor: Pointer;
-
-procedure InstallCoreAnchor(var Anchor: TCoreAnchor);
+procedure EnterCore(Index: Integer);
 
 implementation
 
-procedure InstallCoreAnchor(var Anchor: TCoreAnchor);
+uses
+  Kernel.Base.Cores;
+
+threadvar
+  Own: PCore;
+
+procedure EnterCore(Index: Integer);
 begin
-  CurrentCoreAnchor := @Anchor;
+  Own := CoreRecords[Index];
+end;
+
+function ReadCoreRecord: PCore; public name 'anoa_this_core';
+begin
+  Result := Own;
 end;
 
 procedure Panic(const Parts: array of const); public name 'anoa_panic';

@@ -1,0 +1,58 @@
+{ Who handles which trap. A fault that would kill the main process ends the machine. }
+unit Kernel.Boot.Traps;
+
+{$include kernel.inc}
+
+interface
+
+procedure SetUpTraps;
+
+implementation
+
+uses
+  Kernel.Arch.Apic, Kernel.Arch.Interrupts, Kernel.Arch.Traps, Kernel.Base.Text, Kernel.Boot.Faults, Kernel.Mem.Stacks,
+  Kernel.Process, Kernel.Process.Faults, Kernel.Sched.Watchdog, Kernel.Smp.Ipi;
+
+const
+  FaultNames: array[TFault] of PChar = ('access violation', 'illegal instruction', 'division by zero',
+    'floating-point division by zero', 'floating-point overflow', 'floating-point underflow',
+    'invalid floating-point operation', 'out of memory');
+
+procedure OnFault(var Frame: TTrapFrame);
+begin
+  case HandleFault(Frame) of
+    StackRanOut:
+      PanicAt(Frame.Position, ['stack overflow'], StackOverflowCode);
+    MemoryRanOut:
+      if IsInsideStack(Frame.Address) then
+        PanicAt(Frame.Position, ['out of memory for a page of stack'], OutOfMemoryCode)
+      else
+        PanicAt(Frame.Position, ['out of memory for a copy of a page of the snapshot'], OutOfMemoryCode);
+    Corrupted:
+      PanicAt(Frame.Position, ['panic: ', FaultNames[Frame.TakeFault], ' inside the kernel (trap ', Frame.Vector,
+        ', address ', Hex(Frame.Address), ')'], PanicCode);
+  end;
+end;
+
+procedure OnInterrupt(var Frame: TTrapFrame);
+begin
+  case Frame.Vector of
+    TimerVector:
+      begin
+        HandleTimerInterrupt(Frame.Position);
+        EnforceKill(Frame);
+      end;
+    WakeVector: ;
+    IpiCallVector: ServeIpiCalls;
+  else
+    DispatchDeviceInterrupt(Frame.Vector);
+  end;
+end;
+
+procedure SetUpTraps;
+begin
+  SetUpFaults;
+  InstallTrapHandlers(@OnFault, @OnInterrupt);
+end;
+
+end.

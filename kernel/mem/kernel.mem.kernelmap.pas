@@ -1,0 +1,106 @@
+{ The high half, which all address spaces have in common: the image, the direct map, devices, and room for stacks. }
+unit Kernel.Mem.KernelMap;
+
+{$include kernel.inc}
+
+interface
+
+uses
+  Kernel.Arch.Paging;
+
+{ The root table that all cores start with. It becomes the main process's. }
+function KernelRoot: PPageTable;
+{ Replaces the boot mapping of the image by one that protects it, and clears the low half. }
+procedure ProtectImage;
+procedure MapRam(Start, Finish: QWord);
+function MapDevice(Physical, Size: QWord): Pointer;
+{ Gives a range its entries in the root table, before any other address space copies them. }
+function ReserveRange(Start, Size: PtrUInt): Boolean;
+
+implementation
+
+uses
+  Kernel.Arch.Layout, Kernel.Base.Sizes, Kernel.Mem.Pages, Kernel.Mem.PageTables;
+
+var
+  RootTable: TPageTable; external name 'anoa_root_table';
+  HighDevicesEnd: PtrUInt = HighDevicesStart;
+
+function KernelRoot: PPageTable;
+begin
+  Result := DirectAddress(PhysicalAddressInImage(@RootTable));
+end;
+
+procedure MapFixed(Root: PPageTable; Start, Finish: PtrUInt; Physical: QWord; Flags: TEntry; Level: TTableLevel);
+var
+  Entry: PEntry;
+begin
+  while Start < Finish do
+  begin
+    Entry := MakeEntry(Root, Start, Level);
+    if Entry = nil then
+      FailForLackOfMemory;
+    Entry^ := Physical or Flags or EntryPresent;
+    Inc(Start, ReachOf(Level));
+    Inc(Physical, ReachOf(Level));
+  end;
+end;
+
+procedure ProtectImage;
+var
+  Draft: TPageTable;
+  DirectMap: PEntry;
+
+  procedure MapPart(const Start, Finish, LoadedAt; Flags: TEntry);
+  begin
+    MapFixed(@Draft, PtrUInt(@Start), PtrUInt(@Finish), PhysicalAddressInImage(@LoadedAt), Flags, PageLevel);
+  end;
+
+begin
+  Draft[High(Draft)] := 0;
+  MapPart(CodeStart, CodeEnd, CodeStart, 0);
+  MapPart(ConstantsStart, KernelDataStart, ConstantsStart, EntryNoExecute);
+  MapPart(KernelDataStart, KernelDataEnd, KernelDataStart, DataPageFlags);
+  MapPart(ProgramDataStart, ProgramDataEnd, KernelDataEnd, DataPageFlags);
+  RootTable[High(Draft)] := Draft[High(Draft)];
+  RootTable[0] := 0;
+  DirectMap := EntryIn(@RootTable, RootLevel, DirectMapStart);
+  DirectMap^ := DirectMap^ or EntryNoExecute;
+  FlushTlb;
+end;
+
+procedure MapLarge(Address: PtrUInt; Physical, Size: QWord; Flags: TEntry);
+begin
+  MapFixed(@RootTable, RoundDown(Address, LargePageSize), Address + Size, RoundDown(Physical, LargePageSize),
+    Flags or EntryLarge or EntryWritable, LargePageLevel);
+end;
+
+{ Cores run through these tables as they start, so it is the root that later forbids execution. }
+procedure MapRam(Start, Finish: QWord);
+begin
+  MapLarge(DirectMapStart + Start, Start, Finish - Start, 0);
+end;
+
+function MapDevice(Physical, Size: QWord): Pointer;
+begin
+  { A hypervisor may put a PCI device at the very top of the physical addresses. }
+  if Physical + Size <= DirectMapSize then
+    Result := DirectAddress(Physical)
+  else
+  begin
+    Result := Pointer(HighDevicesEnd + Physical mod LargePageSize);
+    HighDevicesEnd := RoundUp(PtrUInt(Result) + Size, LargePageSize);
+  end;
+  MapLarge(PtrUInt(Result), Physical, Size, EntryUncached or EntryNoExecute);
+end;
+
+function ReserveRange(Start, Size: PtrUInt): Boolean;
+var
+  Offset: PtrUInt = 0;
+begin
+  while (Offset < Size) and (MakeEntry(@RootTable, Start + Offset, GigabyteLevel) <> nil) do
+    Inc(Offset, ReachOf(RootLevel));
+  Result := Offset >= Size;
+end;
+
+end.

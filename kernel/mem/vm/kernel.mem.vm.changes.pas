@@ -1,0 +1,290 @@
+{ What mmap, munmap, mprotect and madvise do to the loaded address space. Ranges are whole pages.
+
+  The heap's and the globals' pages can be protected and zeroed too, but not unmapped or mapped over. The rest of the
+  high half is the kernel's to change. }
+unit Kernel.Mem.Vm.Changes;
+
+{$include kernel.inc}
+
+interface
+
+uses
+  Kernel.Arch.Paging, Kernel.Base.Errno, Kernel.Mem.Vm.Mappings;
+
+type
+  TPlacement = (
+    { At the address if that is free, else anywhere, or anywhere in the second GiB. }
+    AtHint, AtLowHint,
+    { Just there: in place of other mappings, or else not at all. }
+    Replacing, NotReplacing);
+
+  TAdvice = (
+    { Changes nothing. }
+    MereHint,
+    { Private pages read as zeroes afterwards; the second refuses shared ones, and the third takes only those. }
+    DiscardPrivate, DiscardOnlyPrivate, DiscardOnlyShared);
+
+{ Gives the mapping's address. It takes no page until one is touched. }
+function MapRange(Address, Size: PtrUInt; Kind: TMappingKind; Placement: TPlacement): TResult;
+function UnmapRange(Start, Finish: PtrUInt): TResult;
+{ As on Linux, a hole in the range gives -ENOMEM: here it ends the work, and in AdviseRange it is passed over. }
+function ProtectRange(Start, Finish: PtrUInt; Protection: TProtection): TResult;
+function AdviseRange(Start, Finish: PtrUInt; Advice: TAdvice): TResult;
+{ Touches each page, without changing it. }
+function PopulateRange(Start, Finish: PtrUInt; Access: TAccess): TResult;
+
+implementation
+
+uses
+  Kernel.Arch.Layout, Kernel.Base.Sizes, Kernel.Mem.PageLists, Kernel.Mem.Pages, Kernel.Mem.PageTables,
+  Kernel.Mem.Stacks, Kernel.Mem.Vm.Faults, Kernel.Mem.Vm.Spaces;
+
+type
+  TRegion = (InMapping, InHeapOrGlobals, InKernel, InHole);
+  { Sets Stale if it removes or restricts entries. }
+  TChange = function(var Space: TAddressSpace; var Freed: TPageList; var Stale: Boolean): TResult is nested;
+
+function Perform(Change: TChange): TResult;
+var
+  Space: PAddressSpace;
+  Freed: TPageList;
+  Stale: Boolean = False;
+begin
+  Space := LoadedSpace;
+  Freed := Default(TPageList);
+  Space^.Lock;
+  Result := Change(Space^, Freed, Stale);
+  if Stale then
+    Space^.FinishChange(Freed);
+  Space^.Unlock;
+end;
+
+{ A copy uses its snapshot's mappings until it first changes them. }
+function OwnMappings(var Space: TAddressSpace): Boolean;
+begin
+  Space.Diverged := True;
+  if not Space.OwnsMappings then
+    Space.OwnsMappings := Space.Mappings.Unshare;
+  Result := Space.OwnsMappings;
+end;
+
+{ Mappings are kernel objects, which must leave the last pages to stacks and connections. }
+function Assign(var Space: TAddressSpace; Start, Finish: PtrUInt; Kind: TMappingKind): Boolean;
+begin
+  Result := CanSpare(1, ReservedPages div 2) and OwnMappings(Space) and Space.Mappings.Assign(Start, Finish, Kind);
+end;
+
+function IsFree(var Space: TAddressSpace; Start, Size: PtrUInt): Boolean;
+var
+  Next: PMapping;
+begin
+  Next := Space.Mappings.From(Start);
+  Result := (Next = nil) or (PtrUInt(Next^.Start) >= Start + Size);
+end;
+
+{ What lies at Start, and how far it goes on, at most to Finish. }
+function RegionAt(var Space: TAddressSpace; Start, Finish: PtrUInt; out Stop: PtrUInt; out Kind: TMappingKind): TRegion;
+
+  function Classify(Page: PtrUInt): TRegion;
+  var
+    Entry: TEntry;
+  begin
+    Entry := LookUpPage(Page);
+    if IsMappable(Page, PageSize) or ((Entry = 0) or (Entry and EntrySpare <> 0)) and not IsInsideStack(Page) then
+      Result := InHole
+    else if IsProcessMemory(Page) then
+      Result := InHeapOrGlobals
+    else
+      Result := InKernel;
+  end;
+
+var
+  Mapping: PMapping = nil;
+begin
+  Kind := Default(TMappingKind);
+  if Start < LowHalfEnd then
+    Mapping := Space.Mappings.From(Start);
+  Stop := Finish;
+  if (Mapping <> nil) and (PtrUInt(Mapping^.Start) <= Start) then
+  begin
+    if PtrUInt(Mapping^.Finish) < Stop then
+      Stop := Mapping^.Finish;
+    Kind := Mapping^.Kind;
+    Exit(InMapping);
+  end;
+  Result := Classify(Start);
+  if Result <> InHole then
+  begin
+    Stop := Start + PageSize;
+    while (Stop < Finish) and (Classify(Stop) = Result) do
+      Inc(Stop, PageSize);
+  end
+  else if (Mapping <> nil) and (PtrUInt(Mapping^.Start) < Stop) then
+    Stop := Mapping^.Start;
+end;
+
+function MapRange(Address, Size: PtrUInt; Kind: TMappingKind; Placement: TPlacement): TResult;
+
+  function Place(var Space: TAddressSpace): TResult;
+  begin
+    if Placement in [Replacing, NotReplacing] then
+    begin
+      if not IsMappable(Address, Size) then
+        Exit(-ENOMEM);
+      if Address < LowestMapping then
+        Exit(-EPERM);
+      if (Placement = NotReplacing) and not IsFree(Space, Address, Size) then
+        Exit(-EEXIST);
+      Exit(Address);
+    end;
+    if Size > LowHalfEnd then
+      Exit(-ENOMEM);
+    if (Address >= LowestMapping) and IsMappable(Address, Size) and IsFree(Space, Address, Size)
+      and ((Placement = AtHint) or (Address + Size <= 2 * GiB)) then
+      Result := Address
+    else if Placement = AtHint then
+      Result := Space.Mappings.FindRoom(Size, HeapsEnd, LowHalfEnd)
+    else
+      Result := Space.Mappings.FindRoom(Size, GiB, 2 * GiB);
+    if Result = 0 then
+      Result := -ENOMEM;
+  end;
+
+  function Map(var Space: TAddressSpace; var Freed: TPageList; var Stale: Boolean): TResult;
+  var
+    Start: PtrUInt;
+  begin
+    Result := Place(Space);
+    if Result < 0 then
+      Exit;
+    Start := Result;
+    Stale := not IsFree(Space, Start, Size);
+    if not Assign(Space, Start, Start + Size, Kind) or Stale and not UnmapPages(Space.Root, Start, Start + Size, Freed) then
+      Result := -ENOMEM;
+  end;
+
+begin
+  Result := Perform(@Map);
+end;
+
+function UnmapRange(Start, Finish: PtrUInt): TResult;
+
+  function Unmap(var Space: TAddressSpace; var Freed: TPageList; var Stale: Boolean): TResult;
+  begin
+    Result := Success;
+    Stale := not IsFree(Space, Start, Finish - Start);
+    if Stale and not (OwnMappings(Space) and Space.Mappings.Remove(Start, Finish)
+      and UnmapPages(Space.Root, Start, Finish, Freed)) then
+      Result := -ENOMEM;
+  end;
+
+begin
+  if not IsMappable(Start, Finish - Start) then
+    Exit(-EINVAL);
+  Result := Perform(@Unmap);
+end;
+
+function ProtectRange(Start, Finish: PtrUInt; Protection: TProtection): TResult;
+
+  procedure ProtectPage(var Entry: TEntry);
+  begin
+    Entry := WithProtection(Entry, Protection);
+  end;
+
+  function Protect(var Space: TAddressSpace; var Freed: TPageList; var Stale: Boolean): TResult;
+  var
+    Stop: PtrUInt;
+    Kind: TMappingKind;
+  begin
+    while Start < Finish do
+    begin
+      case RegionAt(Space, Start, Finish, Stop, Kind) of
+        InHole: Exit(-ENOMEM);
+        InKernel: Exit(-EACCES);
+        InMapping:
+          if Kind.Protection <> Protection then
+          begin
+            Kind.Protection := Protection;
+            if not Assign(Space, Start, Stop, Kind) then
+              Exit(-ENOMEM);
+          end;
+      end;
+      Stale := True;
+      if not VisitPages(Space.Root, Start, Stop, @ProtectPage, Freed) then
+        Exit(-ENOMEM);
+      Start := Stop;
+    end;
+    Result := Success;
+  end;
+
+begin
+  Result := Perform(@Protect);
+end;
+
+{ The heap and the globals keep their pages, since nothing would bring them back. }
+function ZeroPages(var Space: TAddressSpace; Start, Finish: PtrUInt): Boolean;
+var
+  Entry: PEntry;
+begin
+  while Start < Finish do
+  begin
+    Entry := MakeEntry(Space.Root, Start, PageLevel);
+    if (Entry = nil) or not Unshare(Entry^, Start) then
+      Exit(False);
+    FillChar(TargetOf(Entry^)^, PageSize, 0);
+    Inc(Start, PageSize);
+  end;
+  Result := True;
+end;
+
+function AdviseRange(Start, Finish: PtrUInt; Advice: TAdvice): TResult;
+
+  function Advise(var Space: TAddressSpace; var Freed: TPageList; var Stale: Boolean): TResult;
+  var
+    Stop: PtrUInt;
+    Kind: TMappingKind;
+    Region: TRegion;
+  begin
+    Result := Success;
+    while Start < Finish do
+    begin
+      Region := RegionAt(Space, Start, Finish, Stop, Kind);
+      if Region = InHole then
+        Result := -ENOMEM
+      else if (Advice = MereHint) or (Advice = DiscardPrivate) and Kind.IsShared then
+        { Nothing is to be done. }
+      else if (Region = InKernel) or (Kind.IsShared <> (Advice = DiscardOnlyShared)) then
+        Exit(-EINVAL)
+      else
+      begin
+        Stale := True;
+        if (Region = InMapping) and not UnmapPages(Space.Root, Start, Stop, Freed)
+          or (Region = InHeapOrGlobals) and not ZeroPages(Space, Start, Stop) then
+          Exit(-EAGAIN);
+      end;
+      Start := Stop;
+    end;
+  end;
+
+begin
+  Result := Perform(@Advise);
+end;
+
+function PopulateRange(Start, Finish: PtrUInt; Access: TAccess): TResult;
+begin
+  while Start < Finish do
+  begin
+    case ResolvePageFault(Start, Access) of
+      NoMemoryForPage: Exit(-ENOMEM);
+      Denied:
+        if AdviseRange(Start, Start + PageSize, MereHint) = Success then
+          Exit(-EINVAL)
+        else
+          Exit(-ENOMEM);
+    end;
+    Inc(Start, PageSize);
+  end;
+  Result := Success;
+end;
+
+end.

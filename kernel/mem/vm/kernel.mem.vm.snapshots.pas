@@ -1,0 +1,140 @@
+{ A snapshot of an address space is a copy of its page tables. The pages are shared and read-only from then on: whoever
+  writes to one gets a page of its own, and that includes the main space, which lives on.
+
+  A copy starts as the snapshot, and can be made to look like it again. Most requests write to the same few pages, so
+  those stay mapped and are simply filled again: no fault, and no TLB flush. }
+unit Kernel.Mem.Vm.Snapshots;
+
+{$include kernel.inc}
+
+interface
+
+uses
+  Kernel.Mem.Vm.Spaces;
+
+{ Of the main space, which no core may use meanwhile. It lasts for ever. False if memory has run out. }
+function FreezeMainSpace(out Snapshot: TAddressSpace): Boolean;
+{ Into a record of zeroes. False if memory has run out. }
+function CopySpace(var Copy: TAddressSpace; Snapshot: PAddressSpace): Boolean;
+{ Thoroughly also gives back the dirty pages. }
+procedure RestoreSpace(var Copy: TAddressSpace; Thoroughly: Boolean);
+procedure FreeSpace(var Copy: TAddressSpace);
+
+implementation
+
+uses
+  Kernel.Arch.Layout, Kernel.Arch.Paging, Kernel.Base.Sizes, Kernel.Mem.Pages, Kernel.Smp.Tlb;
+
+{ Gives the snapshot's entry for one of the main space's, which stands for the addresses from Start on. }
+function Freeze(var Entry: TEntry; Level: TTableLevel; Start: PtrUInt; out Frozen: TEntry): Boolean;
+var
+  Table, Copy: PPageTable;
+  Index: Integer;
+begin
+  Result := True;
+  Frozen := Entry;
+  if Entry = 0 then
+    Exit;
+  { What is the kernel's stays as it is, and the mark keeps a copy from freeing it. }
+  Frozen := Entry or EntryShared;
+  if (Start >= HighHalfStart) and (Start or (ReachOf(Level) - 1) < PtrUInt(@ProgramDataStart)) then
+    Exit;
+  if Level = PageLevel then
+  begin
+    Frozen := Frozen and not TEntry(EntryWritable);
+    Entry := Frozen;
+    Exit;
+  end;
+  Table := TargetOf(Entry);
+  Copy := AllocatePage;
+  Result := Copy <> nil;
+  for Index := 0 to EntriesPerTable - 1 do
+    Result := Result and Freeze(Table^[Index], Pred(Level), Start + PtrUInt(Index) * ReachOf(Pred(Level)), Copy^[Index]);
+  if Result then
+    Frozen := Frozen and not EntryAddress or PhysicalAddress(Copy);
+end;
+
+function FreezeMainSpace(out Snapshot: TAddressSpace): Boolean;
+var
+  Index: Integer;
+  Start: PtrUInt;
+begin
+  Snapshot := Default(TAddressSpace);
+  Snapshot.Mappings := MainSpace.Mappings;
+  Snapshot.Root := AllocatePage;
+  Result := (Snapshot.Root <> nil) and Snapshot.Mappings.Unshare;
+  for Index := 0 to EntriesPerTable - 1 do
+  begin
+    Start := PtrUInt(Index) * ReachOf(RootLevel);
+    if Start >= LowHalfEnd then
+      Start := Start or HighHalfStart;
+    Result := Result and Freeze(MainSpace.Root^[Index], RootLevel, Start, Snapshot.Root^[Index]);
+  end;
+  ShootDownTlbs;
+end;
+
+function CopySpace(var Copy: TAddressSpace; Snapshot: PAddressSpace): Boolean;
+begin
+  Copy.Origin := Snapshot;
+  Copy.Mappings := Snapshot^.Mappings;
+  Copy.Root := AllocatePage;
+  Result := Copy.Root <> nil;
+  if Result then
+    Copy.Root^ := Snapshot^.Root^;
+end;
+
+procedure FreeOwnPages(const Table: TPageTable; Level: TTableLevel);
+var
+  Index: Integer;
+begin
+  for Index := 0 to EntriesPerTable - 1 do
+    if (Table[Index] <> 0) and (Table[Index] and EntryShared = 0) then
+    begin
+      if Level > PageLevel then
+        FreeOwnPages(PPageTable(TargetOf(Table[Index]))^, Pred(Level));
+      FreePage(TargetOf(Table[Index]));
+    end;
+end;
+
+procedure Rebuild(var Copy: TAddressSpace);
+begin
+  { Leaving the space is what flushes it from the TLB. }
+  if LoadedSpace = @Copy then
+    LoadSpace(@MainSpace);
+  FreeOwnPages(Copy.Root^, RootLevel);
+  Copy.Root^ := Copy.Origin^.Root^;
+  if Copy.OwnsMappings then
+    Copy.Mappings.Clear;
+  Copy.Mappings := Copy.Origin^.Mappings;
+  Copy.OwnsMappings := False;
+  Copy.DirtyCount := 0;
+  Copy.Diverged := False;
+end;
+
+procedure RestoreSpace(var Copy: TAddressSpace; Thoroughly: Boolean);
+var
+  Index: Integer;
+  Entry: PEntry;
+begin
+  if Thoroughly or Copy.Diverged then
+    Rebuild(Copy);
+  for Index := 0 to Copy.DirtyCount - 1 do
+  begin
+    Entry := Copy.Dirty[Index].Entry;
+    if Copy.Dirty[Index].Original <> nil then
+      Move(Copy.Dirty[Index].Original^, TargetOf(Entry^)^, PageSize)
+    else
+    begin
+      FillChar(TargetOf(Entry^)^, PageSize, 0);
+      Entry^ := Entry^ or EntrySpare;
+    end;
+  end;
+end;
+
+procedure FreeSpace(var Copy: TAddressSpace);
+begin
+  Rebuild(Copy);
+  FreePage(Copy.Root);
+end;
+
+end.

@@ -1,0 +1,211 @@
+{ Which file each descriptor stands for. Each slot is claimed by itself, so cores that use different descriptors never
+  meet. A copy of a snapshot's table holds only its own changes, so it costs nothing to make or to restore. }
+unit Kernel.Process.DescriptorTables;
+
+{$include kernel.inc}
+
+interface
+
+uses
+  Kernel.Base.Errno, Kernel.Base.Sizes, Kernel.Process.Files;
+
+const
+  MaxDescriptors = 4096;
+  { In a snapshot, stands for a socket. Those stay with the main process: a conversation cannot be copied.
+    A copy has nothing to close there, and the number stays taken. }
+  Withheld = POpenFile(3);
+
+type
+  PSlot = ^POpenFile;
+  TSlots = array[0..MaxDescriptors - 1] of POpenFile;
+
+  { All zeroes is an empty table. }
+  PDescriptorTable = ^TDescriptorTable;
+  TDescriptorTable = record
+  strict private const
+    SlotsPerPage = PageSize div SizeOf(POpenFile);
+  strict private
+    FPages: array[0..MaxDescriptors div SlotsPerPage - 1] of PSlot;
+    FHasPages: Boolean;
+    function FindSlot(Descriptor: LongInt): PSlot;
+    function MakeSlot(Descriptor: LongInt): PSlot;
+    function Resolve(Descriptor: LongInt; Held: POpenFile): POpenFile;
+  public
+    { The snapshot's table, which shows through wherever this one has not been changed. }
+    Origin: PDescriptorTable;
+    { Gives an empty table room for all slots, which otherwise comes a page at a time. It must not be cleared. }
+    procedure UseRoom(var Room: TSlots);
+    { Descriptors are from 0 to MaxDescriptors - 1. These two take over the caller's reference if they succeed. }
+    function Add(OpenFile: POpenFile; Lowest: LongInt): TResult;
+    { OpenFile may be nil, which closes the descriptor. Gives -EBADF if that was not open. May wait. }
+    function Replace(Descriptor: LongInt; OpenFile: POpenFile): TResult;
+    { Nil, Withheld, or the file with a reference that the caller releases. }
+    function Acquire(Descriptor: LongInt): POpenFile;
+    { Fills an empty table, while no other core uses this one. False if memory has run out. }
+    function Freeze(var Snapshot: TDescriptorTable): Boolean;
+    { Closes all that it has of its own. May wait. }
+    procedure Clear;
+  end;
+
+implementation
+
+uses
+  Kernel.Arch.Cpu, Kernel.Mem.Pages;
+
+const
+  { Stands in a slot for a few instructions, so that no core frees a file that another is about to retain. }
+  Claimed = POpenFile(1);
+  { Hides the snapshot's file. }
+  Closed = POpenFile(2);
+
+function IsFile(Held: POpenFile): Boolean; inline;
+begin
+  Result := PtrUInt(Held) > PtrUInt(Withheld);
+end;
+
+{ What the slot held. The caller gives the slot up by storing into it. }
+function Claim(Slot: PSlot): POpenFile;
+begin
+  repeat
+    Result := InterlockedExchange(Pointer(Slot^), Claimed);
+    if Result <> Claimed then
+      Exit;
+    Pause;
+  until False;
+end;
+
+procedure TDescriptorTable.UseRoom(var Room: TSlots);
+var
+  Page: Integer;
+begin
+  for Page := Low(FPages) to High(FPages) do
+    FPages[Page] := @Room[Page * SlotsPerPage];
+end;
+
+function TDescriptorTable.FindSlot(Descriptor: LongInt): PSlot;
+begin
+  Result := FPages[Descriptor div SlotsPerPage];
+  if Result <> nil then
+    Inc(Result, Descriptor mod SlotsPerPage);
+end;
+
+function TDescriptorTable.MakeSlot(Descriptor: LongInt): PSlot;
+var
+  Page: Pointer;
+begin
+  Result := FindSlot(Descriptor);
+  if Result <> nil then
+    Exit;
+  Page := AllocatePage;
+  if Page = nil then
+    Exit;
+  FillChar(Page^, PageSize, 0);
+  if InterlockedCompareExchange(Pointer(FPages[Descriptor div SlotsPerPage]), Page, nil) <> nil then
+    FreePage(Page);
+  FHasPages := True;
+  Result := FindSlot(Descriptor);
+end;
+
+{ What a slot's contents stand for. }
+function TDescriptorTable.Resolve(Descriptor: LongInt; Held: POpenFile): POpenFile;
+begin
+  Result := Held;
+  if Held = Closed then
+    Result := nil
+  else if (Held = nil) and (Origin <> nil) and (Origin^.FindSlot(Descriptor) <> nil) then
+    Result := Origin^.FindSlot(Descriptor)^;
+end;
+
+function TDescriptorTable.Add(OpenFile: POpenFile; Lowest: LongInt): TResult;
+var
+  Descriptor: LongInt;
+  Slot: PSlot;
+  Held: POpenFile;
+begin
+  for Descriptor := Lowest to MaxDescriptors - 1 do
+  begin
+    Slot := MakeSlot(Descriptor);
+    if Slot = nil then
+      Exit(-ENOMEM);
+    Held := Slot^;
+    if (Resolve(Descriptor, Held) = nil) and (InterlockedCompareExchange(Pointer(Slot^), OpenFile, Held) = Held) then
+      Exit(Descriptor);
+  end;
+  Result := -EMFILE;
+end;
+
+function TDescriptorTable.Replace(Descriptor: LongInt; OpenFile: POpenFile): TResult;
+var
+  Slot: PSlot;
+  Former: POpenFile;
+begin
+  Slot := MakeSlot(Descriptor);
+  if Slot = nil then
+    Exit(-ENOMEM);
+  if (OpenFile = nil) and (Resolve(Descriptor, Slot^) = Withheld) then
+    Exit(Success);
+  Former := Claim(Slot);
+  Result := Success;
+  if (OpenFile = nil) and (Resolve(Descriptor, Former) = nil) then
+    Result := -EBADF;
+  if (OpenFile = nil) and (Origin <> nil) then
+    OpenFile := Closed;
+  Slot^ := OpenFile;
+  if IsFile(Former) then
+    Former^.Release;
+end;
+
+function TDescriptorTable.Acquire(Descriptor: LongInt): POpenFile;
+var
+  Slot: PSlot;
+  Held: POpenFile = nil;
+begin
+  Slot := FindSlot(Descriptor);
+  if Slot <> nil then
+    Held := Claim(Slot);
+  Result := Resolve(Descriptor, Held);
+  if IsFile(Result) then
+    Result^.Retain;
+  if Slot <> nil then
+    Slot^ := Held;
+end;
+
+function TDescriptorTable.Freeze(var Snapshot: TDescriptorTable): Boolean;
+var
+  Descriptor: LongInt;
+  Slot: PSlot;
+begin
+  for Descriptor := 0 to MaxDescriptors - 1 do
+    if (FindSlot(Descriptor) <> nil) and IsFile(FindSlot(Descriptor)^) then
+    begin
+      Slot := Snapshot.MakeSlot(Descriptor);
+      if Slot = nil then
+        Exit(False);
+      Slot^ := FindSlot(Descriptor)^;
+      if Slot^^.Kind = SocketFile then
+        Slot^ := Withheld
+      else
+        Slot^^.Pin;
+    end;
+  Result := True;
+end;
+
+procedure TDescriptorTable.Clear;
+var
+  Page, Index: Integer;
+begin
+  if not FHasPages then
+    Exit;
+  FHasPages := False;
+  for Page := Low(FPages) to High(FPages) do
+    if FPages[Page] <> nil then
+    begin
+      for Index := 0 to SlotsPerPage - 1 do
+        if IsFile(FPages[Page][Index]) then
+          FPages[Page][Index]^.Release;
+      FreePage(FPages[Page]);
+      FPages[Page] := nil;
+    end;
+end;
+
+end.

@@ -1,0 +1,141 @@
+{ What becomes of a thread that faults. A page that was to come on first touch is supplied; CopyIn and CopyOut fail; the
+  program's own code gets an exception; anything else kills the process. }
+unit Kernel.Process.Faults;
+
+{$include kernel.inc}
+
+interface
+
+uses
+  Kernel.Arch.Traps, Kernel.Arch.Unwind, Kernel.Base.Cores, Kernel.Process;
+
+var
+  { The run-time library's. It runs on the thread whose code has faulted, and does not return. }
+  RaiseFault: procedure(Fault: TFault);
+  { Where that fault happened. }
+  LastFaultTrace: specialize TCoreLocal<TBacktrace>;
+
+procedure SetUpFaults;
+{ Returned if the thread can resume; otherwise why the machine must end. }
+function HandleFault(var Frame: TTrapFrame): TEnding;
+{ In the timer's interrupt: ends a process that has been killed, or is past its time limit, and does not yield. }
+procedure EnforceKill(var Frame: TTrapFrame);
+
+implementation
+
+uses
+  Kernel.Arch.Clock, Kernel.Arch.Copy, Kernel.Arch.Layout, Kernel.Arch.Paging, Kernel.Base.Sizes, Kernel.Base.Time,
+  Kernel.Mem.Heap, Kernel.Mem.Pages, Kernel.Mem.Stacks, Kernel.Mem.Vm.Faults, Kernel.Sched.Threads;
+
+procedure SetUpFaults;
+begin
+  LastFaultTrace.Reserve;
+end;
+
+{ Returned if the thread has been taken out of its process, or may go on for now. }
+function Kill(var Frame: TTrapFrame; Ending: TEnding; CanGoOn: Boolean): TEnding;
+var
+  Process: PProcess;
+begin
+  if (CurrentThread = nil) or not InSandbox then
+    Exit(Ending);
+  Process := CurrentProcess;
+  if Process^.Ending = Returned then
+    Process^.Ending := Ending;
+  if Process^.Evict(Frame, not CanGoOn) then
+    Result := Returned
+  else
+    Result := Ending;
+end;
+
+{ Only the program's own code can go on with an exception: the kernel may have been in the middle of something. }
+function IsInProgram(const Frame: TTrapFrame): Boolean;
+begin
+  Result := Assigned(RaiseFault) and Frame.HadInterruptsEnabled and CurrentThread^.RunsProgram
+    and ((Frame.Rip < PtrUInt(@CodeStart)) or (Frame.Rip >= PtrUInt(@KernelCodeEnd)));
+end;
+
+procedure RaiseInProgram(var Frame: TTrapFrame; Fault: TFault);
+begin
+  Unwind(Frame.Position, LastFaultTrace.Here^);
+  Frame.Redirect(CodePointer(RaiseFault), Ord(Fault), Pointer(Frame.Rsp));
+end;
+
+{ After a page was supplied. Sandboxes stop short of the last ones: other threads cannot survive a fault that finds none. }
+function Supplied(var Frame: TTrapFrame): TEnding;
+begin
+  if (CurrentThread = nil) or not InSandbox or CanSpare(0, ReservedPages div 4) then
+    Exit(Returned);
+  FixUpCopy(Frame.Rip);
+  Result := Kill(Frame, MemoryRanOut, True);
+end;
+
+{ On the thread's own stack. Memory that this core keeps for reuse may do, or other threads may be about to free some. }
+procedure WaitForPage(var Frame: TTrapFrame);
+const
+  LongestWait = 500 * Millisecond;
+var
+  GiveUpAt: TInstant;
+begin
+  GiveUpAt := Min(MonotonicNow + LongestWait, CurrentThread^.KillAt);
+  repeat
+    TrimHeap;
+    TrimStacks;
+    if ResolvePageFault(Frame.Address, Frame.Access) <> NoMemoryForPage then
+      Exit;
+    SleepUntil(MonotonicNow + 5 * Millisecond);
+  until MonotonicNow >= GiveUpAt;
+  RaiseInProgram(Frame, OutOfMemory);
+end;
+
+function HandleShortage(var Frame: TTrapFrame): TEnding;
+var
+  Place: PTrapFrame;
+begin
+  Result := Returned;
+  if FixUpCopy(Frame.Rip) then
+    Exit;
+  { The heap may be in the middle of a change, and raising an exception needs it. }
+  if not (IsInProgram(Frame) and IsMappable(Frame.Address, 1)) then
+    Exit(Kill(Frame, MemoryRanOut, False));
+  Place := Frame.PlaceOnThread;
+  if (GrowStack(PtrUInt(Place), Frame.Rsp) = Grown) and (GrowStack(PtrUInt(Place + 1), Frame.Rsp) = Grown) then
+    ContinueOnThread(Frame, @WaitForPage)
+  else
+    RaiseInProgram(Frame, OutOfMemory);
+end;
+
+function HandleFault(var Frame: TTrapFrame): TEnding;
+begin
+  if Frame.IsPageFault and (Frame.Access <> ExecuteAccess) then
+    case GrowStack(Frame.Address, Frame.Rsp) of
+      Grown: Exit(Supplied(Frame));
+      { A sandbox's stack that overflows inside the kernel may take from its guard until the kernel is done. }
+      Overflown:
+        if not FixUpCopy(Frame.Rip) then
+          Exit(Kill(Frame, StackRanOut, InSandbox and ExtendIntoGuard(Frame.Address)))
+        else
+          Exit(Returned);
+      NoPageLeft: Exit(HandleShortage(Frame));
+    end;
+  if Frame.IsPageFault then
+    case ResolvePageFault(Frame.Address, Frame.Access) of
+      Resolved: Exit(Supplied(Frame));
+      NoMemoryForPage: Exit(HandleShortage(Frame));
+    end;
+  Result := Returned;
+  if FixUpCopy(Frame.Rip) then
+    Exit;
+  if IsInProgram(Frame) then
+    RaiseInProgram(Frame, Frame.TakeFault)
+  else
+    Result := Kill(Frame, Corrupted, False);
+end;
+
+procedure EnforceKill(var Frame: TTrapFrame);
+begin
+  if InSandbox and ((CurrentProcess^.Ending <> Returned) or (MonotonicNow >= CurrentThread^.KillAt)) then
+    Kill(Frame, TimeRanOut, True);
+end;
+
+end.

@@ -1,0 +1,33 @@
+{ How the kernel explains a failure: what happened, on which core, in which thread, and the way there. }
+unit Kernel.Sched.Reports;
+
+{$include kernel.inc}
+
+interface
+
+uses
+  Kernel.Arch.Unwind;
+
+procedure Report(const Parts: array of const; const Trace: TBacktrace);
+
+implementation
+
+uses
+  Kernel.Base.Cores, Kernel.Base.Text, Kernel.Console, Kernel.Sched.Threads;
+
+procedure Report(const Parts: array of const; const Trace: TBacktrace);
+var
+  Index: Integer;
+begin
+  LockConsole;
+  Log(Parts);
+  if CurrentThread = nil then
+    WriteErrorLine(['  on core ', CoreIndex, ', while booting'])
+  else
+    WriteErrorLine(['  on core ', CoreIndex, ', in thread "', CurrentThread^.Name, '"']);
+  for Index := 0 to Trace.Count - 1 do
+    WriteErrorLine(['  ', Hex(PtrUInt(Trace.Addresses[Index]))]);
+  UnlockConsole;
+end;
+
+end.
