@@ -88,7 +88,7 @@ def test_poll_and_select_find_one_among_thousands(cores):
 
 
 @ONE_AND_TWO_CORES
-@pytest.mark.parametrize("name", ["killed_lock_wait"])
+@pytest.mark.parametrize("name", ["snapshot_lock", "snapshot_pipe", "snapshot_folder", "killed_lock_wait"])
 def test_files_and_isolated_handlers(name, cores):
     check_guest(f"calls_{name}.pas", cores=cores)
 

@@ -6,16 +6,13 @@ unit BadCalls;
 
 interface
 
-const
-  MappingSize = 65536;
-
 type
   TPlace = (OnLinux, InGuest, InSandbox);
   { Memory that ends where nothing is mapped. }
   TRegion = (Mapping, Block, Globals, Stack);
 
 var
-  { Nil for a region that is not to be tried. There must be a mapping, of at least MappingSize. }
+  { Nil for a region that is not to be tried. The mapping is this unit's own. }
   EndOf: array[TRegion] of PByte;
 
 procedure TryFileCalls(APlace: TPlace; const Path: string);
@@ -38,12 +35,16 @@ type
   end;
 
 const
+  PageSize = 4096;
+  MappingSize = 16 * PageSize;
   ReadOnlyZeroes: PChar = #0#0#0#0#0#0#0#0#0#0#0#0#0#0#0#0#0#0#0#0#0#0#0#0#0#0#0#0#0#0#0#0;
   RegionNames: array[TRegion] of string = ('a mapping', 'a block', 'the globals', 'the stack');
 
 var
   Place: TPlace;
   WithSockets: Boolean;
+  { A page that cannot be written, pages that can, a page that cannot even be read, and a hole. }
+  Pages: PByte;
 
 function Argument(Role: TRole; Value: Int64; const Bytes: RawByteString = ''): TArgument;
 begin
@@ -173,8 +174,13 @@ var
     Attempt(Index, Prefix + 'wild', Spoiled, $123456789000);
     Attempt(Index, Prefix + 'not canonical', Spoiled, $0123456789ABC000);
     Attempt(Index, Prefix + 'wraps around', Spoiled, -2);
+    Attempt(Index, Prefix + 'protected', Spoiled, TSysParam(PtrUInt(EndOf[Mapping])));
+    Attempt(Index, Prefix + 'unmapped', Spoiled, TSysParam(PtrUInt(EndOf[Mapping] + PageSize)));
     if Role = Output then
-      Attempt(Index, Prefix + 'read-only', Spoiled, TSysParam(PtrUInt(ReadOnlyZeroes)));
+    begin
+      Attempt(Index, Prefix + 'a constant', Spoiled, TSysParam(PtrUInt(ReadOnlyZeroes)));
+      Attempt(Index, Prefix + 'read-only', Spoiled, TSysParam(PtrUInt(Pages)));
+    end;
     for Region in TRegion do
       { Only the mapping can be filled with a text that has no end. }
       if (EndOf[Region] <> nil) and ((Role <> Text) or (Region = Mapping)) then
@@ -357,11 +363,16 @@ procedure TryAll(const Subjects: array of TProcedure; const Path: string);
 var
   Subject: TProcedure;
 begin
+  Pages := FpMmap(nil, MappingSize + 3 * PageSize, PROT_READ or PROT_WRITE, MAP_PRIVATE or MAP_ANONYMOUS, -1, 0);
+  EndOf[Mapping] := Pages + PageSize + MappingSize;
+  Assert((FpMprotect(Pages, PageSize, PROT_READ) = 0) and (FpMprotect(EndOf[Mapping], PageSize, PROT_NONE) = 0));
+  Assert(FpMunmap(EndOf[Mapping] + PageSize, PageSize) = 0);
   MakeRoot(Path);
   for Subject in Subjects do
     Subject();
   RemoveRoot;
   Root := '';
+  FpMunmap(Pages, MappingSize + 2 * PageSize);
 end;
 
 procedure TryFileCalls(APlace: TPlace; const Path: string);

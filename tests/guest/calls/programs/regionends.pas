@@ -1,4 +1,4 @@
-{ Tells BadCalls where a mapping, a block of the heap, the globals and the caller's stack end. }
+{ Tells BadCalls where a block of the heap, the globals and the caller's stack end. }
 unit RegionEnds;
 
 {$mode objfpc}{$H+}
@@ -10,7 +10,7 @@ procedure TryCallsInGuest(Isolated: Boolean);
 implementation
 
 uses
-  BaseUnix, Kernel.Base.Sizes, Kernel.Mem.Vm.Access, BadCalls;
+  Kernel.Base.Sizes, Kernel.Mem.Vm.Access, BadCalls;
 
 var
   Global: Byte;
@@ -27,10 +27,8 @@ procedure TryCallsInGuest(Isolated: Boolean);
 const
   Places: array[Boolean] of TPlace = (InGuest, InSandbox);
 var
-  Pages, Large: Pointer;
+  Large: Pointer;
 begin
-  Pages := FpMmap(nil, MappingSize, PROT_READ or PROT_WRITE, MAP_PRIVATE or MAP_ANONYMOUS, -1, 0);
-  EndOf[Mapping] := EndAbove(Pages);
   Large := GetMem(100000);
   EndOf[Block] := EndAbove(Large);
   EndOf[Globals] := EndAbove(@Global);
@@ -40,7 +38,6 @@ begin
   else
     TryFileCalls(Places[Isolated], ParamStr(1));
   FreeMem(Large);
-  FpMunmap(Pages, MappingSize);
 end;
 
 end.
