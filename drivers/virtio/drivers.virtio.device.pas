@@ -7,11 +7,7 @@ unit Drivers.Virtio.Device;
 interface
 
 uses
-  Drivers.Virtio.Queue;
-
-const
-  { In place of a core, for a queue that is only ever polled. }
-  NoInterrupts = -1;
+  Drivers.Virtio.Queue, Kernel.Base.Cores;
 
 type
   { The device IDs of Virtio 1.2, 5. }
@@ -58,8 +54,8 @@ type
     { Resets the device, and agrees on those of the wanted features that it offers. }
     procedure Negotiate(const Wanted: TFeatures);
     { Makes a queue of at most Limit entries. Its interrupt, once enabled, wakes Core, whose pollers
-      then find the work. Queue must not move. }
-    procedure OpenQueue(out Queue: TVirtQueue; Index, Limit: Integer; Core: Integer = NoInterrupts);
+      then find the work; with NoCore it is only ever polled. Queue must not move. }
+    procedure OpenQueue(out Queue: TVirtQueue; Index, Limit: Integer; Core: Integer = NoCore);
     { After this, queues may be kicked. }
     procedure Start;
     function Configuration8(Offset: Integer): Byte;
@@ -78,8 +74,8 @@ function ReserveContiguous(Bytes: SizeInt): Pointer;
 implementation
 
 uses
-  Drivers.Registers, Kernel.Arch.Cpu, Kernel.Base.Cores, Kernel.Base.Sizes, Kernel.Boot.Faults, Kernel.Mem.Objects,
-  Kernel.Mem.Pages, Kernel.Smp.Messages;
+  Drivers.Registers, Kernel.Arch.Cpu, Kernel.Base.Sizes, Kernel.Boot.Faults, Kernel.Mem.Objects, Kernel.Mem.Pages,
+  Kernel.Smp.Messages;
 
 const
   EventIndex = 29;

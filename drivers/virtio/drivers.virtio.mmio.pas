@@ -15,7 +15,8 @@ function ProbeMmio(Physical: QWord; Line: Integer): PVirtioDevice;
 implementation
 
 uses
-  Drivers.Registers, Drivers.Virtio.Queue, Kernel.Arch.Interrupts, Kernel.Arch.Layout, Kernel.Mem.KernelMap;
+  Drivers.Registers, Drivers.Virtio.Queue, Kernel.Arch.Interrupts, Kernel.Arch.Layout, Kernel.Base.Cores,
+  Kernel.Mem.KernelMap;
 
 const
   { "virt" }
@@ -110,7 +111,7 @@ begin
   Put(QueueReady, 1);
   Queue.Doorbell.Address := Registers + Ord(QueueNotify);
   Queue.Doorbell.Width := Bits32;
-  if Core = NoInterrupts then
+  if Core = NoCore then
     Exit;
   if FListeners = nil then
     RouteInterruptLine(Line, Core, @HandleInterrupt, @Self);

@@ -10,7 +10,8 @@ implementation
 
 uses
   Drivers.Virtio.Bus, Drivers.Virtio.Device, Drivers.Virtio.PacketQueue, Drivers.Virtio.Queue, Kernel.Arch.Layout,
-  Kernel.Base.Sizes, Kernel.Net.Buffer.Packets, Kernel.Net.Link.Devices, Kernel.Net.Link.Ethernet, Kernel.Random;
+  Kernel.Base.Cores, Kernel.Base.Sizes, Kernel.Net.Buffer.Packets, Kernel.Net.Link.Devices, Kernel.Net.Link.Ethernet,
+  Kernel.Random;
 
 const
   { Features. }
@@ -91,7 +92,7 @@ begin
   { Few frames with data at a time let the host work on the first replies while we make the next. With a backlog it
     is busy anyway, and larger bursts save kicks. A program that polls chooses its bursts itself. }
   DataLimit := Limit;
-  if Core <> NoInterrupts then
+  if Core <> NoCore then
     DataLimit := Max(SmallBurst, FReceiving.FinishedCount div 2 - SmallBurst);
   while FReceiving.HasFinished and (Limit > 0) and (DataLimit > 0) do
   begin

@@ -152,7 +152,7 @@ begin
   WriteRegister64(@Common^.QueueDescriptors, PhysicalAddress(Queue.Descriptors));
   WriteRegister64(@Common^.QueueAvailable, PhysicalAddress(Queue.AvailableRing));
   WriteRegister64(@Common^.QueueUsed, PhysicalAddress(Queue.UsedRing));
-  if Core <> NoInterrupts then
+  if Core <> NoCore then
     WriteRegister16(@Common^.QueueVector, VectorFor(Queue, Core));
   Queue.Doorbell.Address := Doorbells + ReadRegister16(@Common^.QueueNotifyOffset) * DoorbellSpacing;
   Queue.Doorbell.Width := Bits16;

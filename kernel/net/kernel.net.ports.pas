@@ -11,7 +11,6 @@ uses
 
 const
   MaxReservedPorts = 1024;
-  NoCore = -1;
 
 type
   { Bit N stands for core N. }
@@ -55,7 +54,8 @@ procedure DeclareReachable;
 implementation
 
 uses
-  Kernel.Base.SpinLocks, Kernel.Console, Kernel.Net.Addresses, Kernel.Net.EphemeralPorts, Kernel.Random;
+  Kernel.Base.Cores, Kernel.Base.SpinLocks, Kernel.Console, Kernel.Net.Addresses, Kernel.Net.EphemeralPorts,
+  Kernel.Random;
 
 var
   Changing: TSpinLock;

@@ -196,7 +196,7 @@ begin
   if (Index < 0) or (Index >= FQueueCount) then
     Refuse('there is no queue %d: card %d was opened with %d', [Index, FIndex, FQueueCount]);
   Result.FRaw := FQueues[Index];
-  if InterlockedCompareExchange(Result.FRaw^.Pool.Core, CoreIndex, Untaken) <> Untaken then
+  if InterlockedCompareExchange(Result.FRaw^.Pool.Core, CoreIndex, NoCore) <> NoCore then
     Refuse('core %d has already taken queue %d of card %d', [Result.FRaw^.Pool.Core, Index, FIndex]);
 end;
 

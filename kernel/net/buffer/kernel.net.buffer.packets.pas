@@ -96,7 +96,7 @@ type
   public
     { The packets, and the bytes of storage in each. }
     Count, Capacity: SizeInt;
-    { The only core that may use it. }
+    { The only core that may use it, once one has taken it. }
     Core: Integer;
     { On zeroed memory that does not move. False if there is no memory. }
     function Init(PacketCount, StorageSize: SizeInt): Boolean;

@@ -14,14 +14,12 @@ const
   MaxFramePieces = 18;
   { One for each of the most cores. }
   MostQueues = 64;
-  { In place of the core of a queue that is only ever polled. }
-  NoInterrupts = -1;
 
 type
   { A pair of receive and transmit rings, for one core at a time. Frames start at the Ethernet header. }
   PNetQueue = ^TNetQueue;
   TNetQueue = object
-    { Whom its interrupts wake. }
+    { Whom its interrupts wake; NoCore if it is only ever polled. }
     Core: Integer;
     constructor Init(OwnerCore: Integer);
     { Adds up to Limit frames to the list, refills the ring and frees the frames that have been sent.

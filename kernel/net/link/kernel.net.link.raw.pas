@@ -12,8 +12,6 @@ uses
 const
   { The room before a new frame: the device's, and after it some for the program's own headers. }
   RawHeadroom = DeviceHeadroom + 112;
-  { In place of a pool's core. }
-  Untaken = -1;
   { The tag of a packet that the program holds. The others have 0. }
   HeldByProgram = 1;
 
@@ -35,7 +33,7 @@ function OpenRawQueues(var Device: TNetDevice; FrameSize: Integer; out Queues: a
 implementation
 
 uses
-  Kernel.Mem.Objects, Kernel.Mem.Vm.Access, Kernel.Net.Link.Ethernet;
+  Kernel.Base.Cores, Kernel.Mem.Objects, Kernel.Mem.Vm.Access, Kernel.Net.Link.Ethernet;
 
 const
   { A quarter each fills the receive and the transmit ring, and the program can hold the rest. }
@@ -118,8 +116,8 @@ begin
     Queues[Index] := AllocateObject(SizeOf(TRawQueue));
     if (Queues[Index] = nil) or not Queues[Index]^.Pool.Init(PoolSize, RawHeadroom + FrameSize) then
       Exit(-ENOMEM);
-    Queues[Index]^.Pool.Core := Untaken;
-    Settings[Index].Core := NoInterrupts;
+    Queues[Index]^.Pool.Core := NoCore;
+    Settings[Index].Core := NoCore;
     Settings[Index].Pool := @Queues[Index]^.Pool;
     Settings[Index].Headroom := RawHeadroom;
   end;
