@@ -52,7 +52,7 @@ end;
 
 function RoundUp(Address, Alignment: PtrUInt): PtrUInt;
 begin
-  Result := (Address + Alignment - 1) and not (Alignment - 1);
+  Result := (Address + (Alignment - 1)) and not (Alignment - 1);
 end;
 
 end.

@@ -16,8 +16,8 @@ function SysMadvise(Address, Size: PtrUInt; Advice: LongInt): TResult;
 implementation
 
 uses
-  Kernel.Arch.Paging, Kernel.Base.Sizes, Kernel.Mem.Vm.Changes, Kernel.Mem.Vm.Mappings, Kernel.Process.Descriptors,
-  Kernel.Process.Files;
+  Kernel.Arch.Layout, Kernel.Arch.Paging, Kernel.Base.Sizes, Kernel.Mem.Vm.Changes, Kernel.Mem.Vm.Mappings,
+  Kernel.Process.Descriptors, Kernel.Process.Files;
 
 const
   MAP_SHARED = $1;
@@ -63,7 +63,7 @@ begin
   Finish := Address;
   Result := Size <= RoundDown(not Address, PageSize);
   if Result then
-    Inc(Finish, RoundUp(Size, PageSize));
+    Finish := Address + RoundUp(Size, PageSize);
 end;
 
 function RefuseFile(Descriptor: LongInt): TResult;
@@ -102,11 +102,12 @@ begin
   if Size = 0 then
     Exit(-EINVAL);
   { No huge pages are set aside, as on a Linux that nobody has told to. }
-  if not FindEnd(0, Size, Size) or (Flags and MAP_HUGETLB <> 0) then
+  if (Size > LowHalfEnd) or (Flags and MAP_HUGETLB <> 0) then
     Exit(-ENOMEM);
   if not (Flags and MAP_TYPE in [MAP_SHARED, MAP_PRIVATE])
     or (PlacementOf(Flags) in [Replacing, NotReplacing]) and (Address mod PageSize <> 0) then
     Exit(-EINVAL);
+  Size := RoundUp(Size, PageSize);
   Kind.Protection := ProtectionOf(DWord(Protection));
   Kind.IsShared := Flags and MAP_TYPE = MAP_SHARED;
   Result := MapRange(RoundDown(Address, PageSize), Size, Kind, PlacementOf(Flags));

@@ -24,7 +24,7 @@ type
     { Private pages read as zeroes afterwards; the second refuses shared ones, and the third takes only those. }
     DiscardPrivate, DiscardOnlyPrivate, DiscardOnlyShared);
 
-{ Gives the mapping's address. It takes no page until one is touched. }
+{ Size is at most LowHalfEnd. Gives the mapping's address. It takes no page until one is touched. }
 function MapRange(Address, Size: PtrUInt; Kind: TMappingKind; Placement: TPlacement): TResult;
 function UnmapRange(Start, Finish: PtrUInt): TResult;
 { As on Linux, a hole in the range gives -ENOMEM: here it ends the work, and in AdviseRange it is passed over. }
@@ -36,8 +36,8 @@ function PopulateRange(Start, Finish: PtrUInt; Access: TAccess): TResult;
 implementation
 
 uses
-  Kernel.Arch.Layout, Kernel.Base.Sizes, Kernel.Mem.PageLists, Kernel.Mem.Pages, Kernel.Mem.PageTables,
-  Kernel.Mem.Stacks, Kernel.Mem.Vm.Faults, Kernel.Mem.Vm.Spaces;
+  Kernel.Arch.Layout, Kernel.Base.Cores, Kernel.Base.Sizes, Kernel.Mem.PageLists, Kernel.Mem.Pages,
+  Kernel.Mem.PageTables, Kernel.Mem.Stacks, Kernel.Mem.Vm.Faults, Kernel.Mem.Vm.Spaces, Kernel.Smp.Tlb;
 
 type
   TRegion = (InMapping, InHeapOrGlobals, InKernel, InHole);
@@ -72,6 +72,23 @@ end;
 function Assign(var Space: TAddressSpace; Start, Finish: PtrUInt; Kind: TMappingKind): Boolean;
 begin
   Result := CanSpare(1, ReservedPages div 2) and OwnMappings(Space) and Space.Mappings.Assign(Start, Finish, Kind);
+end;
+
+{ The list of freed pages lies in those pages, so other cores must have lost their way there first. }
+function DropPages(var Space: TAddressSpace; Start, Finish: PtrUInt; var Freed: TPageList): Boolean;
+var
+  Found: Boolean = False;
+
+  procedure Revoke(var Entry: TEntry);
+  begin
+    Entry := WithProtection(Entry, []);
+    Found := True;
+  end;
+
+begin
+  if (Space.Origin = nil) and (CoreTotal > 1) and VisitPages(Space.Root, Start, Finish, @Revoke, Freed) and Found then
+    ShootDownTlbs;
+  Result := UnmapPages(Space.Root, Start, Finish, Freed);
 end;
 
 function IsFree(var Space: TAddressSpace; Start, Size: PtrUInt): Boolean;
@@ -137,8 +154,6 @@ function MapRange(Address, Size: PtrUInt; Kind: TMappingKind; Placement: TPlacem
         Exit(-EEXIST);
       Exit(Address);
     end;
-    if Size > LowHalfEnd then
-      Exit(-ENOMEM);
     if (Address >= LowestMapping) and IsMappable(Address, Size) and IsFree(Space, Address, Size)
       and ((Placement = AtHint) or (Address + Size <= 2 * GiB)) then
       Result := Address
@@ -159,7 +174,7 @@ function MapRange(Address, Size: PtrUInt; Kind: TMappingKind; Placement: TPlacem
       Exit;
     Start := Result;
     Stale := not IsFree(Space, Start, Size);
-    if not Assign(Space, Start, Start + Size, Kind) or Stale and not UnmapPages(Space.Root, Start, Start + Size, Freed) then
+    if not Assign(Space, Start, Start + Size, Kind) or Stale and not DropPages(Space, Start, Start + Size, Freed) then
       Result := -ENOMEM;
   end;
 
@@ -174,7 +189,7 @@ function UnmapRange(Start, Finish: PtrUInt): TResult;
     Result := Success;
     Stale := not IsFree(Space, Start, Finish - Start);
     if Stale and not (OwnMappings(Space) and Space.Mappings.Remove(Start, Finish)
-      and UnmapPages(Space.Root, Start, Finish, Freed)) then
+      and DropPages(Space, Start, Finish, Freed)) then
       Result := -ENOMEM;
   end;
 
@@ -258,7 +273,7 @@ function AdviseRange(Start, Finish: PtrUInt; Advice: TAdvice): TResult;
       else
       begin
         Stale := True;
-        if (Region = InMapping) and not UnmapPages(Space.Root, Start, Stop, Freed)
+        if (Region = InMapping) and not DropPages(Space, Start, Stop, Freed)
           or (Region = InHeapOrGlobals) and not ZeroPages(Space, Start, Stop) then
           Exit(-EAGAIN);
       end;

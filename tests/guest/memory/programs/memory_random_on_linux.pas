@@ -1,0 +1,9 @@
+program MemoryRandomOnLinux;
+
+uses
+  RandomMappings;
+
+begin
+  MakeRandomCalls;
+  WriteLn('finished');
+end.

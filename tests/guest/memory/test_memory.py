@@ -1,0 +1,40 @@
+"""Address spaces: mappings, protections, pages on first touch, and copy-on-write."""
+
+import re
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from harness import check_guest
+
+
+@pytest.fixture(scope="module")
+def linux(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("linux")
+    source = Path(__file__).with_name("programs") / "memory_random_on_linux.pas"
+    subprocess.run(["fpc", f"-FE{folder}", source], check=True, capture_output=True)
+    return subprocess.check_output([folder / source.stem], text=True).splitlines()[:-1]
+
+
+@pytest.mark.parametrize(("arguments", "times", "cores"), [([], 1, 1), ([], 1, 2), (["isolated"], 2, 2)])
+def test_random_calls_end_as_they_do_on_linux(linux, arguments, times, cores):
+    guest = check_guest("memory_random.pas", "--debug", cores=cores, arguments=arguments)
+    assert guest.output.splitlines()[:-1] == linux * times
+    assert set(re.findall(r"= (-\d+|fault)", "\n".join(linux))) == {"-12", "-14", "-17", "-22", "fault"}
+
+
+@pytest.mark.parametrize("name", ["reservation", "code", "kernel", "many", "copies"])
+def test_on_one_core(name):
+    check_guest(f"memory_{name}.pas", "--debug", memory="16M")
+
+
+@pytest.mark.parametrize("cores", [1, 2])
+@pytest.mark.parametrize("name", ["exhaustion", "snapshot"])
+def test_on_one_core_and_two(name, cores):
+    check_guest(f"memory_{name}.pas", memory="16M", cores=cores)
+
+
+@pytest.mark.parametrize(("name", "cores"), [("shootdown", 2), ("races", 4)])
+def test_on_several_cores(name, cores):
+    check_guest(f"memory_{name}.pas", cores=cores)
