@@ -10,7 +10,7 @@ implementation
 
 uses
   Drivers.NineP.Files, Drivers.NineP.Vnodes, Drivers.Virtio.Bus, Drivers.Virtio.Device, Kernel.Base.Errno,
-  Kernel.Boot.Faults, Kernel.Boot.Launch, Kernel.Fs.Root, Kernel.Fs.Vfs.Vnodes;
+  Kernel.Base.Panics, Kernel.Boot.Launch, Kernel.Fs.Root, Kernel.Fs.Vfs.Vnodes;
 
 const
   MountOption = 'anoa.mount';

@@ -36,7 +36,7 @@ procedure EnumeratePci(Visit: TPciVisitor);
 implementation
 
 uses
-  Kernel.Arch.Cpu, Kernel.Boot.Faults, Kernel.Mem.KernelMap;
+  Kernel.Arch.Cpu, Kernel.Base.Panics, Kernel.Mem.KernelMap;
 
 const
   AddressPort = $CF8;

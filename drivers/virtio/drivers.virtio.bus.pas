@@ -15,7 +15,7 @@ function FindVirtioDevice(Kind: TDeviceKind; Index: Integer = 0): PVirtioDevice;
 implementation
 
 uses
-  Drivers.Acpi.Aml, Drivers.Pci, Drivers.Virtio.Mmio, Drivers.Virtio.Pci, Kernel.Arch.Acpi, Kernel.Boot.Faults,
+  Drivers.Acpi.Aml, Drivers.Pci, Drivers.Virtio.Mmio, Drivers.Virtio.Pci, Kernel.Arch.Acpi, Kernel.Base.Panics,
   Kernel.Boot.Launch;
 
 const

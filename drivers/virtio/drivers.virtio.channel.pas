@@ -11,7 +11,7 @@ interface
 implementation
 
 uses
-  Drivers.Virtio.Bus, Drivers.Virtio.Device, Drivers.Virtio.Queue, Kernel.Arch.Layout, Kernel.Boot.Faults,
+  Drivers.Virtio.Bus, Drivers.Virtio.Device, Drivers.Virtio.Queue, Kernel.Arch.Layout, Kernel.Base.Panics,
   Kernel.Boot.Launch, Kernel.Console;
 
 const

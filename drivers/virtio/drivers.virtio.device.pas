@@ -74,7 +74,7 @@ function ReserveContiguous(Bytes: SizeInt): Pointer;
 implementation
 
 uses
-  Drivers.Registers, Kernel.Arch.Cpu, Kernel.Base.Sizes, Kernel.Boot.Faults, Kernel.Mem.Objects, Kernel.Mem.Pages,
+  Drivers.Registers, Kernel.Arch.Cpu, Kernel.Base.Panics, Kernel.Base.Sizes, Kernel.Mem.Objects, Kernel.Mem.Pages,
   Kernel.Smp.Messages;
 
 const

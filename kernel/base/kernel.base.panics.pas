@@ -1,5 +1,5 @@
 { Lets the lowest units give up. Reporting needs those very units, so the linker makes this connection, to
-  Kernel.Boot.Faults, and no unit uses another in a circle. }
+  Kernel.Boot.Panics, and no unit uses another in a circle. }
 unit Kernel.Base.Panics;
 
 {$include kernel.inc}

@@ -10,7 +10,7 @@ procedure SetUpTraps;
 implementation
 
 uses
-  Kernel.Arch.Apic, Kernel.Arch.Interrupts, Kernel.Arch.Traps, Kernel.Base.Text, Kernel.Boot.Faults, Kernel.Mem.Stacks,
+  Kernel.Arch.Apic, Kernel.Arch.Interrupts, Kernel.Arch.Traps, Kernel.Base.Text, Kernel.Boot.Panics, Kernel.Mem.Stacks,
   Kernel.Process, Kernel.Process.Faults, Kernel.Sched.Watchdog, Kernel.Smp.Ipi;
 
 const

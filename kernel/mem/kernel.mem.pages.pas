@@ -31,7 +31,7 @@ function MemoryIsShort: Boolean;
 function PageTotal: SizeInt;
 function FreePageTotal: SizeInt;
 function FreePagesOn(Core: Integer): SizeInt;
-{ For set-up that cannot go on. Like Panic, it lies in Kernel.Boot.Faults. }
+{ For set-up that cannot go on. Like Panic, it lies in Kernel.Boot.Panics. }
 procedure FailForLackOfMemory; noreturn; external name 'anoa_fail_for_lack_of_memory';
 
 implementation

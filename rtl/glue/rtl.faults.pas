@@ -23,7 +23,7 @@ procedure ReportException(const Context: string);
 implementation
 
 uses
-  Kernel.Arch.Traps, Kernel.Arch.Unwind, Kernel.Boot.Faults, Kernel.Process.Faults, Kernel.Sched.Reports, Rtl.Overrides;
+  Kernel.Arch.Traps, Kernel.Arch.Unwind, Kernel.Boot.Panics, Kernel.Process.Faults, Kernel.Sched.Reports, Rtl.Overrides;
 
 const
   UnhandledExceptionCode = 217;

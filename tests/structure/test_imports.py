@@ -1,4 +1,4 @@
-"""Imports run one way: examples -> services -> rtl -> kernel, and drivers -> kernel."""
+"""Imports run one way: examples -> services -> rtl -> kernel, drivers -> kernel, and so between their folders."""
 
 import re
 
@@ -10,7 +10,15 @@ MAY_USE = {
     "kernel": {"kernel"},
     "drivers": {"drivers", "kernel"},
     "rtl": {"rtl", "kernel"},
-    "services": {"services", "rtl", "kernel"},
+    "services": {"services", "rtl"},
+}
+# Each layer's folders, lowest first.
+ORDER = {
+    "kernel": """base arch smp mem mem/vm mem/heap console random sched process boot fs/vfs fs/tmpfs fs
+        net/buffer net net/link net/ip net/tcp net/udp net/dhcp net/vsock net/percore net/socket event linux""",
+    "drivers": ". pci acpi virtio ninep power",
+    "rtl": "glue glue/shadows anoa",
+    "services": ". http/core http/h1 http/middleware http json redis",
 }
 # These would bring managed types, exceptions or the program's heap into the kernel.
 STOCK_UNITS_OF_PROGRAMS = {"sysutils", "classes", "math", "strutils", "dateutils", "fgl", "contnrs", "syncobjs"}
@@ -42,6 +50,39 @@ def test_a_layer_uses_only_those_below_it(layer):
     assert [(name, unit) for name, unit in imports if LAYER_OF_UNIT.get(unit, layer) not in MAY_USE[layer]] == []
 
 
+def folder_of(source):
+    return str(source.parent.relative_to(ROOT / LIBRARY[source]))
+
+
+def imports_between_folders(layer):
+    folders = {source.stem: folder_of(source) for source in sources_of(layer)}
+    for source in sources_of(layer):
+        for unit in sorted(used_units(source) & folders.keys()):
+            yield source.stem, unit, folder_of(source), folders[unit]
+
+
+@pytest.mark.parametrize("layer", LAYERS)
+def test_a_folder_uses_only_those_below_it(layer):
+    order = ORDER[layer].split()
+    assert {folder_of(source) for source in sources_of(layer)} == set(order)
+    imports = imports_between_folders(layer)
+    assert [(name, unit) for name, unit, own, other in imports if order.index(other) > order.index(own)] == []
+
+
+def test_middleware_knows_nothing_of_http_1():
+    assert ("http/middleware", "http/h1") not in {folders[2:] for folders in imports_between_folders("services")}
+
+
+def test_services_use_only_public_units():
+    private = {unit for unit, layer in LAYER_OF_UNIT.items() if layer != "services" and not unit.startswith("anoa.")}
+    assert [source.name for source in sources_of("services") if used_units(source) & private] == []
+
+
+@pytest.mark.parametrize("layer", ["kernel", "drivers"])
+def test_the_kernel_uses_no_stock_unit(layer):
+    assert [source.name for source in sources_of(layer) if used_units(source) - LAYER_OF_UNIT.keys()] == []
+
+
 @pytest.mark.parametrize("layer", ["kernel", "drivers"])
 def test_the_kernel_is_written_without_the_program_s_libraries(layer):
     assert [source.name for source in sources_of(layer) if used_units(source) & STOCK_UNITS_OF_PROGRAMS] == []
@@ -68,3 +109,5 @@ def test_a_unit_s_name_tells_its_file_and_its_layer():
         assert re.match(r"\s*unit\s+([\w.]+)", pascal_code(source))[1].lower() == source.stem
         prefixes = {layer, "anoa", *SHADOWS} if layer in ("rtl", "services") else {layer}
         assert source.stem.partition(".")[0] in prefixes, source
+        if layer != "rtl" and source.stem.startswith(layer):
+            assert f"{source.stem}.".startswith(f"{'.'.join(source.parent.relative_to(ROOT).parts)}."), source

@@ -29,7 +29,7 @@ procedure ExpectAddress(Expected: Boolean);
 implementation
 
 uses
-  Kernel.Base.Cores, Kernel.Base.Errno, Kernel.Base.Sizes, Kernel.Boot.Faults, Kernel.Boot.Launch,
+  Kernel.Base.Cores, Kernel.Base.Errno, Kernel.Base.Panics, Kernel.Base.Sizes, Kernel.Boot.Launch,
   Kernel.Net.PerCore.Poller, Kernel.Net.Ports, Kernel.Sched.RemoteCalls, Kernel.Sched.Waiting;
 
 const

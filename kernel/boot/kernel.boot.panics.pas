@@ -1,5 +1,5 @@
 { Failures that end the machine. }
-unit Kernel.Boot.Faults;
+unit Kernel.Boot.Panics;
 
 {$include kernel.inc}
 

@@ -2,7 +2,7 @@
   registers for both (ACPI 6.5, 4.8.3). microvm is "hardware-reduced": it has a sleep register, and
   reports the button through a Generic Event Device (5.6.9). }
 {%link-when always}
-unit Drivers.Acpi.Power;
+unit Drivers.Power.Acpi;
 
 {$include kernel.inc}
 
