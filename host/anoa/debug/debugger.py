@@ -21,6 +21,8 @@ def _start_up(stub: str) -> list[str]:
     commands = [
         f"python import sys; sys.path.insert(0, {str(PACKAGE.parent)!r})",
         "python import anoa.debug.gdb_commands; del sys.path[0]",
+        # To find a routine's first line gdb reads its code, which the guest has not mapped yet.
+        "set trust-readonly-sections on",
         f"target remote {stub}",
         # A software breakpoint would be overwritten as the firmware loads the image.
         "thbreak main",
