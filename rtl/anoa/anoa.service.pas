@@ -137,7 +137,7 @@ type
     { What StartService was given. All instances share it, and none owns it. }
     property Settings: TObject read FSettings;
     property ConnectionCount: Integer read GetConnectionCount;
-    { Of this instance, however they come: a client beyond it is reset at once, and Connect and HandOver fail. }
+    { With so many open, a new client is reset at once and HandOver fails. Connect counts, but is never refused. }
     property MaxConnections: Integer read GetMaxConnections write SetMaxConnections;
   end;
 
@@ -219,10 +219,10 @@ procedure WaitForShutdown;
 implementation
 
 uses
-  SysUtils, Anoa.Cores, Kernel.Base.Cores, Kernel.Base.Errno, Kernel.Boot.Shutdown, Kernel.Event.Instances,
-  Kernel.Mem.Objects, Kernel.Mem.Vm.Access, Kernel.Net.Buffer.Packets, Kernel.Net.Udp.Mailboxes, Kernel.Sched.Threads,
-  Rtl.Endpoints, Rtl.Service.Dispatch, Rtl.Service.Input, Rtl.Service.Sandboxes, Rtl.Service.Stop,
-  Rtl.Service.Workers;
+  SysUtils, Anoa.Cores, Kernel.Base.Cores, Kernel.Base.Errno, Kernel.Base.Sizes, Kernel.Boot.Shutdown,
+  Kernel.Event.Instances, Kernel.Mem.Objects, Kernel.Mem.Vm.Access, Kernel.Net.Buffer.Packets, Kernel.Net.Udp.Mailboxes,
+  Kernel.Sched.Threads, Rtl.Endpoints, Rtl.Service.Dispatch, Rtl.Service.Input, Rtl.Service.Sandboxes, Rtl.Service.Stop,
+  Rtl.Service.Workers, Rtl.Tasks;
 
 {$warn 5024 off: the default handlers ignore their arguments}
 
@@ -296,10 +296,17 @@ begin
   ReadInput(@FState, PByte(Result), Length(Result));
 end;
 
+{ A copy finds the end of a buffer only by running into it. A short one within a page fails at its first byte. }
 function TConnection.Read(out Buffer; Count: SizeInt): SizeInt;
+const
+  ShortRead = 64;
 begin
   CheckCore;
   CheckNotNegative('The count to read', Count, High(SizeInt));
+  Count := Min(Count, FState.Available);
+  if ((Count > ShortRead) or (SizeInt(PtrUInt(@Buffer) mod PageSize) + Count > PageSize))
+    and not CanCopyOut(@Buffer, Count) then
+    RaiseBadBuffer(@Buffer, Count);
   Result := ReadInput(@FState, @Buffer, Count);
 end;
 
@@ -665,11 +672,8 @@ var
 begin
   Forbid('Connect');
   Remote := ToEndpoint(Address, Port);
-  if not LocalInstanceOf(Self)^.Reserve then
-    raise EServiceError.CreateFmt('Cannot connect to %s:%d: %s has reached its MaxConnections of %d',
-      [Address, Port, ClassName, MaxConnections]);
+  LocalInstanceOf(Self);
   Error := Dial(Remote, DeadlineAfter(TimeoutMs), Stream);
-  FInstance^.EndReservation;
   if Error = Success then
   begin
     Connection := AdoptStream(FInstance, Stream, []);
@@ -809,7 +813,12 @@ end;
 destructor TServiceTimer.Destroy;
 begin
   if (FTimer <> nil) and not InSandbox then
+  begin
+    { A wild FTimer must fault here, where that raises an exception, and not in the kernel. }
+    CheckCore(FTimer^.Core);
     FTimer^.Abandon;
+    FTimer := nil;
+  end;
   LeaveKernel;
   inherited Destroy;
 end;

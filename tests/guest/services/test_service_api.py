@@ -27,6 +27,10 @@ def test_a_bad_buffer_has_no_effect():
     check_guest("service_bad_buffers.pas", memory="18M")
 
 
+def test_an_instance_at_its_limit_can_connect():
+    check_guest("service_proxy_limit.pas")
+
+
 def test_misuse_is_named():
     assert check_guest("service_misuse.pas", "--debug").errors == ""
 

@@ -44,7 +44,7 @@ type
     procedure OnWritable(Connection: TConnection); override;
   end;
 
-  TImpatient = class(TMicroservice)
+  TShortTimeout = class(TMicroservice)
     procedure OnAccept(Connection: TConnection); override;
     procedure OnTimeout(Connection: TConnection); override;
   end;
@@ -138,13 +138,13 @@ begin
   Connection.Close;
 end;
 
-procedure TImpatient.OnAccept(Connection: TConnection);
+procedure TShortTimeout.OnAccept(Connection: TConnection);
 begin
   Check((Connection.TimeoutMs = 0) and not Connection.KeepOpen and not Connection.Busy, 'the old settings are gone');
   Connection.TimeoutMs := 1;
 end;
 
-procedure TImpatient.OnTimeout(Connection: TConnection);
+procedure TShortTimeout.OnTimeout(Connection: TConnection);
 begin
   Connection.Write('timed out'#10);
 end;
@@ -292,7 +292,7 @@ begin
     'data': Data;
     'limit': Limit;
     'writable': CheckEqual(Enter(TStreamer).Line, 'writable', 'OnWritable tells of what was pending before');
-    'timeout': CheckEqual(Enter(TImpatient).Line, 'timed out', 'the timeout is the new service''s');
+    'timeout': CheckEqual(Enter(TShortTimeout).Line, 'timed out', 'the timeout is the new service''s');
     'draining': Draining;
     'connect-after-start': ConnectAfterStart;
     'connect-in-on-start': ConnectInOnStart;

@@ -124,8 +124,24 @@ begin
   CheckRefused(@WriteString, Edge - 16, 17, Violation);
 end;
 
-procedure CheckReading;
+procedure CheckNothingIsWritten(Start: PByte; Room, BadCount: SizeInt);
+var
+  Index: SizeInt;
 begin
+  FillChar(Start^, Room, 0);
+  CheckRefused(@ReadBuffer, Start, BadCount, Violation);
+  for Index := 0 to Room - 1 do
+    CheckEqual(Start[Index], 0, 'nothing is written');
+end;
+
+procedure CheckReading;
+var
+  OnStack: array[1..100] of Byte;
+begin
+  CheckNothingIsWritten(Edge - 10, 10, 11);
+  CheckNothingIsWritten(Edge - 9000, 9000, 9001);
+  Check(not CanCopyOut(@OnStack, Kept.Available), 'the bytes would run off the top of the stack');
+  CheckNothingIsWritten(@OnStack, SizeOf(OnStack), Kept.Available);
   CheckRefused(@ReadBuffer, nil, 1, Violation);
   CheckRefused(@ReadBuffer, Pointer(Kept), 8, Violation);
   CheckRefused(@ReadBuffer, Edge - 10, 11, Violation);

@@ -47,12 +47,10 @@ end;
 begin
   StartService(TEcho, 7);
   Caller := TCaller(StartService(TCaller, 0, [0]).Local);
-  Caller.MaxConnections := 1;
   CheckRaises(@ConnectToClosedPort, '127.0.0.1:9: connection refused');
   CheckRaises(@ConnectToName, '"example.test" is not an IPv4 address');
   ConnectToEcho;
   Check((Connection.RemoteAddress = '127.0.0.1') and (Connection.RemotePort = 7), 'the peer is named');
-  CheckRaises(@ConnectToEcho, 'TCaller has reached its MaxConnections of 1');
   CheckRaises(@ConsumeTooMuch, 'is 1, but must be from 0 to 0');
   CheckRaises(@FreeConnection, 'call Close');
   Connection.Write('hello');
