@@ -56,7 +56,7 @@ type
     function Closed: Boolean;
   end;
 
-  { Lends objects, such as client connections, to the threads of the core that made them. }
+  { Objects, such as client connections, that the threads of the core that made them take turns to use. }
   generic TPool<T: class> = class
   public type
     TMakeFunction = function: T;
@@ -65,7 +65,7 @@ type
     TCorePool = record
       Idle: array of T;
       IdleCount: Integer;
-      Loans: TSemaphore;
+      InUse: TSemaphore;
     end;
     TCorePools = specialize TPerCore<TCorePool>;
   strict private
@@ -73,14 +73,14 @@ type
     FMakeMethod: TMakeMethod;
     FLimit: Integer;
     FPools: TCorePools;
-    procedure EndLoan;
+    procedure ReleasePlace;
   public
     { Each core makes at most Limit objects, as they are needed. }
     constructor Create(Make: TMakeFunction; Limit: Integer); overload;
     constructor Create(Make: TMakeMethod; Limit: Integer); overload;
-    { Frees the objects that are not lent. }
+    { Frees the objects that are idle. }
     destructor Destroy; override;
-    { Waits while all are lent. }
+    { Waits while all are in use. }
     function Borrow: T;
     procedure Return(Item: T);
     { Instead of Return, for one that is broken: frees it. }
@@ -190,12 +190,15 @@ end;
 function TChannel.Put(const Value: T; TimeoutMs: Integer): Boolean;
 var
   Slot: SizeInt;
+  Copied: T;
 begin
+  { A bad pointer must raise before a slot is claimed: one that is never passed on would block the channel. }
+  Copied := Value;
   Slot := FRing.Claim(Sending, TimeoutMs);
   Result := Slot <> NoSlot;
   if not Result then
     Exit;
-  FValues[Slot] := Value;
+  FValues[Slot] := Copied;
   FRing.PassOn(Sending, Slot);
 end;
 
@@ -213,9 +216,9 @@ function TChannel.Receive(out Value: T; TimeoutMs: Integer): Boolean;
 var
   Slot: SizeInt;
 begin
+  Value := Default(T);
   Slot := FRing.Claim(Receiving, TimeoutMs);
   Result := Slot <> NoSlot;
-  Value := Default(T);
   if not Result then
     Exit;
   Value := FValues[Slot];
@@ -262,7 +265,7 @@ var
   Pool: ^TCorePool;
 begin
   Pool := FPools.Local;
-  Pool^.Loans.Acquire(FLimit);
+  Pool^.InUse.Acquire(FLimit);
   if Pool^.IdleCount > 0 then
   begin
     Dec(Pool^.IdleCount);
@@ -274,23 +277,23 @@ begin
     else
       Result := FMakeMethod();
   except
-    EndLoan;
+    ReleasePlace;
     raise;
   end;
 end;
 
-procedure TPool.EndLoan;
+procedure TPool.ReleasePlace;
 begin
-  if FPools.Local^.Loans.Held = 0 then
+  if FPools.Local^.InUse.Held = 0 then
     raise EInvalidOpException.CreateFmt('core %d gives back an object that it has not borrowed', [CurrentCore]);
-  FPools.Local^.Loans.Release;
+  FPools.Local^.InUse.Release;
 end;
 
 procedure TPool.Return(Item: T);
 var
   Pool: ^TCorePool;
 begin
-  EndLoan;
+  ReleasePlace;
   Pool := FPools.Local;
   if Pool^.IdleCount = Length(Pool^.Idle) then
     SetLength(Pool^.Idle, 2 * Pool^.IdleCount + 4);
@@ -300,7 +303,7 @@ end;
 
 procedure TPool.Discard(Item: T);
 begin
-  EndLoan;
+  ReleasePlace;
   Item.Free;
 end;
 

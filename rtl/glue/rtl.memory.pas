@@ -3,6 +3,7 @@ unit Rtl.Memory;
 
 {$include anoa.inc}
 {$implicitexceptions off}
+{$warn 6058 error: IsBlockInUse must be inlined}
 
 interface
 
@@ -48,7 +49,9 @@ function Release(Block: Pointer): PtrUInt; public name StockFreeMem;
 begin
   if Block = nil then
     Exit(0);
-  Result := FreeBlock(Block);
+  Result := 0;
+  if IsBlockInUse(Block) then
+    Result := FreeBlock(Block);
   if Result = 0 then
     RaiseRunError(InvalidPointerError);
 end;
@@ -67,6 +70,8 @@ begin
   Result := nil;
   if Size > 0 then
   begin
+    if (Block <> nil) and not IsBlockInUse(Block) then
+      RaiseRunError(InvalidPointerError);
     if (Block <> nil) and ResizeBlock(Block, Size) then
       Exit(Block);
     Result := Allocate(Size);
@@ -86,6 +91,8 @@ end;
 
 function Measure(Block: Pointer): PtrUInt; public name StockMemSize;
 begin
+  if not IsBlockInUse(Block) then
+    RaiseRunError(InvalidPointerError);
   Result := SizeOfBlock(Block);
 end;
 
@@ -128,7 +135,7 @@ begin
   Manager.FreeMem := @Release;
   Manager.FreeMemSize := @ReleaseSized;
   Manager.ReAllocMem := @Reallocate;
-  Manager.MemSize := @SizeOfBlock;
+  Manager.MemSize := @Measure;
   Manager.GetFPCHeapStatus := @DescribeHeap;
   Manager.GetHeapStatus := @DescribeHeapIn32Bits;
   SetMemoryManager(Manager);

@@ -207,13 +207,16 @@ end;
 procedure SetName(Id: TThreadID; const Name: AnsiString);
 var
   Handle: PHandle;
+  Copied: TThreadName;
 begin
+  { A wild string must raise before the lock is taken. }
+  Copied := Name;
   if (Id = High(TThreadID)) or (Id = OwnId) then
-    CurrentThread^.Name := Name;
+    CurrentThread^.Name := Copied;
   HandlesLock.Acquire;
   Handle := LinkTo(Id)^;
   if (Handle <> nil) and (Handle^.Ended = 0) then
-    Handle^.Thread^.Name := Name;
+    Handle^.Thread^.Name := Copied;
   HandlesLock.Release;
 end;
 

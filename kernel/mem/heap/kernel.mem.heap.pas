@@ -6,6 +6,17 @@ unit Kernel.Mem.Heap;
 
 interface
 
+uses
+  Kernel.Arch.Layout, Kernel.Mem.Heap.Spans, Kernel.Mem.Slabs;
+
+type
+  { How a block starts while it is free, or on its way home. }
+  PFreeBlock = ^TFreeBlock;
+  TFreeBlock = record
+    Next: PFreeBlock;
+    Seal: PtrUInt;
+  end;
+
 procedure SetUpHeaps;
 function PrepareHeap(Core: Integer): Boolean;
 
@@ -13,6 +24,9 @@ function PrepareHeap(Core: Integer): Boolean;
 function AllocateBlock(Size: SizeUInt): Pointer;
 { For a small block that the run-time library cannot do without. }
 function AllocateFromReserve(Size: SizeUInt): Pointer;
+{ The next three routines take only a block that has passed this test. It faults if the address is in a heap's range
+  but not mapped, and is inline so that the fault is the caller's: in the run-time library that is an exception. }
+function IsBlockInUse(Block: Pointer): Boolean; inline;
 { On any core. Returns the block's size, or 0 if it can tell that this is no block in use. }
 function FreeBlock(Block: Pointer): SizeUInt;
 { At least what was asked for. }
@@ -30,9 +44,8 @@ function HeapBytesOn(Core: Integer): SizeInt;
 implementation
 
 uses
-  Kernel.Arch.Clock, Kernel.Arch.Cpu, Kernel.Arch.Layout, Kernel.Base.Cores, Kernel.Base.Sizes, Kernel.Base.Time,
-  Kernel.Mem.Heap.Spans, Kernel.Mem.Slabs, Kernel.Mem.Stacks, Kernel.Mem.Vm.Spaces, Kernel.Smp.Mailboxes,
-  Kernel.Smp.Messages;
+  Kernel.Arch.Clock, Kernel.Arch.Cpu, Kernel.Base.Cores, Kernel.Base.Sizes, Kernel.Base.Time, Kernel.Mem.Stacks,
+  Kernel.Mem.Vm.Spaces, Kernel.Smp.Mailboxes, Kernel.Smp.Messages;
 
 type
   PHeap = ^THeap;
@@ -55,7 +68,6 @@ begin
   Result := PHeap(HeapsStart + Core * HeapRangeSize);
 end;
 
-{ Far above any core's number if the address is not in a heap. }
 function HomeOf(Block: Pointer): SizeUInt; inline;
 begin
   Result := (PtrUInt(Block) xor HeapsStart) div HeapRangeSize;
@@ -79,6 +91,15 @@ begin
     HeapOf(Core)^.Spans.RangeStart := PtrUInt(HeapOf(Core));
 end;
 
+procedure SealFreeBlocks(Block: PFreeBlock);
+begin
+  while Block <> nil do
+  begin
+    Block^.Seal := SealOf(Block);
+    Block := Block^.Next;
+  end;
+end;
+
 { A slab gets its pages one at a time, so a size that is seldom used costs little. }
 function FindSlab(var Heap: THeap; SizeClass: TSizeClass): PSlab;
 var
@@ -92,6 +113,7 @@ begin
       if Result = nil then
         Exit;
       Result^.Start(SizeClass);
+      PSpan(Result)^.Reciprocal := High(DWord) div DWord(Result^.BlockSize) + 1;
       Heap.Slabs.Add(Result);
     end;
     if Result^.FreeBlocks <> nil then
@@ -100,7 +122,10 @@ begin
     if Needed > SmallestSlot then
       Heap.Slabs.Remove(Result)
     else if Heap.Spans.Grow(PSpan(Result), Needed) then
-      Result^.Cut(RoundUp(Needed, PageSize))
+    begin
+      Result^.Cut(RoundUp(Needed, PageSize));
+      SealFreeBlocks(Result^.FreeBlocks);
+    end
     else
       Exit(nil);
   until False;
@@ -125,8 +150,12 @@ begin
     Slab^.FreeBlocks := nil;
     Slab^.BlockSize := 0;
     Slab^.BlocksInUse := 1;
+    { To IsBlockInUse it is a slab in which only one offset is valid. }
+    Slab^.CutUpTo := SlabHeaderSize + 1;
+    PSpan(Slab)^.Reciprocal := 1;
     Result := Pointer(Slab) + SlabHeaderSize;
   end;
+  PFreeBlock(Result)^.Seal := 0;
   Inc(Heap.BytesInUse, SizeOfBlock(Result));
 end;
 
@@ -180,10 +209,25 @@ begin
     if (Slab <> nil) and (Slab^.FreeBlocks <> nil) then
     begin
       Inc(Heap^.BytesInUse, Slab^.BlockSize);
-      Exit(Slab^.Take);
+      Result := Slab^.Take;
+      PFreeBlock(Result)^.Seal := 0;
+      Exit;
     end;
   end;
   Result := AllocateSlowly(Heap^, Size);
+end;
+
+function IsBlockInUse(Block: Pointer): Boolean;
+var
+  Span: PSpan;
+  Offset: PtrUInt;
+begin
+  Span := SpanOf(Block);
+  Offset := Word(PtrUInt(Block));
+  Result := (PtrUInt(Block) xor HeapsStart < HeapsEnd - HeapsStart) and (Span^.Seal = SealOf(Span))
+    and (Offset >= SlabHeaderSize) and (Offset < DWord(Span^.Slab.CutUpTo))
+    and (DWord((Offset - SlabHeaderSize) * Span^.Reciprocal) < Span^.Reciprocal)
+    and (PFreeBlock(Block)^.Seal <> SealOf(Block));
 end;
 
 function SizeOfBlock(Block: Pointer): SizeUInt;
@@ -203,8 +247,6 @@ end;
 
 function SendHome(Block: Pointer): SizeUInt;
 begin
-  if HomeOf(Block) >= SizeUInt(CoreTotal) then
-    Exit(0);
   Result := SizeOfBlock(Block);
   if not IsCopy and Returns.OnCore(HomeOf(Block))^.Blocks.Push(Block) then
     WakeCore(HomeOf(Block));
@@ -215,12 +257,14 @@ var
   Heap: PHeap;
   Slab: PSlab;
 begin
+  PFreeBlock(Block)^.Seal := SealOf(Block);
   Heap := HeapOf(CoreIndex);
   { Not HeapOf(HomeOf(Block)): Free Pascal 3.2.2 miscompiles a shift right and back by 32 bits or more. }
   if RoundDown(PtrUInt(Block), HeapRangeSize) <> PtrUInt(Heap) then
     Exit(SendHome(Block));
   Slab := @SpanOf(Block)^.Slab;
-  if (Slab^.BlocksInUse = 0) or (Slab^.FreeBlocks = Block) or (PtrUInt(Block) mod BlockAlignment <> 0) then
+  { A program that writes to a freed block may have broken its seal. }
+  if (Slab^.BlocksInUse = 0) or (Slab^.FreeBlocks = Block) then
     Exit(0);
   Result := Slab^.BlockSize;
   if Result = 0 then

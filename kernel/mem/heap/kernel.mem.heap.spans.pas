@@ -27,6 +27,10 @@ type
     { A BlockSize of 0 marks one large block. }
     Slab: TSlab;
     Committed: SizeInt;
+    { SealOf the span. It tells this record from the bytes of a large block. }
+    Seal: PtrUInt;
+    { 2^32 / BlockSize, rounded up: multiplying by it tests for a multiple of BlockSize without a division. }
+    Reciprocal: DWord;
     Order: TOrder;
     function SlotSize: SizeInt; inline;
   end;
@@ -51,7 +55,11 @@ type
     procedure Trim;
   end;
 
+{$if SizeOf(TSpan) > SlabHeaderSize} {$error A span's record overlaps its first block} {$endif}
+
 function SpanOf(Block: Pointer): PSpan; inline;
+{ A value that a program has no reason to store at this place. }
+function SealOf(Place: Pointer): PtrUInt; inline;
 
 implementation
 
@@ -61,6 +69,11 @@ uses
 function SpanOf(Block: Pointer): PSpan;
 begin
   Result := PSpan(PtrUInt(Block) and not PtrUInt(SmallestSlot - 1));
+end;
+
+function SealOf(Place: Pointer): PtrUInt;
+begin
+  Result := PtrUInt(PtrInt(Place) xor -$5EA1ED07);
 end;
 
 function TSpan.SlotSize: SizeInt;
@@ -111,6 +124,7 @@ begin
   if (Slot = 0) or not Commit(Slot, Slot + RoundUp(Bytes, PageSize)) then
     Exit(nil);
   Result := PSpan(Slot);
+  Result^.Seal := SealOf(Result);
   Result^.Order := Order;
   Result^.Committed := RoundUp(Bytes, PageSize);
 end;
