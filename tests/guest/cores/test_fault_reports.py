@@ -77,4 +77,5 @@ def test_debug_build_checks_the_heap(kind, message):
 
 def test_kernel_passes_its_own_range_and_overflow_checks():
     check_guest("core_heapchecks.pas", "--debug")
-    check_guest("core_threading.pas", "--debug", cores=2)
+    for name in ("thread_sharing", "thread_gate", "thread_stacks"):
+        check_guest(f"{name}.pas", "--debug", cores=2)

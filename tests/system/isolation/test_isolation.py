@@ -64,8 +64,9 @@ def test_pipelined_split_and_large_requests(guest):
 
 
 def test_overlapping_requests_do_not_see_each_other(guest):
+    last = metric(guest, "changes_total") + 80
     with ThreadPoolExecutor(40) as pool:
-        answers = list(pool.map(lambda n: ask(guest, f"/change?name=n{n}&sleep=100"), range(80)))
+        answers = list(pool.map(lambda n: ask(guest, f"/change?name=n{n}&last={last}"), range(80)))
     assert answers == [changed(f"n{n}") for n in range(80)]
 
 

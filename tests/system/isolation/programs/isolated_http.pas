@@ -22,7 +22,18 @@ threadvar
 
 function State: string;
 begin
-  Result := Format('%d %s %d %s %s', [Counter, Names.CommaText, Own, OnOtherCore, DefaultFormatSettings.DecimalSeparator]);
+  Result := Format('%d %s %d %s %s',
+    [Counter, Names.CommaText, Own, OnOtherCore, DefaultFormatSettings.DecimalSeparator]);
+end;
+
+{ Holds this request until several more have made their changes, or the last one has. }
+procedure AwaitLaterChanges(Last: Int64);
+var
+  Enough: Int64;
+begin
+  Enough := Served.Value + 16;
+  while (Served.Value < Enough) and (Served.Value < Last) do
+    Sleep(1);
 end;
 
 procedure Change(Request: THttpRequest; Response: THttpResponse);
@@ -37,8 +48,8 @@ begin
   OnOtherCore := 'changed';
   DefaultFormatSettings.DecimalSeparator := ',';
   Lock.Enter;
-  if Request.Query['sleep'] <> '' then
-    Sleep(StrToInt(Request.Query['sleep']));
+  if Request.Query['last'] <> '' then
+    AwaitLaterChanges(StrToInt(Request.Query['last']));
   Response.Header('Core', IntToStr(CurrentCore)).Send(Before + ' > ' + State);
 end;
 

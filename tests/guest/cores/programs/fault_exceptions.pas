@@ -1,8 +1,8 @@
 { Faults that a program survives, on every core. }
-program CoreFaults;
+program FaultExceptions;
 
 uses
-  SysUtils, BaseUnix, Anoa.Cores, GuestChecks;
+  SysUtils, Anoa.Cores, GuestChecks;
 
 var
   Zero: Integer = 0;
@@ -88,18 +88,6 @@ begin
   Check(Caught = Expected.ClassName, Format('%s was raised instead of %s', [Caught, Expected.ClassName]));
 end;
 
-procedure BadBuffersAreRefused;
-var
-  Ends: TFilDes = (0, 0);
-begin
-  FpPipe(Ends);
-  Check((FileWrite(Ends[1], Nowhere[100000], 1) < 0) and (FpGetErrno = ESysEFAULT), 'a wild buffer is refused');
-  CheckEqual(FileWrite(Ends[1], PChar('constant')^, 1), 1, 'a constant can be written');
-  Check((FileRead(Ends[0], PByte(@ReadNil)^, 1) < 0) and (FpGetErrno = ESysEFAULT), 'code cannot be filled');
-  FpClose(Ends[0]);
-  FpClose(Ends[1]);
-end;
-
 procedure FaultsRaise;
 const
   BadAccesses: array[1..8] of TProcedure = (@ReadNil, @WriteFarFromNil, @CallNil, @FaultInStockUnit, @WriteCode,
@@ -110,7 +98,6 @@ begin
   for Action in BadAccesses do
     Expect(Action, EAccessViolation);
   Expect(@LeaveFreeSection, EThreadError);
-  BadBuffersAreRefused;
   Expect(@DivideByZero, EDivByZero);
   Expect(@DivideExtendedByZero, EZeroDivide);
 end;
@@ -123,45 +110,6 @@ begin
     CallOn(Core, @FaultsRaise);
 end;
 
-{ It keeps its sums in registers, while its stack grows by page faults. }
-function Sum(Depth: Integer): Double;
-var
-  Room: array[1..5000] of Byte;
-  Index: Integer;
 begin
-  Result := 0;
-  for Index := 1 to 2000 do
-  begin
-    Result := Result + Sqrt(Index);
-    Room[Index] := 0;
-  end;
-  if Depth > Room[1] then
-    Result := Result + Sum(Depth - 1);
-end;
-
-{ Long enough for the alarm to ring, and other cores interrupt as they unmap their blocks. }
-procedure Calculate(Unused: Pointer);
-var
-  Expected: Double;
-  Began: QWord;
-begin
-  Expected := Sum(20);
-  Began := GetTickCount64;
-  repeat
-    Check(Sum(20) = Expected, 'floating-point state survives interrupts');
-    FreeMem(GetMem(10 shl 20));
-  until GetTickCount64 - Began > 250;
-end;
-
-procedure FloatsSurviveInterrupts;
-var
-  Other: TTask;
-begin
-  Other := Spawn(CoreCount - 1, @Calculate);
-  Calculate(nil);
-  Other.Join;
-end;
-
-begin
-  RunWithoutLeaks([@FaultsRaiseOnEveryCore, @FloatsSurviveInterrupts]);
+  RunWithoutLeaks([@FaultsRaiseOnEveryCore]);
 end.

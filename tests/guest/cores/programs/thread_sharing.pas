@@ -1,5 +1,5 @@
-{ Stock threading, written as for Linux. }
-program CoreThreading;
+{ Stock threads, written as for Linux, share locks and strings and keep their own state. }
+program ThreadSharing;
 
 uses
   cmem, cthreads, cwstring, Classes, SysUtils, SyncObjs, Math, Anoa.Cores, GuestChecks;
@@ -116,52 +116,6 @@ begin
   Lock.Free;
 end;
 
-var
-  Passed: LongInt;
-
-procedure PassGate;
 begin
-  Go.WaitFor(INFINITE);
-  InterlockedIncrement(Passed);
-end;
-
-procedure ThreadsFreeThemselves;
-var
-  Index: Integer;
-begin
-  Go := TEvent.Create(nil, False, False, '');
-  for Index := 1 to Workers do
-    TThread.CreateAnonymousThread(@PassGate).Start;
-  for Index := 1 to Workers do
-  begin
-    Go.SetEvent;
-    while Passed < Index do
-      Sleep(1);
-    Sleep(1);
-    CheckEqual(Passed, Index, 'an automatic event lets one thread pass');
-  end;
-  Go.Free;
-end;
-
-function Deep(Levels: Pointer): PtrInt;
-var
-  Room: array[1..100000] of Byte;
-begin
-  Room[1] := 1;
-  Result := Room[1];
-  if Levels <> nil then
-    Inc(Result, Deep(Levels - 1));
-end;
-
-procedure StacksHaveTheirSize;
-var
-  Id: TThreadID = 0;
-begin
-  CheckEqual(WaitForThreadTerminate(BeginThread(@Deep, Pointer(35)), 0), 36, 'the default stack of 4 MiB');
-  CheckEqual(WaitForThreadTerminate(BeginThread(@Deep, Pointer(200), Id, 24 shl 20), 0), 201, 'a larger one');
-  CheckEqual(BeginThread(@Deep, nil, Id, 1 shl 30), 0, 'one past the limit is refused');
-end;
-
-begin
-  RunWithoutLeaks([@ThreadsShareSafely, @ThreadsFreeThemselves, @StacksHaveTheirSize]);
+  RunWithoutLeaks([@ThreadsShareSafely]);
 end.

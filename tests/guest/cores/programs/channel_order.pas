@@ -1,5 +1,5 @@
-{ Channels, in Delphi's syntax. }
-program CoreChannels;
+{ Between many senders and receivers, each value arrives once and in order. }
+program ChannelOrder;
 
 {$mode delphi}
 
@@ -14,22 +14,6 @@ const
 var
   Texts: TChannel<string>;
   Received: array[0..Senders * PerSender - 1] of LongInt;
-
-procedure BoundsTimeoutsAndClosing;
-var
-  Text: string;
-  Began: QWord;
-begin
-  Texts := TChannel<string>.Create(2);
-  Began := GetTickCount64;
-  Check(not Texts.Receive(Text, 20) and (GetTickCount64 - Began >= 20), 'an empty channel times out');
-  Check(Texts.TrySend('a') and Texts.Send('b') and not Texts.TrySend('c'), 'the capacity holds');
-  Texts.Close;
-  Check(Texts.Closed and not Texts.Send('d'), 'a closed channel takes nothing');
-  Check(Texts.Receive(Text) and (Text = 'a') and Texts.Receive(Text, 0) and (Text = 'b'), 'the rest is delivered');
-  Check(not Texts.Receive(Text), 'and then it has ended');
-  Texts.Free;
-end;
 
 procedure Send(Sender: Pointer);
 var
@@ -86,5 +70,5 @@ begin
 end;
 
 begin
-  RunWithoutLeaks([BoundsTimeoutsAndClosing, ManyToMany]);
+  RunWithoutLeaks([ManyToMany]);
 end.
