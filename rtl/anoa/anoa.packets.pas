@@ -1,4 +1,4 @@
-{ Raw Ethernet frames, for network functions: a core takes a card's queue and polls it for bursts of frames,
+{ Raw Ethernet frames, for network functions: a core takes a NIC's queue and polls it for bursts of frames,
   with no copy, interrupt or allocation. }
 unit Anoa.Packets;
 
@@ -33,7 +33,7 @@ type
 
   TQueueCounters = record
     Received, ReceivedBytes, Sent, SentBytes: Int64;
-    { Frames that arrived longer than the card's MaxFrameSize. }
+    { Frames that arrived longer than the NIC's MaxFrameSize. }
     Oversized: Int64;
     { Frames given to Send for which there was no room, or which lacked an Ethernet header. }
     Dropped: Int64;
@@ -79,7 +79,11 @@ function KeepPolling: Boolean;
 implementation
 
 uses
-  Kernel.Base.Errno, Kernel.Boot.Shutdown, Kernel.Net.Link.Devices, Kernel.Sched.RemoteCalls, Kernel.Sched.Threads;
+  Kernel.Base.Errno, Kernel.Base.Sizes, Kernel.Boot.Shutdown, Kernel.Net.Link.Devices, Kernel.Sched.RemoteCalls,
+  Kernel.Sched.Threads;
+
+type
+  PFrame = ^TFrame;
 
 const
   LeastFrameSize = 1514;
@@ -146,8 +150,29 @@ begin
     Refuse('a queue of core %d was used on core %d', [Result^.Pool.Core, CoreIndex]);
 end;
 
+{ Not inline, or the compiler would drop a store of what is there already. }
+procedure Store(out Place: TFrame; Value: PPacket);
+begin
+  Place.FRaw := Value;
+end;
+
+{ Writes to each page of the array, so that a bad one faults here, where that is an exception, and not in the kernel. }
+procedure ProbeForWriting(Frames: PFrame; Last: SizeInt);
+const
+  FramesPerPage = PageSize div SizeOf(TFrame);
+begin
+  while Last > 0 do
+  begin
+    Store(Frames[Last], Frames[Last].FRaw);
+    Dec(Last, FramesPerPage);
+  end;
+  Store(Frames[0], Frames[0].FRaw);
+end;
+
 function TFrameQueue.Receive(out Frames: array of TFrame): Integer;
 begin
+  if Length(Frames) > 0 then
+    ProbeForWriting(@Frames, High(Frames));
   Result := Own^.Receive(@Frames, Length(Frames));
 end;
 

@@ -79,11 +79,39 @@ begin
   Check(Near.Counters.Dropped = 1, 'an empty frame is dropped');
 end;
 
+procedure BadArraysRaise;
+type
+  TBurst = array[0..7] of TFrame;
+var
+  Far: TFrameQueue;
+  Burst: TBurst;
+  Bad: Pointer;
+  Raised: Integer = 0;
+begin
+  Far := OpenCard(2).TakeQueue;
+  Near.NewFrame(Frame);
+  Frame.Length := 60;
+  Near.Send([Frame], 1);
+  for Bad in specialize TArray<Pointer>.Create(nil, Pointer(QWord(1) shl 60), @FreeFrame) do
+    try
+      Far.Receive(TBurst(Bad^));
+    except
+      on EAccessViolation do
+        Inc(Raised);
+    end;
+  CheckEqual(Raised, 3, 'a nil, wild or read-only array raises');
+  while Far.Receive(Burst) = 0 do
+    Yield;
+  CheckEqual(Burst[0].Length, 60, 'and the frame is not lost');
+  Burst[0].Free;
+end;
+
 begin
   Check(CardCount = 3, 'three cards');
   Card := OpenCard(1);
   Near := Card.TakeQueue;
   MistakesAreNamed;
+  BadArraysRaise;
   StartService(TMicroservice, 80);
   WriteLn('finished');
   WaitForShutdown;
