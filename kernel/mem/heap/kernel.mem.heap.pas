@@ -91,8 +91,15 @@ begin
     HeapOf(Core)^.Spans.RangeStart := PtrUInt(HeapOf(Core));
 end;
 
-procedure SealFreeBlocks(Block: PFreeBlock);
+{ The slab has no free block yet. }
+procedure CutBlocks(var Span: TSpan; Limit: SizeInt);
+var
+  Block: PFreeBlock;
 begin
+  Span.Slab.Cut(Limit);
+  Span.Reciprocal := (Int64(1) shl 32) div Span.Slab.BlockSize + 1;
+  Span.Bound := DWord(Int64(Span.Slab.CutUpTo - SlabHeaderSize) * Span.Reciprocal);
+  Block := Span.Slab.FreeBlocks;
   while Block <> nil do
   begin
     Block^.Seal := SealOf(Block);
@@ -113,7 +120,7 @@ begin
       if Result = nil then
         Exit;
       Result^.Start(SizeClass);
-      PSpan(Result)^.Reciprocal := High(DWord) div DWord(Result^.BlockSize) + 1;
+      PSpan(Result)^.Bound := 0;
       Heap.Slabs.Add(Result);
     end;
     if Result^.FreeBlocks <> nil then
@@ -122,10 +129,7 @@ begin
     if Needed > SmallestSlot then
       Heap.Slabs.Remove(Result)
     else if Heap.Spans.Grow(PSpan(Result), Needed) then
-    begin
-      Result^.Cut(RoundUp(Needed, PageSize));
-      SealFreeBlocks(Result^.FreeBlocks);
-    end
+      CutBlocks(PSpan(Result)^, RoundUp(Needed, PageSize))
     else
       Exit(nil);
   until False;
@@ -150,9 +154,8 @@ begin
     Slab^.FreeBlocks := nil;
     Slab^.BlockSize := 0;
     Slab^.BlocksInUse := 1;
-    { To IsBlockInUse it is a slab in which only one offset is valid. }
-    Slab^.CutUpTo := SlabHeaderSize + 1;
     PSpan(Slab)^.Reciprocal := 1;
+    PSpan(Slab)^.Bound := 1;
     Result := Pointer(Slab) + SlabHeaderSize;
   end;
   PFreeBlock(Result)^.Seal := 0;
@@ -217,16 +220,14 @@ begin
   Result := AllocateSlowly(Heap^, Size);
 end;
 
+{$if HeapsEnd <> 2 * HeapsStart} {$error IsBlockInUse finds the heaps by one shift} {$endif}
 function IsBlockInUse(Block: Pointer): Boolean;
 var
   Span: PSpan;
-  Offset: PtrUInt;
 begin
   Span := SpanOf(Block);
-  Offset := Word(PtrUInt(Block));
-  Result := (PtrUInt(Block) xor HeapsStart < HeapsEnd - HeapsStart) and (Span^.Seal = SealOf(Span))
-    and (Offset >= SlabHeaderSize) and (Offset < DWord(Span^.Slab.CutUpTo))
-    and (DWord((Offset - SlabHeaderSize) * Span^.Reciprocal) < Span^.Reciprocal)
+  Result := (PtrUInt(Block) div HeapsStart = 1) and (Span^.Seal = SealOf(Span))
+    and (DWord(Word(PtrUInt(Block) - SlabHeaderSize) * Span^.Reciprocal) < Span^.Bound)
     and (PFreeBlock(Block)^.Seal <> SealOf(Block));
 end;
 

@@ -29,8 +29,10 @@ type
     Committed: SizeInt;
     { SealOf the span. It tells this record from the bytes of a large block. }
     Seal: PtrUInt;
-    { 2^32 / BlockSize, rounded up: multiplying by it tests for a multiple of BlockSize without a division. }
+    { A block starts X bytes after the first one just if X * Reciprocal mod 2^32 < Bound. Reciprocal is a little
+      over 2^32 / BlockSize, so multiples of BlockSize give small products that grow with X, and all else large ones. }
     Reciprocal: DWord;
+    Bound: Word;
     Order: TOrder;
     function SlotSize: SizeInt; inline;
   end;
@@ -73,7 +75,7 @@ end;
 
 function SealOf(Place: Pointer): PtrUInt;
 begin
-  Result := PtrUInt(PtrInt(Place) xor -$5EA1ED07);
+  Result := PtrUInt(Place) xor PtrUInt($FFFFFFFFA15E12F9);
 end;
 
 function TSpan.SlotSize: SizeInt;
