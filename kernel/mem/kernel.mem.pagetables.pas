@@ -102,7 +102,8 @@ begin
       { Nothing lies below it. }
     else if Level = PageLevel then
       Visit(Entry^)
-    else if not (Unshare(Entry^, First) and VisitTable(TargetOf(Entry^), Pred(Level), First, LastHere, Visit, Freed)) then
+    else if not (Unshare(Entry^, First)
+      and VisitTable(TargetOf(Entry^), Pred(Level), First, LastHere, Visit, Freed)) then
       Result := False
     { Every address space has a copy of the root's entries for the high half, so those never change. }
     else if ((Level < RootLevel) or (First < HighHalfStart)) and IsEmpty(PPageTable(TargetOf(Entry^))^) then

@@ -174,7 +174,8 @@ function MapRange(Address, Size: PtrUInt; Kind: TMappingKind; Placement: TPlacem
       Exit;
     Start := Result;
     Stale := not IsFree(Space, Start, Size);
-    if not Assign(Space, Start, Start + Size, Kind) or Stale and not DropPages(Space, Start, Start + Size, Freed) then
+    if not Assign(Space, Start, Start + Size, Kind)
+      or Stale and not DropPages(Space, Start, Start + Size, Freed) then
       Result := -ENOMEM;
   end;
 

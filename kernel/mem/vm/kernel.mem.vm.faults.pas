@@ -30,8 +30,13 @@ const
   MostPagesForFault = 4;
 
 var
-  { Stands for every page that has only been read. }
   ZeroRoom: array[1..2 * PageSize] of Byte;
+
+{ Stands for every page that has only been read. }
+function ZeroPage: Pointer;
+begin
+  Result := Align(@ZeroRoom, PageSize);
+end;
 
 function CopyOnWrite(var Space: TAddressSpace; Address: PtrUInt): TResolution;
 var
@@ -56,7 +61,8 @@ begin
   Result := Resolved;
 end;
 
-function SupplyZeroes(var Space: TAddressSpace; Address: PtrUInt; Access: TAccess; Protection: TProtection): TResolution;
+function SupplyZeroes(var Space: TAddressSpace; Address: PtrUInt; Access: TAccess;
+  Protection: TProtection): TResolution;
 var
   Entry: PEntry;
 begin
@@ -64,11 +70,11 @@ begin
   if Entry = nil then
     Exit(NoMemoryForPage);
   if Access <> WriteAccess then
-    Entry^ := WithProtection(PhysicalAddressInImage(Align(@ZeroRoom, PageSize)) or EntryShared, Protection)
-  else if FillEntry(Entry^, WithProtection(0, Protection), True) then
-    Space.NoteDirty(Entry, Align(@ZeroRoom, PageSize))
-  else
+    Entry^ := WithProtection(PhysicalAddressInImage(ZeroPage) or EntryShared, Protection)
+  else if not FillEntry(Entry^, WithProtection(0, Protection), True) then
     Exit(NoMemoryForPage);
+  { A page that was only read counts too, or a copy could keep any number of tables. }
+  Space.NoteDirty(Entry, ZeroPage);
   Result := Resolved;
 end;
 

@@ -49,7 +49,8 @@ begin
   Copy := AllocatePage;
   Result := Copy <> nil;
   for Index := 0 to EntriesPerTable - 1 do
-    Result := Result and Freeze(Table^[Index], Pred(Level), Start + PtrUInt(Index) * ReachOf(Pred(Level)), Copy^[Index]);
+    Result := Result
+      and Freeze(Table^[Index], Pred(Level), Start + PtrUInt(Index) * ReachOf(Pred(Level)), Copy^[Index]);
   if Result then
     Frozen := Frozen and not EntryAddress or PhysicalAddress(Copy);
 end;
@@ -109,6 +110,8 @@ begin
   Copy.OwnsMappings := False;
   Copy.DirtyCount := 0;
   Copy.Diverged := False;
+  { Its thread may have been killed in the middle of a change. }
+  Copy.Unlock;
 end;
 
 procedure RestoreSpace(var Copy: TAddressSpace; Thoroughly: Boolean);
@@ -121,6 +124,8 @@ begin
   for Index := 0 to Copy.DirtyCount - 1 do
   begin
     Entry := Copy.Dirty[Index].Entry;
+    if Entry^ and EntryShared <> 0 then
+      Continue;
     if Copy.Dirty[Index].Original <> nil then
       Move(Copy.Dirty[Index].Original^, TargetOf(Entry^)^, PageSize)
     else

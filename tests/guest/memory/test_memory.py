@@ -38,3 +38,8 @@ def test_on_one_core_and_two(name, cores):
 @pytest.mark.parametrize(("name", "cores"), [("shootdown", 2), ("races", 4)])
 def test_on_several_cores(name, cores):
     check_guest(f"memory_{name}.pas", cores=cores)
+
+
+@pytest.mark.parametrize("access", ["read", "write"])
+def test_an_idle_sandbox_gives_its_pages_back(access):
+    check_guest("memory_idle_sandbox.pas", arguments=[access])

@@ -23,7 +23,8 @@ begin
       Check((CompareByte(Target[Offset + 1], Source[Offset], Count) = 0) and (Target[Offset] = 0)
         and (Target[Offset + 1 + Count] = 0), 'moves its bytes and no others');
     end;
-    Check(CopyIn(Target^, Source + Page - Count, Count) and CopyOut(Source + Page - Count, Target^, Count), 'up to a gap');
+    Check(CopyIn(Target^, Source + Page - Count, Count) and CopyOut(Source + Page - Count, Target^, Count),
+      'up to a gap');
     Check(not CopyIn(Target^, Source + Page - Count, Count + 1), 'reading past it');
     Check(not CanCopyOut(Source + Page - Count, Count + 1), 'asking to write past it');
     Check(not CopyOut(Source + Page - Count, Target^, Count + 1), 'writing past it');

@@ -65,7 +65,8 @@ begin
       begin
         Flags := MAP_ANONYMOUS or OneOf([MAP_PRIVATE, MAP_PRIVATE, MAP_PRIVATE or MAP_POPULATE, MAP_SHARED])
           or OneOf([MAP_FIXED, MAP_FIXED, MAP_FIXED_NOREPLACE]);
-        WriteLn('mmap ', Flags, ' = ', Answer(Do_SysCall(syscall_nr_mmap, Address, Size, SomeProtection, Flags, -1, 0)));
+        WriteLn('mmap ', Flags, ' = ',
+          Answer(Do_SysCall(syscall_nr_mmap, Address, Size, SomeProtection, Flags, -1, 0)));
       end;
     2: WriteLn('munmap = ', Answer(Do_SysCall(syscall_nr_munmap, Address, Size div 2)));
     3, 4:
