@@ -72,7 +72,10 @@ def events(load: Load, session: Session) -> list[float]:
 
 
 TRACING = ("-trace", "memory_region_ops_*", "-D", TRACE)
-COUNTED = Observed(AnoaGuest("Counted", PROGRAMS / "Counted.pas"), "Anoa, Counted.pas", "-icount", "shift=0")
+COUNTED = [
+    Observed(AnoaGuest("Counted", PROGRAMS / "Counted.pas", argument=argument), name, "-icount", "shift=0")
+    for name, argument in (("Anoa, Counted.pas", ""), ("Anoa, Counted.pas, isolated", "isolated"))
+]
 TRACED = [Observed(guest, f"{guest.name}, traced", *TRACING) for guest in (ANOA, NGINX)]
 LOADS = {"`wrk`": kept_alive, "`ab`": new_connections}
 EVENTS = ("accesses to devices", "interrupts", "frames")
@@ -81,7 +84,11 @@ FAMILY = Family(
     "counts",
     "instructions, exits to the hypervisor, interrupts and frames for each request",
     [
-        *(Probe(COUNTED, [f"{name}: instructions"], partial(instructions, load)) for name, load in LOADS.items()),
+        *(
+            Probe(system, [f"{name}: instructions"], partial(instructions, load))
+            for system in COUNTED
+            for name, load in LOADS.items()
+        ),
         *(
             Probe(system, [f"{name}: {event}" for event in EVENTS], partial(events, load))
             for system in TRACED

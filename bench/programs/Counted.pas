@@ -1,4 +1,5 @@
-{ HelloWorld, which also tells how long its core has worked. Under QEMU's -icount a nanosecond is an instruction. }
+{ HelloWorld, which also tells how long its core has worked. Under QEMU's -icount a nanosecond is an instruction.
+  With an argument, its requests are isolated. }
 program Counted;
 
 uses
@@ -17,5 +18,7 @@ end;
 begin
   Http.Get('/', @Hello);
   Http.Get('/busy', @Busy);
+  if ParamCount > 0 then
+    Http.IsolateRequests;
   Http.Listen(80);
 end.
