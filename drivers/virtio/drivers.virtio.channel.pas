@@ -32,7 +32,7 @@ type
 var
   Transmit: TVirtQueue;
   Buffers: Pointer;
-  { Those from here on have never been lent. }
+  { Those from here on have never been given to the device. }
   FirstFresh: Integer;
 
 function ClaimBuffer: Pointer;

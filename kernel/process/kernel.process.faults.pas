@@ -61,8 +61,8 @@ begin
   Frame.Redirect(CodePointer(RaiseFault), Ord(Fault), Pointer(Frame.Rsp));
 end;
 
-{ After a page was supplied. Sandboxes stop short of the last ones: other threads cannot survive a fault that finds none. }
-function Supplied(var Frame: TTrapFrame): TEnding;
+{ Sandboxes stop short of the last pages: other threads cannot survive a fault that finds none. }
+function AfterSupplyingPage(var Frame: TTrapFrame): TEnding;
 begin
   if (CurrentThread = nil) or not InSandbox or CanSpare(0, ReservedPages div 4) then
     Exit(Returned);
@@ -109,7 +109,7 @@ function HandleFault(var Frame: TTrapFrame): TEnding;
 begin
   if Frame.IsPageFault and (Frame.Access <> ExecuteAccess) then
     case GrowStack(Frame.Address, Frame.Rsp) of
-      Grown: Exit(Supplied(Frame));
+      Grown: Exit(AfterSupplyingPage(Frame));
       { A sandbox's stack that overflows inside the kernel may take from its guard until the kernel is done. }
       Overflown:
         if not FixUpCopy(Frame.Rip) then
@@ -120,7 +120,7 @@ begin
     end;
   if Frame.IsPageFault then
     case ResolvePageFault(Frame.Address, Frame.Access) of
-      Resolved: Exit(Supplied(Frame));
+      Resolved: Exit(AfterSupplyingPage(Frame));
       NoMemoryForPage: Exit(HandleShortage(Frame));
     end;
   Result := Returned;
