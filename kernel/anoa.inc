@@ -9,6 +9,8 @@
 { Padding inside routines would cost over a kilobyte of each image. }
 {$codealign jump=1}
 {$codealign loop=1}
+{ So would aligning constants more than their types ask. }
+{$codealign constmin=1}
 
 {$ifdef ANOA_DEBUG}
   {$rangechecks on}
