@@ -41,7 +41,7 @@ implementation
 
 uses
   Classes, SysUtils, jsonparser, Anoa.Guest, Services.Http.Core.Output, Services.Http.Core.Protocol,
-  Services.Http.Core.Request, Services.Http.Core.Response, Services.Http.Core.Types, Services.Json.Escapes,
+  Services.Http.Core.Request, Services.Http.Core.Response, Services.Http.Core.Types, Services.Json.Measures,
   Services.Json.Numbers, Services.Json.Reader, Services.Json.Sharing, Services.Json.Trees, Services.Json.Writer;
 
 var

@@ -1,5 +1,5 @@
-{ Builds an fpjson tree from the tokens of fpjson's scanner, for strict JSON (RFC 8259). The stock TJSONParser would
-  convert each number up to three times, forget its spelling, and let some integers beyond 64 bits wrap round. }
+{ Builds an fpjson tree from strict JSON (RFC 8259). The stock TJSONParser would convert each number up to three
+  times, forget its spelling, and let some integers beyond 64 bits wrap round. }
 unit Services.Json.Reader;
 
 {$include anoa.inc}
@@ -7,7 +7,7 @@ unit Services.Json.Reader;
 interface
 
 uses
-  fpjson, Services.Json.Escapes;
+  fpjson, Services.Json.Measures;
 
 type
   EJsonTooLarge = class(EBadJson);
@@ -18,25 +18,28 @@ function ReadJson(const Text: RawByteString; MaxDepth: Integer; MaxMemory: SizeI
 implementation
 
 uses
-  Contnrs, Math, SysUtils, jsonscanner, Services.Json.Numbers, Services.Json.Trees, Services.Text;
+  Contnrs, Math, SysUtils, Services.Json.Numbers, Services.Json.Scanner, Services.Json.Trees, Services.Text;
+
+const
+  LongestChain = 100;
 
 type
   { A container joins the tree before it is filled, so freeing the root frees all after an error. }
-  TTreeReader = class(TJSONScanner)
+  TTreeReader = record
   strict private
+    FScanner: TScanner;
     { A value that is made, but has not joined the tree yet. }
     FLoose: TJSONData;
-    procedure Advance; inline;
-    procedure Pass(Token: TJSONToken);
+    procedure Pass(Token: TToken);
     function Decoded: TJSONData;
     function NewValue: TJSONData;
     function ReadMember(Owner: TJSONObject; var Twin: TFPHashList): TJSONData;
-    function Continues(Closing: TJSONToken): Boolean;
+    function Continues(Closing: TToken): Boolean;
     procedure FillObject(Owner: TJSONObject);
     procedure FillArray(Owner: TJSONArray);
     procedure Fill(Value: TJSONData);
   public
-    function Read: TJSONData;
+    function Read(const Text: RawByteString): TJSONData;
   end;
 
 procedure Reject(const Fault: string);
@@ -44,14 +47,16 @@ begin
   raise EBadJson.Create(Fault);
 end;
 
-function LongNumberOf(const Text: string): TJSONData;
+function LongNumberOf(const Spelling: TSpan): TJSONData;
 var
+  Text: string;
   Whole: Int64;
   Large: QWord;
   Wide: Extended;
   Fault: Integer;
 begin
-  if not SpanOf(Text).Has('.') then
+  Text := Spelling.Text;
+  if not Spelling.Has('.') then
     if TryStrToInt64(Text, Whole) and (IntToStr(Whole) = Text) then
       Exit(CreateJSON(Whole))
     else if TryStrToQWord(Text, Large) and (IntToStr(Large) = Text) then
@@ -62,55 +67,49 @@ begin
   Result := TFaithfulFloat.Create(Wide).SpelledAs(TJSONStringType(Pointer(Text)));
 end;
 
-function NumberOf(const Text: string): TJSONData;
+function NumberOf(const Spelling: TSpan): TJSONData;
 var
   Figures: TSpan;
   Value: Int64;
   Negative: Boolean;
 begin
-  Figures := SpanOf(Text);
-  Negative := Text[1] = '-';
+  Figures := Spelling;
+  Negative := Spelling.Start^ = '-';
   Figures.Skip(Ord(Negative));
   { Only a float can tell -0 from 0. }
   if not Figures.ToDecimal(Value) or (Value > High(Integer)) or (Negative and (Value = 0)) then
-    Result := LongNumberOf(Text)
+    Result := LongNumberOf(Spelling)
   else if Negative then
     Result := NewInteger(-Value)
   else
     Result := NewInteger(Value);
 end;
 
-procedure TTreeReader.Advance;
+procedure TTreeReader.Pass(Token: TToken);
 begin
-  repeat
-  until FetchToken <> tkWhitespace;
-end;
-
-procedure TTreeReader.Pass(Token: TJSONToken);
-begin
-  if CurToken <> Token then
-    Error('');
-  Advance;
+  if FScanner.Token <> Token then
+    FScanner.RejectSyntax;
+  FScanner.Advance;
 end;
 
 function TTreeReader.Decoded: TJSONData;
 begin
-  Result := NewString(DecodeHidden(TJSONStringType(Pointer(CurTokenString))));
+  Result := NewString(FScanner.StringValue);
 end;
 
 { The value that the token stands for, or the empty container that it opens. }
 function TTreeReader.NewValue: TJSONData;
 begin
   Result := nil;
-  case CurToken of
-    tkString: Result := Decoded;
-    tkNumber: Result := NumberOf(CurTokenString);
-    tkTrue, tkFalse: Result := NewBoolean(CurToken = tkTrue);
-    tkNull: Result := CreateJSON;
-    tkCurlyBraceOpen: Result := TJSONObject.Create;
-    tkSquaredBraceOpen: Result := TJSONArray.Create;
+  case FScanner.Token of
+    StringToken: Result := Decoded;
+    NumberToken: Result := NumberOf(FScanner.Spelling);
+    TrueToken, FalseToken: Result := NewBoolean(FScanner.Token = TrueToken);
+    NullToken: Result := CreateJSON;
+    BeginObject: Result := TJSONObject.Create;
+    BeginArray: Result := TJSONArray.Create;
   else
-    Error('');
+    FScanner.RejectSyntax;
   end;
 end;
 
@@ -122,13 +121,9 @@ end;
 { The hash of an object's table has no secret, so a client could put all names in one chain and make reading
   quadratic. The object hides its table, so a wide one gets a twin of that, in which the chains can be measured. }
 procedure CheckChain(Owner: TJSONObject; const Name: ShortString; var Twin: TFPHashList);
-const
-  LongestChain = 100;
 var
   Index, Chain: Integer;
 begin
-  if Owner.Count < LongestChain then
-    Exit;
   if Twin = nil then
   begin
     Twin := TFPHashList.Create;
@@ -150,14 +145,17 @@ function TTreeReader.ReadMember(Owner: TJSONObject; var Twin: TFPHashList): TJSO
 var
   Name: TJSONStringType;
 begin
-  Name := DecodeHidden(TJSONStringType(Pointer(CurTokenString)));
+  if FScanner.Token <> StringToken then
+    FScanner.RejectSyntax;
+  Name := FScanner.StringValue;
   if Length(Name) > MaxNameBytes then
     Reject('a name is longer than 255 bytes');
-  Pass(tkString);
-  Pass(tkColon);
+  FScanner.Advance;
+  Pass(NameSeparator);
   if Owner.IndexOfName(Name) >= 0 then
     RejectRepeated(Name);
-  CheckChain(Owner, Name, Twin);
+  if Owner.Count >= LongestChain then
+    CheckChain(Owner, Name, Twin);
   Result := NewValue;
   FLoose := Result;
   Owner.Add(Name, Result);
@@ -165,11 +163,11 @@ begin
 end;
 
 { After a value in a container: passes the comma, if another value follows. }
-function TTreeReader.Continues(Closing: TJSONToken): Boolean;
+function TTreeReader.Continues(Closing: TToken): Boolean;
 begin
-  Result := CurToken <> Closing;
+  Result := FScanner.Token <> Closing;
   if Result then
-    Pass(tkComma);
+    Pass(ValueSeparator);
 end;
 
 procedure TTreeReader.FillObject(Owner: TJSONObject);
@@ -178,11 +176,11 @@ var
 begin
   Twin := nil;
   try
-    Advance;
-    if CurToken <> tkCurlyBraceClose then
+    FScanner.Advance;
+    if FScanner.Token <> EndObject then
       repeat
         Fill(ReadMember(Owner, Twin));
-      until not Continues(tkCurlyBraceClose);
+      until not Continues(EndObject);
   finally
     Twin.Free;
   end;
@@ -192,62 +190,56 @@ procedure TTreeReader.FillArray(Owner: TJSONArray);
 var
   Item: TJSONData;
 begin
-  Advance;
-  if CurToken <> tkSquaredBraceClose then
+  FScanner.Advance;
+  if FScanner.Token <> EndArray then
     repeat
       Item := NewValue;
       FLoose := Item;
       Owner.Add(Item);
       FLoose := nil;
       Fill(Item);
-    until not Continues(tkSquaredBraceClose);
+    until not Continues(EndArray);
 end;
 
 { Reads from the value's first token to the token after it. }
 procedure TTreeReader.Fill(Value: TJSONData);
 begin
-  case CurToken of
-    tkCurlyBraceOpen: FillObject(TJSONObject(Value));
-    tkSquaredBraceOpen: FillArray(TJSONArray(Value));
+  case FScanner.Token of
+    BeginObject: FillObject(TJSONObject(Value));
+    BeginArray: FillArray(TJSONArray(Value));
   end;
-  Advance;
+  FScanner.Advance;
 end;
 
-function TTreeReader.Read: TJSONData;
+function TTreeReader.Read(const Text: RawByteString): TJSONData;
 begin
+  FScanner.Start(Text);
+  FLoose := nil;
   Result := nil;
   try
-    Advance;
+    FScanner.Advance;
     Result := NewValue;
     Fill(Result);
-    if CurToken <> tkEOF then
-      Error('');
+    if FScanner.Token <> EndOfText then
+      FScanner.RejectSyntax;
   except
     FLoose.Free;
     Result.Free;
-    if ExceptObject is EScannerError then
-      Reject('a syntax error near byte ' + IntToStr(CurColumn));
     raise;
   end;
 end;
 
 function ReadJson(const Text: RawByteString; MaxDepth: Integer; MaxMemory: SizeInt): TJSONData;
 var
-  Hidden: RawByteString;
   Measures: TJsonMeasures;
   Reader: TTreeReader;
 begin
-  Hidden := HideEscapes(Text, Measures);
+  Measures := MeasureJson(Text);
   if Measures.Depth > MaxDepth then
     Reject('it is nested deeper than ' + IntToStr(MaxDepth) + ' levels');
   if Measures.TreeBytes > MaxMemory then
     raise EJsonTooLarge.Create('it has too many values for the memory that is free');
-  Reader := TTreeReader.Create(Hidden, [joStrict]);
-  try
-    Result := Reader.Read;
-  finally
-    Reader.Free;
-  end;
+  Result := Reader.Read(Text);
 end;
 
 end.

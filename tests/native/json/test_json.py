@@ -112,6 +112,9 @@ def test_limits_give_their_reasons():
         b"[%s{}]" % (b"{}," * 1_000_000): b"too many values",
         json.dumps(dict.fromkeys(colliding_names(200), 0)).encode(): b"share a hash",
         b'{"a": 1 "b": 2}': b"near byte 11",
+        b"[1, truly]": b"near byte 9",
+        b"[1.e5]": b"near byte 2",
+        b'{"a": [1, 2': b"near byte 11",
     }
     for answer, reason in zip(echo(cases), cases.values(), strict=True):
         assert answer.startswith(b"!") and reason in answer, answer[:100]

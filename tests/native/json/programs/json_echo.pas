@@ -6,7 +6,7 @@ program Json_Echo;
 {$include anoa.inc}
 
 uses
-  fpjson, HexLines, Services.Json.Escapes, Services.Json.Numbers, Services.Json.Reader, Services.Json.Sharing,
+  fpjson, HexLines, Services.Json.Measures, Services.Json.Numbers, Services.Json.Reader, Services.Json.Sharing,
   Services.Json.Writer, Services.Text;
 
 { fpjson must find each name, whatever its bytes. }

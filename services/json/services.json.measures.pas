@@ -1,0 +1,159 @@
+{ A first pass over a JSON text, before anything is built: it checks the strings and the UTF-8, and measures the
+  document. }
+unit Services.Json.Measures;
+
+{$include anoa.inc}
+
+interface
+
+uses
+  SysUtils;
+
+type
+  EBadJson = class(Exception);
+
+  TJsonMeasures = record
+    Depth: SizeInt;
+    { An estimate of the memory that fpjson will take. }
+    TreeBytes: SizeInt;
+  end;
+
+const
+  UnicodeEscapeBytes = Length('\u0000');
+
+{ Raises EBadJson. A text that passes holds no NUL, and each of its strings is well formed. }
+function MeasureJson(const Text: RawByteString): TJsonMeasures;
+{ The offset of the text's first byte after a byte order mark. }
+function StartOfJson(const Text: RawByteString): SizeInt;
+{ How deep the stock parser would recurse, which also takes single quotes. }
+function LenientDepth(const Text: RawByteString): SizeInt;
+
+implementation
+
+uses
+  Services.Json.Utf8, Services.Text;
+
+procedure Reject(const Fault: string; Offset: SizeInt);
+begin
+  raise EBadJson.Create(Fault + ' at byte ' + IntToStr(Offset));
+end;
+
+{ From the opening quote to the closing one. The NUL that ends every string stops the look-ahead. }
+procedure CheckString(Text: PChar; Count: SizeInt; var At: SizeInt);
+var
+  Step, Digit: SizeInt;
+begin
+  Inc(At);
+  while Text[At] <> '"' do
+  begin
+    Step := 1;
+    case Text[At] of
+      #0..#31:
+        if At = Count then
+          Reject('a string does not end', At)
+        else
+          Reject('a control character in a string', At);
+      '\':
+        begin
+          Step := 2;
+          case Text[At + 1] of
+            '"', '\', '/', 'b', 'f', 'n', 'r', 't': ;
+            'u':
+              for Digit := 2 to UnicodeEscapeBytes - 1 do
+                if not (Text[At + Digit] in HexDigits) then
+                  Reject('a malformed escape', At);
+          else
+            Reject('a malformed escape', At);
+          end;
+        end;
+      #128..#255:
+        begin
+          Step := SequenceLength(MakeSpan(Text + At, Count - At));
+          if Step = 0 then
+            Reject('malformed UTF-8', At);
+        end;
+    end;
+    Inc(At, Step);
+  end;
+end;
+
+function StartOfJson(const Text: RawByteString): SizeInt;
+const
+  ByteOrderMark: RawByteString = #$EF#$BB#$BF;
+begin
+  Result := Length(ByteOrderMark);
+  if (Length(Text) < Result) or (CompareByte(Text[1], ByteOrderMark[1], Result) <> 0) then
+    Result := 0;
+end;
+
+function MeasureJson(const Text: RawByteString): TJsonMeasures;
+const
+  ValueBytes = 40;
+  { A string, or the spelling of a fraction. }
+  TextBytes = 48;
+  ArrayBytes = 128;
+  ObjectBytes = 512;
+var
+  Bytes: PChar;
+  At, Depth: SizeInt;
+begin
+  Bytes := PChar(Text);
+  Result := Default(TJsonMeasures);
+  Result.TreeBytes := Length(Text);
+  Depth := 0;
+  At := StartOfJson(Text);
+  while At < Length(Text) do
+  begin
+    case Bytes[At] of
+      '"':
+        begin
+          CheckString(Bytes, Length(Text), At);
+          Inc(Result.TreeBytes, TextBytes);
+        end;
+      '.', 'e', 'E': Inc(Result.TreeBytes, TextBytes);
+      '[', '{':
+        begin
+          Inc(Depth);
+          if Bytes[At] = '[' then
+            Inc(Result.TreeBytes, ArrayBytes)
+          else
+            Inc(Result.TreeBytes, ObjectBytes);
+          if Depth > Result.Depth then
+            Result.Depth := Depth;
+        end;
+      ']', '}': Dec(Depth, Ord(Depth > 0));
+      ',': Inc(Result.TreeBytes, ValueBytes);
+      #0, #128..#255: Reject('a stray character', At);
+    end;
+    Inc(At);
+  end;
+end;
+
+function LenientDepth(const Text: RawByteString): SizeInt;
+var
+  At, Depth: SizeInt;
+  Quote: Char;
+begin
+  Result := 0;
+  Depth := 0;
+  Quote := #0;
+  At := 1;
+  while At <= Length(Text) do
+  begin
+    if Quote = #0 then
+      case Text[At] of
+        '"', '''': Quote := Text[At];
+        '[', '{': Inc(Depth);
+        ']', '}': Dec(Depth);
+      end
+    else if Text[At] = Quote then
+      Quote := #0
+    else if Text[At] = '\' then
+      Inc(At);
+    if Depth > Result then
+      Result := Depth;
+    Inc(At);
+  end;
+end;
+
+end.
