@@ -53,6 +53,7 @@ type
   TNicQueue = object(TPacketQueue)
     Merging: Boolean;
     procedure TakeRest(Piece: PPacket; Count: Integer);
+    procedure TakeBurst(var Frames: TPacketList; Limit: Integer);
     procedure Receive(var Frames: TPacketList; Limit: Integer); virtual;
     procedure Transmit(var Frames: TPacketList); virtual;
   end;
@@ -67,6 +68,12 @@ type
     procedure Start(const Settings: array of TQueueSettings); virtual;
   end;
 
+{ Of a buffer as the device has filled it. }
+function HeaderOf(Buffer: PPacket): PFrameHeader; inline;
+begin
+  Result := PFrameHeader(Buffer^.Data);
+end;
+
 { The device shows all buffers of a frame at once (5.1.6.4.1). }
 procedure TNicQueue.TakeRest(Piece: PPacket; Count: Integer);
 begin
@@ -78,7 +85,7 @@ begin
   end;
 end;
 
-procedure TNicQueue.Receive(var Frames: TPacketList; Limit: Integer);
+procedure TNicQueue.TakeBurst(var Frames: TPacketList; Limit: Integer);
 const
   SmallBurst = 16;
   { Ethernet, IPv4, and TCP with the options of a SYN. }
@@ -87,7 +94,6 @@ var
   DataLimit: Integer;
   Written: DWord;
   Frame: PPacket;
-  Header: PFrameHeader;
 begin
   { Few frames with data at a time let the host work on the first replies while we make the next. With a backlog it
     is busy anyway, and larger bursts save kicks. A program that polls chooses its bursts itself. }
@@ -97,23 +103,28 @@ begin
   while FReceiving.HasFinished and (Limit > 0) and (DataLimit > 0) do
   begin
     Dec(Limit);
-    Frame := FReceiving.Take(Written);
+    Frame := FReceiving.TakeFinished(Written);
     if Written < SizeOf(TFrameHeader) then
     begin
       FreePacket(Frame);
       Continue;
     end;
-    Header := PFrameHeader(Frame^.Data);
-    if (Header^.BufferCount > 1) and Merging then
-      TakeRest(Frame, Header^.BufferCount - 1);
+    if (HeaderOf(Frame)^.BufferCount > 1) and Merging then
+      TakeRest(Frame, HeaderOf(Frame)^.BufferCount - 1);
     { A checksum that is still needed means that the frame has never left the host's memory. }
-    if (NeedsChecksum in Header^.Flags) or (ChecksumValid in Header^.Flags) then
+    if (NeedsChecksum in HeaderOf(Frame)^.Flags) or (ChecksumValid in HeaderOf(Frame)^.Flags) then
       Frame^.Checksum := ChecksumTrusted;
-    Frame^.Data := PByte(Header + 1);
+    Inc(Frame^.Data, SizeOf(TFrameHeader));
     Frame^.Length := Written - SizeOf(TFrameHeader);
     Dec(DataLimit, Ord(Frame^.Length > LongestHeaders));
     Frames.Add(Frame);
   end;
+end;
+
+procedure TNicQueue.Receive(var Frames: TPacketList; Limit: Integer);
+begin
+  if FReceiving.HasFinished then
+    TakeBurst(Frames, Limit);
   Tidy;
 end;
 

@@ -22,6 +22,7 @@ type
       touches little memory before its first reply. }
     FUnused: Integer;
     procedure FreeSent;
+    procedure SendChain(Packet: PPacket; HeaderSize: SizeInt);
   protected
     FReceiving, FSending: TVirtQueue;
     { So many bytes at the start of each receive buffer are zeroed. }
@@ -35,7 +36,7 @@ type
     function MakeRoomFor(Packet: PPacket): Boolean; inline;
     function Reclaim(Packet: PPacket): Boolean;
     { Also sends the device's header, which lies before the packet's data. }
-    procedure Send(Packet: PPacket; HeaderSize: SizeInt); inline;
+    procedure Send(Packet: PPacket; HeaderSize: SizeInt);
   public
     { Opens the queues 2 * Pair and 2 * Pair + 1, as one of so many pairs that share the memory. }
     constructor Init(Device: PVirtioDevice; Pair, PairCount: Integer; const Settings: TQueueSettings);
@@ -107,7 +108,7 @@ var
 begin
   while FSending.HasFinished do
   begin
-    Packet := FSending.Take(Written);
+    Packet := FSending.TakeFinished(Written);
     if (Packet^.Pool <> nil) and (Packet^.More = nil) then
       Packet^.Pool^.Recycle(Packet)
     else
@@ -163,7 +164,7 @@ begin
   Result := (FSending.Room >= MaxFramePieces) or Reclaim(Packet);
 end;
 
-procedure TPacketQueue.Send(Packet: PPacket; HeaderSize: SizeInt);
+procedure TPacketQueue.SendChain(Packet: PPacket; HeaderSize: SizeInt);
 var
   Piece: PPacket;
 begin
@@ -177,6 +178,14 @@ begin
     Piece := Piece^.More;
   end;
   FSending.Commit(Packet);
+end;
+
+procedure TPacketQueue.Send(Packet: PPacket; HeaderSize: SizeInt);
+begin
+  if Packet^.More = nil then
+    FSending.Add(PhysicalAddress(Packet^.Data - HeaderSize), HeaderSize + Packet^.Length, DeviceReads, Packet)
+  else
+    SendChain(Packet, HeaderSize);
 end;
 
 function TPacketQueue.PrepareToSleep(AwaitRoom: Boolean): Boolean;

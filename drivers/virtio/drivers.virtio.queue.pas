@@ -63,6 +63,8 @@ type
     { Null unless the event index is in use. }
     FInterruptAt, FKickAt: PWord;
     FSize, FRoom: Integer;
+    { Turns an index, which only grows, into a place in a ring. }
+    FMask: SizeInt;
     { Free descriptors are chained by Next, so those of the open request, FFirst to FLast, are too. }
     FFree, FFirst, FLast: Word;
     FCommitted, FPublished, FTaken: Word;
@@ -82,8 +84,10 @@ type
     procedure Kick; inline;
     function HasFinished: Boolean; inline;
     function FinishedCount: Integer; inline;
-    { The token of the next finished request and how many bytes the device wrote, or nil. }
-    function Take(out Written: DWord): Pointer; inline;
+    { The token of the next finished request, which must exist, and how many bytes the device wrote. }
+    function TakeFinished(out Written: DWord): Pointer; inline;
+    { The same, or nil if none has finished. }
+    function Take(out Written: DWord): Pointer;
     { Spins until a request finishes: for set-up, and for where no thread may wait. }
     function Await(out Written: DWord): Pointer;
     { Before sleeping. False if a request has finished, for which no interrupt may come. }
@@ -128,6 +132,7 @@ begin
   Self := Default(TVirtQueue);
   FSize := Size;
   FRoom := Size;
+  FMask := Size - 1;
   FDescriptors := Memory;
   FAvailable := Memory + Size * SizeOf(TDescriptor);
   FUsed := Memory + UsedOffset(Size);
@@ -173,7 +178,7 @@ procedure TVirtQueue.Commit(Token: Pointer);
 begin
   Exclude(FDescriptors[FLast].Flags, HasNext);
   FTokens[FFirst] := Token;
-  FAvailable^.Heads[FCommitted and (FSize - 1)] := FFirst;
+  FAvailable^.Heads[FCommitted and FMask] := FFirst;
   FCommitted := Word(FCommitted + 1);
   FFirst := FFree;
 end;
@@ -196,7 +201,7 @@ begin
   FFirst := FFree;
   Dec(FRoom);
   FTokens[First] := Token;
-  FAvailable^.Heads[FCommitted and (FSize - 1)] := First;
+  FAvailable^.Heads[FCommitted and FMask] := First;
   FCommitted := Word(FCommitted + 1);
 end;
 
@@ -236,15 +241,14 @@ begin
   Result := Word(FUsed^.Index - FTaken);
 end;
 
-function TVirtQueue.Take(out Written: DWord): Pointer;
+function TVirtQueue.TakeFinished(out Written: DWord): Pointer;
 var
   Element: ^TUsedElement;
   Head: DWord;
   Descriptor: PDescriptor;
 begin
-  if not HasFinished then
-    Exit(nil);
-  Element := @FUsed^.Elements[FTaken and (FSize - 1)];
+  Assert(HasFinished);
+  Element := @FUsed^.Elements[FTaken and FMask];
   FTaken := Word(FTaken + 1);
   Head := Element^.Head;
   Written := Element^.Written;
@@ -260,6 +264,13 @@ begin
   FFree := Head;
   FFirst := Head;
   Result := FTokens[Head];
+end;
+
+function TVirtQueue.Take(out Written: DWord): Pointer;
+begin
+  Result := nil;
+  if HasFinished then
+    Result := TakeFinished(Written);
 end;
 
 function TVirtQueue.Await(out Written: DWord): Pointer;

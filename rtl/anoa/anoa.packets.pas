@@ -21,7 +21,6 @@ type
     function GetData: PByte; inline;
     function GetLength: SizeInt; inline;
     procedure SetLength(Value: SizeInt);
-    procedure Surrender(Core: Integer);
   public
     { Moves the start back by Count bytes, or forward if that is negative; the end stays where it is. }
     procedure Prepend(Count: SizeInt);
@@ -128,26 +127,40 @@ begin
   FRaw^.Prepend(Count);
 end;
 
-procedure TFrame.Surrender(Core: Integer);
+procedure RefuseFrame(Packet: PPacket);
 begin
-  if FRaw^.Pool^.Core <> Core then
-    Refuse('a frame of core %d was used on core %d', [FRaw^.Pool^.Core, Core]);
-  if FRaw^.Tag <> HeldByProgram then
-    Refuse('the frame has already been sent or freed', []);
-  FRaw^.Tag := 0;
+  if Packet^.Pool^.Core <> CoreIndex then
+    Refuse('a frame of core %d was used on core %d', [Packet^.Pool^.Core, CoreIndex]);
+  Refuse('the frame has already been sent or freed', []);
+end;
+
+{ Takes a frame back from the program, which is running on that core. }
+procedure Surrender(Packet: PPacket; Core: Integer); inline;
+begin
+  if (Packet^.Pool^.Core <> Core) or (Packet^.Tag <> HeldByProgram) then
+    RefuseFrame(Packet);
+  Packet^.Tag := 0;
 end;
 
 procedure TFrame.Free;
+var
+  Packet: PPacket;
 begin
-  Surrender(CoreIndex);
-  FRaw^.Pool^.Recycle(FRaw);
+  Packet := FRaw;
+  Surrender(Packet, CoreIndex);
+  Packet^.Pool^.Recycle(Packet);
+end;
+
+procedure RefuseQueue(Queue: PRawQueue);
+begin
+  Refuse('a queue of core %d was used on core %d', [Queue^.Pool.Core, CoreIndex]);
 end;
 
 function TFrameQueue.Own: PRawQueue;
 begin
   Result := FRaw;
   if Result^.Pool.Core <> CoreIndex then
-    Refuse('a queue of core %d was used on core %d', [Result^.Pool.Core, CoreIndex]);
+    RefuseQueue(Result);
 end;
 
 { Not inline, or the compiler would drop a store of what is there already. }
@@ -157,7 +170,7 @@ begin
 end;
 
 { Writes to each page of the array, so that a bad one faults here, where that is an exception, and not in the kernel. }
-procedure ProbeForWriting(Frames: PFrame; Last: SizeInt);
+procedure ProbeForWriting(Frames: PFrame; Last: SizeInt); inline;
 const
   FramesPerPage = PageSize div SizeOf(TFrame);
 begin
@@ -187,7 +200,7 @@ begin
   if Count = 0 then
     Exit(0);
   for Index := 0 to Count - 1 do
-    Frames[Index].Surrender(Queue^.Pool.Core);
+    Surrender(Frames[Index].FRaw, Queue^.Pool.Core);
   Result := Queue^.Send(@Frames, Count);
 end;
 

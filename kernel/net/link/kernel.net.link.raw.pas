@@ -18,11 +18,14 @@ const
 type
   PRawQueue = ^TRawQueue;
   TRawQueue = record
+  private
+    function HandOut(Next: PPacket; Frames: PPointer): Integer;
+  public
     Queue: PNetQueue;
     Pool: TPacketPool;
     Received, ReceivedBytes, Sent, SentBytes, Oversized, Dropped: Int64;
     { Returns how many frames it put into the array. Each is of one piece. }
-    function Receive(Frames: PPointer; Limit: Integer): Integer;
+    function Receive(Frames: PPointer; Limit: Integer): Integer; inline;
     { Takes all the frames, and returns how many it did not have to drop. }
     function Send(Frames: PPointer; Count: Integer): Integer;
   end;
@@ -39,16 +42,12 @@ const
   { A quarter each fills the receive and the transmit ring, and the program can hold the rest. }
   PoolSize = 1024;
 
-function TRawQueue.Receive(Frames: PPointer; Limit: Integer): Integer;
+{ Gives the program a list of frames, but for those that took more than one buffer. }
+function TRawQueue.HandOut(Next: PPacket; Frames: PPointer): Integer;
 var
-  Arrived: TPacketList;
-  Frame, Next: PPacket;
+  Frame: PPacket;
 begin
-  Arrived.First := nil;
-  Arrived.Count := 0;
-  Queue^.Receive(Arrived, Limit);
   Result := 0;
-  Next := Arrived.First;
   while Next <> nil do
   begin
     Frame := Next;
@@ -65,6 +64,18 @@ begin
     Inc(Result);
   end;
   Inc(Received, Result);
+end;
+
+function TRawQueue.Receive(Frames: PPointer; Limit: Integer): Integer;
+var
+  Arrived: TPacketList;
+begin
+  Arrived.First := nil;
+  Arrived.Count := 0;
+  Queue^.Receive(Arrived, Limit);
+  Result := 0;
+  if Arrived.First <> nil then
+    Result := HandOut(Arrived.First, Frames);
 end;
 
 function TRawQueue.Send(Frames: PPointer; Count: Integer): Integer;
