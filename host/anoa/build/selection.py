@@ -22,7 +22,8 @@ GENERATED_UNIT = "anoa_optional_units"
 _DIRECTIVE = re.compile(rb"^[ \t]*\{%link-when (.*)\}[ \t\r]*$", re.MULTILINE)
 _INITIALIZATION_ORDER = ("drivers", "kernel", "rtl", "services")
 _START = "rtl.start"
-_ENTROPY = "drivers.virtio.entropy"
+# Any other unit may draw random numbers as it starts, or end the guest with a message and an exit code for the host.
+_FIRST = ("drivers.virtio.channel", "drivers.virtio.entropy")
 
 Uses = Mapping[str, Set[str]]
 
@@ -83,7 +84,6 @@ def choose(rules: Iterable[Rule], used: Set[str], uses: Uses) -> set[str]:
 def generated_source(chosen: Iterable[str], name_of: Callable[[str], str]) -> str:
     """The unit that the compiler loads ahead of the program's own. Its `uses` clause is the order of start-up."""
     ordered = sorted(chosen, key=lambda unit: (_INITIALIZATION_ORDER.index(unit.partition(".")[0]), unit))
-    # Any other unit may draw random numbers as it starts.
-    ordered.sort(key=lambda unit: unit != _ENTROPY)
+    ordered.sort(key=lambda unit: unit not in _FIRST)
     names = ",\n  ".join(map(name_of, [_START, *ordered]))
     return f"unit {name_of(GENERATED_UNIT)};\n\ninterface\n\nuses\n  {names};\n\nimplementation\n\nend.\n"

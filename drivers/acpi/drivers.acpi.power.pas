@@ -2,7 +2,7 @@
   registers for both (ACPI 6.5, 4.8.3). microvm is "hardware-reduced": it has a sleep register, and
   reports the button through a Generic Event Device (5.6.9). }
 {%link-when always}
-unit Drivers.Power.Acpi;
+unit Drivers.Acpi.Power;
 
 {$include kernel.inc}
 
@@ -11,10 +11,8 @@ interface
 implementation
 
 uses
-  Kernel.Arch.Acpi, Kernel.Arch.Cpu, Kernel.Arch.Interrupts, Kernel.Boot.Shutdown, Kernel.Mem.KernelMap,
-  Drivers.Acpi.Aml, Drivers.Registers,
-  { Set up before this unit, so that the host hears the exit code that an early press causes. }
-  Drivers.Virtio.Channel;
+  Drivers.Acpi.Aml, Drivers.Registers, Kernel.Arch.Acpi, Kernel.Arch.Cpu, Kernel.Arch.Interrupts, Kernel.Boot.Shutdown,
+  Kernel.Mem.KernelMap;
 
 type
   { The parts of the FADT (5.2.9) that matter here. }
