@@ -27,9 +27,16 @@ function Hex(Value: QWord): THexText;
 
 implementation
 
+{ Not HexStr, whose table lies among the program's globals, where a failing handler may have spoiled it. }
 function Hex(Value: QWord): THexText;
+const
+  Digits: array[0..15] of Char = '0123456789ABCDEF';
+var
+  Place: Integer;
 begin
-  Result := '$' + HexStr(Value, 16);
+  Result := '$';
+  for Place := 15 downto 0 do
+    Result := Result + Digits[Value shr (4 * Place) and $F];
 end;
 
 procedure TLine.Clear;

@@ -11,7 +11,7 @@ implementation
 
 uses
   Kernel.Arch.Apic, Kernel.Arch.Interrupts, Kernel.Arch.Traps, Kernel.Base.Text, Kernel.Boot.Panics, Kernel.Mem.Stacks,
-  Kernel.Process, Kernel.Process.Faults, Kernel.Sched.Watchdog, Kernel.Smp.Ipi;
+  Kernel.Process, Kernel.Process.Faults, Kernel.Sched.Watchdog, Kernel.Smp.Ipi, Kernel.Smp.Tlb;
 
 const
   FaultNames: array[TFault] of PChar = ('access violation', 'illegal instruction', 'division by zero',
@@ -43,7 +43,12 @@ begin
         EnforceKill(Frame);
       end;
     WakeVector: ;
-    IpiCallVector: ServeIpiCalls;
+    IpiCallVector:
+      begin
+        { The call may have woken the core, and its argument lies on another core's stack. }
+        FlushStaleTlb;
+        ServeIpiCalls;
+      end;
   else
     DispatchDeviceInterrupt(Frame.Vector);
   end;

@@ -31,8 +31,8 @@ procedure WaitForHandlers(Deadline: TInstant);
 implementation
 
 uses
-  Kernel.Arch.Clock, Kernel.Base.Cores, Kernel.Event.Reactor, Kernel.Net.PerCore.Interfaces, Kernel.Net.Transports,
-  Kernel.Sched.Threads, Kernel.Sched.Waiting;
+  Kernel.Arch.Clock, Kernel.Base.Cores, Kernel.Event.Reactor, Kernel.Mem.Vm.Spaces, Kernel.Net.PerCore.Interfaces,
+  Kernel.Net.Transports, Kernel.Sched.Threads, Kernel.Sched.Waiting;
 
 const
   { Connections are accepted as they come, so this bounds only the handshakes under way. }
@@ -66,6 +66,8 @@ var
   Stream: PStream;
 begin
   Stream := Instance^.Listener^.Accept;
+  { The loop may still have a sandbox's tables, and a class lies among the program's globals. }
+  LoadSpace(@MainSpace);
   if Instance^.HasRoom then
     Instance^.Adopt(Instance, Stream, [Unannounced])
   else

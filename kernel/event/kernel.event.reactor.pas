@@ -106,7 +106,7 @@ procedure HaltReactors;
 implementation
 
 uses
-  Kernel.Arch.Clock, Kernel.Base.Cores, Kernel.Console, Kernel.Mem.Pages;
+  Kernel.Arch.Clock, Kernel.Base.Cores, Kernel.Console, Kernel.Mem.Pages, Kernel.Mem.Vm.Spaces;
 
 const
   { After so many events, or so long, the core's devices and other threads get their turn. It is well above what a poll
@@ -248,9 +248,20 @@ begin
   Result := CanSpare(PagesToReply * Workers * CoreTotal, 2 * ReservedPages);
 end;
 
+{ The starter is the run-time library's, whose globals a sandbox may have spoiled in its own copy. }
+function StartWorkerInMainSpace: Boolean;
+var
+  Loaded: PAddressSpace;
+begin
+  Loaded := LoadedSpace;
+  LoadSpace(@MainSpace);
+  Result := StartWorker();
+  LoadSpace(Loaded);
+end;
+
 procedure TReactor.SpawnWorker;
 begin
-  FHasLeader := (FWorkers < MaxWorkers) and ((FWorkers = 0) or CanAfford(FWorkers)) and StartWorker();
+  FHasLeader := (FWorkers < MaxWorkers) and ((FWorkers = 0) or CanAfford(FWorkers)) and StartWorkerInMainSpace;
   if FHasLeader then
   begin
     Inc(FWorkers);

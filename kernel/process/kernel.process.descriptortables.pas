@@ -119,16 +119,20 @@ end;
 function TDescriptorTable.Add(OpenFile: POpenFile; Lowest: LongInt): TResult;
 var
   Descriptor: LongInt;
-  Slot: PSlot;
+  Slot: PSlot = nil;
   Held: POpenFile;
 begin
   for Descriptor := Lowest to MaxDescriptors - 1 do
   begin
-    Slot := MakeSlot(Descriptor);
+    if (Slot = nil) or (DWord(Descriptor) mod SlotsPerPage = 0) then
+      Slot := MakeSlot(Descriptor)
+    else
+      Inc(Slot);
     if Slot = nil then
       Exit(-ENOMEM);
     Held := Slot^;
-    if (Resolve(Descriptor, Held) = nil) and (InterlockedCompareExchange(Pointer(Slot^), OpenFile, Held) = Held) then
+    if not IsFile(Held) and (Resolve(Descriptor, Held) = nil)
+      and (InterlockedCompareExchange(Pointer(Slot^), OpenFile, Held) = Held) then
       Exit(Descriptor);
   end;
   Result := -EMFILE;

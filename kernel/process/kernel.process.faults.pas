@@ -42,6 +42,7 @@ begin
   Process := CurrentProcess;
   if Process^.Ending = Returned then
     Process^.Ending := Ending;
+  CurrentThread^.KillAt := 0;
   if Process^.Evict(Frame, not CanGoOn) then
     Result := Returned
   else

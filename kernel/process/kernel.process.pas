@@ -45,8 +45,8 @@ procedure LeaveKernel;
 function IsForbidden(Action: PChar): Boolean;
 { Both in one, for the run-time library. }
 procedure Forbid(Action: PChar);
-{ Ends a sandbox for lack of memory. In the main process it returns. }
-procedure KillForLackOfMemory;
+{ For the run-time library. In the main process it returns. }
+procedure KillSandbox(Ending: TEnding);
 
 { YieldThread and FutexWait for the program's own locks and channels. They leave the kernel. }
 procedure ProgramYield;
@@ -99,11 +99,11 @@ begin
     LeaveKernel;
 end;
 
-procedure KillForLackOfMemory;
+procedure KillSandbox(Ending: TEnding);
 begin
   if not InSandbox then
     Exit;
-  CurrentProcess^.Ending := MemoryRanOut;
+  CurrentProcess^.Ending := Ending;
   LeaveKernel;
 end;
 

@@ -80,12 +80,13 @@ function TSandboxPool.Poll(Now: TInstant): Boolean;
 var
   Sandbox: PSandbox;
 begin
-  Result := (FIdle <> nil) and not FIdle^.Fresh;
+  Result := False;
   Sandbox := FIdle;
   while (Sandbox <> nil) and not Sandbox^.Fresh do
   begin
     { If this fails for lack of memory, TakeIdle finds out. }
-    Sandbox^.Restore;
+    if Sandbox^.Restore then
+      Result := True;
     Sandbox := Sandbox^.Next;
   end;
 end;

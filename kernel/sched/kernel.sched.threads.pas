@@ -77,7 +77,7 @@ procedure YieldThread;
 { Waits for one Unpark, which may come first. False if the deadline passes without one. }
 function Park(Deadline: TInstant = Never): Boolean;
 { Outlasts a kill. For a wait that is sure to end, while a device or another core uses the thread's memory. }
-procedure ParkUninterruptibly;
+procedure ParkUninterruptibly(Deadline: TInstant = Never);
 { From any core. }
 procedure Unpark(Thread: PThread);
 procedure SleepUntil(Deadline: TInstant);
@@ -381,9 +381,9 @@ begin
   Result := ParkUntil(Min(Deadline, CurrentThread^.KillAt));
 end;
 
-procedure ParkUninterruptibly;
+procedure ParkUninterruptibly(Deadline: TInstant);
 begin
-  ParkUntil(Never);
+  ParkUntil(Deadline);
 end;
 
 procedure UnparkHere(Message: PMessage);

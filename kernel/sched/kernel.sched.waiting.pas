@@ -39,8 +39,8 @@ type
 { Waits for FutexWake, unless the word has changed already. False if the deadline passed. Locks, events and
   channels come here only when they must wait. }
 function FutexWait(var Word: LongInt; Expected: LongInt; Deadline: TInstant = Never): Boolean;
-{ Does not read the word, which may have been freed by now. }
-procedure FutexWake(var Word: LongInt; Count: Integer = MaxInt);
+{ Wakes those who have waited longest, and gives their number. It does not read the word, which may have been freed. }
+function FutexWake(var Word: LongInt; Count: Integer = MaxInt): Integer;
 
 { Waits for the next notification of a list that belongs to this core. False if the deadline passed. }
 function WaitForChange(var Watchers: TWatchList; Deadline: TInstant = Never): Boolean;
@@ -169,21 +169,22 @@ begin
     ParkUninterruptibly;
 end;
 
-procedure FutexWake(var Word: LongInt; Count: Integer);
+function FutexWake(var Word: LongInt; Count: Integer): Integer;
 var
   Bucket: PBucket;
   Waiter, Next: PWaiter;
 begin
   Bucket := BucketOf(Word);
   Bucket^.Lock.Acquire;
+  Result := 0;
   Waiter := Bucket^.Queue.FFirst;
-  while (Waiter <> nil) and (Count > 0) do
+  while (Waiter <> nil) and (Result < Count) do
   begin
     Next := Waiter^.Next;
     if (Waiter^.Word = @Word) and (Waiter^.Space = SpaceOf(Word)) then
     begin
       Unpark(Bucket^.Queue.Remove(Waiter^));
-      Dec(Count);
+      Inc(Result);
     end;
     Waiter := Next;
   end;

@@ -15,7 +15,7 @@ procedure SetUpIpiCalls;
 { Runs Routine on each of these cores, which must not include this one, with interrupts disabled. }
 procedure CallByIpi(Cores: TCoreMask; Routine: TIpiRoutine; Argument: Pointer);
 procedure ServeIpiCalls;
-{ One turn of a loop that waits for another core with interrupts disabled. That core may be waiting for us. }
+{ One turn of a loop that waits for another core, which may be waiting for us while our interrupts are disabled. }
 procedure Relax;
 
 implementation
@@ -44,9 +44,11 @@ procedure ServeIpiCalls;
 var
   Callers: TCoreMask;
   Call: ^TCalls;
+  WereEnabled: Boolean;
 begin
   if Calls.Here^.Callers = 0 then
     Exit;
+  WereEnabled := DisableInterrupts;
   Callers := InterlockedExchange64(Calls.Here^.Callers, 0);
   while Callers <> 0 do
   begin
@@ -55,6 +57,7 @@ begin
     Call^.Routine(Call^.Argument);
     InterlockedDecrement(Call^.Unanswered);
   end;
+  RestoreInterrupts(WereEnabled);
 end;
 
 procedure Relax;

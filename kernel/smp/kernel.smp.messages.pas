@@ -59,7 +59,7 @@ end;
 
 procedure AnnounceWaking;
 begin
-  { The exchange keeps the look for stale translations from passing this store (see ShootDownTlbs). }
+  { The exchange keeps FlushStaleTlb's look from passing this store (see ShootDownTlbs). }
   InterlockedExchange(ThisCore^.Sleeping, 0);
 end;
 

@@ -749,7 +749,8 @@ begin
   Datagram.FPort := Datagram.FSender.Port;
   try
     SetLength(Datagram.FData, Packet^.TotalLength);
-    Packet^.Gather(0, PByte(Datagram.FData), Length(Datagram.FData));
+    if not Packet^.CopyOut(PByte(Datagram.FData), Length(Datagram.FData)) then
+      OutOfMemoryError;
   finally
     FInbox^.Mailbox^.DropFirst;
   end;

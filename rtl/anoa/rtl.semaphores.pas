@@ -5,16 +5,13 @@ unit Rtl.Semaphores;
 
 interface
 
-uses
-  Kernel.Sched.Waiting;
-
 type
   { All zeroes has no holder. }
   TSemaphore = record
   strict private
     FHeld: Integer;
-    { A sandbox must leave its copy of this alone: the waiters in it are the main process's threads. }
-    FWaiters: TWaitQueue;
+    { How many wait, and the futex that they wait on. }
+    FWaiting: LongInt;
   public
     { Waits while Limit others hold it. }
     procedure Acquire(Limit: Integer);
@@ -25,7 +22,7 @@ type
 implementation
 
 uses
-  Kernel.Base.Time, Kernel.Process, Kernel.Sched.Threads;
+  Kernel.Process, Kernel.Sched.Waiting;
 
 procedure TSemaphore.Acquire(Limit: Integer);
 begin
@@ -34,18 +31,16 @@ begin
     Inc(FHeld);
     Exit;
   end;
-  { A sandbox has no other thread, so only its time limit ends the wait. }
-  if InSandbox then
-    SleepUntil(Never)
-  else
-    FWaiters.Wait;
+  Inc(FWaiting);
+  FutexWait(FWaiting, FWaiting);
+  Dec(FWaiting);
   LeaveKernel;
 end;
 
 { The place passes straight to the first in line, so nobody is overtaken. }
 procedure TSemaphore.Release;
 begin
-  if InSandbox or not FWaiters.WakeOne then
+  if (FWaiting = 0) or (FutexWake(FWaiting, 1) = 0) then
     Dec(FHeld);
 end;
 

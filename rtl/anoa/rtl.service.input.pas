@@ -192,11 +192,12 @@ procedure UnpackJoined(Connection: PConnectionState);
 begin
   try
     MakeRoom(Connection^.Joined, 0, Connection^.Buffered);
+    if not Connection^.InTransit.First^.CopyOut(FirstJoined(Connection), Connection^.Buffered) then
+      Error(reOutOfMemory);
   except
     ForgetJoined(Connection);
     raise;
   end;
-  Connection^.InTransit.First^.Gather(0, FirstJoined(Connection), Connection^.Buffered);
   Connection^.InTransit.Clear;
 end;
 

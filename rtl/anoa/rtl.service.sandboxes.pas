@@ -63,10 +63,12 @@ begin
     if Connection^.InTransit.Count > 0 then
       UnpackJoined(Connection);
     Serve(Connection);
+    Exit;
   except
     ReportException('a service''s handler');
-    CloseAfterException(Connection);
   end;
+  { Only now, since freeing the exception is the program's code, in which the sandbox can still be killed. }
+  CloseAfterException(Connection);
 end;
 
 procedure RespondInSandbox(Argument: Pointer);
@@ -105,6 +107,7 @@ begin
   Failure.Connection := Connection;
   Failure.Ending := Ending;
   ForgetHeap(Connection);
+  Connection^.Sandbox^.CloseFiles;
   if Assigned(Isolation^.RespondToFailure) and (Connection^.HasWritten or not Connection^.Sandbox^.Restore
     or (Connection^.Sandbox^.Run(@RespondInSandbox, @Failure, Isolation^.TimeLimit) <> Returned)) then
     Connection^.Reset;
@@ -133,6 +136,7 @@ function WaitForSandbox(Connection: PConnectionState): PSandbox;
 begin
   if Unannounced in Connection^.Flags then
   begin
+    UseMainSpace;
     ForgetJoined(Connection);
     Connection^.Reset;
     Connection^.Dispose;

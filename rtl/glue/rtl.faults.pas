@@ -23,7 +23,8 @@ procedure ReportException(const Context: string);
 implementation
 
 uses
-  Kernel.Arch.Traps, Kernel.Arch.Unwind, Kernel.Boot.Panics, Kernel.Process.Faults, Kernel.Sched.Reports, Rtl.Overrides;
+  Kernel.Arch.Traps, Kernel.Arch.Unwind, Kernel.Base.Errno, Kernel.Base.Text, Kernel.Boot.Panics, Kernel.Mem.Vm.Access,
+  Kernel.Process, Kernel.Process.Faults, Kernel.Sched.Reports, Rtl.Overrides;
 
 const
   UnhandledExceptionCode = 217;
@@ -105,6 +106,38 @@ begin
     Result := PExceptionFields(Raised)^.Message;
 end;
 
+{ The kernel reports under a lock, where it must not fault, so it gets a copy of the program's texts. }
+procedure AddProgramText(var Line: TLine; Text: PChar);
+var
+  Copy: array[0..LongestLine] of Char;
+  Count: TResult;
+begin
+  if Text = nil then
+    Exit;
+  Count := CopyInText(Copy, Text, LongestLine);
+  if Count = -EFAULT then
+    Line.Add(['(unreadable)'])
+  else if Count = -ENAMETOOLONG then
+    Line.AddText(Copy, LongestLine)
+  else
+    Line.AddText(Copy, Count);
+end;
+
+function Describe(Context: PChar; Raised: TObject; out Line: TLine): PChar;
+begin
+  Line.Clear;
+  AddProgramText(Line, Context);
+  if Raised = nil then
+    Line.Add([': run-time error ', ErrorCode])
+  else
+  begin
+    Line.Add([': ', Raised.ClassName, ': ']);
+    AddProgramText(Line, MessageOf(Raised));
+  end;
+  Line.Characters[Line.Length] := #0;
+  Result := Line.Characters;
+end;
+
 procedure RecallBacktrace(const Raised: TExceptObject; out Trace: TBacktrace);
 begin
   Trace.Addresses[0] := Raised.Addr;
@@ -119,26 +152,27 @@ end;
 procedure ReportException(const Context: string);
 var
   Trace: TBacktrace;
+  Line: TLine;
 begin
   RecallBacktrace(RaiseList^, Trace);
-  if RaiseList^.FObject = nil then
-    Report([Context, ': run-time error ', ErrorCode], Trace)
-  else
-    Report([Context, ': ', RaiseList^.FObject.ClassName, ': ', MessageOf(RaiseList^.FObject)], Trace);
+  Report([Describe(PChar(Context), RaiseList^.FObject, Line)], Trace);
 end;
 
 procedure ExitForException(Raised: TObject; Address: CodePointer; Count: LongInt; Frames: PCodePointer);
   public name StockCatchUnhandledException;
 var
   Trace: TBacktrace;
+  Line: TLine;
 begin
+  { A handler's exceptions are all caught, so this one came from handling another. }
+  KillSandbox(Corrupted);
   { If a finally block has run on the way, the stack is gone but the backtrace was recorded. }
   if not TraceFrom(Address, Trace) then
     RecallBacktrace(RaiseList^, Trace);
   FlushThread;
   if Raised = nil then
     ReportAndExit(['run-time error ', ErrorCode], Trace, ErrorCode and $FF);
-  ReportAndExit(['unhandled exception: ', Raised.ClassName, ': ', MessageOf(Raised)], Trace, UnhandledExceptionCode);
+  ReportAndExit([Describe('unhandled exception', Raised, Line)], Trace, UnhandledExceptionCode);
 end;
 
 { Without SysUtils a run-time error ends here, as RunError always does. }

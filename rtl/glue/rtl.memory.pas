@@ -21,7 +21,7 @@ begin
   { A second exception at this point would end the program without a word. }
   if IsRaising then
   begin
-    KillForLackOfMemory;
+    KillSandbox(MemoryRanOut);
     Result := AllocateFromReserve(Size);
     if Result = nil then
       Panic(['out of memory, even for raising an exception']);
@@ -51,7 +51,10 @@ begin
     Exit(0);
   Result := 0;
   if IsBlockInUse(Block) then
+  begin
+    MarkBlockFree(Block);
     Result := FreeBlock(Block);
+  end;
   if Result = 0 then
     RaiseRunError(InvalidPointerError);
 end;

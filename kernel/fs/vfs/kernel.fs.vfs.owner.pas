@@ -40,7 +40,7 @@ end;
 procedure RetryOnOwner(Operation: TOperation);
 begin
   while OnOwner(Operation) = -ENOMEM do
-    SleepUntil(RecentNow + Millisecond);
+    ParkUninterruptibly(RecentNow + Millisecond);
 end;
 
 end.

@@ -27,6 +27,8 @@ function AllocateFromReserve(Size: SizeUInt): Pointer;
 { The next three routines take only a block that has passed this test. It faults if the address is in a heap's range
   but not mapped, and is inline so that the fault is the caller's: in the run-time library that is an exception. }
 function IsBlockInUse(Block: Pointer): Boolean; inline;
+{ Comes before FreeBlock, and is inline for the same reason: the program may have made the block read-only. }
+procedure MarkBlockFree(Block: Pointer); inline;
 { On any core. Returns the block's size, or 0 if it can tell that this is no block in use. }
 function FreeBlock(Block: Pointer): SizeUInt;
 { At least what was asked for. }
@@ -231,6 +233,11 @@ begin
     and (PFreeBlock(Block)^.Seal <> SealOf(Block));
 end;
 
+procedure MarkBlockFree(Block: Pointer);
+begin
+  PFreeBlock(Block)^.Seal := SealOf(Block);
+end;
+
 function SizeOfBlock(Block: Pointer): SizeUInt;
 begin
   Result := SpanOf(Block)^.Slab.BlockSize;
@@ -258,7 +265,6 @@ var
   Heap: PHeap;
   Slab: PSlab;
 begin
-  PFreeBlock(Block)^.Seal := SealOf(Block);
   Heap := HeapOf(CoreIndex);
   { Not HeapOf(HomeOf(Block)): Free Pascal 3.2.2 miscompiles a shift right and back by 32 bits or more. }
   if RoundDown(PtrUInt(Block), HeapRangeSize) <> PtrUInt(Heap) then

@@ -20,7 +20,7 @@ implementation
 uses
   Kernel.Base.Cores, Kernel.Base.Errno, Kernel.Base.Sizes, Kernel.Base.Time, Kernel.Mem.Pages,
   Kernel.Net.Buffer.Packets, Kernel.Net.Ports, Kernel.Net.Streams, Kernel.Net.Transports, Kernel.Net.Vsock.Routes,
-  Kernel.Net.Vsock.Stack, Kernel.Net.Vsock.Wire, Kernel.Sched.Loop, Kernel.Smp.Messages;
+  Kernel.Net.Vsock.Stack, Kernel.Net.Vsock.Wire, Kernel.Sched.Loop, Kernel.Sched.RemoteCalls, Kernel.Smp.Messages;
 
 const
   ReceiveBatch = 64;
@@ -30,7 +30,6 @@ type
 
   TStackPoller = object(TPoller)
     Stack: TVsockStack;
-    Starting: TMessage;
     function Poll(Now: TInstant): Boolean; virtual;
     function PrepareToSleep(var WakeAt: TInstant): Boolean; virtual;
   end;
@@ -148,9 +147,10 @@ begin
   Result := StreamPorts.CoreFor(Port, FlowHash);
 end;
 
-procedure AddStackPoller(Message: PMessage);
+function AddStackPoller: TResult;
 begin
   AddPoller(Pollers.Here);
+  Result := Success;
 end;
 
 procedure StartVsock(Queue: PNetQueue; Cid: TContextId);
@@ -170,12 +170,9 @@ begin
     Poller^.Init;
     if not Enough or not Poller^.Stack.Init(Cid, Core, CoreTotal, ListenersOn(Core)) then
       FailForLackOfMemory;
-    Poller^.Starting.Handler := @AddStackPoller;
-    if Core <> VsockDeviceCore then
-      Post(Core, @Poller^.Starting);
+    CallOnCore(Core, @AddStackPoller, InLoop);
   end;
-  { In this order, what the stack sends leaves in the same round. }
-  AddPoller(Pollers.Here);
+  { After the stack's, so that what the stack sends leaves in the same round. }
   AddPoller(@Device);
   RegisterTransport(VsockFamily, @Connect, @CountLingering);
   DeclareReachable;

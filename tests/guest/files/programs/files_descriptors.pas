@@ -21,6 +21,7 @@ begin
   Assert((FpWrite(Handle, nil, 1) < 0) and (FpGetErrno = ESysEFAULT));
   repeat
     Last := FpDup(Handle);
+    ThreadSwitch;
   until Last < 0;
   Assert((FpGetErrno = ESysEMFILE) and (FpPipe(Pipe) < 0) and (FileCreate('/tmp/more') < 0));
   for Last := Console to MaxDescriptors - 1 do

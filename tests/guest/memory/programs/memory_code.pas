@@ -1,4 +1,5 @@
-{ Generated code runs if, and only if, its page is executable: in a mapping, on the heap, or in a global. }
+{ Generated code runs if, and only if, its page is executable: in a mapping, on the heap, or in a global.
+  The heap too is bound by a protection. }
 program MemoryCode;
 
 uses
@@ -34,7 +35,23 @@ begin
   Check(CanWrite(Room) and (Run(Room) = -1), 'as before');
 end;
 
+procedure FreeReadOnlyBlock;
+var
+  Block: PByte;
 begin
+  Block := GetMem(100 * Page);
+  Protect(Pointer(PtrUInt(Block) div Page * Page), Page, PROT_READ);
+  try
+    FreeMem(Block);
+    Check(False, 'freeing a protected block raises');
+  except
+    on EAccessViolation do
+      ;
+  end;
+end;
+
+begin
+  FreeReadOnlyBlock;
   RunIn(Map(Page));
   RunIn(Align(GetMem(2 * Page), Page));
   RunIn(Align(@Global, Page));

@@ -1,0 +1,22 @@
+"""What a sandbox has of its own, and that nothing which it spoils reaches the main process."""
+
+import re
+
+import pytest
+
+from harness import check_guest
+
+
+@pytest.mark.parametrize("cores", [1, 2])
+@pytest.mark.parametrize("name", ["descriptors", "failure_response"])
+def test_files(name, cores):
+    check_guest(f"sandbox_{name}.pas", cores=cores)
+
+
+def test_spoiled_globals_stay_in_the_sandbox():
+    errors = check_guest("sandbox_spoiled_globals.pas").errors
+    assert re.search(r"an isolated handler was ended.*\n.*\n  \$FFFFFFFF8", errors)
+
+
+def test_a_wild_exception_ends_only_its_handler():
+    assert "Exception: (unreadable)" in check_guest("sandbox_wild_exception.pas").errors
