@@ -4,7 +4,7 @@
 .set DATA, 0x10
 .set CODE_32, 0x18
 
-.set IMAGE_BASE, 0xffffffff80000000  # until paging is on, this comes off every address
+.set IMAGE_BASE, 0xffffffffc0000000  # until paging is on, this comes off every address
 .set DIRECT_MAP_ENTRY, 273 * 8       # in the root table; see Kernel.Arch.Layout
 .set IMAGE_ENTRY, 511 * 8
 
@@ -36,7 +36,7 @@ anoa_pvh_entry:
 .irp gib, 0, 1, 2, 3
   movl $directories - IMAGE_BASE + \gib * 4096 + PRESENT_WRITABLE, directory_pointers - IMAGE_BASE + \gib * 8
 .endr
-  movl $directories - IMAGE_BASE + PRESENT_WRITABLE, image_pointers - IMAGE_BASE + 510 * 8
+  movl $directories - IMAGE_BASE + PRESENT_WRITABLE, image_pointers - IMAGE_BASE + 511 * 8
   xor %ecx, %ecx
 1:
   mov %ecx, %eax

@@ -1,11 +1,11 @@
-/* The image: code, constants, the kernel's data, and in a range of its own the program's data.
+/* The image: code, constants, the kernel's data, and in the low half the program's constants and data.
    Kernel.Arch.Layout draws the whole address space.
 
    Objects are placed by where they come from, which the builder puts in the name that it gives the linker:
    origin/kernel-* from kernel/ and drivers/, origin/glue-* from rtl/, origin/services-* from services/, and
    origin/system-* for Free Pascal's system unit. No object of the program's can have such a name. */
 
-IMAGE_BASE = 0xffffffff80000000;
+IMAGE_BASE = 0xffffffffc0000000;
 
 /* A hypervisor loads each segment at its physical address, and enters with paging off. */
 anoa_physical_entry = anoa_pvh_entry - IMAGE_BASE;
@@ -17,6 +17,7 @@ PHDRS
   constants PT_LOAD FLAGS(4);
   kernel_data PT_LOAD FLAGS(6);
   kernel_zeroes PT_LOAD FLAGS(6);
+  program_constants PT_LOAD FLAGS(4);
   program_data PT_LOAD FLAGS(6);
   note PT_NOTE;
 }
@@ -43,7 +44,12 @@ SECTIONS
   . = ALIGN(4K);
   anoa_constants_start = .;
   .note.pvh : { KEEP(*(.note.pvh)) } :constants :note
-  .rodata : { *(.rodata .rodata.* .got .got.plt) } :constants
+  .kernel.rodata : {
+    origin/kernel-*(.rodata .rodata.*)
+    origin/glue-*(.rodata .rodata.*)
+    origin/system-*(.rodata .rodata.*)
+    *(.got .got.plt)
+  } :constants
 
   . = ALIGN(4K);
   .kernel.data : {
@@ -56,7 +62,12 @@ SECTIONS
     anoa_kernel_data_end = .;
   } :kernel_zeroes
 
-  .data IMAGE_BASE + 1024M : AT(anoa_kernel_data_end - IMAGE_BASE) {
+  .rodata 128M : AT(anoa_kernel_data_end - IMAGE_BASE) {
+    anoa_program_constants_start = .;
+    *(.rodata .rodata.*)
+  } :program_constants
+
+  .data ALIGN(4K) : AT(LOADADDR(.rodata) + ADDR(.data) - ADDR(.rodata)) {
     anoa_program_data_start = .;
     *(.data .data.* fpc.resources fpc.reshandles)
   } :program_data

@@ -1,17 +1,20 @@
-{ The memory map. The low half belongs to the process:
+{ The memory map. Whatever data a program has lies in the low half, so its addresses are positive, as on Linux:
 
     0                      nothing: a nil access faults
-    64 KiB                 mappings at an address of the program's choice
-    32 TiB                 a Pascal program's heap: 512 GiB for each core
-    64 TiB                 mappings, from 128 TiB downwards
+    64 KiB                 mappings, from 32 TiB downwards
+    128 MiB                among them, a Pascal program's constants and globals
+    32 TiB                 its heap: 512 GiB for each core
+    64 TiB                 its stacks, with their thread variables on top: 1 TiB for each core that there is
+    up to 128 TiB          mappings at an address of the program's choice
 
-  The high half is the same in every address space, but for the program's globals:
+  The high half is the kernel's:
 
     $FFFF888000000000      the direct map: all RAM and devices, on 2 MiB pages. Kernel pages and objects live here.
     $FFFF890000000000      devices whose addresses are too high for the direct map
-    $FFFFA00000000000      stacks, with their thread variables on top: 1 TiB for each core
-    $FFFFFFFF80100000      the image: code, constants and the kernel's data, loaded at 1 MiB
-    $FFFFFFFFC0000000      a Pascal program's globals, which its code reaches by 32-bit offsets }
+    $FFFFA00000000000      the stacks of traps and kernel threads: 1 TiB for each core
+    $FFFFFFFFC0100000      the image, loaded at 1 MiB: all code, and the kernel's constants and data
+
+  The code reaches the globals by 32-bit offsets, which wrap around from the top of the addresses to the bottom. }
 unit Kernel.Arch.Layout;
 
 {$include kernel.inc}
@@ -29,6 +32,8 @@ const
   HeapsStart = QWord(32 * TiB);
   HeapRangeSize = QWord(512 * GiB);
   HeapsEnd = QWord(64 * TiB);
+  ProgramStacksStart = HeapsEnd;
+  StackRangeSize = QWord(1 * TiB);
   { As on Linux, the last page is left out. }
   LowHalfEnd = QWord(128 * TiB - PageSize);
 
@@ -36,11 +41,10 @@ const
   DirectMapStart = QWord($FFFF888000000000);
   DirectMapSize = QWord(512 * GiB);
   HighDevicesStart = QWord($FFFF890000000000);
-  StacksStart = QWord($FFFFA00000000000);
-  StackRangeSize = QWord(1 * TiB);
-  StacksEnd = QWord($FFFFE00000000000);
+  KernelStacksStart = QWord($FFFFA00000000000);
+  KernelStacksEnd = QWord($FFFFE00000000000);
   { boot.s and image.ld know it too. }
-  ImageBase = QWord($FFFFFFFF80000000);
+  ImageBase = QWord($FFFFFFFFC0000000);
 
 var
   { Only their addresses count; image.ld places them. }
@@ -52,6 +56,7 @@ var
   ConstantsStart: Byte; external name 'anoa_constants_start';
   KernelDataStart: Byte; external name 'anoa_kernel_data_start';
   KernelDataEnd: Byte; external name 'anoa_kernel_data_end';
+  ProgramConstantsStart: Byte; external name 'anoa_program_constants_start';
   ProgramDataStart: Byte; external name 'anoa_program_data_start';
   ProgramDataEnd: Byte; external name 'anoa_program_data_end';
 
@@ -60,12 +65,16 @@ function PhysicalAddress(P: Pointer): QWord; inline;
 { Of the image's code, its constants, or a global of the kernel's. }
 function PhysicalAddressInImage(P: Pointer): QWord; inline;
 function DirectAddress(Physical: QWord): Pointer; inline;
+function IsStackAddress(Address: PtrUInt): Boolean;
 { Whether the range lies where mappings may. }
 function IsMappable(Start, Size: PtrUInt): Boolean;
-{ Whether each process has memory of its own there. }
-function IsProcessMemory(Address: PtrUInt): Boolean; inline;
+{ Whether each process has memory of its own there. Stacks are common to all, since the kernel runs on them too. }
+function IsProcessMemory(Address: PtrUInt): Boolean;
 
 implementation
+
+uses
+  Kernel.Base.Cores;
 
 function PhysicalAddress(P: Pointer): QWord;
 begin
@@ -82,15 +91,32 @@ begin
   Result := Pointer(Physical + DirectMapStart);
 end;
 
-function IsMappable(Start, Size: PtrUInt): Boolean;
+function ProgramStacksEnd: PtrUInt;
 begin
-  Result := (Size <= LowHalfEnd) and (Start <= LowHalfEnd - Size)
-    and ((Start >= HeapsEnd) or (Start + Size <= HeapsStart));
+  Result := ProgramStacksStart + PtrUInt(CoreTotal) * StackRangeSize;
+end;
+
+function IsStackAddress(Address: PtrUInt): Boolean;
+begin
+  Result := (Address >= ProgramStacksStart) and (Address < ProgramStacksEnd)
+    or (Address >= KernelStacksStart) and (Address < KernelStacksEnd);
+end;
+
+function IsMappable(Start, Size: PtrUInt): Boolean;
+
+  function Avoids(First, Finish: PtrUInt): Boolean;
+  begin
+    Result := (Start >= Finish) or (Start + Size <= First);
+  end;
+
+begin
+  Result := (Size <= LowHalfEnd) and (Start <= LowHalfEnd - Size) and Avoids(HeapsStart, ProgramStacksEnd)
+    and Avoids(PtrUInt(@ProgramConstantsStart), PtrUInt(@ProgramDataEnd));
 end;
 
 function IsProcessMemory(Address: PtrUInt): Boolean;
 begin
-  Result := (Address < LowHalfEnd) or (Address >= PtrUInt(@ProgramDataStart)) and (Address < PtrUInt(@ProgramDataEnd));
+  Result := (Address < LowHalfEnd) and not IsStackAddress(Address);
 end;
 
 end.

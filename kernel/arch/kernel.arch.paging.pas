@@ -112,7 +112,8 @@ var
   Level: TTableLevel;
   WereEnabled: Boolean;
 begin
-  if (Address >= LowHalfEnd) and (Address < HighHalfStart) then
+  { The addresses between the halves are not canonical. }
+  if (Address > not HighHalfStart) and (Address < HighHalfStart) then
     Exit(0);
   { Another core frees a table only after a TLB shootdown, which has to wait for this. }
   WereEnabled := DisableInterrupts;

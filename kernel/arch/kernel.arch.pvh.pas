@@ -74,7 +74,7 @@ begin
     Result.ModuleSize := Module.Size;
     Take(TheModule, Module.Address, Module.Size);
   end;
-  Take(TheImage, 0, PhysicalAddressInImage(@KernelDataEnd) + (PtrUInt(@ProgramDataEnd) - PtrUInt(@ProgramDataStart)));
+  Take(TheImage, 0, PhysicalAddressInImage(@KernelDataEnd + (@ProgramDataEnd - @ProgramConstantsStart)));
   Take(TheMemoryMap, Information.MemoryMap, Information.MemoryMapCount * SizeOf(TMemoryMapEntry));
   Take(TheCommandLine, Information.CommandLine, StrLen(Result.CommandLine) + 1);
   Take(BeyondTheDirectMap, DirectMapSize, High(Int64));

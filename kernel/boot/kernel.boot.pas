@@ -55,7 +55,7 @@ begin
   if not (PrepareStacks(Core) and PrepareHeap(Core) and MakeFixedStacks(Core, Tops)) then
     FailForLackOfMemory;
   SetTrapStacks(Core, Tops);
-  FirstStacks[Core] := MakeFreshStack(Core, LoopStackSize);
+  FirstStacks[Core] := MakeFreshStack(KernelStack, Core, LoopStackSize);
   if FirstStacks[Core] = nil then
     FailForLackOfMemory;
 end;
@@ -121,6 +121,7 @@ begin
   Main := NewThread(@EnterProgram, nil, 'main');
   if Main = nil then
     FailForLackOfMemory;
+  Main^.StackKind := ProgramStack;
   Main^.StackSize := MainStackSize;
   Main^.LocalsSize := (2 + ListWords(ArgumentWord, nil) + ListWords(EnvironmentWord, nil)) * SizeOf(PChar);
   LaunchThread(0, Main);

@@ -1,4 +1,4 @@
-{ The high half, which all address spaces have in common: the image, the direct map, devices, and room for stacks. }
+{ What is mapped at boot: the image, the direct map, devices, and room for stacks. }
 unit Kernel.Mem.KernelMap;
 
 {$include kernel.inc}
@@ -10,7 +10,7 @@ uses
 
 { The root table that all cores start with. It becomes the main process's. }
 function KernelRoot: PPageTable;
-{ Replaces the boot mapping of the image by one that protects it, and clears the low half. }
+{ Replaces the boot mapping of the image by one that protects it, and leaves only the program's data in the low half. }
 procedure ProtectImage;
 procedure MapRam(Start, Finish: QWord);
 function MapDevice(Physical, Size: QWord): Pointer;
@@ -57,13 +57,16 @@ var
   end;
 
 begin
+  Draft[Low(Draft)] := 0;
   Draft[High(Draft)] := 0;
   MapPart(CodeStart, CodeEnd, CodeStart, 0);
   MapPart(ConstantsStart, KernelDataStart, ConstantsStart, EntryNoExecute);
   MapPart(KernelDataStart, KernelDataEnd, KernelDataStart, DataPageFlags);
-  MapPart(ProgramDataStart, ProgramDataEnd, KernelDataEnd, DataPageFlags);
+  MapPart(ProgramConstantsStart, ProgramDataStart, KernelDataEnd, EntryNoExecute);
+  MapPart(ProgramDataStart, ProgramDataEnd, PByte(@KernelDataEnd)[@ProgramDataStart - @ProgramConstantsStart],
+    DataPageFlags);
+  RootTable[Low(Draft)] := Draft[Low(Draft)];
   RootTable[High(Draft)] := Draft[High(Draft)];
-  RootTable[0] := 0;
   DirectMap := EntryIn(@RootTable, RootLevel, DirectMapStart);
   DirectMap^ := DirectMap^ or EntryNoExecute;
   FlushTlb;

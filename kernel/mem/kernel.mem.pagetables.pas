@@ -105,8 +105,8 @@ begin
     else if not (Unshare(Entry^, First)
       and VisitTable(TargetOf(Entry^), Pred(Level), First, LastHere, Visit, Freed)) then
       Result := False
-    { Every address space has a copy of the root's entries for the high half, so those never change. }
-    else if ((Level < RootLevel) or (First < HighHalfStart)) and IsEmpty(PPageTable(TargetOf(Entry^))^) then
+    { Every address space has a copy of the root's entries for what they have in common, so those never change. }
+    else if ((Level < RootLevel) or IsProcessMemory(First)) and IsEmpty(PPageTable(TargetOf(Entry^))^) then
       Freed.Add(TargetOf(InterlockedExchange64(Entry^, 0)), 1);
     if LastHere = Last then
       Exit;

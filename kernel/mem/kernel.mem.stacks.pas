@@ -23,6 +23,9 @@ type
     Padding: Pointer;
   end;
 
+  { A stack on which the program's code runs lies in the low half. }
+  TStackKind = (KernelStack, ProgramStack);
+
   TGrowth = (Grown, Overflown, NoPageLeft, NotAStack);
 
 procedure SetUpStacks;
@@ -30,10 +33,10 @@ function PrepareStacks(Core: Integer): Boolean;
 { Stacks for traps, which cannot grow: all their pages are there from the start. }
 function MakeFixedStacks(Core: Integer; out Tops: array of Pointer): Boolean;
 { Never used before, and with one page ready. Nil if memory has run out. }
-function MakeFreshStack(Core: Integer; Size: SizeInt): PStack;
+function MakeFreshStack(Kind: TStackKind; Core: Integer; Size: SizeInt): PStack;
 
 { The top Ready bytes are there at once. Nil if memory has run out. }
-function AcquireStack(Size, Ready: SizeInt): PStack;
+function AcquireStack(Kind: TStackKind; Size, Ready: SizeInt): PStack;
 { On the core that acquired it. }
 procedure ReleaseStack(Stack: PStack);
 { Gives back the stacks that this core keeps for reuse. }
@@ -55,8 +58,8 @@ uses
 
 type
   TStacks = record
-    Cursor: PtrUInt;
-    Kept: PStack;
+    Cursors: array[TStackKind] of PtrUInt;
+    Kept: array[TStackKind] of PStack;
     KeptPages: SizeInt;
   end;
 
@@ -68,9 +71,11 @@ begin
   Stacks.Reserve;
 end;
 
-function RangeOf(Core: Integer): PtrUInt;
+function RangeOf(Kind: TStackKind; Core: Integer): PtrUInt;
+const
+  Starts: array[TStackKind] of PtrUInt = (KernelStacksStart, ProgramStacksStart);
 begin
-  Result := StacksStart + PtrUInt(Core) * StackRangeSize;
+  Result := Starts[Kind] + PtrUInt(Core) * StackRangeSize;
 end;
 
 function SlotOf(Address: PtrUInt): PtrUInt;
@@ -85,7 +90,8 @@ end;
 
 function PrepareStacks(Core: Integer): Boolean;
 begin
-  Result := ReserveRange(RangeOf(Core), StackRangeSize);
+  Result := ReserveRange(RangeOf(KernelStack, Core), StackRangeSize)
+    and ReserveRange(RangeOf(ProgramStack, Core), StackRangeSize);
 end;
 
 function CommitPage(Address: PtrUInt): Boolean;
@@ -114,12 +120,13 @@ begin
   UnmapPages(KernelRoot, Slot, Slot + StackSlotSize, Freed);
 end;
 
-function MakeStack(Core: Integer; Ready: SizeInt): PStack;
+function MakeStack(Kind: TStackKind; Core: Integer; Ready: SizeInt): PStack;
 var
   Slot: PtrUInt;
   Freed: TPageList;
 begin
-  Slot := FindFreeSlot(RangeOf(Core), StackRangeSize, StackSlotSize, StackSlotSize - 1, Stacks.OnCore(Core)^.Cursor);
+  Slot := FindFreeSlot(RangeOf(Kind, Core), StackRangeSize, StackSlotSize, StackSlotSize - 1,
+    Stacks.OnCore(Core)^.Cursors[Kind]);
   if Slot = 0 then
     Exit(nil);
   Result := StackIn(Slot);
@@ -134,9 +141,9 @@ begin
   Result := nil;
 end;
 
-function MakeFreshStack(Core: Integer; Size: SizeInt): PStack;
+function MakeFreshStack(Kind: TStackKind; Core: Integer; Size: SizeInt): PStack;
 begin
-  Result := MakeStack(Core, PageSize - SizeOf(TStack));
+  Result := MakeStack(Kind, Core, PageSize - SizeOf(TStack));
   if Result <> nil then
     Result^.Limit := PtrUInt(Result) - PtrUInt(Size);
 end;
@@ -150,7 +157,7 @@ var
   Top: PtrUInt;
   Index: Integer;
 begin
-  Slot := MakeFreshStack(Core, 0);
+  Slot := MakeFreshStack(KernelStack, Core, 0);
   Result := Slot <> nil;
   for Index := 0 to High(Tops) do
     if Result then
@@ -161,17 +168,17 @@ begin
     end;
 end;
 
-function AcquireStack(Size, Ready: SizeInt): PStack;
+function AcquireStack(Kind: TStackKind; Size, Ready: SizeInt): PStack;
 var
   Own: ^TStacks;
 begin
   Own := Stacks.Here;
-  Result := Own^.Kept;
+  Result := Own^.Kept[Kind];
   if Result = nil then
-    Result := MakeStack(CoreIndex, Ready)
+    Result := MakeStack(Kind, CoreIndex, Ready)
   else
   begin
-    Own^.Kept := Result^.NextKept;
+    Own^.Kept[Kind] := Result^.NextKept;
     Dec(Own^.KeptPages, Result^.PagesGrown);
   end;
   if Result <> nil then
@@ -181,10 +188,13 @@ end;
 procedure ReleaseStack(Stack: PStack);
 var
   Own: ^TStacks;
+  Kind: TStackKind = ProgramStack;
 begin
   Own := Stacks.Here;
-  Stack^.NextKept := Own^.Kept;
-  Own^.Kept := Stack;
+  if PtrUInt(Stack) >= HighHalfStart then
+    Kind := KernelStack;
+  Stack^.NextKept := Own^.Kept[Kind];
+  Own^.Kept[Kind] := Stack;
   Inc(Own^.KeptPages, Stack^.PagesGrown);
   { Unmapping disturbs every core, so it is done for many stacks at once. }
   if Own^.KeptPages > ReservedPages div CoreTotal then
@@ -194,26 +204,28 @@ end;
 procedure TrimStacks;
 var
   Own: ^TStacks;
+  Kind: TStackKind;
   Slot: PtrUInt;
   Freed: TPageList;
 begin
   Own := Stacks.Here;
-  if Own^.Kept = nil then
+  if Own^.KeptPages = 0 then
     Exit;
   Freed := Default(TPageList);
-  while Own^.Kept <> nil do
-  begin
-    Slot := SlotOf(PtrUInt(Own^.Kept));
-    Own^.Kept := Own^.Kept^.NextKept;
-    Discard(Slot, Freed);
-  end;
+  for Kind in TStackKind do
+    while Own^.Kept[Kind] <> nil do
+    begin
+      Slot := SlotOf(PtrUInt(Own^.Kept[Kind]));
+      Own^.Kept[Kind] := Own^.Kept[Kind]^.NextKept;
+      Discard(Slot, Freed);
+    end;
   Own^.KeptPages := 0;
   FreeUnmapped(Freed);
 end;
 
 function IsInsideStack(Address: PtrUInt): Boolean;
 begin
-  Result := (Address >= StacksStart) and (Address < StacksEnd) and IsMapped(PtrUInt(StackIn(SlotOf(Address))))
+  Result := IsStackAddress(Address) and IsMapped(PtrUInt(StackIn(SlotOf(Address))))
     and (Address >= StackIn(SlotOf(Address))^.Limit);
 end;
 
@@ -234,7 +246,7 @@ const
   { The red zone and the probe of DisableInterrupts lie below the stack pointer. }
   Slack = PageSize;
 begin
-  if (Address < StacksStart) or (Address >= StacksEnd) then
+  if not IsStackAddress(Address) then
     Exit(NotAStack);
   if IsInsideStack(Address) then
   begin

@@ -227,7 +227,7 @@ begin
   if (FStack <> nil) and ((Thoroughly and (FStack^.PagesGrown > 2)) or not WipeStack) then
     DropStack;
   if FStack = nil then
-    FStack := MakeFreshStack(CoreIndex, StackSize);
+    FStack := MakeFreshStack(ProgramStack, CoreIndex, StackSize);
   Fresh := FStack <> nil;
   Result := Fresh;
 end;

@@ -35,6 +35,7 @@ type
     { Never given twice. }
     Id: QWord;
     Name: TThreadName;
+    StackKind: TStackKind;
     StackSize: SizeInt;
     { Room on top of the stack, where the run-time library keeps the thread variables. }
     LocalsSize: SizeInt;
@@ -198,7 +199,7 @@ begin
   Room := RoundUp(Thread^.LocalsSize, 16);
   Thread^.FStack := nil;
   if CanSpare(PagesToStart, ReservedPages div 2) then
-    Thread^.FStack := AcquireStack(Thread^.StackSize + Room, Room + 1 * KiB);
+    Thread^.FStack := AcquireStack(Thread^.StackKind, Thread^.StackSize + Room, Room + 1 * KiB);
   Result := Thread^.FStack <> nil;
   if not Result then
   begin

@@ -68,6 +68,7 @@ begin
     Exit;
   Result^.ProgramEntry := Entry;
   Result^.LocalsSize := VariablesSize;
+  Result^.StackKind := ProgramStack;
   Result^.StackSize := DefaultStackSize;
 end;
 

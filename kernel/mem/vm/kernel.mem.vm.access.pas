@@ -37,21 +37,19 @@ begin
   ProgramHoldsPages := True;
 end;
 
-{ Whether a buffer in the high half keeps clear of the kernel's own data. An unmapped gap lies before each range, so it
-  is enough to look at where the buffer starts. }
+{ Whether a buffer keeps clear of the kernel's own data. An unmapped gap lies before each range, so it is enough to look
+  at where the buffer starts. }
 function SparesKernel(Address: PtrUInt; Count: SizeInt): Boolean;
 begin
-  if Address >= StacksEnd then
-    Result := Address >= PtrUInt(@ProgramDataStart)
-  else if Address >= StacksStart then
+  if IsStackAddress(Address) then
     Result := Count <= RoomInStack(Address)
   else
-    Result := ProgramHoldsPages;
+    Result := (Address < HighHalfStart) or (Address < KernelStacksStart) and ProgramHoldsPages;
 end;
 
 function MayTarget(Address: Pointer; Count: SizeInt): Boolean; inline;
 begin
-  Result := (PtrUInt(Address) < HighHalfStart) or SparesKernel(PtrUInt(Address), Count);
+  Result := (PtrUInt(Address) < ProgramStacksStart) or SparesKernel(PtrUInt(Address), Count);
 end;
 
 function CopyIn(out Target; Source: Pointer; Count: SizeInt): Boolean;

@@ -1,7 +1,7 @@
 { What mmap, munmap, mprotect and madvise do to the loaded address space. Ranges are whole pages.
 
-  The heap's and the globals' pages can be protected and zeroed too, but not unmapped or mapped over. The rest of the
-  high half is the kernel's to change. }
+  The heap's and the globals' pages can be protected and zeroed too, but not unmapped or mapped over. Stacks and the
+  high half are the kernel's to change. }
 unit Kernel.Mem.Vm.Changes;
 
 {$include kernel.inc}
@@ -158,7 +158,7 @@ function MapRange(Address, Size: PtrUInt; Kind: TMappingKind; Placement: TPlacem
       and ((Placement = AtHint) or (Address + Size <= 2 * GiB)) then
       Result := Address
     else if Placement = AtHint then
-      Result := Space.Mappings.FindRoom(Size, HeapsEnd, LowHalfEnd)
+      Result := Space.Mappings.FindRoom(Size, 2 * GiB, HeapsStart)
     else
       Result := Space.Mappings.FindRoom(Size, GiB, 2 * GiB);
     if Result = 0 then
@@ -237,11 +237,13 @@ begin
   Result := Perform(@Protect);
 end;
 
-{ The heap and the globals keep their pages, since nothing would bring them back. }
+{ The heap and the globals keep their pages, since nothing would bring them back. Constants stay as they are. }
 function ZeroPages(var Space: TAddressSpace; Start, Finish: PtrUInt): Boolean;
 var
   Entry: PEntry;
 begin
+  if Start < PtrUInt(@ProgramDataStart) then
+    Start := PtrUInt(@ProgramDataStart);
   while Start < Finish do
   begin
     Entry := MakeEntry(Space.Root, Start, PageLevel);

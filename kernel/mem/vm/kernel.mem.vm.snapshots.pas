@@ -25,52 +25,41 @@ implementation
 uses
   Kernel.Arch.Layout, Kernel.Arch.Paging, Kernel.Base.Sizes, Kernel.Mem.Pages, Kernel.Smp.Tlb;
 
-{ Gives the snapshot's entry for one of the main space's, which stands for the addresses from Start on. }
-function Freeze(var Entry: TEntry; Level: TTableLevel; Start: PtrUInt; out Frozen: TEntry): Boolean;
+{ Gives the snapshot's entry for one of the main space's. }
+function Freeze(var Entry: TEntry; Level: TTableLevel; out Frozen: TEntry): Boolean;
 var
   Table, Copy: PPageTable;
   Index: Integer;
 begin
   Result := True;
+  if (Entry <> 0) and (Level = PageLevel) then
+    Entry := Entry and not TEntry(EntryWritable) or EntryShared;
   Frozen := Entry;
-  if Entry = 0 then
+  if (Entry = 0) or (Level = PageLevel) then
     Exit;
-  { What is the kernel's stays as it is, and the mark keeps a copy from freeing it. }
-  Frozen := Entry or EntryShared;
-  if (Start >= HighHalfStart) and (Start or (ReachOf(Level) - 1) < PtrUInt(@ProgramDataStart)) then
-    Exit;
-  if Level = PageLevel then
-  begin
-    Frozen := Frozen and not TEntry(EntryWritable);
-    Entry := Frozen;
-    Exit;
-  end;
   Table := TargetOf(Entry);
   Copy := AllocatePage;
   Result := Copy <> nil;
   for Index := 0 to EntriesPerTable - 1 do
-    Result := Result
-      and Freeze(Table^[Index], Pred(Level), Start + PtrUInt(Index) * ReachOf(Pred(Level)), Copy^[Index]);
+    Result := Result and Freeze(Table^[Index], Pred(Level), Copy^[Index]);
   if Result then
-    Frozen := Frozen and not EntryAddress or PhysicalAddress(Copy);
+    Frozen := Entry and not EntryAddress or PhysicalAddress(Copy) or EntryShared;
 end;
 
 function FreezeMainSpace(out Snapshot: TAddressSpace): Boolean;
 var
   Index: Integer;
-  Start: PtrUInt;
 begin
   Snapshot := Default(TAddressSpace);
   Snapshot.Mappings := MainSpace.Mappings;
   Snapshot.Root := AllocatePage;
   Result := (Snapshot.Root <> nil) and Snapshot.Mappings.Unshare;
   for Index := 0 to EntriesPerTable - 1 do
-  begin
-    Start := PtrUInt(Index) * ReachOf(RootLevel);
-    if Start >= LowHalfEnd then
-      Start := Start or HighHalfStart;
-    Result := Result and Freeze(MainSpace.Root^[Index], RootLevel, Start, Snapshot.Root^[Index]);
-  end;
+    if Result and (Index < EntriesPerTable div 2) and IsProcessMemory(PtrUInt(Index) * ReachOf(RootLevel)) then
+      Result := Freeze(MainSpace.Root^[Index], RootLevel, Snapshot.Root^[Index])
+    { The rest is common to all, and the mark keeps a copy from freeing it. }
+    else if Result then
+      Snapshot.Root^[Index] := MainSpace.Root^[Index] or EntryShared;
   ShootDownTlbs;
 end;
 

@@ -24,7 +24,7 @@ def test_random_calls_end_as_they_do_on_linux(linux, arguments, times, cores):
     assert set(re.findall(r"= (-\d+|fault)", "\n".join(linux))) == {"-12", "-14", "-17", "-22", "fault"}
 
 
-@pytest.mark.parametrize("name", ["reservation", "code", "kernel", "many", "copies"])
+@pytest.mark.parametrize("name", ["reservation", "code", "kernel", "many", "copies", "addresses"])
 def test_on_one_core(name):
     check_guest(f"memory_{name}.pas", "--debug", memory="16M")
 

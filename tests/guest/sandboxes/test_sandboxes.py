@@ -15,7 +15,7 @@ def test_files(name, cores):
 
 def test_spoiled_globals_stay_in_the_sandbox():
     errors = check_guest("sandbox_spoiled_globals.pas").errors
-    assert re.search(r"an isolated handler was ended.*\n.*\n  \$FFFFFFFF8", errors)
+    assert re.search(r"an isolated handler was ended.*\n.*\n  \$FFFFFFFFC", errors)
 
 
 def test_a_wild_exception_ends_only_its_handler():

@@ -10,7 +10,7 @@ var
   Registers: PtrUInt;
 begin
   Registers := PtrUInt(MapDevice(64 * TiB - 2 * PageSize, PageSize));
-  Check((Registers >= HeapsEnd) and (Registers < StacksStart)
+  Check((Registers >= HighHalfStart) and (Registers < KernelStacksStart)
     and (Registers mod LargePageSize = LargePageSize - 2 * PageSize) and IsMapped(Registers),
     'a high device has addresses of its own');
 end;

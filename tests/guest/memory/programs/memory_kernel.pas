@@ -17,7 +17,6 @@ var
   Start: Pointer;
 begin
   Start := Pointer(RoundDown(PtrUInt(Inside), Page));
-  Check(PtrUInt(Start) >= HighHalfStart, 'it lies in the high half');
   CheckEqual(Protect(Start, Page, PROT_NONE), ESysEACCES, 'mprotect');
   CheckEqual(Advise(Start, Page, MADV_DONTNEED), ESysEINVAL, 'madvise');
   Check((FpMunmap(Start, Page) = -1) and (MapAt(PtrUInt(Start)) = MAP_FAILED), 'munmap and mmap');
@@ -30,6 +29,7 @@ var
   Address: PtrUInt;
   Block: PByte;
 begin
+  Check((PtrInt(@CodeStart) < 0) and (PtrInt(@KernelDataStart) < 0) and (PtrInt(AllocatePage) < 0), 'the high half');
   CheckRefused(@CodeStart);
   CheckRefused(@KernelDataStart);
   CheckRefused(AllocatePage);
@@ -37,6 +37,7 @@ begin
   for Address in Expected do
     Check((PtrUInt(MapAt(Address)) = Address) and CanWrite(Pointer(Address)), 'what Linux programs expect is free');
   Check(MapAt(0) = MAP_FAILED, 'a nil access always faults');
+  Check(MapAt(RoundDown(PtrUInt(@Address), Page)) = MAP_FAILED, 'the globals keep their pages');
   Block := Align(GetMem(2 * Page), Page);
   Check((FpMunmap(Block, Page) = -1) and (MapAt(PtrUInt(Block)) = MAP_FAILED), 'the heap keeps its pages');
   WriteLn('finished');
