@@ -80,9 +80,9 @@ begin
   if not Figures.ToDecimal(Value) or (Value > High(Integer)) or (Negative and (Value = 0)) then
     Result := LongNumberOf(Spelling)
   else if Negative then
-    Result := NewInteger(-Value)
+    Result := CreateJSON(Integer(-Value))
   else
-    Result := NewInteger(Value);
+    Result := CreateJSON(Integer(Value));
 end;
 
 procedure TTreeReader.Pass(Token: TToken);
@@ -94,7 +94,7 @@ end;
 
 function TTreeReader.Decoded: TJSONData;
 begin
-  Result := NewString(FScanner.StringValue);
+  Result := CreateJSON(FScanner.StringValue);
 end;
 
 { The value that the token stands for, or the empty container that it opens. }
@@ -104,7 +104,7 @@ begin
   case FScanner.Token of
     StringToken: Result := Decoded;
     NumberToken: Result := NumberOf(FScanner.Spelling);
-    TrueToken, FalseToken: Result := NewBoolean(FScanner.Token = TrueToken);
+    TrueToken, FalseToken: Result := CreateJSON(FScanner.Token = TrueToken);
     NullToken: Result := CreateJSON;
     BeginObject: Result := TJSONObject.Create;
     BeginArray: Result := TJSONArray.Create;

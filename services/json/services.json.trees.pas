@@ -13,33 +13,11 @@ const
   { fpjson would cut a longer one. }
   MaxNameBytes = High(ShortString);
 
-{ As CreateJSON, but without the exception frame that each of fpjson's constructors sets up. }
-function NewInteger(Value: Integer): TJSONData;
-function NewBoolean(Value: Boolean): TJSONData;
-function NewString(const Value: TJSONStringType): TJSONData;
 { Names and values by turns. Raises EJSON for anything else. }
 procedure AddMembers(Owner: TJSONObject; const Elements: array of const);
 procedure AddItems(Owner: TJSONArray; const Elements: array of const);
 
 implementation
-
-function NewInteger(Value: Integer): TJSONData;
-begin
-  Result := TJSONData(GetJSONInstanceType(jitNumberInteger).NewInstance);
-  Result.AsInteger := Value;
-end;
-
-function NewBoolean(Value: Boolean): TJSONData;
-begin
-  Result := TJSONData(GetJSONInstanceType(jitBoolean).NewInstance);
-  Result.AsBoolean := Value;
-end;
-
-function NewString(const Value: TJSONStringType): TJSONData;
-begin
-  Result := TJSONData(GetJSONInstanceType(jitString).NewInstance);
-  Result.AsString := Value;
-end;
 
 function StockValueOf(const Elements: array of const): TJSONData;
 var
@@ -67,12 +45,12 @@ end;
 function ValueAt(const Elements: array of const; Index: SizeInt): TJSONData;
 begin
   case Elements[Index].VType of
-    vtInteger: Result := NewInteger(Elements[Index].VInteger);
+    vtInteger: Result := CreateJSON(Elements[Index].VInteger);
     vtInt64: Result := CreateJSON(Elements[Index].VInt64^);
     vtQWord: Result := CreateJSON(Elements[Index].VQWord^);
-    vtBoolean: Result := NewBoolean(Elements[Index].VBoolean);
+    vtBoolean: Result := CreateJSON(Elements[Index].VBoolean);
     vtExtended: Result := CreateJSON(TJSONFloat(Elements[Index].VExtended^));
-    vtAnsiString: Result := NewString(TJSONStringType(Elements[Index].VAnsiString));
+    vtAnsiString: Result := CreateJSON(TJSONStringType(Elements[Index].VAnsiString));
     vtWideChar, vtPWideChar, vtWideString, vtUnicodeString: Result := WideValueOf(Elements[Index]);
   else
     if (Elements[Index].VType = vtObject) and (Elements[Index].VObject is TJSONData) then
