@@ -78,11 +78,7 @@ function KeepPolling: Boolean;
 implementation
 
 uses
-  Kernel.Base.Errno, Kernel.Base.Sizes, Kernel.Boot.Shutdown, Kernel.Net.Link.Devices, Kernel.Sched.RemoteCalls,
-  Kernel.Sched.Threads;
-
-type
-  PFrame = ^TFrame;
+  Kernel.Base.Errno, Kernel.Boot.Shutdown, Kernel.Net.Link.Devices, Kernel.Process, Kernel.Sched.RemoteCalls;
 
 const
   LeastFrameSize = 1514;
@@ -163,45 +159,66 @@ begin
     RefuseQueue(Result);
 end;
 
-{ Not inline, or the compiler would drop a store of what is there already. }
-procedure Store(out Place: TFrame; Value: PPacket);
-begin
-  Place.FRaw := Value;
-end;
-
-{ Writes to each page of the array, so that a bad one faults here, where that is an exception, and not in the kernel. }
-procedure ProbeForWriting(Frames: PFrame; Last: SizeInt); inline;
-const
-  FramesPerPage = PageSize div SizeOf(TFrame);
-begin
-  while Last > 0 do
-  begin
-    Store(Frames[Last], Frames[Last].FRaw);
-    Dec(Last, FramesPerPage);
-  end;
-  Store(Frames[0], Frames[0].FRaw);
-end;
-
+{ The frames leave the queue only once all are in the array, so a bad array loses none. }
 function TFrameQueue.Receive(out Frames: array of TFrame): Integer;
+var
+  Queue: PRawQueue;
+  Next: PPacket;
 begin
-  if Length(Frames) > 0 then
-    ProbeForWriting(@Frames, High(Frames));
-  Result := Own^.Receive(@Frames, Length(Frames));
+  Queue := Own;
+  Queue^.Poll(Length(Frames));
+  Next := Queue^.Waiting;
+  Result := 0;
+  while (Next <> nil) and (Result < Length(Frames)) do
+  begin
+    Frames[Result].FRaw := Next;
+    Next := Next^.Next;
+    Inc(Result);
+  end;
+  Queue^.Waiting := Next;
+end;
+
+{ Chains the frames from First on. That holds those surrendered so far if one of them raises an exception. }
+procedure SurrenderEach(const Frames: array of TFrame; Count, Core: Integer; var First: PPacket);
+var
+  Index: SizeInt;
+  Packet: PPacket;
+begin
+  for Index := Count - 1 downto 0 do
+  begin
+    Packet := Frames[Index].FRaw;
+    Surrender(Packet, Core);
+    Packet^.Next := First;
+    First := Packet;
+  end;
+end;
+
+procedure GiveBack(Packet: PPacket);
+begin
+  while Packet <> nil do
+  begin
+    Packet^.Tag := HeldByProgram;
+    Packet := Packet^.Next;
+  end;
 end;
 
 function TFrameQueue.Send(const Frames: array of TFrame; Count: Integer): Integer;
 var
   Queue: PRawQueue;
-  Index: Integer;
+  First: PPacket = nil;
 begin
   Queue := Own;
   if (Count < 0) or (Count > Length(Frames)) then
     Refuse('cannot send %d frames from an array of %d', [Count, Length(Frames)]);
   if Count = 0 then
     Exit(0);
-  for Index := 0 to Count - 1 do
-    Surrender(Frames[Index].FRaw, Queue^.Pool.Core);
-  Result := Queue^.Send(@Frames, Count);
+  try
+    SurrenderEach(Frames, Count, Queue^.Pool.Core, First);
+  except
+    GiveBack(First);
+    raise;
+  end;
+  Result := Queue^.Send(First);
 end;
 
 function TFrameQueue.Room: Integer;
@@ -231,6 +248,7 @@ end;
 
 function TCard.TakeQueue(Index: Integer): TFrameQueue;
 begin
+  Forbid('TakeQueue');
   if (Index < 0) or (Index >= FQueueCount) then
     Refuse('there is no queue %d: card %d was opened with %d', [Index, FIndex, FQueueCount]);
   Result.FRaw := FQueues[Index];
@@ -246,13 +264,15 @@ end;
 function OpenCard(Index, QueueCount, MaxFrameSize: Integer): TCard;
 var
   Device: PNetDevice;
+  Card: TCard;
 
   function Open: TResult;
   begin
-    Result := OpenRawQueues(Device^, MaxFrameSize, OpenCard.FQueues[0..QueueCount - 1]);
+    Result := OpenRawQueues(Device^, MaxFrameSize, Card.FQueues[0..QueueCount - 1]);
   end;
 
 begin
+  Forbid('OpenCard');
   if (QueueCount < 1) or (QueueCount > MaxCores) then
     Refuse('a card has 1 to %d queues, not %d', [MaxCores, QueueCount]);
   if (MaxFrameSize < LeastFrameSize) or (MaxFrameSize > GreatestFrameSize) then
@@ -265,9 +285,10 @@ begin
     ERANGE: Refuse('card %d has %d queue(s), not %d', [Index, Device^.MaxQueues, QueueCount]);
     ENOMEM: Refuse('too little memory for the buffers of card %d', [Index]);
   end;
-  Result.FIndex := Index;
-  Result.FQueueCount := QueueCount;
-  Result.FMac := TMacAddress(Device^.Link.Mac);
+  Card.FIndex := Index;
+  Card.FQueueCount := QueueCount;
+  Card.FMac := TMacAddress(Device^.Link.Mac);
+  Result := Card;
 end;
 
 function KeepPolling: Boolean;
@@ -277,7 +298,7 @@ begin
     StopsAreHandled := True;
     HandleStopRequests;
   end;
-  YieldThread;
+  ProgramYield;
   Result := not StopRequested;
 end;
 

@@ -19,15 +19,17 @@ type
   PRawQueue = ^TRawQueue;
   TRawQueue = record
   private
-    function HandOut(Next: PPacket; Frames: PPointer): Integer;
+    procedure Admit(Next: PPacket);
   public
     Queue: PNetQueue;
     Pool: TPacketPool;
     Received, ReceivedBytes, Sent, SentBytes, Oversized, Dropped: Int64;
-    { Returns how many frames it put into the array. Each is of one piece. }
-    function Receive(Frames: PPointer; Limit: Integer): Integer; inline;
-    { Takes all the frames, and returns how many it did not have to drop. }
-    function Send(Frames: PPointer; Count: Integer): Integer;
+    { The received frames that the program has not taken yet, chained by Next. Each is of one piece. }
+    Waiting: PPacket;
+    { Unless frames are waiting, fetches up to Limit. }
+    procedure Poll(Limit: Integer); inline;
+    { Takes all the frames, chained by Next, and returns how many it did not have to drop. }
+    function Send(Next: PPacket): Integer;
   end;
 
 { On the first core. Fills in every element of Queues, or gives -EBUSY, -ENOMEM, or -ERANGE if the device has fewer. }
@@ -42,12 +44,12 @@ const
   { A quarter each fills the receive and the transmit ring, and the program can hold the rest. }
   PoolSize = 1024;
 
-{ Gives the program a list of frames, but for those that took more than one buffer. }
-function TRawQueue.HandOut(Next: PPacket; Frames: PPointer): Integer;
+procedure TRawQueue.Admit(Next: PPacket);
 var
   Frame: PPacket;
+  Link: ^PPacket;
 begin
-  Result := 0;
+  Link := @Waiting;
   while Next <> nil do
   begin
     Frame := Next;
@@ -59,39 +61,44 @@ begin
       Continue;
     end;
     Frame^.Tag := HeldByProgram;
+    Inc(Received);
     Inc(ReceivedBytes, Frame^.Length);
-    Frames[Result] := Frame;
-    Inc(Result);
+    Link^ := Frame;
+    Link := @Frame^.Next;
   end;
-  Inc(Received, Result);
+  Link^ := nil;
 end;
 
-function TRawQueue.Receive(Frames: PPointer; Limit: Integer): Integer;
+procedure TRawQueue.Poll(Limit: Integer);
 var
   Arrived: TPacketList;
 begin
+  if Waiting <> nil then
+    Exit;
   Arrived.First := nil;
   Arrived.Count := 0;
   Queue^.Receive(Arrived, Limit);
-  Result := 0;
   if Arrived.First <> nil then
-    Result := HandOut(Arrived.First, Frames);
+    Admit(Arrived.First);
 end;
 
-function TRawQueue.Send(Frames: PPointer; Count: Integer): Integer;
+function TRawQueue.Send(Next: PPacket): Integer;
 var
   Leaving: TPacketList;
   Frame: PPacket;
-  Index: Integer;
   Bytes: Int64 = 0;
 begin
   Leaving.First := nil;
   Leaving.Count := 0;
-  for Index := 0 to Count - 1 do
+  while Next <> nil do
   begin
-    Frame := Frames[Index];
+    Frame := Next;
+    Next := Frame^.Next;
     if Frame^.Length < SizeOf(TEthernetHeader) then
-      FreePacket(Frame)
+    begin
+      Inc(Dropped);
+      FreePacket(Frame);
+    end
     else
     begin
       Inc(Bytes, Frame^.Length);
@@ -101,6 +108,7 @@ begin
   Result := Leaving.Count;
   Queue^.Transmit(Leaving);
   Dec(Result, Leaving.Count);
+  Inc(Dropped, Leaving.Count);
   while Leaving.First <> nil do
   begin
     Frame := Leaving.Take;
@@ -109,7 +117,6 @@ begin
   end;
   Inc(SentBytes, Bytes);
   Inc(Sent, Result);
-  Inc(Dropped, Count - Result);
 end;
 
 function OpenRawQueues(var Device: TNetDevice; FrameSize: Integer; out Queues: array of PRawQueue): TResult;

@@ -79,6 +79,30 @@ begin
   Check(Near.Counters.Dropped = 1, 'an empty frame is dropped');
 end;
 
+procedure ARefusedBurstLosesNoFrame;
+var
+  Good, Other, Freed, Wild, Bad: TFrame;
+  Raised: Integer = 0;
+begin
+  Near.NewFrame(Good);
+  Near.NewFrame(Other);
+  Near.NewFrame(Freed);
+  Freed.Free;
+  Wild := Default(TFrame);
+  for Bad in specialize TArray<TFrame>.Create(Freed, Wild, Good, Other) do
+    try
+      Near.Send([Good, Bad, Other], 3);
+    except
+      on EPacketError do
+        Inc(Raised);
+      on EAccessViolation do
+        Inc(Raised);
+    end;
+  CheckEqual(Raised, 4, 'a freed, wild or repeated frame raises');
+  Good.Free;
+  Other.Free;
+end;
+
 procedure BadArraysRaise;
 type
   TBurst = array[0..7] of TFrame;
@@ -94,7 +118,8 @@ begin
   Near.Send([Frame], 1);
   for Bad in specialize TArray<Pointer>.Create(nil, Pointer(QWord(1) shl 60), @FreeFrame) do
     try
-      Far.Receive(TBurst(Bad^));
+      while Far.Receive(TBurst(Bad^)) = 0 do
+        Yield;
     except
       on EAccessViolation do
         Inc(Raised);
@@ -111,6 +136,7 @@ begin
   Card := OpenCard(1);
   Near := Card.TakeQueue;
   MistakesAreNamed;
+  ARefusedBurstLosesNoFrame;
   BadArraysRaise;
   StartService(TMicroservice, 80);
   WriteLn('finished');
