@@ -129,6 +129,8 @@ def test_a_response_that_has_started_is_broken_off(guest):
     [
         ("spawn", "Spawn"),
         ("call", "CallOn"),
+        ("card", "OpenCard"),
+        ("queue", "TakeQueue"),
         ("thread", "A new thread"),
         ("timer", "A timer"),
         ("socket", "a socket that was opened before the snapshot"),

@@ -2,7 +2,7 @@
 program IsolatedHttp;
 
 uses
-  Classes, SysUtils, SyncObjs, BaseUnix, Sockets, fphttpclient, Anoa.Cores, Anoa.Http, Anoa.Service;
+  Classes, SysUtils, SyncObjs, BaseUnix, Sockets, fphttpclient, Anoa.Cores, Anoa.Http, Anoa.Packets, Anoa.Service;
 
 const
   TimeLimitMs = 1500;
@@ -193,6 +193,8 @@ begin
     case Request.Params['how'] of
       'spawn': Spawn(0, @Nothing);
       'call': CallOn(0, @Nothing);
+      'card': OpenCard(1);
+      'queue': Default(TCard).TakeQueue;
       'thread': TThread.CreateAnonymousThread(@Yield);
       'timer': TServiceTimer.Create(@Yield);
       'socket': FpListen(EarlySocket, 1);
