@@ -32,7 +32,7 @@ function ReadHardwareRandom(out Value: QWord): Boolean;
 { Stacks get their pages when they first touch them. This takes that fault now for the next 2 KiB. }
 procedure TouchStack;
 { Starts a section that nothing on this core interrupts, and returns what RestoreInterrupts needs.
-  It touches the stack too. }
+  The outermost one touches the stack, so that a short section takes no fault either. }
 function DisableInterrupts: Boolean;
 procedure RestoreInterrupts(WereEnabled: Boolean);
 { Call it with interrupts disabled: it enables them and halts in one step, so none is missed. }
@@ -158,13 +158,16 @@ end;
 
 function DisableInterrupts: Boolean; assembler; nostackframe;
 asm
-  movq %rsp, %rax
-  movq -2048(%rax), %rax
   pushfq
-  cli
   popq %rax
   shrl $9, %eax
   andl $1, %eax
+  { A fault here, inside an outer section, is just what that one has ruled out. }
+  jz .LDone
+  movq %rsp, %rdx
+  movq -2048(%rdx), %rdx
+  cli
+.LDone:
 end;
 
 procedure RestoreInterrupts(WereEnabled: Boolean); assembler; nostackframe;

@@ -16,8 +16,8 @@ function SysMadvise(Address, Size: PtrUInt; Advice: LongInt): TResult;
 implementation
 
 uses
-  Kernel.Arch.Layout, Kernel.Arch.Paging, Kernel.Base.Sizes, Kernel.Mem.Vm.Changes, Kernel.Mem.Vm.Mappings,
-  Kernel.Process.Descriptors, Kernel.Process.Files;
+  Kernel.Arch.Clock, Kernel.Arch.Layout, Kernel.Arch.Paging, Kernel.Base.Sizes, Kernel.Mem.Vm.Changes,
+  Kernel.Mem.Vm.Mappings, Kernel.Process.Descriptors, Kernel.Process.Files, Kernel.Sched.Threads;
 
 const
   MAP_SHARED = $1;
@@ -77,6 +77,24 @@ begin
   Result := -ENODEV;
 end;
 
+{ It can take seconds, so it looks at the time limit now and then. }
+function Populate(Start, Finish: PtrUInt; Access: TAccess): TResult;
+var
+  Stop: PtrUInt;
+begin
+  Result := Success;
+  while (Result = Success) and (Start < Finish) do
+  begin
+    if MonotonicNow >= CurrentThread^.KillAt then
+      Exit(-EINTR);
+    Stop := Finish;
+    if Stop - Start > MiB then
+      Stop := Start + MiB;
+    Result := PopulateRange(Start, Stop, Access);
+    Start := Stop;
+  end;
+end;
+
 function PlacementOf(Flags: LongInt): TPlacement;
 begin
   if Flags and MAP_FIXED_NOREPLACE <> 0 then
@@ -113,7 +131,7 @@ begin
   Result := MapRange(RoundDown(Address, PageSize), Size, Kind, PlacementOf(Flags));
   { As on Linux, the call succeeds even if not all pages can be had. }
   if (Result > 0) and (Flags and (MAP_POPULATE or MAP_LOCKED) <> 0) then
-    PopulateRange(Result, PtrUInt(Result) + Size, FirstUse[WriteAccess in Kind.Protection]);
+    Populate(Result, PtrUInt(Result) + Size, FirstUse[WriteAccess in Kind.Protection]);
 end;
 
 function SysMunmap(Address, Size: PtrUInt): TResult;
@@ -154,8 +172,8 @@ begin
     MADV_DONTNEED, MADV_DONTNEED_LOCKED: Result := AdviseRange(Address, Finish, DiscardPrivate);
     MADV_FREE: Result := AdviseRange(Address, Finish, DiscardOnlyPrivate);
     MADV_REMOVE: Result := AdviseRange(Address, Finish, DiscardOnlyShared);
-    MADV_POPULATE_READ: Result := PopulateRange(Address, Finish, ReadAccess);
-    MADV_POPULATE_WRITE: Result := PopulateRange(Address, Finish, WriteAccess);
+    MADV_POPULATE_READ: Result := Populate(Address, Finish, ReadAccess);
+    MADV_POPULATE_WRITE: Result := Populate(Address, Finish, WriteAccess);
   else
     Result := -EINVAL;
   end;

@@ -24,8 +24,8 @@ procedure EnforceKill(var Frame: TTrapFrame);
 implementation
 
 uses
-  Kernel.Arch.Clock, Kernel.Arch.Copy, Kernel.Arch.Layout, Kernel.Arch.Paging, Kernel.Base.Sizes, Kernel.Base.Time,
-  Kernel.Mem.Heap, Kernel.Mem.Pages, Kernel.Mem.Stacks, Kernel.Mem.Vm.Faults, Kernel.Sched.Threads;
+  Kernel.Arch.Clock, Kernel.Arch.Copy, Kernel.Arch.Layout, Kernel.Arch.Paging, Kernel.Base.Time, Kernel.Mem.Heap,
+  Kernel.Mem.Pages, Kernel.Mem.Stacks, Kernel.Mem.Vm.Faults, Kernel.Sched.Threads;
 
 procedure SetUpFaults;
 begin
@@ -78,7 +78,7 @@ const
 var
   GiveUpAt: TInstant;
 begin
-  GiveUpAt := Min(MonotonicNow + LongestWait, CurrentThread^.KillAt);
+  GiveUpAt := MonotonicNow + LongestWait;
   repeat
     TrimHeap;
     TrimStacks;
@@ -96,8 +96,9 @@ begin
   Result := Returned;
   if FixUpCopy(Frame.Rip) then
     Exit;
-  { The heap may be in the middle of a change, and raising an exception needs it. }
-  if not (IsInProgram(Frame) and IsMappable(Frame.Address, 1)) then
+  { A sandbox would keep others from the memory that it waits for. And outside a mapping, the heap may be in the middle
+    of a change, while raising an exception needs it. }
+  if not (IsInProgram(Frame) and IsMappable(Frame.Address, 1)) or InSandbox then
     Exit(Kill(Frame, MemoryRanOut, False));
   Place := Frame.PlaceOnThread;
   if (GrowStack(PtrUInt(Place), Frame.Rsp) = Grown) and (GrowStack(PtrUInt(Place + 1), Frame.Rsp) = Grown) then

@@ -43,3 +43,7 @@ def test_on_several_cores(name, cores):
 @pytest.mark.parametrize("access", ["read", "write"])
 def test_an_idle_sandbox_gives_its_pages_back(access):
     check_guest("memory_idle_sandbox.pas", arguments=[access])
+
+
+def test_a_stack_fault_never_interrupts_an_ipi_call():
+    check_guest("memory_ipi_depth.pas", cores=2, memory="40M")

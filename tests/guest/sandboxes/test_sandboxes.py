@@ -20,3 +20,10 @@ def test_spoiled_globals_stay_in_the_sandbox():
 
 def test_a_wild_exception_ends_only_its_handler():
     assert "Exception: (unreadable)" in check_guest("sandbox_wild_exception.pas").errors
+
+
+@pytest.mark.parametrize(
+    ("how", "memory", "cause"), [("touch", "16M", "out of memory"), ("populate", "3G", "time limit")]
+)
+def test_a_mapping_is_bound_by_the_limits(how, memory, cause):
+    assert check_guest("sandbox_greedy_mapping.pas", cores=2, memory=memory, arguments=[how]).errors.count(cause) == 2

@@ -19,10 +19,10 @@ var
   Address: Pointer;
 begin
   for Address in [Pointer(@Local), Pointer(@Own), Map(Page), Pointer(TObject.Create)] do
-    Check(PtrInt(Address) > 0, 'stacks, thread variables, mappings and the heap');
+    Check(PtrUInt(Address) <= High(PtrInt), 'stacks, thread variables, mappings and the heap');
   for Address in [Pointer(@Global), Pointer(Text), Pointer(TList), Pointer(TObject)] do
     Check(PtrUInt(Address) <= High(LongInt), 'globals, constants and classes');
-  Check(not CanWrite(Align(Pointer(Text), 4)), 'a constant cannot be written');
+  Check(not CanWrite(Pointer(Text)), 'a constant cannot be written');
 end;
 
 procedure CheckInSandbox;

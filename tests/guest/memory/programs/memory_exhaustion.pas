@@ -40,7 +40,7 @@ begin
   Room := Map(GiB);
   Ballast := Map(MiB);
   FillChar(Ballast^, MiB, 1);
-  Zeroes := FpOpen(PChar('/dev/zero'), O_RDONLY);
+  Zeroes := FileOpen('/dev/zero', fmOpenRead);
   Helper := Spawn(CurrentCore, @FreeWhenAwaited, Ballast);
   Yield;
   while Touch do
@@ -48,7 +48,7 @@ begin
   Check(not CanWrite(Ballast), 'another thread ran while a fault waited');
   Helper.Join;
   Check(Touched * Page > 8 * MiB, 'nearly all memory can be mapped');
-  Check((FpRead(Zeroes, Room[GiB div 2], 8 * MiB) = -1) and (FpGetErrno = ESysEFAULT), 'a call fails');
+  Check((FileRead(Zeroes, Room[GiB div 2], 8 * MiB) = -1) and (FpGetErrno = ESysEFAULT), 'a call fails');
   FpClose(Zeroes);
   FpMunmap(Room, GiB);
 end;

@@ -22,6 +22,13 @@ begin
   Check((FpMunmap(Start, Page) = -1) and (MapAt(PtrUInt(Start)) = MAP_FAILED), 'munmap and mmap');
 end;
 
+procedure CheckStackRefused;
+var
+  Local: Integer;
+begin
+  CheckRefused(@Local);
+end;
+
 const
   { A Linux executable's code, Go's arena, and the top of the stack. }
   Expected: array[1..3] of PtrUInt = ($400000, $C000000000, $7FFFFFFFE000);
@@ -29,11 +36,11 @@ var
   Address: PtrUInt;
   Block: PByte;
 begin
-  Check((PtrInt(@CodeStart) < 0) and (PtrInt(@KernelDataStart) < 0) and (PtrInt(AllocatePage) < 0), 'the high half');
+  Check((PtrUInt(@CodeStart) >= HighHalfStart) and (PtrUInt(AllocatePage) >= HighHalfStart), 'the high half');
   CheckRefused(@CodeStart);
   CheckRefused(@KernelDataStart);
   CheckRefused(AllocatePage);
-  CheckRefused(Sptr);
+  CheckStackRefused;
   for Address in Expected do
     Check((PtrUInt(MapAt(Address)) = Address) and CanWrite(Pointer(Address)), 'what Linux programs expect is free');
   Check(MapAt(0) = MAP_FAILED, 'a nil access always faults');

@@ -97,7 +97,7 @@ var
   Index: Integer;
 begin
   RandSeed := 11;
-  Zeroes := FpOpen(PChar('/dev/zero'), O_RDONLY);
+  Zeroes := FileOpen('/dev/zero', fmOpenRead);
   for Index := 1 to 3000 do
     MakeRandomCall(Zeroes);
   FpClose(Zeroes);

@@ -10,7 +10,7 @@ var
 function FirstByte(Descriptor: LongInt): Char;
 begin
   Result := '?';
-  FpPRead(Descriptor, Result, 1, 0);
+  FpPRead(Descriptor, @Result, 1, 0);
 end;
 
 function FileWith(Letter: Char): LongInt;
