@@ -65,7 +65,7 @@ procedure TSandboxPool.Release(Sandbox: PSandbox);
 const
   MostIdle = 64;
 begin
-  Sandbox^.CloseFiles;
+  Sandbox^.Vacate;
   if (FIdleCount >= MostIdle) or ((FIdleCount > 0) and MemoryIsShort) then
     Sandbox^.Free
   else

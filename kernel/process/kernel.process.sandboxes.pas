@@ -34,8 +34,9 @@ type
     Fresh: Boolean;
     { The routine must raise nothing. Afterwards the thread needs UseMainSpace to touch the program's memory. }
     function Run(Routine: TThreadEntry; Argument: Pointer; TimeLimit: TDuration): TEnding;
-    { Closes the files that it has left open. May wait. }
-    procedure CloseFiles; inline;
+    { When its work is over: gives back what cannot wait for Restore, which is its files, and memory that is needed.
+      May wait. }
+    procedure Vacate;
     { Its memory and its stack. False if memory has run out; then the sandbox can only be freed. }
     function Restore: Boolean;
     procedure Free;
@@ -54,7 +55,8 @@ implementation
 
 uses
   Kernel.Arch.Clock, Kernel.Arch.Layout, Kernel.Arch.Paging, Kernel.Arch.Traps, Kernel.Arch.Unwind, Kernel.Base.Cores,
-  Kernel.Base.Sizes, Kernel.Mem.Objects, Kernel.Mem.Vm.Snapshots, Kernel.Sched.Reports, Kernel.Sched.Watchdog;
+  Kernel.Base.Sizes, Kernel.Mem.Objects, Kernel.Mem.Pages, Kernel.Mem.Vm.Snapshots, Kernel.Sched.Reports,
+  Kernel.Sched.Watchdog;
 
 const
   StackSize = 4 * MiB;
@@ -186,8 +188,11 @@ begin
   Result := FProcess.Ending;
 end;
 
-procedure TSandbox.CloseFiles;
+procedure TSandbox.Vacate;
 begin
+  { Closing a file takes memory too, and so does the next client, who may come to another core. }
+  if not Fresh and MemoryIsShort then
+    Restore;
   FProcess.Descriptors.Clear;
 end;
 

@@ -107,7 +107,7 @@ begin
   Failure.Connection := Connection;
   Failure.Ending := Ending;
   ForgetHeap(Connection);
-  Connection^.Sandbox^.CloseFiles;
+  Connection^.Sandbox^.Vacate;
   if Assigned(Isolation^.RespondToFailure) and (Connection^.HasWritten or not Connection^.Sandbox^.Restore
     or (Connection^.Sandbox^.Run(@RespondInSandbox, @Failure, Isolation^.TimeLimit) <> Returned)) then
     Connection^.Reset;

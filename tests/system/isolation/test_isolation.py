@@ -146,6 +146,13 @@ def test_what_would_outlive_the_request_raises(guest, how, named):
     assert "is not possible in an isolated handler" in text
 
 
+def test_memory_is_back_before_the_failure_is_answered(guest):
+    """Also when a file that the handler has left open needs memory to be closed on another core."""
+    for how in ("memory", "copies-in-kernel") * 8:
+        assert ask(guest, f"/fail/{how}")[0] == 503
+        assert ask(guest, "/change?name=next") == changed("next")
+
+
 def test_what_a_request_opened_is_closed(guest):
     connection = http.client.HTTPConnection(*guest.address, timeout=60)
     assert {ask(guest, "/open", connection=connection) for _ in range(20)} == {(200, "first 4")}
