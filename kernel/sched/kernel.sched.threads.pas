@@ -10,6 +10,10 @@ uses
   Kernel.Arch.Context, Kernel.Base.Time, Kernel.Mem.Stacks, Kernel.Mem.Vm.Spaces, Kernel.Sched.Timers,
   Kernel.Smp.Mailboxes;
 
+const
+  { Two pages of stack, and their page table. }
+  PagesToStart = 3;
+
 type
   TThreadEntry = procedure(Argument: Pointer);
   TThreadName = string[39];
@@ -58,7 +62,7 @@ type
 
 procedure SetUpThreads;
 
-{ Nil if memory is short. Its public fields may be changed until it is launched. }
+{ Nil if half the kernel's reserve is gone. Its public fields may be changed until it is launched. }
 function NewThread(Entry: TThreadEntry; Argument: Pointer; const Name: string): PThread;
 procedure LaunchThread(Core: Integer; Thread: PThread);
 { Both in one, for a kernel thread: it has no thread variables and no exceptions. }
@@ -105,8 +109,6 @@ const
   { Threads hand the core straight to each other for this long, before the loop polls again. }
   PollInterval = 50 * Microsecond;
   KernelStackSize = 256 * KiB;
-  { Two pages of stack, and their page table. }
-  PagesToStart = 3;
 
 type
   PScheduler = ^TScheduler;
@@ -254,7 +256,7 @@ function NewThread(Entry: TThreadEntry; Argument: Pointer; const Name: string): 
 var
   Own: PScheduler;
 begin
-  if not CanSpare(PagesToStart, ReservedPages) then
+  if not CanSpare(PagesToStart, ReservedPages div 2) then
     Exit(nil);
   Result := AllocateObject(SizeOf(TThread));
   if Result = nil then

@@ -19,8 +19,8 @@ function CopyThreadVariables: Pointer;
 implementation
 
 uses
-  Kernel.Arch.Context, Kernel.Base.Cores, Kernel.Base.Sizes, Kernel.Base.SpinLocks, Kernel.Boot, Kernel.Mem.Stacks,
-  Kernel.Process, Kernel.Sched.Waiting, Rtl.Faults, Rtl.Locks;
+  Kernel.Arch.Context, Kernel.Base.Cores, Kernel.Base.Sizes, Kernel.Base.SpinLocks, Kernel.Boot, Kernel.Mem.Pages,
+  Kernel.Mem.Stacks, Kernel.Process, Kernel.Sched.Waiting, Rtl.Faults, Rtl.Locks;
 
 type
   { What BeginThread keeps until the thread has been waited for, or has called EndThread. }
@@ -63,6 +63,9 @@ end;
 
 function NewProgramThread(Entry: TThreadEntry; Argument: Pointer; const Name: ShortString): PThread;
 begin
+  { The reserve is for the kernel's threads, one of which it may take to close a file when the heap is full. }
+  if not CanSpare(PagesToStart, ReservedPages) then
+    Exit(nil);
   Result := NewThread(@RunProgramThread, Argument, Name);
   if Result = nil then
     Exit;

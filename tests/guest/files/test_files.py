@@ -34,7 +34,7 @@ def test_stock_units(name, cores, machine, tmp_path):
 
 
 @pytest.mark.parametrize("cores", [1, 2])
-@pytest.mark.parametrize("name", ["devices", "pipes", "descriptors", "bad_addresses", "available", "full"])
+@pytest.mark.parametrize("name", ["devices", "pipes", "descriptors", "bad_addresses", "available", "full", "heap_full"])
 def test_files_in_memory(name, cores):
     errors = "through the device\n" if name == "devices" else ""
     assert check_guest(f"files_{name}.pas", cores=cores, memory="16M").errors == errors

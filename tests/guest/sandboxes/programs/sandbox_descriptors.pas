@@ -16,7 +16,7 @@ end;
 function FileWith(Letter: Char): LongInt;
 begin
   Result := FpOpen('/tmp/' + Letter, O_RDWR or O_CREAT, &644);
-  FpWrite(Result, Letter, 1);
+  FpWrite(Result, @Letter, 1);
 end;
 
 procedure Handle;
