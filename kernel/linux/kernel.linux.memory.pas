@@ -16,8 +16,8 @@ function SysMadvise(Address, Size: PtrUInt; Advice: LongInt): TResult;
 implementation
 
 uses
-  Kernel.Arch.Clock, Kernel.Arch.Layout, Kernel.Arch.Paging, Kernel.Base.Sizes, Kernel.Mem.Vm.Changes,
-  Kernel.Mem.Vm.Mappings, Kernel.Process.Descriptors, Kernel.Process.Files, Kernel.Sched.Threads;
+  Kernel.Arch.Clock, Kernel.Arch.Layout, Kernel.Arch.Paging, Kernel.Base.Sizes, Kernel.Linux.Descriptors,
+  Kernel.Mem.Vm.Changes, Kernel.Mem.Vm.Mappings, Kernel.Process.Files, Kernel.Sched.Threads;
 
 const
   MAP_SHARED = $1;
@@ -67,14 +67,14 @@ begin
 end;
 
 function RefuseFile(Descriptor: LongInt): TResult;
-var
-  OpenFile: POpenFile;
+
+  function Run(var OpenFile: TOpenFile): TResult;
+  begin
+    Result := -ENODEV;
+  end;
+
 begin
-  OpenFile := AcquireFile(Descriptor);
-  if OpenFile = nil then
-    Exit(-EBADF);
-  OpenFile^.Release;
-  Result := -ENODEV;
+  Result := WithFile(Descriptor, @Run);
 end;
 
 { It can take seconds, so it looks at the time limit now and then. }
