@@ -10,7 +10,6 @@ uses
   Kernel.Base.Time, Kernel.Process.Sandboxes, Kernel.Process.Snapshots, Kernel.Sched.Loop;
 
 type
-  PSandboxPool = ^TSandboxPool;
   TSandboxPool = object(TPoller)
   strict private
     FSnapshot: PSnapshot;

@@ -106,7 +106,6 @@ type
 
 const
   HandshakeStates = [SynSent, SynReceived];
-  FinSentStates = [FinWait1, FinWait2, Closing, LastAck];
   ReceivingStates = [Established, FinWait1, FinWait2];
 
 implementation

@@ -11,7 +11,6 @@ uses
   Kernel.Net.Streams, Kernel.Net.Vsock.Connections, Kernel.Net.Vsock.Table;
 
 type
-  PVsockStack = ^TVsockStack;
   TVsockStack = record
   strict private
     FShared: TVsockContext;
