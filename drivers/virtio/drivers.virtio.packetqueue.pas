@@ -48,7 +48,7 @@ type
 implementation
 
 uses
-  Kernel.Arch.Layout, Kernel.Base.Sizes, Kernel.Base.Time, Kernel.Mem.Pages, Kernel.Sched.Threads;
+  Kernel.Arch.Layout, Kernel.Base.Sizes, Kernel.Base.Time, Kernel.Mem.Pages, Kernel.Mem.Pressure, Kernel.Sched.Threads;
 
 const
   { Enough for a frame of 64 KiB and more. }
@@ -125,7 +125,7 @@ begin
   FreeSent;
   if FUnused > 0 then
     FUnused := Max(0, 2 * FUnused - Max(FUnused, FReceiving.Room));
-  Plenty := (FPool <> nil) or CanSpare(FReceiving.Room, ReservedPages);
+  Plenty := (FPool <> nil) or MayClaim(ForProgram, FReceiving.Room);
   while (FReceiving.Room > FUnused) and (Plenty or MayMakeFrame) do
   begin
     if FPool = nil then

@@ -128,7 +128,7 @@ type
 implementation
 
 uses
-  Kernel.Mem.Pages, Kernel.Sched.Waiting;
+  Kernel.Mem.Pressure, Kernel.Sched.Waiting;
 
 function TServiceInstance.HasRoom: Boolean;
 begin

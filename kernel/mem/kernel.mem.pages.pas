@@ -25,6 +25,9 @@ function AllocateContiguous(PageCount: SizeInt): Pointer;
 function CanSpare(PageCount, Spare: SizeInt): Boolean;
 { The pages that the program's heap leaves to stacks and to the connections that exist. }
 function ReservedPages: SizeInt;
+{ Set while this core does work that may reach into the reserve (Kernel.Mem.Pressure). }
+function CoreIsUrgent: Boolean;
+procedure SetCoreUrgent(Value: Boolean);
 { Time to take on no new work. }
 function MemoryIsShort: Boolean;
 
@@ -45,6 +48,7 @@ type
     Pages: TPageList;
     { A request from another core arrives as an interrupt, and must leave the list alone while this is set. }
     Changing: Boolean;
+    Urgent: Boolean;
   end;
 
   { It lies on the stack of the core that asks. }
@@ -210,6 +214,16 @@ end;
 function ReservedPages: SizeInt;
 begin
   Result := Reserved;
+end;
+
+function CoreIsUrgent: Boolean;
+begin
+  Result := Shares.Here^.Urgent;
+end;
+
+procedure SetCoreUrgent(Value: Boolean);
+begin
+  Shares.Here^.Urgent := Value;
 end;
 
 function MemoryIsShort: Boolean;

@@ -58,7 +58,7 @@ implementation
 
 uses
   SysUtils, Kernel.Arch.Clock, Kernel.Base.Cores, Kernel.Base.Sizes, Kernel.Console, Kernel.Mem.Heap,
-  Kernel.Mem.Objects, Kernel.Mem.Pages, Kernel.Process, Kernel.Sched.Loop, Rtl.Faults;
+  Kernel.Mem.Objects, Kernel.Mem.Pages, Kernel.Mem.Pressure, Kernel.Process, Kernel.Sched.Loop, Rtl.Faults;
 
 {$implicitexceptions off}
 
@@ -143,7 +143,7 @@ end;
 
 function MemoryIsShort: Boolean;
 begin
-  Result := Kernel.Mem.Pages.MemoryIsShort;
+  Result := Kernel.Mem.Pressure.MemoryIsShort;
 end;
 
 function CoreUsage(Core: Integer): TCoreUsage;

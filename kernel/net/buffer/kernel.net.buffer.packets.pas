@@ -112,27 +112,17 @@ function NewPacket(Headroom: SizeInt): PPacket;
 { Frees every piece of the chain, which may be nil. }
 procedure FreePacket(Packet: PPacket);
 
-{ As memory runs out, long receive queues stop growing first, then long send queues, and last the queues that
-  hold less than a page. So a few large transfers cannot starve the small ones, and pages are left for the
-  frames that drain the queues. Held is the length of the queue. }
+{ Whether a queue that holds so many bytes may take another page. }
 function MayQueueReceived(Held: SizeInt): Boolean;
 function MayQueueToSend(Held: SizeInt): Boolean;
-{ Whether the second of those stages has been reached. }
+{ Whether long send queues have stopped growing. }
 function PacketsAreScarce: Boolean;
-{ Not even frames may take the very last pages: a stack that cannot grow ends the guest. }
 function MayMakeFrame: Boolean;
 
 implementation
 
 uses
-  Kernel.Base.Sizes, Kernel.Mem.Pages, Kernel.Mem.Vm.Access;
-
-const
-  { In quarters of the kernel's reserve. Memory is short at eight, and the program's heap stops at four. }
-  KeptFromReceiving = 7;
-  KeptFromSending = 5;
-  KeptFromShortQueues = 3;
-  KeptFromFrames = 1;
+  Kernel.Base.Sizes, Kernel.Mem.Pages, Kernel.Mem.Pressure, Kernel.Mem.Vm.Access;
 
 function TPacket.Storage: PByte;
 begin
@@ -413,21 +403,21 @@ begin
   end;
 end;
 
-function MayQueue(Held, QuartersKept: SizeInt): Boolean; inline;
+function MayQueue(Held: SizeInt; Claim: TClaim): Boolean; inline;
 begin
   if Held < PacketCapacity then
-    QuartersKept := KeptFromShortQueues;
-  Result := CanSpare(1, (ReservedPages * QuartersKept) shr 2);
+    Claim := ForShortQueue;
+  Result := MayClaim(Claim);
 end;
 
 function MayQueueReceived(Held: SizeInt): Boolean;
 begin
-  Result := MayQueue(Held, KeptFromReceiving);
+  Result := MayQueue(Held, ForLongReceiveQueue);
 end;
 
 function MayQueueToSend(Held: SizeInt): Boolean;
 begin
-  Result := MayQueue(Held, KeptFromSending);
+  Result := MayQueue(Held, ForLongSendQueue);
 end;
 
 function PacketsAreScarce: Boolean;
@@ -437,7 +427,7 @@ end;
 
 function MayMakeFrame: Boolean;
 begin
-  Result := MayQueue(PacketCapacity, KeptFromFrames);
+  Result := MayClaim(ForFrame);
 end;
 
 end.

@@ -44,7 +44,7 @@ type
 implementation
 
 uses
-  Kernel.Mem.Pages;
+  Kernel.Mem.Pressure;
 
 function TReassembler.Oldest: PPartial;
 var

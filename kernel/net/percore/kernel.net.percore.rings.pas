@@ -38,7 +38,7 @@ type
 implementation
 
 uses
-  Kernel.Base.Sizes, Kernel.Mem.Pages, Kernel.Net.Buffer.Wire, Kernel.Net.Limits;
+  Kernel.Base.Sizes, Kernel.Mem.Pressure, Kernel.Net.Buffer.Wire, Kernel.Net.Limits;
 
 function TFrameRing.Init(Size: SizeInt): Boolean;
 begin
@@ -58,7 +58,7 @@ procedure TFrameRing.Put(var Frames: TPacketList);
 var
   First, Count, Position: Int64;
 begin
-  if not CanSpare(1, ReservedPages shr 1) and HasFrames then
+  if not MayClaim(ForKernel) and HasFrames then
     Exit;
   repeat
     First := FClaimed.Value;

@@ -46,7 +46,7 @@ function NewTcpSocket: PTcpSocket;
 implementation
 
 uses
-  Kernel.Mem.Objects, Kernel.Mem.Pages, Kernel.Mem.Vm.Access, Kernel.Net.PerCore.Interfaces, Kernel.Net.Ports,
+  Kernel.Mem.Objects, Kernel.Mem.Pressure, Kernel.Mem.Vm.Access, Kernel.Net.PerCore.Interfaces, Kernel.Net.Ports,
   Kernel.Net.Transports;
 
 const

@@ -15,7 +15,7 @@ procedure EnterTimeWait(var Connection: TTcpConnection);
 implementation
 
 uses
-  Kernel.Base.Errno, Kernel.Mem.Objects, Kernel.Mem.Pages, Kernel.Net.Addresses, Kernel.Net.Buffer.ByteQueues,
+  Kernel.Base.Errno, Kernel.Mem.Objects, Kernel.Mem.Pressure, Kernel.Net.Addresses, Kernel.Net.Buffer.ByteQueues,
   Kernel.Net.Buffer.Packets, Kernel.Net.Limits, Kernel.Net.Streams, Kernel.Net.Tcp.Emit, Kernel.Net.Tcp.Output,
   Kernel.Net.Tcp.Reassembly, Kernel.Net.Tcp.Sequences, Kernel.Net.Tcp.TimeWait;
 

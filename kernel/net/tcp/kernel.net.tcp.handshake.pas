@@ -21,7 +21,7 @@ function FitToPath(var Connection: TTcpConnection): Boolean;
 implementation
 
 uses
-  Kernel.Base.Errno, Kernel.Base.Sizes, Kernel.Mem.Pages, Kernel.Net.Addresses, Kernel.Net.Buffer.Wire,
+  Kernel.Base.Errno, Kernel.Base.Sizes, Kernel.Mem.Pressure, Kernel.Net.Addresses, Kernel.Net.Buffer.Wire,
   Kernel.Net.Limits, Kernel.Net.Streams, Kernel.Net.Tcp.Cookies, Kernel.Net.Tcp.Emit, Kernel.Net.Tcp.Input,
   Kernel.Net.Tcp.Output, Kernel.Net.Tcp.RoundTrip, Kernel.Net.Tcp.Sequences, Kernel.Net.Tcp.TimeWait;
 

@@ -21,7 +21,7 @@ function ConnectTcp(var Tcp: TTcp; const Remote: TEndpoint; LocalPort: Word; out
 implementation
 
 uses
-  Kernel.Mem.Objects, Kernel.Mem.Pages, Kernel.Net.Buffer.Packets, Kernel.Net.EphemeralPorts, Kernel.Net.Flows,
+  Kernel.Mem.Objects, Kernel.Mem.Pressure, Kernel.Net.Buffer.Packets, Kernel.Net.EphemeralPorts, Kernel.Net.Flows,
   Kernel.Net.Limits, Kernel.Net.Listeners, Kernel.Net.Tcp.Emit, Kernel.Net.Tcp.Handshake, Kernel.Net.Tcp.Input,
   Kernel.Net.Tcp.Output, Kernel.Net.Tcp.RoundTrip, Kernel.Net.Tcp.Segments, Kernel.Net.Tcp.Sequences,
   Kernel.Net.Tcp.Timers, Kernel.Net.Tcp.TimeWait;

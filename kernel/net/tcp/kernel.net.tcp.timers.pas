@@ -17,7 +17,7 @@ procedure ArmTimer(var Connection: TTcpConnection);
 implementation
 
 uses
-  Kernel.Base.Errno, Kernel.Base.Sizes, Kernel.Base.Time, Kernel.Mem.Pages, Kernel.Net.Addresses,
+  Kernel.Base.Errno, Kernel.Base.Sizes, Kernel.Base.Time, Kernel.Mem.Pressure, Kernel.Net.Addresses,
   Kernel.Net.Buffer.Wire, Kernel.Net.Limits, Kernel.Net.Streams, Kernel.Net.Tcp.Emit, Kernel.Net.Tcp.Output,
   Kernel.Net.Tcp.Recovery, Kernel.Net.Tcp.Segments, Kernel.Net.Tcp.Sequences;
 

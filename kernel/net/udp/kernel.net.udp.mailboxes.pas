@@ -48,7 +48,7 @@ type
 implementation
 
 uses
-  Kernel.Mem.Pages;
+  Kernel.Mem.Pressure;
 
 function TMailbox.Peek(out Sender: TEndpoint): PPacket;
 begin

@@ -38,7 +38,7 @@ type
 implementation
 
 uses
-  Kernel.Mem.Objects, Kernel.Mem.Pages, Kernel.Net.EphemeralPorts, Kernel.Net.Vsock.Wire;
+  Kernel.Mem.Objects, Kernel.Mem.Pressure, Kernel.Net.EphemeralPorts, Kernel.Net.Vsock.Wire;
 
 function TVsockStack.Init(Cid: TContextId; Core, CoreCount: Integer; Listeners: PListenerTable): Boolean;
 begin

@@ -12,6 +12,7 @@ var
   PageLimit: SizeInt = 16384;
   { If not zero, one allocation in so many fails at random. }
   PageFailureOdds: Integer;
+  CoreIsUrgent: Boolean;
 
 function AllocatePage: Pointer;
 procedure FreePage(Page: Pointer);
