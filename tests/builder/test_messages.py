@@ -1,6 +1,7 @@
 """Every mistake gets a plain message that names its cause. `run_builder` itself rejects a Python traceback."""
 
 import os
+import re
 import shutil
 import socket
 
@@ -49,12 +50,48 @@ def test_help_fits_a_screen():
         ("-I /no/such", "there is no folder"),
         ("--json", "goes with --status"),
         ("--run --deploy", "exclude each other"),
-        ("--frobnicate", "unrecognized"),
+        ("--overlap", "goes with --deploy"),
+        ("--deploy --overlap --stop-first", "exclude each other"),
+        ("--frobnicate", r"there is no flag --frobnicate \(see --help\)"),
     ],
 )
 def test_bad_flags(flags, cause):
     with pytest.raises(UsageError, match=cause):
         parse(["HelloWorld", *flags.split()])
+
+
+@pytest.mark.parametrize(
+    ("mistake", "meant"),
+    [
+        ("--deplyo", "--deploy"),
+        ("--memroy 64M", "--memory"),
+        ("--memroy=64M", "--memory"),
+        ("--mem 64M", "--memory"),
+        ("--sto", "--stop or --stop-first"),
+        ("--stopfirst", "--stop-first"),
+        ("--env_file a.env", "--env-file"),
+        ("--Run", "--run"),
+        ("-R", "-r"),
+        ("--r", "-r"),
+        ("-deploy", "--deploy"),
+        ("-rnu", "--run"),
+        ("-output image", "--output"),
+        ("-env A=1", "--env"),
+        ("\N{EN DASH}deploy", "--deploy"),
+    ],
+)
+def test_a_misspelt_flag_is_named_wherever_it_stands(mistake, meant):
+    wrong = re.split("[ =]", mistake)[0]
+    for line in ("{} HelloWorld", "HelloWorld {}", "-c 2 {} --debug HelloWorld -- x", "{}", "--name {} HelloWorld"):
+        with pytest.raises(UsageError) as refused:
+            parse(line.format(mistake).split())
+        assert str(refused.value) == f"there is no flag {wrong}; did you mean {meant}?"
+
+
+def test_what_only_looks_misspelt_is_accepted():
+    options = parse(["-rc2", "-eMODE=--x", "-oout", "--name=-a", "HelloWorld", "--", "--deplyo"])
+    assert (options.run, options.cores, options.env, options.name) == (True, 2, ["MODE=--x"], "-a")
+    assert (options.output.name, options.arguments) == ("out", ("--deplyo",))
 
 
 def test_an_unknown_example_lists_the_known():

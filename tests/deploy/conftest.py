@@ -27,7 +27,7 @@ class Site:
         self.environment = {**os.environ, "XDG_STATE_HOME": str(self.state)}
 
     def flags(self, net="isolated"):
-        return ["--name", "shop", "--net", net, "-p", f"{self.port}:80", "-v", f"{self.shared}:/shared"]
+        return ["--name", "shop", "--net", net, "-p", f"{self.port}:80", "-v", f"{self.shared}:/shared:ro"]
 
     def run(self, *words, **variables):
         return run_builder(*words, env=self.environment | variables)

@@ -109,6 +109,17 @@ def test_ports_come_and_go_with_versions(site):
     assert site.get() == "3"
 
 
+def test_a_port_that_was_chosen_freely_can_be_named(site):
+    site.port = 0
+    site.deploy(1)
+    chosen = site.status()["ports"][0]["host"]
+    for version, port in enumerate((chosen, 0, chosen), 2):
+        site.port = port
+        assert site.run(*site.words("bad", "-e", "FAULT=raises")).returncode == 1
+        site.deploy(version)
+        assert (site.get(port=chosen), len(site.status()["ports"])) == (str(version), 1)
+
+
 def test_a_udp_port_moves_to_the_new_version(site):
     with Namespace() as namespace, namespace.entered(), socket.socket(type=socket.SOCK_DGRAM) as client:
         for version in ("one", "two"):

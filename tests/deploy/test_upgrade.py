@@ -1,8 +1,8 @@
 """A supervisor runs the code of the release that started it. Today's builder still manages it, and today's images
 still boot under it.
 
-releases/format-1.tar.gz holds the builder of the last release whose supervisor spoke format 1. It is kept here since a
-clone may have no history, and was made by: git archive a3d70b1:host anoa | gzip -9n
+releases/ holds the builders of those releases, since a clone may have no history. Each was made by:
+git archive COMMIT:host anoa | gzip -9n
 """
 
 import shutil
@@ -15,23 +15,24 @@ import pytest
 
 from harness import ROOT, Namespace, build_image
 
-RELEASE = Path(__file__).with_name("releases") / "format-1.tar.gz"
+RELEASES = sorted(Path(__file__).with_name("releases").glob("*.tar.gz"))
 # The archive has no kernel, so its builder is handed an image.
 EARLIER_BUILDER = """
 import pathlib, sys
 folder, image, symbols = (pathlib.Path(sys.argv.pop(1)) for _ in range(3))
 sys.path.insert(0, str(folder))
 from anoa import cli
-cli.build = lambda program: cli.Image(image.stem, image, symbols, has_network=True)
+command = getattr(cli, "command", cli)
+command.build = lambda program: command.Image(image.stem, image, symbols, has_network=True)
 sys.exit(cli.main())
 """
 
 
-@pytest.fixture
-def deploy_with_earlier_release(site, tmp_path):
+@pytest.fixture(params=RELEASES, ids=lambda archive: archive.name.partition(".")[0])
+def deploy_with_earlier_release(site, tmp_path, request):
     def deploy(program, words):
         checkout = tmp_path / "checkout" / "host"
-        shutil.unpack_archive(RELEASE, checkout)
+        shutil.unpack_archive(request.param, checkout)
         image = build_image(program)
         command = [sys.executable, "-I", "-c", EARLIER_BUILDER, checkout, image.path, image.symbols, *words]
         subprocess.run(command, env=site.environment, check=True, timeout=120)
@@ -59,6 +60,15 @@ def test_it_is_listed_read_redeployed_and_stopped(site, deploy_with_earlier_rele
     assert "finished 2" in site.log()
     site.deploy(3)
     assert site.get() == "3"
+
+
+def test_it_stops_a_version_first_that_writes_the_same_folder(site, deploy_with_earlier_release, tmp_path):
+    data = ("-v", f"{tmp_path}:/data")
+    words = site.words("old", *data)
+    deploy_with_earlier_release(words[1], words)
+    assert f"both versions can write {tmp_path}" in site.deploy("new", *data).stderr
+    assert "finished old" in site.log().partition("starting new")[0]
+    assert site.get() == "new"
 
 
 def test_its_udp_port_moves_to_the_new_version(site, deploy_with_earlier_release):

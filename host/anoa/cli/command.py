@@ -106,9 +106,10 @@ def _build_and_run(options: argparse.Namespace, program: Program, settings: Sett
     if options.watch or options.deploy:
         from ..deploy import commands
 
+        stop_first = options.stop_first if options.stop_first or options.overlap else None
         if options.watch:
-            return commands.watch(name, build_and_write, settings, options.stop_first, keeps_running=options.deploy)
-        commands.deploy(name, build_and_write, settings, options.stop_first)
+            return commands.watch(name, build_and_write, settings, stop_first, keeps_running=options.deploy)
+        commands.deploy(name, build_and_write, settings, stop_first)
         return 0
     if options.gdb:
         from ..debug.debugger import debug

@@ -12,6 +12,7 @@ from ..errors import BuilderError
 from ..paths import find_program
 from ..settings import Settings
 from . import values
+from .misspelling import find_mistake
 
 HELP = """\
 usage: anoa [OPTIONS] NAME [-- ARGUMENTS]
@@ -33,7 +34,8 @@ Network
 Deployment
   --deploy           run in the background, or replace without losing a request
   -w, --watch        deploy again whenever a source file is saved
-  --name NAME        tell deployments apart   --stop-first       never run two
+  --stop-first       never run two at once    --overlap          always do
+  --name NAME        tell deployments apart
   --status [NAME] [--json]     --logs NAME [-f, --follow]        --stop NAME
 """
 # The microvm machine has room for 24 devices.
@@ -49,6 +51,11 @@ class UsageError(BuilderError):
 class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
         raise UsageError(f"{message} (see --help)")
+
+    def check_spelling(self, words: Sequence[str]) -> None:
+        flags = {flag: action.nargs != 0 for action in self._actions for flag in action.option_strings}
+        if mistake := find_mistake(words, flags):
+            raise UsageError(mistake)
 
 
 def _checked(convert: Callable[[str], object]) -> Callable[[str], object]:
@@ -78,6 +85,7 @@ def _parser() -> _Parser:
         "--docker",
         "--setup",
         "--stop-first",
+        "--overlap",
         "--json",
         "-f --follow",
     ]:
@@ -110,7 +118,9 @@ def _parser() -> _Parser:
 
 def parse(words: Sequence[str]) -> argparse.Namespace:
     split = words.index("--") if "--" in words else len(words)
-    options = _parser().parse_args(words[:split])
+    parser = _parser()
+    parser.check_spelling(words[:split])
+    options = parser.parse_args(words[:split])
     options.arguments = tuple(words[split + 1 :])
     options.net, *options.further_nets = options.net or [Settings().net]
     _check_combination(options)
@@ -131,6 +141,8 @@ def _check_combination(options: argparse.Namespace) -> None:
         "--deploy, --watch and --gdb go with a build": (deploys or options.gdb) and (manages or options.new),
         "--profile runs in the foreground, without --gdb": options.profile and (deploys or manages or options.gdb),
         "--stop-first goes with --deploy or --watch": options.stop_first and not deploys,
+        "--overlap goes with --deploy or --watch": options.overlap and not deploys,
+        "--overlap and --stop-first exclude each other": options.overlap and options.stop_first,
         "--json goes with --status": options.json and not options.status,
         "--follow goes with --logs": options.follow and not options.logs,
         "a further --net must be tap:NAME or link:PATH": any(":" not in net for net in options.further_nets),

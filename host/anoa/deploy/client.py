@@ -15,7 +15,7 @@ from ..errors import BuilderError, say
 from ..net import relay
 from ..paths import PACKAGE
 from ..settings import Settings
-from . import control
+from . import control, overlap
 from .control import Message, SupervisorGone
 from .state import Home
 
@@ -30,18 +30,23 @@ class Client:
         self._is_tied = is_tied
         self._supervisor: subprocess.Popen[bytes] | None = None
 
-    def deploy(self, build: Callable[[], Image], settings: Settings, stop_first: bool) -> None:
+    def deploy(self, build: Callable[[], Image], settings: Settings, stop_first: bool | None) -> None:
+        """Unless `stop_first` decides it, the old version stops first if the two could write the same files."""
         if (settings.is_wired or settings.further_nets or settings.vsock_cid) and not stop_first:
             raise BuilderError("two guests cannot share a tap, a link or a CID; add --stop-first")
         started = time.monotonic()
-        request: Message = {"command": "deploy", "settings": settings._asdict(), "stop_first": stop_first}
+        request: Message = {"command": "deploy", "settings": settings._asdict(), "stop_first": bool(stop_first)}
         request["ready_seconds"] = _ready_seconds()
         # The build is part of the turn, so that the later of two deploys has the later sources.
         with self.home.turn():
             image = build()
             request |= {"program": image.name, "has_network": image.has_network}
             try:
-                status = self._deploy_to_running(request, image)
+                running = self._ask_status()
+                if stop_first is None and (hazard := overlap.hazard(settings, running)):
+                    say(f"{hazard}, so this deploy runs as --stop-first; --overlap would run both at once")
+                    request["stop_first"] = True
+                status = self._deploy_to_running(request, image, running["format"])
             except SupervisorGone:
                 status = _ask_with_files(self._start_supervisor(), request, [image.path, image.symbols])
         places = ", ".join(_url(port, image.serves_http) for port in status["ports"])
@@ -83,9 +88,9 @@ class Client:
         except TimeoutError:
             raise BuilderError(f"the supervisor of {self.home.name} does not answer") from None
 
-    def _deploy_to_running(self, request: Message, image: Image) -> Message:
+    def _deploy_to_running(self, request: Message, image: Image, its_format: int) -> Message:
         files = [image.path, image.symbols]
-        if self._ask_status()["format"] == 1:
+        if its_format == 1:
             request = {**request, "format": 1}
             files += self._files_of_format_1()
         return _ask_with_files(control.connect(self.home.control), request, files)

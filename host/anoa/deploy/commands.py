@@ -22,11 +22,13 @@ from .watching import await_save
 _STATUS_FORMAT = 1
 
 
-def deploy(name: str, build: Callable[[], Image], settings: Settings, stop_first: bool) -> None:
+def deploy(name: str, build: Callable[[], Image], settings: Settings, stop_first: bool | None) -> None:
     Client(Home.create(name)).deploy(build, settings, stop_first)
 
 
-def watch(name: str, build: Callable[[], Image], settings: Settings, stop_first: bool, keeps_running: bool) -> int:
+def watch(
+    name: str, build: Callable[[], Image], settings: Settings, stop_first: bool | None, keeps_running: bool
+) -> int:
     """Until a signal comes. Then a deployment that this call started stops too, unless it `keeps_running`."""
     client = Client(Home.create(name), is_tied=not keeps_running)
     watched: set[Path] = set()

@@ -87,6 +87,8 @@ class Deployment:
             self._listeners.route_to(instance)
         except (BuilderError, OSError):
             instance.guest.kill()
+            # The version that comes next may write the same files.
+            instance.wait()
             raise
         return instance
 

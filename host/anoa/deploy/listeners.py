@@ -16,11 +16,6 @@ from ..settings import Port
 from .instance import Instance
 
 
-def _identity(port: Port) -> Port:
-    """A host's port stays the same one when it is routed to another of the guest's."""
-    return port._replace(guest=0) if port.host else port
-
-
 @dataclass
 class _Listener:
     port: Port  # with the host's number filled in
@@ -42,18 +37,18 @@ class Listeners:
         return [listener.relay for listener in list(self._listeners.values()) if listener.relay]
 
     def reserve(self, wanted: Sequence[Port]) -> None:
-        if len({_identity(port) for port in wanted}) < len(wanted):
+        if len({self._identity(port) for port in wanted}) < len(wanted):
             raise BuilderError("a port of the host is published twice")
         for port in wanted:
-            if _identity(port) not in self._listeners:
+            if self._identity(port) not in self._listeners:
                 holder = self._bind(port)
-                self._listeners[_identity(port)] = _Listener(port._replace(host=holder.getsockname()[1]), holder)
+                self._listeners[self._identity(port)] = _Listener(port._replace(host=holder.getsockname()[1]), holder)
 
     def route_to(self, instance: Instance) -> None:
         # What may fail comes first, so that no client reaches a guest which is then abandoned.
         targets = {port: instance.target(port.protocol, port.guest) for port in instance.version.ports}
         for port, target in targets.items():
-            listener = self._listeners[_identity(port)]
+            listener = self._listeners[self._identity(port)]
             listener.port = listener.port._replace(guest=port.guest)
             if listener.relay:
                 listener.relay.route(target)
@@ -67,12 +62,20 @@ class Listeners:
 
     def keep_only(self, wanted: Sequence[Port]) -> list[Relay]:
         """Give up the other ports. Their relays still carry connections; the caller closes them."""
-        unwanted = [self._listeners.pop(identity) for identity in self._listeners.keys() - set(map(_identity, wanted))]
+        kept = set(map(self._identity, wanted))
+        unwanted = [self._listeners.pop(identity) for identity in self._listeners.keys() - kept]
         for listener in unwanted:
             if listener.relay:
                 listener.relay.withdraw()
             listener.holder.close()
         return [listener.relay for listener in unwanted if listener.relay]
+
+    def _identity(self, port: Port) -> Port:
+        """A host's port stays the same one when it leads to another of the guest's, or is named after -p 0 chose it."""
+        if not port.host:
+            return port
+        place = port._replace(guest=0)
+        return next((key for key, ours in self._listeners.items() if ours.port._replace(guest=0) == place), place)
 
     def _bind(self, port: Port) -> socket.socket:
         try:
