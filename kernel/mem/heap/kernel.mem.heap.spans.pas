@@ -66,7 +66,8 @@ function SealOf(Place: Pointer): PtrUInt; inline;
 implementation
 
 uses
-  Kernel.Arch.Paging, Kernel.Base.Cores, Kernel.Mem.PageLists, Kernel.Mem.Pages, Kernel.Mem.Slots, Kernel.Mem.Vm.Spaces;
+  Kernel.Arch.Paging, Kernel.Base.Cores, Kernel.Mem.PageLists, Kernel.Mem.Pages, Kernel.Mem.Pressure,
+  Kernel.Mem.Slots, Kernel.Mem.Vm.Spaces;
 
 function SpanOf(Block: Pointer): PSpan;
 begin
@@ -92,9 +93,9 @@ begin
   if not MemoryIsShort then
     Allowance := None;
   if (Allowance = None) or (Bytes > PageSize) then
-    Result := CanSpare(Pages, ReservedPages)
+    Result := MayClaim(ForProgram, Pages)
   else
-    Result := (Allowance = All) or CanSpare(Pages, ReservedPages div 2);
+    Result := (Allowance = All) or MayClaim(ForKernel, Pages);
 end;
 
 { All or nothing. }
