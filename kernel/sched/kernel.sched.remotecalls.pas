@@ -23,8 +23,8 @@ function CallOnCore(Core: Integer; Routine: TRemoteRoutine; Mode: TCallMode): TR
 implementation
 
 uses
-  Kernel.Arch.Paging, Kernel.Base.Cores, Kernel.Base.Time, Kernel.Mem.Vm.Spaces, Kernel.Sched.Threads,
-  Kernel.Smp.Mailboxes, Kernel.Smp.Messages;
+  Kernel.Arch.Clock, Kernel.Arch.Paging, Kernel.Base.Cores, Kernel.Base.Time, Kernel.Mem.Vm.Spaces,
+  Kernel.Sched.Threads, Kernel.Smp.Mailboxes, Kernel.Smp.Messages;
 
 type
   { It lies on the caller's stack. }
@@ -33,6 +33,9 @@ type
     Routine: TRemoteRoutine;
     Caller: PThread;
     Answer: TResult;
+    { Of a caller with a time limit, which does not count the time for which the other core keeps the call waiting. }
+    KillAt, SentAt: TInstant;
+    Delay: TDuration;
   end;
 
 procedure Serve(Argument: Pointer);
@@ -42,9 +45,12 @@ var
 begin
   Thread := CurrentThread;
   Thread^.Process := Call^.Caller^.Process;
-  Thread^.KillAt := Call^.Caller^.KillAt;
+  Thread^.KillAt := Call^.KillAt;
+  if Call^.KillAt <> Never then
+    ExcuseDelay(MonotonicNow - Call^.SentAt);
   UseSpace(Call^.Caller^.Space);
   Call^.Answer := Call^.Routine();
+  Call^.Delay := Thread^.KillAt - Call^.KillAt;
   { A sandbox's tables may be changed or freed as soon as the caller goes on. }
   LoadSpace(@MainSpace);
   Thread^.Space := nil;
@@ -61,12 +67,16 @@ begin
     Exit(Routine());
   Call.Routine := Routine;
   Call.Caller := CurrentThread;
+  Call.KillAt := Call.Caller^.KillAt;
+  if Call.KillAt <> Never then
+    Call.SentAt := MonotonicNow;
   Call.Message.Handler := TMessageHandler(@Serve);
   if Mode = InLoop then
     Post(Core, @Call.Message)
   else if not StartThread(Core, @Serve, @Call, 'call from another core') then
     Exit(-ENOMEM);
   ParkUninterruptibly;
+  ExcuseDelay(Call.Delay);
   { A copy gets no shootdowns, and a fault over there may have replaced some of its pages. }
   if LoadedSpace <> @MainSpace then
     FlushTlb;

@@ -33,6 +33,7 @@ type
     { All of a core's threads, for a debugger. }
     FNextAlive, FPreviousAlive: PThread;
     FTimeout: TTimer;
+    FReadySince: TInstant;
     FEntry: TThreadEntry;
     FArgument: Pointer;
   public
@@ -51,7 +52,8 @@ type
     ProgramEntry: TThreadEntry;
     { See Kernel.Process. Nil stands for the main process. }
     Process: Pointer;
-    { When its process is to be killed. From then on its waits end as if they had timed out. }
+    { When its process is to be killed. From then on its waits end as if they had timed out. It moves on by the time
+      for which other threads keep this one from running. }
     KillAt: TInstant;
     WasReportedStalling: Boolean;
     { If set, it is cleared and called just before the thread next parks or yields. }
@@ -87,6 +89,12 @@ procedure ParkUninterruptibly(Deadline: TInstant = Never);
 procedure Unpark(Thread: PThread);
 procedure SleepUntil(Deadline: TInstant);
 
+{ The running thread's KillAt as a span from now, or Never. }
+function TimeLeft: TDuration;
+procedure SetTimeLeft(Span: TDuration);
+{ The running thread, which has a KillAt, was kept waiting for so long by others. }
+procedure ExcuseDelay(Delay: TDuration);
+
 { This core's timers. Their handlers run in the loop and must not wait. }
 procedure StartTimer(var Timer: TTimer; Deadline: TInstant);
 procedure CancelTimer(var Timer: TTimer);
@@ -102,12 +110,13 @@ procedure RunReadyThreads;
 implementation
 
 uses
-  Kernel.Arch.Clock, Kernel.Base.Cores, Kernel.Base.Panics, Kernel.Base.Sizes, Kernel.Mem.Objects, Kernel.Mem.Pages,
+  Kernel.Arch.Clock, Kernel.Base.Cores, Kernel.Base.Panics, Kernel.Base.Sizes, Kernel.Mem.Objects, Kernel.Mem.Pressure,
   Kernel.Smp.Messages;
 
 const
   { Threads hand the core straight to each other for this long, before the loop polls again. }
   PollInterval = 50 * Microsecond;
+  LongTurn = 50 * Millisecond;
   KernelStackSize = 256 * KiB;
 
 type
@@ -115,6 +124,10 @@ type
   TScheduler = record
     Current, FirstReady, LastReady: PThread;
     Now, PollAt: TInstant;
+    { What the loop finds in this round may have been there since then. }
+    LastLooked: TInstant;
+    { The sum of all turns that were longer than LongTurn. }
+    Stalls: TDuration;
     Timers: TTimerQueue;
     { A thread cannot free the stack that it runs on; the next one does. }
     Ended: PThread;
@@ -200,7 +213,7 @@ var
 begin
   Room := RoundUp(Thread^.LocalsSize, 16);
   Thread^.FStack := nil;
-  if CanSpare(PagesToStart, ReservedPages div 2) then
+  if MayClaim(ForKernel, PagesToStart) then
     Thread^.FStack := AcquireStack(Thread^.StackKind, Thread^.StackSize + Room, Room + 1 * KiB);
   Result := Thread^.FStack <> nil;
   if not Result then
@@ -256,7 +269,7 @@ function NewThread(Entry: TThreadEntry; Argument: Pointer; const Name: string): 
 var
   Own: PScheduler;
 begin
-  if not CanSpare(PagesToStart, ReservedPages div 2) then
+  if not MayClaim(ForKernel, PagesToStart) then
     Exit(nil);
   Result := AllocateObject(SizeOf(TThread));
   if Result = nil then
@@ -331,26 +344,57 @@ begin
   Hook(Thread^.WaitContext);
 end;
 
+function TimeLeft: TDuration;
+begin
+  Result := CurrentThread^.KillAt;
+  if Result <> Never then
+    Dec(Result, MonotonicNow);
+end;
+
+procedure SetTimeLeft(Span: TDuration);
+begin
+  if Span <> Never then
+    Inc(Span, MonotonicNow);
+  CurrentThread^.KillAt := Span;
+end;
+
+procedure ExcuseDelay(Delay: TDuration);
+const
+  { Less is the cost of the switch itself, which a thread that does nothing else must pay for. }
+  ShortestDelay = 500 * Microsecond;
+begin
+  if Delay >= ShortestDelay then
+    Inc(CurrentThread^.KillAt, Delay);
+end;
+
 procedure YieldThread;
 var
   Own: PScheduler;
+  Began: TInstant = Never;
 begin
   Own := Scheduler.Here;
+  if Own^.Current^.KillAt <> Never then
+    Began := MonotonicNow;
   if Assigned(Own^.Current^.BeforeWait) then
     AnnounceWait(Own^.Current);
   Own^.Current^.FState := Ready;
   Enqueue(Own^, Own^.Current);
   SwitchToNext(Own^);
+  if Began <> Never then
+    ExcuseDelay(MonotonicNow - Began);
 end;
 
 procedure MakeReady(Argument: Pointer);
 var
   Thread: PThread absolute Argument;
+  Own: PScheduler;
 begin
   if Thread^.FState = Parked then
   begin
+    Own := Scheduler.Here;
     Thread^.FState := Ready;
-    Enqueue(Scheduler.Here^, Thread);
+    Thread^.FReadySince := Own^.LastLooked;
+    Enqueue(Own^, Thread);
   end;
 end;
 
@@ -379,14 +423,37 @@ begin
   Thread^.FUnparked := False;
 end;
 
+{ The wait is the thread's own only until it could have run, and not while a long turn holds up what it waits for. }
+function ParkOnTheClock(Deadline: TInstant): Boolean;
+var
+  Began, Due, Now: TInstant;
+  Stalls: TDuration;
+begin
+  Began := MonotonicNow;
+  Stalls := Scheduler.Here^.Stalls;
+  Result := ParkUntil(Deadline);
+  Now := MonotonicNow;
+  Due := Deadline;
+  if Result then
+    Due := CurrentThread^.FReadySince;
+  ExcuseDelay(Now - Max(Began, Min(Due, Now - (Scheduler.Here^.Stalls - Stalls))));
+end;
+
 function Park(Deadline: TInstant): Boolean;
 begin
-  Result := ParkUntil(Min(Deadline, CurrentThread^.KillAt));
+  if CurrentThread^.KillAt = Never then
+    Exit(ParkUntil(Deadline));
+  repeat
+    Result := ParkOnTheClock(Min(Deadline, CurrentThread^.KillAt));
+  until Result or (MonotonicNow >= Min(Deadline, CurrentThread^.KillAt));
 end;
 
 procedure ParkUninterruptibly(Deadline: TInstant);
 begin
-  ParkUntil(Deadline);
+  if CurrentThread^.KillAt = Never then
+    ParkUntil(Deadline)
+  else
+    ParkOnTheClock(Deadline);
 end;
 
 procedure UnparkHere(Message: PMessage);
@@ -442,6 +509,14 @@ var
 begin
   Own := Scheduler.Here;
   Own^.Now := Now;
+  Own^.LastLooked := Now;
+  if Now > Own^.PollAt then
+  begin
+    Own^.LastLooked := Own^.PollAt;
+    if Now - Own^.PollAt > LongTurn then
+      Inc(Own^.Stalls, Now - Own^.PollAt);
+  end;
+  Own^.PollAt := Never;
   Result := (Own^.Timers.NextDeadline <= Now) and Own^.Timers.RunDue(Now);
 end;
 
