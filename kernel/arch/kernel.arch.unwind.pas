@@ -27,6 +27,7 @@ procedure Unwind(Position: TPosition; out Trace: TBacktrace);
 { Starts in the routine that calls this one, or Skip routines further out. }
 procedure CaptureBacktrace(out Trace: TBacktrace; Skip: Integer = 0);
 function StartOfRoutine(Instruction: PByte): PByte;
+function IsReadable(Slot: PPointer): Boolean;
 
 implementation
 

@@ -34,6 +34,8 @@ save_and_dispatch:
   # The frame has moved to the thread's stack, and this core's trap stack is free for the next trap.
   mov %rax, %rsp
   mov %rax, %rdi
+  # Other threads may run meanwhile, and expect an empty x87 stack.
+  fninit
   sti
   call anoa_continue_trap
   cli

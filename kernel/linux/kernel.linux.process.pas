@@ -1,4 +1,5 @@
-{ The system calls about the process. A guest is one process, number 1, run by root. }
+{ The system calls about the process. A guest is one process, number 1, run by root. A sandbox is number 2, so that
+  a library can notice it as it would notice a fork. }
 unit Kernel.Linux.Process;
 
 {$include kernel.inc}
@@ -19,20 +20,22 @@ function SysSchedYield: TResult;
 implementation
 
 uses
-  Kernel.Boot, Kernel.Boot.Shutdown, Kernel.Linux.Abi, Kernel.Process.Descriptors, Kernel.Sched.Threads;
+  Kernel.Boot, Kernel.Boot.Shutdown, Kernel.Linux.Abi, Kernel.Process, Kernel.Process.Descriptors,
+  Kernel.Sched.Threads;
 
 const
   Root = 0;
 
 function SysExit(Code: LongInt): TResult;
 begin
+  ExitSandbox('exit', Code);
   Result := Code and $FF;
   ExitMachine(Result);
 end;
 
 function SysGetpid: TResult;
 begin
-  Result := 1;
+  Result := 1 + Ord(InSandbox);
 end;
 
 function SysGetppid: TResult;

@@ -27,6 +27,8 @@ type
   strict private
     FPages: array[0..MaxDescriptors div SlotsPerPage - 1] of PSlot;
     FHasPages: Boolean;
+    FFootprint: SizeInt;
+    procedure Account(Former, Present: POpenFile);
     function FindSlot(Descriptor: LongInt): PSlot;
     function MakeSlot(Descriptor: LongInt): PSlot;
     function Resolve(Descriptor: LongInt; Held: POpenFile): POpenFile;
@@ -45,6 +47,8 @@ type
     function Freeze(var Snapshot: TDescriptorTable): Boolean;
     { Closes all that it has of its own. May wait. }
     procedure Clear;
+    { Of a copy: about how much of the kernel's memory the files that it has opened take. }
+    property Footprint: SizeInt read FFootprint;
   end;
 
 implementation
@@ -72,6 +76,22 @@ begin
       Exit;
     Pause;
   until False;
+end;
+
+function FootprintOf(Held: POpenFile): SizeInt;
+const
+  { A socket comes with a connection, and with what the network leaves it of its buffers when memory is short. }
+  Footprints: array[Boolean] of SizeInt = (512, 16 * KiB);
+begin
+  Result := 0;
+  if IsFile(Held) then
+    Result := Footprints[Held^.Kind = SocketFile];
+end;
+
+procedure TDescriptorTable.Account(Former, Present: POpenFile);
+begin
+  if Origin <> nil then
+    Inc(FFootprint, FootprintOf(Present) - FootprintOf(Former));
 end;
 
 procedure TDescriptorTable.UseRoom(var Room: TSlots);
@@ -133,7 +153,10 @@ begin
     Held := Slot^;
     if not IsFile(Held) and (Resolve(Descriptor, Held) = nil)
       and (InterlockedCompareExchange(Pointer(Slot^), OpenFile, Held) = Held) then
+    begin
+      Account(nil, OpenFile);
       Exit(Descriptor);
+    end;
   end;
   Result := -EMFILE;
 end;
@@ -155,6 +178,7 @@ begin
   if (OpenFile = nil) and (Origin <> nil) then
     OpenFile := Closed;
   Slot^ := OpenFile;
+  Account(Former, OpenFile);
   if IsFile(Former) then
     Former^.Release;
 end;
@@ -201,6 +225,7 @@ begin
   if not FHasPages then
     Exit;
   FHasPages := False;
+  FFootprint := 0;
   for Page := Low(FPages) to High(FPages) do
     if FPages[Page] <> nil then
     begin

@@ -18,14 +18,17 @@ var
 procedure SetUpFaults;
 { Returned if the thread can resume; otherwise why the machine must end. }
 function HandleFault(var Frame: TTrapFrame): TEnding;
-{ In the timer's interrupt: ends a process that has been killed, or is past its time limit, and does not yield. }
+{ Gives the thread's stack the pages that ContinueOnThread needs. }
+function MakeRoomOnThread(const Frame: TTrapFrame): Boolean;
+{ In the timer's interrupt, for a sandbox that does not yield: ends it if it has been killed or is past its time limit,
+  and else may preempt it. }
 procedure EnforceKill(var Frame: TTrapFrame);
 
 implementation
 
 uses
   Kernel.Arch.Clock, Kernel.Arch.Copy, Kernel.Arch.Layout, Kernel.Arch.Paging, Kernel.Base.Time, Kernel.Mem.Heap,
-  Kernel.Mem.Pages, Kernel.Mem.Stacks, Kernel.Mem.Vm.Faults, Kernel.Sched.Threads;
+  Kernel.Mem.Pressure, Kernel.Mem.Stacks, Kernel.Mem.Vm.Faults, Kernel.Mem.Vm.Spaces, Kernel.Sched.Threads;
 
 procedure SetUpFaults;
 begin
@@ -49,11 +52,13 @@ begin
     Result := Ending;
 end;
 
-{ Only the program's own code can go on with an exception: the kernel may have been in the middle of something. }
+{ Only the program's own code can go on with an exception: the kernel may have been in the middle of something. With a
+  wild stack pointer, raising it would fault again for ever. }
 function IsInProgram(const Frame: TTrapFrame): Boolean;
 begin
   Result := Assigned(RaiseFault) and Frame.HadInterruptsEnabled and CurrentThread^.RunsProgram
-    and ((Frame.Rip < PtrUInt(@CodeStart)) or (Frame.Rip >= PtrUInt(@KernelCodeEnd)));
+    and ((Frame.Rip < PtrUInt(@CodeStart)) or (Frame.Rip >= PtrUInt(@KernelCodeEnd)))
+    and not (InSandbox and not IsInsideStack(Frame.Rsp));
 end;
 
 procedure RaiseInProgram(var Frame: TTrapFrame; Fault: TFault);
@@ -62,10 +67,11 @@ begin
   Frame.Redirect(CodePointer(RaiseFault), Ord(Fault), Pointer(Frame.Rsp));
 end;
 
-{ Sandboxes stop short of the last pages: other threads cannot survive a fault that finds none. }
+{ Sandboxes stop at their limit, and short of the last pages: other threads cannot survive a fault that finds none. }
 function AfterSupplyingPage(var Frame: TTrapFrame): TEnding;
 begin
-  if (CurrentThread = nil) or not InSandbox or CanSpare(0, ReservedPages div 4) then
+  if (CurrentThread = nil) or not InSandbox
+    or CurrentProcess^.Space^.MayGrow(FirmDemand) and MayClaim(ForFrame, 0) then
     Exit(Returned);
   FixUpCopy(Frame.Rip);
   Result := Kill(Frame, MemoryRanOut, True);
@@ -89,9 +95,15 @@ begin
   RaiseInProgram(Frame, OutOfMemory);
 end;
 
-function HandleShortage(var Frame: TTrapFrame): TEnding;
+function MakeRoomOnThread(const Frame: TTrapFrame): Boolean;
 var
   Place: PTrapFrame;
+begin
+  Place := Frame.PlaceOnThread;
+  Result := (GrowStack(PtrUInt(Place), Frame.Rsp) = Grown) and (GrowStack(PtrUInt(Place + 1), Frame.Rsp) = Grown);
+end;
+
+function HandleShortage(var Frame: TTrapFrame): TEnding;
 begin
   Result := Returned;
   if FixUpCopy(Frame.Rip) then
@@ -100,8 +112,7 @@ begin
     of a change, while raising an exception needs it. }
   if not (IsInProgram(Frame) and IsMappable(Frame.Address, 1)) or InSandbox then
     Exit(Kill(Frame, MemoryRanOut, False));
-  Place := Frame.PlaceOnThread;
-  if (GrowStack(PtrUInt(Place), Frame.Rsp) = Grown) and (GrowStack(PtrUInt(Place + 1), Frame.Rsp) = Grown) then
+  if MakeRoomOnThread(Frame) then
     ContinueOnThread(Frame, @WaitForPage)
   else
     RaiseInProgram(Frame, OutOfMemory);
@@ -136,8 +147,12 @@ end;
 
 procedure EnforceKill(var Frame: TTrapFrame);
 begin
-  if InSandbox and ((CurrentProcess^.Ending <> Returned) or (MonotonicNow >= CurrentThread^.KillAt)) then
-    Kill(Frame, TimeRanOut, True);
+  if not InSandbox then
+    Exit;
+  if (CurrentProcess^.Ending <> Returned) or (MonotonicNow >= CurrentThread^.KillAt) then
+    Kill(Frame, TimeRanOut, True)
+  else
+    CurrentProcess^.Preempt(Frame);
 end;
 
 end.

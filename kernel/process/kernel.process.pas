@@ -10,7 +10,7 @@ uses
   Kernel.Arch.Traps, Kernel.Base.Time, Kernel.Mem.Vm.Spaces, Kernel.Process.DescriptorTables;
 
 type
-  TEnding = (Returned, TimeRanOut, StackRanOut, MemoryRanOut, Corrupted);
+  TEnding = (Returned, TimeRanOut, StackRanOut, MemoryRanOut, Corrupted, Exited);
 
   { Its threads point to it. }
   PProcess = ^TProcess;
@@ -22,13 +22,22 @@ type
     Umask: Word;
     { Unless it is Returned, the process is being killed. }
     Ending: TEnding;
+    { If it has Exited: by which call, and with which code. }
+    ExitCall: PChar;
+    ExitCode: LongInt;
+    { The bytes that a sandbox has put into files and pipes. }
+    Stored: SizeInt;
     { What the process has tried to do and may not. }
     Forbidden: PChar;
-    { The main process lacks these two: its end is the machine's. The first is a sandbox's part of LeaveKernel. }
+    { The main process lacks these: its end is the machine's. The first is a sandbox's part of LeaveKernel. }
     BeforeReturn: TProcedure;
     { In a trap, for a process that is being killed. True if the thread can resume: outside the process, or, unless it
       Must leave, where it was, to finish what it has begun in the kernel. }
     Evict: function(var Frame: TTrapFrame; Must: Boolean): Boolean;
+    { In the timer's interrupt, for a process that is within its time limit. }
+    Preempt: TTrapHandler;
+    { The heap has refused a block, and an exception is about to say so. }
+    AfterRefusal: TProcedure;
   end;
 
 var
@@ -45,8 +54,14 @@ procedure LeaveKernel;
 function IsForbidden(Action: PChar): Boolean;
 { Both in one, for the run-time library. }
 procedure Forbid(Action: PChar);
-{ For the run-time library. In the main process it returns. }
+{ For the run-time library. In the main process these return. }
 procedure KillSandbox(Ending: TEnding);
+procedure ExitSandbox(Call: PChar; Code: LongInt);
+
+{ Memory outside the address space counts against a sandbox's limit too. If that is passed, the result is False, and
+  LeaveKernel ends the sandbox. }
+function ChargeStorage(Bytes: SizeInt): Boolean;
+procedure RefundStorage(Bytes: SizeInt);
 
 { YieldThread and FutexWait for the program's own locks and channels. They leave the kernel. }
 procedure ProgramYield;
@@ -55,7 +70,7 @@ function ProgramFutexWait(var Word: LongInt; Expected: LongInt; Deadline: TInsta
 implementation
 
 uses
-  Kernel.Sched.Threads, Kernel.Sched.Waiting;
+  Kernel.Base.Sizes, Kernel.Sched.Threads, Kernel.Sched.Waiting;
 
 var
   MainSlots: TSlots;
@@ -105,6 +120,29 @@ begin
     Exit;
   CurrentProcess^.Ending := Ending;
   LeaveKernel;
+end;
+
+procedure ExitSandbox(Call: PChar; Code: LongInt);
+begin
+  CurrentProcess^.ExitCall := Call;
+  CurrentProcess^.ExitCode := Code;
+  KillSandbox(Exited);
+end;
+
+function ChargeStorage(Bytes: SizeInt): Boolean;
+begin
+  if not InSandbox then
+    Exit(True);
+  Result := CurrentProcess^.Space^.MayGrow(FirmDemand);
+  if Result then
+    Inc(CurrentProcess^.Stored, Bytes);
+end;
+
+{ Removing what others have stored earns nothing. }
+procedure RefundStorage(Bytes: SizeInt);
+begin
+  if InSandbox then
+    CurrentProcess^.Stored := Max(0, CurrentProcess^.Stored - Bytes);
 end;
 
 procedure ProgramYield;

@@ -8,9 +8,16 @@ interface
 
 uses
   Kernel.Arch.Context, Kernel.Base.Time, Kernel.Mem.Stacks, Kernel.Mem.Vm.Spaces, Kernel.Process,
-  Kernel.Process.Snapshots, Kernel.Sched.Threads;
+  Kernel.Process.Quotas, Kernel.Process.Snapshots, Kernel.Sched.Threads;
 
 type
+  TSandboxLimits = record
+    { For each Run. }
+    Time: TDuration;
+    { In bytes, or AutomaticLimit. }
+    Memory: SizeInt;
+  end;
+
   PSandbox = ^TSandbox;
   TSandbox = record
   private
@@ -23,23 +30,36 @@ type
     FRoutine: TThreadEntry;
     FArgument: Pointer;
     FRestores: DWord;
+    FTimeLimit: TDuration;
+    FQuota: TMemoryQuota;
+    { These describe the present Run. }
+    FRefusalLogged, FHogsCore, FOwesTurn: Boolean;
+    FEvictionDue: TInstant;
     FSpace: TAddressSpace;
+    function Canary: PPointer; inline;
+    function StackIsIntact: Boolean; inline;
+    function MemoryUsed: SizeInt;
+    function MayBePreempted: Boolean;
     function WipeStack: Boolean;
     procedure DropStack;
   public
     Next: PSandbox;
     { Whom it serves at present, if anybody. }
     Owner: Pointer;
+    { If set, it points to a flag that says whether the routine is looking at memory that other threads may free. }
+    Borrowing: PBoolean;
     { Whether nothing has run in it since it was restored. }
     Fresh: Boolean;
     { The routine must raise nothing. Afterwards the thread needs UseMainSpace to touch the program's memory. }
-    function Run(Routine: TThreadEntry; Argument: Pointer; TimeLimit: TDuration): TEnding;
+    function Run(Routine: TThreadEntry; Argument: Pointer): TEnding;
     { When its work is over: gives back what cannot wait for Restore, which is its files, and memory that is needed.
       May wait. }
     procedure Vacate;
     { Its memory and its stack. False if memory has run out; then the sandbox can only be freed. }
     function Restore: Boolean;
     procedure Free;
+    { How many pages it can write to without taking new ones. }
+    property PagesReady: Integer read FSpace.DirtyCount;
   end;
 
 var
@@ -47,25 +67,66 @@ var
   RaiseForbidden: procedure(Action: PChar);
 
 { Nil if memory has run out. It belongs to this core. }
-function NewSandbox(Snapshot: PSnapshot): PSandbox;
+function NewSandbox(Snapshot: PSnapshot; const Limits: TSandboxLimits): PSandbox;
 { Nil outside an isolated handler. }
 function CurrentSandbox: PSandbox;
 
 implementation
 
 uses
-  Kernel.Arch.Clock, Kernel.Arch.Layout, Kernel.Arch.Paging, Kernel.Arch.Traps, Kernel.Arch.Unwind, Kernel.Base.Cores,
-  Kernel.Base.Sizes, Kernel.Mem.Objects, Kernel.Mem.Pages, Kernel.Mem.Vm.Snapshots, Kernel.Sched.Reports,
+  Kernel.Arch.Clock, Kernel.Arch.Paging, Kernel.Arch.Traps, Kernel.Arch.Unwind, Kernel.Base.Cores,
+  Kernel.Base.Sizes, Kernel.Console, Kernel.Mem.Objects, Kernel.Mem.Pressure, Kernel.Mem.Vm.Mappings,
+  Kernel.Mem.Vm.Snapshots, Kernel.Process.Faults, Kernel.Process.Preemption, Kernel.Sched.Reports,
   Kernel.Sched.Watchdog;
 
 const
   StackSize = 4 * MiB;
-  Explanations: array[TimeRanOut..Corrupted] of PChar = ('it passed its time limit', 'stack overflow',
-    'it ran out of memory', 'it made the kernel fault');
 
 function CurrentSandbox: PSandbox;
 begin
   Result := CurrentThread^.Process;
+end;
+
+{ It lies between the frames and the stack's record, which a local buffer's overrun would reach next. }
+function TSandbox.Canary: PPointer;
+begin
+  Result := PPointer(FStack) - 2;
+end;
+
+function TSandbox.StackIsIntact: Boolean;
+begin
+  Result := Canary^ = @Self;
+end;
+
+function TSandbox.MemoryUsed: SizeInt;
+begin
+  Result := FSpace.OwnPages * PageSize + FProcess.Descriptors.Footprint + FProcess.Stored;
+  if FSpace.OwnsMappings then
+    Inc(Result, FSpace.Mappings.Count * SizeOf(TMapping));
+  if StackIsIntact then
+    Inc(Result, FStack^.PagesGrown * PageSize);
+end;
+
+function IsWithinLimit(Demand: TDemand): Boolean;
+var
+  Sandbox: PSandbox;
+begin
+  Sandbox := CurrentSandbox;
+  Result := (Sandbox = nil) or Sandbox^.FQuota.Allows(Sandbox^.MemoryUsed, Demand);
+  if not Result and (Demand = FirmDemand) and (Sandbox^.FProcess.Ending = Returned) then
+    Sandbox^.FProcess.Ending := MemoryRanOut;
+end;
+
+procedure AfterRefusal;
+var
+  Sandbox: PSandbox;
+begin
+  Sandbox := CurrentSandbox;
+  Sandbox^.FQuota.GrantGrace;
+  if not Sandbox^.FRefusalLogged then
+    Log(['an isolated handler was refused memory: it holds ', Sandbox^.MemoryUsed div KiB,
+      ' KiB, and its memory limit is ', Sandbox^.FQuota.LimitAt(Sandbox^.MemoryUsed) div KiB, ' KiB']);
+  Sandbox^.FRefusalLogged := True;
 end;
 
 procedure Leave;
@@ -83,8 +144,39 @@ begin
 end;
 
 procedure Explain(const Trace: TBacktrace);
+const
+  Ended = 'an isolated handler was ended: ';
+var
+  Sandbox: PSandbox;
 begin
-  Report(['an isolated handler was ended: ', Explanations[CurrentProcess^.Ending]], Trace);
+  Sandbox := CurrentSandbox;
+  if not Sandbox^.StackIsIntact then
+  begin
+    Sandbox^.FProcess.Ending := Corrupted;
+    Report([Ended, 'it wrote past the top of its stack'], Trace);
+    Exit;
+  end;
+  case Sandbox^.FProcess.Ending of
+    TimeRanOut: Report([Ended, 'it passed its time limit of ', Sandbox^.FTimeLimit div Millisecond, ' ms'], Trace);
+    StackRanOut: Report([Ended, 'stack overflow'], Trace);
+    MemoryRanOut:
+      Report([Ended, 'it ran out of memory: it holds ', Sandbox^.MemoryUsed div KiB, ' KiB, and its memory limit is ',
+        Sandbox^.FQuota.LimitAt(Sandbox^.MemoryUsed) div KiB, ' KiB'], Trace);
+    Corrupted: Report([Ended, 'it made the kernel fault'], Trace);
+    Exited: Report([Ended, 'it called ', Sandbox^.FProcess.ExitCall, '(', Sandbox^.FProcess.ExitCode, ')'], Trace);
+  end;
+end;
+
+function TSandbox.MayBePreempted: Boolean;
+begin
+  Result := (FThread = CurrentThread) and ((Borrowing = nil) or not Borrowing^) and HasRoomToPreempt(MemoryUsed);
+end;
+
+procedure PayTurn;
+begin
+  CurrentSandbox^.FOwesTurn := False;
+  if CurrentSandbox^.MayBePreempted then
+    GiveWay(CurrentSandbox^.MemoryUsed);
 end;
 
 procedure BeforeReturn;
@@ -94,6 +186,8 @@ var
   Action: PChar;
 begin
   Process := CurrentProcess;
+  if PSandbox(Process)^.FOwesTurn then
+    PayTurn;
   if (Process^.Ending = Returned) and (MonotonicNow >= CurrentThread^.KillAt) then
     Process^.Ending := TimeRanOut;
   if Process^.Ending <> Returned then
@@ -108,37 +202,53 @@ begin
     RaiseForbidden(Action);
 end;
 
-{ The kernel and its glue must finish what they have begun. So a thread may be taken out only if, looking outwards,
-  the program's own code comes before any of theirs. The system unit serves both, and does not count. }
-function MayBeAbandoned(const Trace: TBacktrace): Boolean;
-var
-  Index: Integer = 0;
-begin
-  while (Index < Trace.Count - 1) and (Trace.Addresses[Index] >= @GlueCodeEnd)
-    and (Trace.Addresses[Index] < @SystemUnitCodeEnd) do
-    Inc(Index);
-  Result := (Trace.Addresses[Index] >= @GlueCodeEnd) or (Trace.Addresses[Index] < @CodeStart);
-end;
-
 function Evict(var Frame: TTrapFrame; Must: Boolean): Boolean;
+const
+  { No call takes so long without waiting, unless it goes round in a spoiled heap. }
+  LongestCall = 5 * Second;
 var
   Trace: TBacktrace;
 begin
   { A thread that acts for the sandbox on another core is the kernel's, and has to finish. }
   if CurrentSandbox^.FThread <> CurrentThread then
     Exit(not Must);
-  Unwind(Frame.Position, Trace);
-  if not (Frame.HadInterruptsEnabled and (Must or MayBeAbandoned(Trace))) then
+  CurrentSandbox^.FEvictionDue := Min(CurrentSandbox^.FEvictionDue, MonotonicNow);
+  if not (Frame.HadInterruptsEnabled and (Must or IsOutsideKernel(Frame.Position)
+    or (MonotonicNow - Max(RecentNow, CurrentSandbox^.FEvictionDue) > LongestCall))) then
   begin
-    HurryWatchdog;
+    HurryWatchdog(50 * Microsecond);
     Exit(not Must);
   end;
+  Unwind(Frame.Position, Trace);
   Explain(Trace);
   Frame.Redirect(@Leave, 0, CurrentSandbox^.FOutside.StackPointer);
   Result := True;
 end;
 
-function NewSandbox(Snapshot: PSnapshot): PSandbox;
+{$push}{$warn 5024 off: the frame is resumed as it is}
+procedure PayTurnAfterTrap(var Frame: TTrapFrame);
+begin
+  PayTurn;
+end;
+{$pop}
+
+{ Inside the kernel it owes the turn: until LeaveKernel, or until the timer next finds it outside. }
+procedure Preempt(var Frame: TTrapFrame);
+var
+  Sandbox: PSandbox;
+begin
+  Sandbox := CurrentSandbox;
+  Sandbox^.FHogsCore := Sandbox^.FHogsCore or (LengthOfTurn >= FirstTurn);
+  Sandbox^.FOwesTurn := Sandbox^.FHogsCore and Sandbox^.MayBePreempted;
+  if not Sandbox^.FOwesTurn then
+    Exit;
+  if IsOutsideKernel(Frame.Position) and MakeRoomOnThread(Frame) then
+    ContinueOnThread(Frame, @PayTurnAfterTrap)
+  else
+    HurryWatchdog(Millisecond);
+end;
+
+function NewSandbox(Snapshot: PSnapshot; const Limits: TSandboxLimits): PSandbox;
 begin
   Result := AllocateObject(SizeOf(TSandbox));
   if Result = nil then
@@ -151,6 +261,11 @@ begin
   Result^.FProcess.Umask := Snapshot^.Process.Umask;
   Result^.FProcess.BeforeReturn := @BeforeReturn;
   Result^.FProcess.Evict := @Evict;
+  Result^.FProcess.Preempt := @Preempt;
+  Result^.FProcess.AfterRefusal := @AfterRefusal;
+  Result^.FSpace.IsWithinLimit := @IsWithinLimit;
+  Result^.FTimeLimit := Limits.Time;
+  Result^.FQuota.Limit := Limits.Memory;
   if not CopySpace(Result^.FSpace, Snapshot^.Process.Space) then
     FreeObject(Result)
   else if Result^.Restore then
@@ -160,7 +275,7 @@ begin
   Result := nil;
 end;
 
-function TSandbox.Run(Routine: TThreadEntry; Argument: Pointer; TimeLimit: TDuration): TEnding;
+function TSandbox.Run(Routine: TThreadEntry; Argument: Pointer): TEnding;
 var
   Thread: PThread;
   OwnVariables: Pointer;
@@ -169,15 +284,20 @@ begin
   FArgument := Argument;
   FProcess.Ending := Returned;
   FProcess.Forbidden := nil;
+  FRefusalLogged := False;
+  FHogsCore := False;
+  FOwesTurn := False;
+  FEvictionDue := Never;
+  Canary^ := @Self;
   Thread := CurrentThread;
   FThread := Thread;
   OwnVariables := Thread^.Locals;
   Thread^.Locals := FSnapshot^.ThreadVariables;
   ThisCore^.ThreadVariables := Thread^.Locals;
   UseSpace(FProcess.Space);
-  Thread^.KillAt := MonotonicNow + TimeLimit;
+  Thread^.KillAt := MonotonicNow + FTimeLimit;
   Thread^.Process := @FProcess;
-  SwitchContext(FOutside, NewContext(FStack, @Enter));
+  SwitchContext(FOutside, NewContext(Canary, @Enter));
   Thread^.Process := nil;
   Thread^.KillAt := Never;
   { Loading other tables is slow, and the next handler is likely to use these. }
@@ -185,6 +305,9 @@ begin
   Thread^.Locals := OwnVariables;
   ThisCore^.ThreadVariables := OwnVariables;
   Fresh := False;
+  { So large a stack is never used again. }
+  if not StackIsIntact then
+    FStack^.PagesGrown := StackSize div PageSize;
   Result := FProcess.Ending;
 end;
 
@@ -229,6 +352,7 @@ begin
   FRestores := (FRestores + 1) mod ThoroughEvery;
   Thoroughly := (FRestores = 0) or (FProcess.Ending <> Returned);
   RestoreSpace(FSpace, Thoroughly);
+  FProcess.Stored := 0;
   if (FStack <> nil) and ((Thoroughly and (FStack^.PagesGrown > 2)) or not WipeStack) then
     DropStack;
   if FStack = nil then

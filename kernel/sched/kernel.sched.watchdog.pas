@@ -18,8 +18,12 @@ procedure WatchThreads;
 { Before the core halts, with interrupts disabled. }
 procedure ArmWakeUp(WakeAt: TInstant);
 procedure HandleTimerInterrupt(const Position: TPosition);
-{ In a trap: looks in again in a moment. }
-procedure HurryWatchdog;
+{ In a trap: looks in again within this time. }
+procedure HurryWatchdog(Delay: TDuration);
+{ From now on it looks in at least this often, on each core that is not halted. }
+procedure WatchEvery(Interval: TDuration);
+{ In the timer's interrupt: for how long the running thread has held the core, at least. }
+function LengthOfTurn: TDuration;
 { For a profiler: Sampler is called in an interrupt at this interval, on each core that is not halted. }
 procedure InstallSampler(Sampler: TSampler; Interval: TDuration);
 
@@ -80,10 +84,21 @@ begin
   RingBy(Watchdog.Here^, WakeAt);
 end;
 
-procedure HurryWatchdog;
+procedure HurryWatchdog(Delay: TDuration);
 begin
   Watchdog.Here^.Hurried := True;
-  RingBy(Watchdog.Here^, MonotonicNow + 50 * Microsecond);
+  RingBy(Watchdog.Here^, MonotonicNow + Delay);
+end;
+
+procedure WatchEvery(Interval: TDuration);
+begin
+  if Interval < WatchInterval then
+    WatchInterval := Interval;
+end;
+
+function LengthOfTurn: TDuration;
+begin
+  Result := Watchdog.Here^.TurnLength;
 end;
 
 procedure ReportStall(const Position: TPosition);

@@ -14,21 +14,22 @@ type
   TFailureResponse = procedure(Connection: TObject; Ending: TEnding) of object;
 
 { While the instance starts. With a failure response, each request is isolated; without, each connection. }
-procedure Isolate(Instance: PInstanceState; TimeLimitMs: Integer; RespondToFailure: TFailureResponse);
+procedure Isolate(Instance: PInstanceState; TimeLimitMs: Integer; RespondToFailure: TFailureResponse;
+  MemoryLimitBytes: Int64 = 0);
 
 implementation
 
 uses
   SysUtils, Kernel.Base.Errno, Kernel.Base.Time, Kernel.Event.Connections, Kernel.Mem.Objects, Kernel.Process.Pools,
-  Kernel.Process.Sandboxes, Kernel.Process.Snapshots, Kernel.Random, Kernel.Sched.RemoteCalls, Kernel.Sched.Threads,
-  Rtl.Faults, Rtl.Service.Dispatch, Rtl.Service.Errors, Rtl.Service.Input, Rtl.Threads;
+  Kernel.Process.Quotas, Kernel.Process.Sandboxes, Kernel.Process.Snapshots, Kernel.Random, Kernel.Sched.RemoteCalls,
+  Kernel.Sched.Threads, Rtl.Faults, Rtl.Service.Dispatch, Rtl.Service.Errors, Rtl.Service.Input, Rtl.Threads;
 
 type
   { One for each instance, in kernel memory: between sandboxes, the program's memory is not to be touched. }
   PIsolation = ^TIsolation;
   TIsolation = record
     Pool: TSandboxPool;
-    TimeLimit: TDuration;
+    Limits: TSandboxLimits;
     RespondToFailure: TFailureResponse;
   end;
 
@@ -109,7 +110,7 @@ begin
   ForgetHeap(Connection);
   Connection^.Sandbox^.Vacate;
   if Assigned(Isolation^.RespondToFailure) and (Connection^.HasWritten or not Connection^.Sandbox^.Restore
-    or (Connection^.Sandbox^.Run(@RespondInSandbox, @Failure, Isolation^.TimeLimit) <> Returned)) then
+    or (Connection^.Sandbox^.Run(@RespondInSandbox, @Failure) <> Returned)) then
     Connection^.Reset;
   ForgetHeap(Connection);
   ReleaseSandbox(Isolation^, Connection^.Sandbox);
@@ -130,22 +131,27 @@ begin
   end;
 end;
 
-{ For when memory is short. A new connection is refused, which gives nil. One that the service knows of must get its
-  OnClose, so it waits. }
-function WaitForSandbox(Connection: PConnectionState): PSandbox;
+{ For when not even the standby can be had. If the service knows of the connection, its OnClose comes later. }
+procedure ResetWithoutSandbox(Connection: PConnectionState);
 begin
+  ForgetJoined(Connection);
+  Connection^.Reset;
   if Unannounced in Connection^.Flags then
   begin
     UseMainSpace;
-    ForgetJoined(Connection);
-    Connection^.Reset;
     Connection^.Dispose;
-    Exit(nil);
-  end;
-  repeat
+  end
+  else
+  begin
     SleepUntil(RecentNow + 10 * Millisecond);
-    Result := IsolationOf(Connection)^.Pool.Acquire;
-  until Result <> nil;
+    CloseAfterException(Connection);
+  end;
+end;
+
+{ The standby is for one turn, so a connection that is isolated as a whole gets it only for its OnClose. }
+function MayUseStandby(Connection: PConnectionState): Boolean;
+begin
+  Result := Assigned(IsolationOf(Connection)^.RespondToFailure) or not (Unannounced in Connection^.Flags);
 end;
 
 procedure ServeIsolated(Context: Pointer);
@@ -154,6 +160,7 @@ var
   Isolation: PIsolation;
   Sandbox: PSandbox;
   Ending: TEnding;
+  OnStandby: Boolean = False;
 begin
   if (PInstanceState(Connection^.Instance)^.Phase <> InstanceOpen) and ServeWithoutSnapshot(Connection) then
     Exit;
@@ -162,21 +169,27 @@ begin
   if Sandbox = nil then
   begin
     Sandbox := Isolation^.Pool.Acquire;
+    OnStandby := (Sandbox = nil) and MayUseStandby(Connection);
+    if OnStandby then
+      Sandbox := Isolation^.Pool.AcquireStandby;
     if Sandbox = nil then
-      Sandbox := WaitForSandbox(Connection);
-    if Sandbox = nil then
+    begin
+      ResetWithoutSandbox(Connection);
       Exit;
+    end;
     Sandbox^.Owner := Connection;
     Connection^.Sandbox := Sandbox;
   end;
   Connection^.HasWritten := False;
-  Ending := Sandbox^.Run(@ServeInSandbox, Connection, Isolation^.TimeLimit);
+  Ending := Sandbox^.Run(@ServeInSandbox, Connection);
   if Sandbox^.Owner = nil then
     ReleaseSandbox(Isolation^, Sandbox)
   else if Ending <> Returned then
     CleanUpAfterKill(Connection, Ending)
   else if Assigned(Isolation^.RespondToFailure) and (Connection^.Data = nil) and (Connection^.Joined.Block = nil) then
-    ReleaseSandbox(Isolation^, Sandbox);
+    ReleaseSandbox(Isolation^, Sandbox)
+  else if OnStandby and Assigned(Isolation^.RespondToFailure) then
+    CleanUpAfterKill(Connection, MemoryRanOut);
 end;
 
 { The instances on all cores have started by now, so the first takes the snapshot for them all. }
@@ -184,7 +197,7 @@ procedure MakePool(Instance: PInstanceState; var Snapshot: Pointer);
 
   function MakeOnItsCore: TResult;
   begin
-    PIsolation(Instance^.Isolation)^.Pool.Init(Snapshot);
+    PIsolation(Instance^.Isolation)^.Pool.Init(Snapshot, PIsolation(Instance^.Isolation)^.Limits);
     Result := Success;
   end;
 
@@ -196,18 +209,22 @@ begin
   CallOnCore(Instance^.Core, @MakeOnItsCore, InLoop);
 end;
 
-procedure Isolate(Instance: PInstanceState; TimeLimitMs: Integer; RespondToFailure: TFailureResponse);
+procedure Isolate(Instance: PInstanceState; TimeLimitMs: Integer; RespondToFailure: TFailureResponse;
+  MemoryLimitBytes: Int64);
 var
   Isolation: PIsolation;
 begin
   if TimeLimitMs < 1 then
     RaiseOutOfRange('The time limit', TimeLimitMs, 1, MaxInt);
+  if (MemoryLimitBytes <> AutomaticLimit) and (MemoryLimitBytes < LeastLimit) then
+    RaiseOutOfRange('The memory limit in bytes', MemoryLimitBytes, LeastLimit, High(Int64));
   if (Instance^.Phase <> InstanceStarting) or (Instance^.Isolation <> nil) then
     RaiseMisuse('A service asks for isolation once, in its constructor or in OnStart');
   Isolation := AllocateObject(SizeOf(TIsolation));
   if Isolation = nil then
     OutOfMemoryError;
-  Isolation^.TimeLimit := TimeLimitMs * Millisecond;
+  Isolation^.Limits.Time := TimeLimitMs * Millisecond;
+  Isolation^.Limits.Memory := MemoryLimitBytes;
   Isolation^.RespondToFailure := RespondToFailure;
   RaiseForbidden := @RaiseNotPossible;
   Instance^.Isolation := Isolation;

@@ -48,6 +48,8 @@ end;
 
 procedure RaiseRunError(Code: Integer);
 begin
+  if (Code = HeapExhaustedError) and InSandbox then
+    CurrentProcess^.AfterRefusal();
   CaptureBacktrace(LastFaultTrace.Here^, 1);
   HandleRunError(Code, LastFaultTrace.Here^.Addresses[0], nil);
 end;

@@ -17,8 +17,10 @@ const
   StockSyscall5 = 'FPC_SYSCALL5';
   StockSyscall6 = 'FPC_SYSCALL6';
 
+  { Rtl.Start. In an isolated handler it would run the program's exit procedures and finalize its units. }
+  StockHalt = 'SYSTEM_$$_HALT$LONGINT';
   { Rtl.Start. It has a syscall instruction of its own. }
-  StockHalt = 'SI_PRC_$$__FPC_PROC_HALTPROC$LONGINT';
+  StockHaltProc = 'SI_PRC_$$__FPC_PROC_HALTPROC$LONGINT';
   { Rtl.Start. It seeds with the time in seconds, so guests that start together would draw the same numbers. }
   StockRandomize = 'SYSTEM_$$_RANDOMIZE';
   { Rtl.Start. It always says 1. }

@@ -8,8 +8,8 @@ interface
 implementation
 
 uses
-  Kernel.Base.Cores, Kernel.Boot.Shutdown, Kernel.Fs.Console, Kernel.Fs.Devices, Kernel.Fs.Root, Kernel.Random,
-  Rtl.Faults, Rtl.Memory, Rtl.Overrides, Rtl.SystemCalls, Rtl.Threads, Rtl.Utf8
+  Kernel.Base.Cores, Kernel.Boot.Shutdown, Kernel.Fs.Console, Kernel.Fs.Devices, Kernel.Fs.Root, Kernel.Process,
+  Kernel.Random, Rtl.Faults, Rtl.Memory, Rtl.Overrides, Rtl.SystemCalls, Rtl.Threads, Rtl.Utf8
   {$ifdef ANOA_DEBUG}, Rtl.HeapChecks{$endif};
 
 { The system unit looks at its descriptors and at /proc/self/exe before any initialization section has run. }
@@ -20,7 +20,25 @@ begin
   OpenStandardDescriptors;
 end;
 
-procedure HaltProgram(Code: LongInt); public name StockHalt;
+procedure FinalizeAndExit; external name 'FPC_DO_EXIT';
+
+{ RunError comes here too. }
+procedure HaltProcess(Code: LongInt); public name StockHalt;
+const
+  Calls: array[Boolean] of PChar = ('Halt', 'RunError');
+begin
+  if InSandbox then
+  begin
+    FlushThread;
+    ExitSandbox(Calls[(ErrorAddr <> nil) and (ErrorCode = Code)], Code);
+  end;
+  ExitCode := Code;
+  if Code > High(Byte) then
+    ExitCode := High(Byte);
+  FinalizeAndExit;
+end;
+
+procedure EndMachine(Code: LongInt); public name StockHaltProc;
 begin
   ExitMachine(Code and $FF);
 end;

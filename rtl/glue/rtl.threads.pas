@@ -19,7 +19,7 @@ function CopyThreadVariables: Pointer;
 implementation
 
 uses
-  Kernel.Arch.Context, Kernel.Base.Cores, Kernel.Base.Sizes, Kernel.Base.SpinLocks, Kernel.Boot, Kernel.Mem.Pages,
+  Kernel.Arch.Context, Kernel.Base.Cores, Kernel.Base.Sizes, Kernel.Base.SpinLocks, Kernel.Boot, Kernel.Mem.Pressure,
   Kernel.Mem.Stacks, Kernel.Process, Kernel.Sched.Waiting, Rtl.Faults, Rtl.Locks;
 
 type
@@ -64,7 +64,7 @@ end;
 function NewProgramThread(Entry: TThreadEntry; Argument: Pointer; const Name: ShortString): PThread;
 begin
   { The reserve is for the kernel's threads, one of which it may take to close a file when the heap is full. }
-  if not CanSpare(PagesToStart, ReservedPages) then
+  if not MayClaim(ForProgram, PagesToStart) then
     Exit(nil);
   Result := NewThread(@RunProgramThread, Argument, Name);
   if Result = nil then
@@ -181,6 +181,7 @@ end;
 { As on Linux, nobody need wait for a thread that ends this way. }
 procedure Finish(Code: DWord);
 begin
+  ExitSandbox('EndThread', LongInt(Code));
   if OwnHandle = nil then
     RaiseRunError(ThreadError);
   Forget(OwnHandle^.Id);

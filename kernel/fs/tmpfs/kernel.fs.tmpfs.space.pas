@@ -17,7 +17,7 @@ function FreeSpace: Int64;
 implementation
 
 uses
-  Kernel.Base.Errno, Kernel.Base.Sizes, Kernel.Mem.Objects, Kernel.Mem.Pages;
+  Kernel.Base.Errno, Kernel.Base.Sizes, Kernel.Mem.Objects, Kernel.Mem.Pages, Kernel.Mem.Pressure, Kernel.Process;
 
 var
   Used: Int64;
@@ -34,7 +34,7 @@ end;
 
 function HasRoomFor(Size: SizeInt): Boolean;
 begin
-  Result := (Used + Size <= TotalSpace) and not MemoryIsShort;
+  Result := (Used + Size <= TotalSpace) and not MemoryIsShort and ChargeStorage(Size);
 end;
 
 function TakePage: Pointer;
@@ -61,12 +61,14 @@ procedure ReturnPage(Page: Pointer);
 begin
   FreePage(Page);
   Dec(Used, PageSize);
+  RefundStorage(PageSize);
 end;
 
 procedure ReturnObject(Address: Pointer; Size: SizeInt);
 begin
   FreeObject(Address);
   Dec(Used, Size);
+  RefundStorage(Size);
 end;
 
 end.

@@ -36,7 +36,7 @@ function PopulateRange(Start, Finish: PtrUInt; Access: TAccess): TResult;
 implementation
 
 uses
-  Kernel.Arch.Layout, Kernel.Base.Cores, Kernel.Base.Sizes, Kernel.Mem.PageLists, Kernel.Mem.Pages,
+  Kernel.Arch.Layout, Kernel.Base.Cores, Kernel.Base.Sizes, Kernel.Mem.PageLists, Kernel.Mem.Pressure,
   Kernel.Mem.PageTables, Kernel.Mem.Stacks, Kernel.Mem.Vm.Faults, Kernel.Mem.Vm.Spaces, Kernel.Smp.Tlb;
 
 type
@@ -71,7 +71,8 @@ end;
 { Mappings are kernel objects, which must leave the last pages to stacks and connections. }
 function Assign(var Space: TAddressSpace; Start, Finish: PtrUInt; Kind: TMappingKind): Boolean;
 begin
-  Result := CanSpare(1, ReservedPages div 2) and OwnMappings(Space) and Space.Mappings.Assign(Start, Finish, Kind);
+  Result := MayClaim(ForKernel, 1) and Space.MayGrow(FirmDemand) and OwnMappings(Space)
+    and Space.Mappings.Assign(Start, Finish, Kind);
 end;
 
 { The list of freed pages lies in those pages, so other cores must have lost their way there first. }
@@ -246,9 +247,15 @@ begin
     Start := PtrUInt(@ProgramDataStart);
   while Start < Finish do
   begin
-    Entry := MakeEntry(Space.Root, Start, PageLevel);
-    if (Entry = nil) or not Unshare(Entry^, Start) then
+    Entry := Space.OwnEntry(Start);
+    if Entry = nil then
       Exit(False);
+    if Entry^ and EntryShared <> 0 then
+    begin
+      if not (Space.MayGrow(FirmDemand) and Unshare(Entry^, Start)) then
+        Exit(False);
+      Inc(Space.OwnPages);
+    end;
     FillChar(TargetOf(Entry^)^, PageSize, 0);
     Inc(Start, PageSize);
   end;
@@ -292,6 +299,8 @@ function PopulateRange(Start, Finish: PtrUInt; Access: TAccess): TResult;
 begin
   while Start < Finish do
   begin
+    if not LoadedSpace^.MayGrow(FirmDemand) then
+      Exit(-ENOMEM);
     case ResolvePageFault(Start, Access) of
       NoMemoryForPage: Exit(-ENOMEM);
       Denied:

@@ -22,7 +22,7 @@ function ResolvePageFault(Address: PtrUInt; Access: TAccess): TResolution;
 implementation
 
 uses
-  Kernel.Arch.Layout, Kernel.Base.Sizes, Kernel.Mem.Pages, Kernel.Mem.PageTables, Kernel.Mem.Vm.Mappings,
+  Kernel.Arch.Layout, Kernel.Base.Sizes, Kernel.Mem.Pressure, Kernel.Mem.PageTables, Kernel.Mem.Vm.Mappings,
   Kernel.Mem.Vm.Spaces, Kernel.Smp.Tlb;
 
 const
@@ -42,14 +42,15 @@ function CopyOnWrite(var Space: TAddressSpace; Address: PtrUInt): TResolution;
 var
   Entry: PEntry;
   Own: TEntry;
+  Original: Pointer;
 begin
-  Entry := MakeEntry(Space.Root, Address, PageLevel);
+  Entry := Space.OwnEntry(Address);
   if Entry = nil then
     Exit(NoMemoryForPage);
   Own := Entry^;
   if not Unshare(Own, Address) then
     Exit(NoMemoryForPage);
-  Space.NoteDirty(Entry, TargetOf(Entry^));
+  Original := TargetOf(Entry^);
   if Space.Origin = nil then
   begin
     { No core may write to the copy while another still reads the original. }
@@ -57,6 +58,7 @@ begin
     ShootDownTlbs;
   end;
   Entry^ := Own;
+  Space.NoteDirty(Entry, Original);
   InvalidatePage(Address);
   Result := Resolved;
 end;
@@ -66,7 +68,7 @@ function SupplyZeroes(var Space: TAddressSpace; Address: PtrUInt; Access: TAcces
 var
   Entry: PEntry;
 begin
-  Entry := MakeEntry(Space.Root, Address, PageLevel);
+  Entry := Space.OwnEntry(Address);
   if Entry = nil then
     Exit(NoMemoryForPage);
   if Access <> WriteAccess then
@@ -91,7 +93,7 @@ begin
   if (Entry <> 0) and ((Access <> WriteAccess) or (Entry and EntryShared = 0)) then
     Exit(Resolved);
   { Mappings stop short of the reserve, as the heap does. The heap's own pages cannot be refused any more. }
-  if (Mapping <> nil) and not CanSpare(MostPagesForFault, ReservedPages) then
+  if (Mapping <> nil) and not MayClaim(ForProgram, MostPagesForFault) then
     Result := NoMemoryForPage
   else if Entry = 0 then
     Result := SupplyZeroes(Space, Address, Access, Mapping^.Kind.Protection)

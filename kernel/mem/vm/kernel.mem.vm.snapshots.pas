@@ -98,6 +98,7 @@ begin
   Copy.Mappings := Copy.Origin^.Mappings;
   Copy.OwnsMappings := False;
   Copy.DirtyCount := 0;
+  Copy.OwnPages := 0;
   Copy.Diverged := False;
   { Its thread may have been killed in the middle of a change. }
   Copy.Unlock;

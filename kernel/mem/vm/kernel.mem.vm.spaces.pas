@@ -21,6 +21,9 @@ type
     Original: Pointer;
   end;
 
+  { The heap can pass a refusal on to the program. Any other ends the process. }
+  TDemand = (HeapDemand, FirmDemand);
+
   PAddressSpace = ^TAddressSpace;
   TAddressSpace = record
   strict private
@@ -34,10 +37,17 @@ type
     Diverged, OwnsMappings: Boolean;
     DirtyCount: Integer;
     Dirty: array[0..MaxDirtyPages - 1] of TDirtyPage;
+    { The pages and tables that a copy has of its own, and its process's memory limit. }
+    OwnPages: SizeInt;
+    IsWithinLimit: function(Demand: TDemand): Boolean;
 
     { Around any use of the mappings, and of their pages' entries. It may be taken in a fault. }
     procedure Lock;
     procedure Unlock;
+    function MayGrow(Demand: TDemand): Boolean;
+    { A page's entry, in a table that is this space's own. Nil if memory has run out. }
+    function OwnEntry(Address: PtrUInt): PEntry;
+    { After the entry has been given a page. }
     procedure NoteDirty(Entry: PEntry; Original: Pointer);
     { After entries have been removed or restricted: flushes the TLBs that may hold them, and then frees the pages. }
     procedure FinishChange(var Freed: TPageList);
@@ -59,7 +69,7 @@ procedure LoadSpace(Space: PAddressSpace);
 implementation
 
 uses
-  Kernel.Mem.KernelMap, Kernel.Mem.Pages, Kernel.Mem.PageTables, Kernel.Smp.Ipi, Kernel.Smp.Tlb;
+  Kernel.Arch.Layout, Kernel.Mem.KernelMap, Kernel.Mem.Pages, Kernel.Mem.PageTables, Kernel.Smp.Ipi, Kernel.Smp.Tlb;
 
 procedure SetUpMainSpace;
 var
@@ -95,9 +105,41 @@ begin
   FLock.Release;
 end;
 
+function TAddressSpace.MayGrow(Demand: TDemand): Boolean;
+begin
+  Result := (Origin = nil) or IsWithinLimit(Demand);
+end;
+
+{ Those on the way to a page that are missing or shared. }
+function TablesToMake(Table: PPageTable; Address: PtrUInt): Integer;
+var
+  Level: TTableLevel;
+  Entry: TEntry;
+begin
+  for Level := RootLevel downto Succ(PageLevel) do
+  begin
+    Entry := EntryIn(Table, Level, Address)^;
+    if (Entry = 0) or (Entry and EntryShared <> 0) then
+      Exit(Ord(Level));
+    Table := TargetOf(Entry);
+  end;
+  Result := 0;
+end;
+
+function TAddressSpace.OwnEntry(Address: PtrUInt): PEntry;
+begin
+  if Origin <> nil then
+    Inc(OwnPages, TablesToMake(Root, Address));
+  Result := MakeEntry(Root, Address, PageLevel);
+end;
+
 procedure TAddressSpace.NoteDirty(Entry: PEntry; Original: Pointer);
 begin
-  if (Origin = nil) or Diverged then
+  if Origin = nil then
+    Exit;
+  if Entry^ and EntryShared = 0 then
+    Inc(OwnPages);
+  if Diverged then
     Exit;
   Diverged := DirtyCount = MaxDirtyPages;
   if Diverged then
@@ -114,6 +156,7 @@ begin
   else
   begin
     Diverged := True;
+    Dec(OwnPages, Freed.Count);
     FlushTlb;
   end;
   FreePages(Freed);
@@ -123,7 +166,9 @@ function TAddressSpace.CommitPage(Address: PtrUInt; Zeroed: Boolean): Boolean;
 var
   Entry: PEntry;
 begin
-  Entry := MakeEntry(Root, Address, PageLevel);
+  if not MayGrow(HeapDemand) then
+    Exit(False);
+  Entry := OwnEntry(Address);
   Result := Entry <> nil;
   if Result and (Entry^ <> 0) then
     Entry^ := Entry^ and not TEntry(EntrySpare)
