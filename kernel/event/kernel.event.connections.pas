@@ -15,6 +15,7 @@ const
   CongestionMark = 256 * 1024;
   { Above this, the peer's progress is watched, and input is held back if memory is short. }
   BacklogMark = 16 * 1024;
+  LongestStarvation = 5 * Second;
 
 type
   PEventConnection = ^TEventConnection;
@@ -43,6 +44,8 @@ type
     FWaiters: Integer;
     function Due(out Expiry: TExpiry): TInstant;
     procedure Arm;
+    procedure NoteSent(Count: SizeInt); inline;
+    function SendRest(Bytes: PByte; Count: SizeInt): TResult;
     procedure Attach(NewInstance: PServiceInstance); inline;
     procedure Detach; inline;
   public
@@ -71,6 +74,8 @@ type
     function Congested: Boolean;
     { Success, -EFAULT, or -ENOMEM, which resets the connection. }
     function Send(Bytes: PByte; Count: SizeInt): TResult; inline;
+    { The same, but short of memory it waits for some, as long as the peer takes bytes or LongestStarvation lasts. }
+    function SendPatiently(Bytes: PByte; Count: SizeInt): TResult; inline;
     { Notes bytes just written as a backlog, or as news for OnWritable. }
     procedure Watch(Count: SizeInt);
     procedure Close;
@@ -81,6 +86,11 @@ type
     procedure BeginDraining;
     { For any thread of its core: waits until the stream changes. False at the deadline, and from CloseReported on. }
     function WaitForStream(Deadline: TInstant): Boolean;
+
+    { Whether nothing will happen until the peer sends more. }
+    function AwaitsBytes: Boolean;
+    { Whether its service has given the peer only so much time. }
+    function MayTimeOut: Boolean;
 
     { The rest is for its handler. }
 
@@ -128,7 +138,7 @@ type
 implementation
 
 uses
-  Kernel.Mem.Pressure, Kernel.Sched.Waiting;
+  Kernel.Base.Sizes, Kernel.Mem.Pressure, Kernel.Sched.Waiting;
 
 function TServiceInstance.HasRoom: Boolean;
 begin
@@ -236,22 +246,68 @@ begin
   Source.Signal;
 end;
 
+procedure TEventConnection.NoteSent(Count: SizeInt);
+begin
+  if Stream^.Pending > Instance^.WatchMark then
+    Watch(Count)
+  else if Source.IsIdle then
+    Timeouts.LastActive := RecentNow;
+end;
+
 function TEventConnection.Send(Bytes: PByte; Count: SizeInt): TResult;
 begin
   Result := Stream^.Send(Bytes, Count);
   if Result = Count then
   begin
     Result := Success;
-    if Stream^.Pending > Instance^.WatchMark then
-      Watch(Count)
-    else if Source.IsIdle then
-      Timeouts.LastActive := RecentNow;
+    NoteSent(Count);
   end
   else if Result >= 0 then
   begin
     Reset;
     Result := -ENOMEM;
   end;
+end;
+
+{ The peer's progress frees pages, and lets the queue count as a short one. Pages that others free wake nobody. }
+function TEventConnection.SendRest(Bytes: PByte; Count: SizeInt): TResult;
+const
+  LookAgain = 20 * Millisecond;
+var
+  GiveUpAt: TInstant;
+begin
+  GiveUpAt := RecentNow + LongestStarvation;
+  repeat
+    Stream^.NotifyWhenPendingBelow(High(SizeInt));
+    WaitForStream(RecentNow + LookAgain);
+    if CloseReported in Flags then
+      Exit(Success);
+    Result := Stream^.Send(Bytes, Count);
+    if Result > 0 then
+    begin
+      NoteSent(Result);
+      Inc(Bytes, Result);
+      Dec(Count, Result);
+      GiveUpAt := RecentNow + LongestStarvation;
+    end;
+    if Count = 0 then
+      Exit(Success);
+  until (Result < 0) or (RecentNow >= Min(GiveUpAt, CurrentThread^.KillAt));
+  Reset;
+  if Result >= 0 then
+    Result := -ENOMEM;
+end;
+
+function TEventConnection.SendPatiently(Bytes: PByte; Count: SizeInt): TResult;
+begin
+  Result := Stream^.Send(Bytes, Count);
+  if Result < 0 then
+    Exit;
+  NoteSent(Result);
+  if Result = Count then
+    Result := Success
+  else
+    Result := SendRest(Bytes + Result, Count - Result);
 end;
 
 procedure TEventConnection.Close;
@@ -277,6 +333,16 @@ begin
   Inc(FWaiters);
   Result := WaitForChange(Stream^.Watchers, Deadline) and not (CloseReported in Flags);
   Dec(FWaiters);
+end;
+
+function TEventConnection.AwaitsBytes: Boolean;
+begin
+  Result := Source.IsIdle or (FWaiters > 0);
+end;
+
+function TEventConnection.MayTimeOut: Boolean;
+begin
+  Result := Instance^.Handlers.ShedsLoad or (Timeouts.IdleLimit <> 0) or (Timeouts.Deadline <> Never);
 end;
 
 function TEventConnection.Due(out Expiry: TExpiry): TInstant;
@@ -402,6 +468,7 @@ begin
   FTimer.Context := @Self;
   NewStream^.Watchers.Add(FStreamWatch, @Wake, @Self);
   NewStream^.SetKeepAlive(True);
+  Include(NewStream^.Flags, StreamSupervised);
   Attach(NewInstance);
 end;
 

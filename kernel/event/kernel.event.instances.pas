@@ -11,10 +11,15 @@ uses
 const
   DefaultConnectionLimit = 100000;
 
+type
+  TConnectionVisitor = procedure(Connection: PEventConnection);
+
 { To this core. The instance lies in kernel memory, is all zeroes, and lasts as long as the machine. }
 procedure AddInstance(Instance: PServiceInstance);
 { This core's instances, newest first. }
 function FirstInstance: PServiceInstance;
+{ This core's connections; returns their number. The visitor, if there is one, must not wait. }
+function VisitConnections(Visit: TConnectionVisitor): Integer;
 { On a port that is reserved for this core. False if there is no memory. }
 function Listen(Instance: PServiceInstance; Port: Word): Boolean;
 { Waits until an outgoing stream is connected. }
@@ -68,7 +73,7 @@ begin
   Stream := Instance^.Listener^.Accept;
   { The loop may still have a sandbox's tables, and a class lies among the program's globals. }
   LoadSpace(@MainSpace);
-  if Instance^.HasRoom then
+  if Instance^.HasRoom and (Instance^.Handlers.ShedsLoad or Instance^.Reactor^.HasRoom) then
     Instance^.Adopt(Instance, Stream, [Unannounced])
   else
     Stream^.Abort;
@@ -82,6 +87,7 @@ begin
     Exit;
   Instance^.Listener^.Watchers.Add(Instance^.Arrivals, @AcceptConnection, Instance);
   Instance^.Listener^.Refusing := Instance^.Draining;
+  Instance^.Listener^.ShedsLoad := Instance^.Handlers.ShedsLoad;
 end;
 
 function Dial(const Remote: TEndpoint; Deadline: TInstant; out Stream: PStream): TResult;
@@ -101,10 +107,6 @@ begin
   Stream^.Abort;
 end;
 
-type
-  TConnectionVisitor = procedure(Connection: PEventConnection);
-
-{ Returns their number. The visitor, if there is one, must not wait. }
 function VisitConnections(Visit: TConnectionVisitor): Integer;
 var
   Instance: PServiceInstance;

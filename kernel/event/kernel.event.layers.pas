@@ -82,7 +82,7 @@ begin
   Result^.OutputQueue := @LocalPoller^.Queue;
   Result^.Local := Below.Local;
   Result^.Remote := Below.Remote;
-  Result^.Flags := [StreamConnected];
+  Result^.Flags := [StreamConnected] + Below.Flags * [StreamAccepted];
   Result^.FTransport := Transport;
 end;
 

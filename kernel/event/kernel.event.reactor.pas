@@ -1,5 +1,8 @@
 { A core's reactor: a queue of sources that have events, and a pool of workers in the leader/followers pattern. The
-  leader takes events from the queue. If a handler waits, it keeps its worker, and a follower becomes the leader. }
+  leader takes events from the queue. If a handler waits, it keeps its worker, and a follower becomes the leader.
+
+  Once the core can afford no more waiting handlers, it makes a few reserve workers. They serve only the sources that
+  shed load, whose handlers will then not wait; the events of the others are deferred. }
 unit Kernel.Event.Reactor;
 
 {$include kernel.inc}
@@ -7,11 +10,13 @@ unit Kernel.Event.Reactor;
 interface
 
 uses
-  Kernel.Base.Time, Kernel.Sched.Threads, Kernel.Sched.Timers;
+  Kernel.Base.Cores, Kernel.Base.Time, Kernel.Mem.Pressure, Kernel.Sched.Threads, Kernel.Sched.Timers;
 
 const
-  { On one core. While so many handlers wait, other events wait for one of them to return. }
-  MaxWorkers = 10000;
+  { On one core. }
+  MaxWaiting = 10000;
+  { So many urgent handlers may wait besides. }
+  MaxUrgentWaiting = 4;
 
 type
   PReactor = ^TReactor;
@@ -31,9 +36,11 @@ type
     Recover: TEventHandler;
     { Handle loads the address space that it needs. All others get the main process's. }
     ChoosesSpace: Boolean;
+    { Handle asks Kernel.Event.Overload before it takes on anything that may wait. }
+    ShedsLoad: Boolean;
   end;
 
-  TSourceState = (SourceIdle, SourceQueued, SourceRunning, SourceSignalledAgain);
+  TSourceState = (SourceIdle, SourceQueued, SourceDeferred, SourceRunning, SourceSignalledAgain);
 
   { Embedded in whatever has events, and zeroed at first. Its handler never runs twice at once. }
   TEventSource = record
@@ -42,6 +49,8 @@ type
     FReactor: PReactor;
     FContext: Pointer;
     FState: TSourceState;
+    { By the reactor's FWorked. }
+    FQueuedAt: TDuration;
   public
     Handlers: PEventHandlers;
     procedure Init(Reactor: PReactor; Context: Pointer); inline;
@@ -49,6 +58,7 @@ type
     procedure Signal;
     procedure Done; inline;
     function IsIdle: Boolean; inline;
+    function IsDeferred: Boolean; inline;
     function IsRunning: Boolean; inline;
     { Whether the caller is its handler. }
     function RunsInThisThread: Boolean;
@@ -63,7 +73,10 @@ type
     FNextIdle: PWorker;
     FIdleSince: TInstant;
     FLeading, FRetired: Boolean;
+    { Whether the reactor counts it as waiting, and as urgently so. }
+    FWaited, FWaitedUrgently: Boolean;
     FCurrent: PEventSource;
+    procedure EndWait;
     procedure RunBatch;
     procedure Idle;
   public
@@ -76,9 +89,15 @@ type
   TReactor = record
   private
     FFirst, FLast: PEventSource;
+    FFirstDeferred, FLastDeferred: PEventSource;
     { The last to idle is the first to be woken, so the others grow old and retire. }
     FIdle: PWorker;
     FWorkers, FIdleCount: Integer;
+    { The workers that are not reserve workers. }
+    FAfforded: Integer;
+    FWaiting, FUrgentWaiting: Integer;
+    { A clock that runs during batches, and its reading when the leader's event was queued. }
+    FWorked, FLeaderQueuedAt: TDuration;
     { A worker takes events from the queue, or is on its way to. }
     FHasLeader: Boolean;
     FShortageReported: Boolean;
@@ -86,7 +105,18 @@ type
     FRetryTimer, FRetirementTimer: TTimer;
     procedure WakeLeader;
     procedure SpawnWorker;
+    function LeaderMayWait: Boolean;
+    procedure Defer(Source: PEventSource);
+    procedure ResumeDeferred;
+    procedure RetireWorkers(IdleFor: TDuration);
+    procedure RetryLater;
   public
+    { Whether the core can afford one more handler that waits. }
+    function HasRoom: Boolean; inline;
+    { How long the leader's event has stood in the queue, where one batch counts for a quarter of a second at most. }
+    function QueueDelay: TDuration; inline;
+    property Waiting: Integer read FWaiting;
+    property UrgentWaiting: Integer read FUrgentWaiting;
     { No handler runs, waits or is due. }
     function IsIdle: Boolean;
     { RecentNow stands still during a batch. If the instant is that of the latest slow one, this gives its end. }
@@ -96,17 +126,20 @@ type
 var
   { Set late in a stop: timers and datagrams start no more handlers. }
   Quiescing: Boolean;
+  Reactors: specialize TCoreLocal<TReactor>;
 
 { Once, at set-up. }
 procedure SetUpReactors(Starter: TWorkerStarter);
-function LocalReactor: PReactor;
+function LocalReactor: PReactor; inline;
+{ In a handler: until it returns or waits, the core may reach into the reserve of memory. }
+procedure BeginUrgency;
 { For the program's end: no core starts another batch of events. }
 procedure HaltReactors;
 
 implementation
 
 uses
-  Kernel.Arch.Clock, Kernel.Base.Cores, Kernel.Console, Kernel.Mem.Pages, Kernel.Mem.Vm.Spaces;
+  Kernel.Arch.Clock, Kernel.Base.Sizes, Kernel.Console, Kernel.Mem.Pages, Kernel.Mem.Vm.Spaces, Kernel.Sched.Reclaim;
 
 const
   { After so many events, or so long, the core's devices and other threads get their turn. It is well above what a poll
@@ -115,18 +148,15 @@ const
   { Short, because other cores' frames may have to pass through this one. }
   BatchTime = 2 * Millisecond;
   RetirementAge = 2 * Second;
-  SpawnRetryDelay = 10 * Millisecond;
+  RetryDelay = 10 * Millisecond;
+  { One for each urgent handler, and as many again for those that wait to write a refusal. }
+  ReserveWorkers = 2 * MaxUrgentWaiting;
+  { One slow handler makes no backlog. }
+  LongestCountedBatch = 250 * Millisecond;
 
 var
-  Reactors: specialize TCoreLocal<TReactor>;
   StartWorker: TWorkerStarter;
   Halted: Boolean;
-
-procedure SetUpReactors(Starter: TWorkerStarter);
-begin
-  Reactors.Reserve;
-  StartWorker := Starter;
-end;
 
 function LocalReactor: PReactor;
 begin
@@ -153,6 +183,7 @@ begin
     FState := SourceQueued;
     FNext := nil;
     Owner := FReactor;
+    FQueuedAt := Owner^.FWorked;
     if Owner^.FFirst = nil then
       Owner^.FFirst := @Self
     else
@@ -181,6 +212,11 @@ begin
   Result := FState = SourceIdle;
 end;
 
+function TEventSource.IsDeferred: Boolean;
+begin
+  Result := FState = SourceDeferred;
+end;
+
 function TEventSource.IsRunning: Boolean;
 begin
   Result := FState >= SourceRunning;
@@ -194,37 +230,126 @@ begin
   Result := (Worker <> nil) and (Worker^.FCurrent = @Self);
 end;
 
+{ The waiting handlers of all cores may wake together, and each then needs memory for its reply. }
+function TReactor.HasRoom: Boolean;
+const
+  PagesToReply = 2;
+begin
+  Result := (FWaiting < MaxWaiting) and MayClaim(ForNewWork, PagesToReply * FWaiting * CoreTotal);
+end;
+
+function TReactor.QueueDelay: TDuration;
+begin
+  Result := FWorked - FLeaderQueuedAt;
+end;
+
+{ Whether an ordinary worker is left, or a reserve worker can become one. }
+function TReactor.LeaderMayWait: Boolean;
+begin
+  if (FWaiting >= FAfforded) and HasRoom then
+    FAfforded := FWaiting + 1;
+  Result := FWaiting < FAfforded;
+end;
+
+procedure TReactor.Defer(Source: PEventSource);
+begin
+  Source^.FState := SourceDeferred;
+  Source^.FNext := nil;
+  if FFirstDeferred = nil then
+    FFirstDeferred := Source
+  else
+    FLastDeferred^.FNext := Source;
+  FLastDeferred := Source;
+  if not FShortageReported then
+    Log(['no thread is left for events on core ', CoreIndex, ': ', FWaiting, ' handlers are waiting']);
+  FShortageReported := True;
+  RetryLater;
+end;
+
+{ One at a time, since each may take the worker that has become free. }
+procedure TReactor.ResumeDeferred;
+var
+  Source: PEventSource;
+begin
+  if not LeaderMayWait then
+  begin
+    RetryLater;
+    Exit;
+  end;
+  Source := FFirstDeferred;
+  FFirstDeferred := Source^.FNext;
+  Source^.FState := SourceQueued;
+  Source^.FNext := FFirst;
+  if FFirst = nil then
+    FLast := Source;
+  FFirst := Source;
+end;
+
 procedure WakeLeaderIfNeeded(Context: Pointer);
 var
   Reactor: PReactor absolute Context;
 begin
-  if (Reactor^.FFirst <> nil) and not Reactor^.FHasLeader then
+  if Reactor^.FHasLeader then
+    Exit;
+  if Reactor^.FFirstDeferred <> nil then
+    Reactor^.ResumeDeferred;
+  if Reactor^.FFirst <> nil then
     Reactor^.WakeLeader;
 end;
 
+{ Nothing tells when memory returns. }
+procedure TReactor.RetryLater;
+begin
+  FRetryTimer.Handler := @WakeLeaderIfNeeded;
+  FRetryTimer.Context := @Self;
+  if not FRetryTimer.Running then
+    StartTimer(FRetryTimer, RecentNow + RetryDelay);
+end;
+
 { All but the most recent of the workers that have been idle for long. }
-procedure RetireWorkers(Context: Pointer);
+procedure TReactor.RetireWorkers(IdleFor: TDuration);
 var
-  Reactor: PReactor absolute Context;
   Kept, Old: PWorker;
 begin
-  Kept := Reactor^.FIdle;
+  Kept := FIdle;
   while (Kept <> nil) and (Kept^.FNextIdle <> nil) do
   begin
     Old := Kept^.FNextIdle;
-    if RecentNow - Old^.FIdleSince < RetirementAge then
+    if RecentNow - Old^.FIdleSince < IdleFor then
       Kept := Old
     else
     begin
       Kept^.FNextIdle := Old^.FNextIdle;
-      Dec(Reactor^.FIdleCount);
-      Dec(Reactor^.FWorkers);
+      Dec(FIdleCount);
+      Dec(FWorkers);
       Old^.FRetired := True;
       Unpark(Old^.FThread);
     end;
   end;
+  if FAfforded > FWorkers then
+    FAfforded := FWorkers;
+end;
+
+procedure RetireOldWorkers(Context: Pointer);
+var
+  Reactor: PReactor absolute Context;
+begin
+  Reactor^.RetireWorkers(RetirementAge);
   if Reactor^.FWorkers > 1 then
     StartTimer(Reactor^.FRetirementTimer, RecentNow + RetirementAge div 2);
+end;
+
+procedure ReclaimWorkers;
+begin
+  if ShortageGoesOn then
+    LocalReactor^.RetireWorkers(RoundInterval);
+end;
+
+procedure SetUpReactors(Starter: TWorkerStarter);
+begin
+  Reactors.Reserve;
+  StartWorker := Starter;
+  AddReclaimer(@ReclaimWorkers);
 end;
 
 procedure TReactor.WakeLeader;
@@ -240,14 +365,6 @@ begin
   end;
 end;
 
-{ The waiting handlers of all cores may wake together, and each then needs memory for its reply. }
-function CanAfford(Workers: Integer): Boolean;
-const
-  PagesToReply = 2;
-begin
-  Result := CanSpare(PagesToReply * Workers * CoreTotal, 2 * ReservedPages);
-end;
-
 { The starter is the run-time library's, whose globals a sandbox may have spoiled in its own copy. }
 function StartWorkerInMainSpace: Boolean;
 var
@@ -260,29 +377,31 @@ begin
 end;
 
 procedure TReactor.SpawnWorker;
+var
+  Affordable, WasUrgent: Boolean;
 begin
-  FHasLeader := (FWorkers < MaxWorkers) and ((FWorkers = 0) or CanAfford(FWorkers)) and StartWorkerInMainSpace;
-  if FHasLeader then
+  Affordable := (FWorkers = 0) or HasRoom;
+  WasUrgent := CoreIsUrgent;
+  SetCoreUrgent(True);
+  FHasLeader := (Affordable or (FWorkers < FAfforded + ReserveWorkers)) and StartWorkerInMainSpace;
+  SetCoreUrgent(WasUrgent);
+  if not FHasLeader then
   begin
-    Inc(FWorkers);
-    FRetirementTimer.Handler := @RetireWorkers;
-    FRetirementTimer.Context := @Self;
-    if (FWorkers > 1) and not FRetirementTimer.Running then
-      StartTimer(FRetirementTimer, RecentNow + RetirementAge);
+    RetryLater;
     Exit;
   end;
-  if not FShortageReported then
-    Log(['no thread is left for events on core ', CoreIndex, ': ', FWorkers, ' handlers are waiting']);
-  FShortageReported := True;
-  FRetryTimer.Handler := @WakeLeaderIfNeeded;
-  FRetryTimer.Context := @Self;
-  if not FRetryTimer.Running then
-    StartTimer(FRetryTimer, RecentNow + SpawnRetryDelay);
+  Inc(FWorkers);
+  if Affordable then
+    FAfforded := FWorkers;
+  FRetirementTimer.Handler := @RetireOldWorkers;
+  FRetirementTimer.Context := @Self;
+  if (FWorkers > 1) and not FRetirementTimer.Running then
+    StartTimer(FRetirementTimer, RecentNow + RetirementAge);
 end;
 
 function TReactor.IsIdle: Boolean;
 begin
-  Result := (FFirst = nil) and (FIdleCount = FWorkers);
+  Result := (FFirst = nil) and (FFirstDeferred = nil) and (FIdleCount = FWorkers);
 end;
 
 function TReactor.Corrected(Instant: TInstant): TInstant;
@@ -292,14 +411,43 @@ begin
     Result := FSlowBatchEnded;
 end;
 
-{ The scheduler calls this when the leader's handler is about to wait. }
+{ The scheduler calls this when a handler is about to wait: the leader's, or an urgent one. }
 procedure StopLeading(Context: Pointer);
 var
   Worker: PWorker absolute Context;
+  Reactor: PReactor;
 begin
+  Reactor := Worker^.FReactor;
+  if CoreIsUrgent and not Worker^.FWaitedUrgently then
+  begin
+    Worker^.FWaitedUrgently := True;
+    Inc(Reactor^.FUrgentWaiting);
+  end;
+  SetCoreUrgent(False);
+  if not Worker^.FLeading then
+    Exit;
   Worker^.FLeading := False;
-  Worker^.FReactor^.FHasLeader := False;
-  WakeLeaderIfNeeded(Worker^.FReactor);
+  Worker^.FWaited := True;
+  Inc(Reactor^.FWaiting);
+  Reactor^.FHasLeader := False;
+  Reactor^.FLeaderQueuedAt := Reactor^.FWorked;
+  WakeLeaderIfNeeded(Reactor);
+end;
+
+procedure TWorker.EndWait;
+begin
+  Dec(FReactor^.FWaiting);
+  Dec(FReactor^.FUrgentWaiting, Ord(FWaitedUrgently));
+  FWaited := False;
+  FWaitedUrgently := False;
+end;
+
+procedure BeginUrgency;
+begin
+  if CurrentThread^.WaitContext = nil then
+    Exit;
+  CurrentThread^.BeforeWait := @StopLeading;
+  SetCoreUrgent(True);
 end;
 
 procedure TWorker.Register;
@@ -326,11 +474,18 @@ begin
     if Source = nil then
       Break;
     FReactor^.FFirst := Source^.FNext;
-    Source^.FState := SourceRunning;
-    FCurrent := Source;
-    if not Source^.Handlers^.ChoosesSpace then
-      UseMainSpace;
-    Source^.Handlers^.Handle(Source^.FContext);
+    if Source^.Handlers^.ShedsLoad or (FReactor^.FWaiting < FReactor^.FAfforded) or FReactor^.LeaderMayWait then
+    begin
+      Source^.FState := SourceRunning;
+      FCurrent := Source;
+      FReactor^.FLeaderQueuedAt := Source^.FQueuedAt;
+      if not Source^.Handlers^.ChoosesSpace then
+        UseMainSpace;
+      Source^.Handlers^.Handle(Source^.FContext);
+      SetCoreUrgent(False);
+    end
+    else
+      FReactor^.Defer(Source);
     Dec(Left);
     if (Left = 0) and (FReactor^.FFirst <> nil) and (Granted < BatchSize)
       and (MonotonicNow - RecentNow < BatchTime) then
@@ -341,6 +496,8 @@ begin
   until (Left = 0) or not FLeading;
   FThread^.BeforeWait := nil;
   Ended := MonotonicNow;
+  Inc(FReactor^.FWorked, Min(Ended - RecentNow, LongestCountedBatch));
+  FReactor^.FLeaderQueuedAt := FReactor^.FWorked;
   if Ended - RecentNow > BatchTime then
   begin
     FReactor^.FSlowBatchBegan := RecentNow;
@@ -361,13 +518,18 @@ end;
 procedure TWorker.Work;
 begin
   FThread^.BeforeWait := nil;
+  SetCoreUrgent(False);
   repeat
+    if FWaited then
+      EndWait;
     { Back from a handler that waited, it leads unless another does. }
     if not FReactor^.FHasLeader then
     begin
       FReactor^.FHasLeader := True;
       FLeading := True;
     end;
+    if FLeading and (FReactor^.FFirstDeferred <> nil) then
+      FReactor^.ResumeDeferred;
     if Halted or not FLeading then
       Idle
     else if FReactor^.FFirst = nil then

@@ -72,7 +72,7 @@ begin
 end;
 
 const
-  Handlers: TEventHandlers = (Handle: @Run; Recover: @Recover; ChoosesSpace: False);
+  Handlers: TEventHandlers = (Handle: @Run; Recover: @Recover; ChoosesSpace: False; ShedsLoad: False);
 
 function NewEventTimer(Handler: TEventTimerHandler): PEventTimer;
 begin

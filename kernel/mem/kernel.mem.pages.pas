@@ -84,12 +84,14 @@ end;
 procedure DivideRam;
 const
   LeastReserved = 64;
+  ReservedPerCore = 32;
   MostReserved = 8 * MiB div PageSize;
 var
   Core: Integer;
   Share: SizeInt;
 begin
-  Reserved := LeastReserved + Total div 64;
+  { Each further core may be in the middle of a burst, or of a refusal. }
+  Reserved := LeastReserved + Total div 64 + Min(ReservedPerCore * (CoreTotal - 1), Total div 16);
   if Reserved > MostReserved then
     Reserved := MostReserved;
   if not CanSpare(Reserved, 2 * Reserved) then

@@ -10,8 +10,9 @@ type
   TClaim = (
     { A request, a connection, a cache: whatever can be done without. }
     ForNewWork,
-    { Queues of a page or more stop early, so that a few large transfers cannot starve the small ones. }
-    ForLongReceiveQueue, ForLongSendQueue,
+    { Queues of a page or more, and blocks too large for a slab, stop early, so that a few large transfers cannot
+      starve the small ones. }
+    ForLongReceiveQueue, ForLargeBlock, ForLongSendQueue,
     { Its heap, its mappings and its threads. What lies below is the kernel's reserve. }
     ForProgram,
     { A new connection of a service that sheds its own load. }
@@ -41,7 +42,7 @@ uses
 
 const
   { In eighths of the kernel's reserve. }
-  Watermarks: array[TClaim] of Byte = (16, 14, 10, 8, 7, 6, 5, 4, 2);
+  Watermarks: array[TClaim] of Byte = (16, 14, 12, 11, 8, 7, 6, 5, 4, 2);
 
 procedure ReportShortage;
 begin

@@ -25,12 +25,15 @@ type
     Backlog: Integer;
     { Once set, new connections are refused, while handshakes under way still complete. }
     Refusing: Boolean;
+    { Its service refuses clients in their own protocol, and so takes them while memory is short. }
+    ShedsLoad: Boolean;
     { The oldest waiting connection, or nil. It may already hold bytes, or have finished or failed. }
     function Accept: PStream;
     { Resets the connections that wait. }
     procedure AbortAll;
     { For transports: offer a connection only while there is room. }
     function HasRoom: Boolean; inline;
+    function MayTakeMemory: Boolean;
     procedure Offer(Stream: PStream);
     property Waiting: Integer read FWaiting;
   end;
@@ -41,6 +44,9 @@ type
   end;
 
 implementation
+
+uses
+  Kernel.Mem.Pressure;
 
 function TListener.Accept: PStream;
 begin
@@ -63,8 +69,14 @@ begin
   Result := FWaiting < Backlog;
 end;
 
+function TListener.MayTakeMemory: Boolean;
+begin
+  Result := not MemoryIsShort or (ShedsLoad and MayClaim(ForShedding));
+end;
+
 procedure TListener.Offer(Stream: PStream);
 begin
+  Include(Stream^.Flags, StreamAccepted);
   Stream^.NextAccepted := nil;
   if FFirst = nil then
     FFirst := Stream

@@ -12,10 +12,20 @@ interface
 uses
   Kernel.Base.Errno, Kernel.Base.Readiness, Kernel.Net.Addresses, Kernel.Net.Buffer.ByteQueues;
 
+const
+  { A client has stalled after so many rounds of Kernel.Sched.Reclaim without progress. }
+  StallRounds = 10;
+  { To take any bytes is progress, and to send so many. }
+  ProgressBytes = 1024;
+
 type
   TStreamFlag = (
     { Set by the transport. }
     StreamConnected, PeerFinished,
+    { It came through a listener, so its peer is a client. }
+    StreamAccepted,
+    { Its user, and not its transport, looks out for a stall. }
+    StreamSupervised,
     { Set by the user's calls. }
     FinishRequested, StreamReleased, AbortRequested, KeepAliveRequested,
     InOutputQueue, Lingering);
@@ -35,6 +45,9 @@ type
 
   { Starts as all zeroes, but for OutputQueue and the endpoints. }
   TStream = object
+  private
+    FProgress: SizeInt;
+    FStalledRounds: Integer;
   public
     { For the user, who only reads Flags and Failure. Watchers hear, in the core's loop, of the connection being
       made, new bytes, the peer's finish, a failure, and what NotifyWhenPendingBelow asked for. They may call any
@@ -67,6 +80,8 @@ type
       afterwards. Close still delivers the pending bytes, and discards unread ones; Abort resets first. }
     procedure Close;
     procedure Abort;
+    { Once a round, by one caller. Awaited says that it is the peer's turn. }
+    function HasStalled(Awaited: Boolean): Boolean;
   public
     { For the transport. It frees the stream once that has StreamReleased and is not on the output queue. }
     Incoming, Outgoing: TByteQueue;
@@ -81,6 +96,9 @@ type
     { Says that nothing remains to be delivered; at the latest before the stream is freed. }
     procedure Settle; inline;
   end;
+
+  { It may reset the stream. }
+  TStreamVisitor = procedure(var Stream: TStream);
 
 implementation
 
@@ -113,6 +131,7 @@ end;
 procedure TStream.Delivered(Count: SizeInt);
 begin
   Outgoing.Drop(Count);
+  FProgress := ProgressBytes;
   if Outgoing.Count < PendingLevel then
   begin
     PendingLevel := 0;
@@ -149,6 +168,7 @@ end;
 procedure TStream.Consume(Count: SizeInt);
 begin
   Incoming.Drop(Count);
+  Inc(FProgress, Count);
   Schedule;
 end;
 
@@ -168,6 +188,9 @@ function TStream.Send(Source: PByte; Count: SizeInt): TResult;
 begin
   if (Failure <> Success) or (FinishRequested in Flags) then
     Exit(Count);
+  { The peer's turn begins only now. }
+  if Outgoing.Count = 0 then
+    FProgress := ProgressBytes;
   Result := Outgoing.Append(Source, Count);
   Schedule;
 end;
@@ -217,6 +240,18 @@ procedure TStream.Abort;
 begin
   Reset;
   Close;
+end;
+
+function TStream.HasStalled(Awaited: Boolean): Boolean;
+begin
+  if not Awaited or (FProgress >= ProgressBytes) then
+  begin
+    FProgress := 0;
+    FStalledRounds := 0;
+  end
+  else if FStalledRounds < StallRounds then
+    Inc(FStalledRounds);
+  Result := FStalledRounds = StallRounds;
 end;
 
 end.

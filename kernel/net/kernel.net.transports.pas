@@ -11,6 +11,7 @@ uses
 type
   TConnector = function(const Remote: TEndpoint; LocalPort: Word; out Stream: PStream): TResult;
   TLingeringCounter = function(Core: Integer): SizeInt;
+  TStreamLister = procedure(Visit: TStreamVisitor);
 
 { Listens on this core, for which StreamPorts.Reserve has reserved the port. Nil if there is no memory. }
 function OpenListener(Address: TIpAddress; Port: Word; Backlog: Integer): PListener;
@@ -21,9 +22,12 @@ procedure CloseListener(Listener: PListener);
 function ConnectStream(const Remote: TEndpoint; LocalPort: Word; out Stream: PStream): TResult;
 { The closed streams of a core that still have something to deliver. Any core may ask. }
 function LingeringStreamsOn(Core: Integer): SizeInt;
+{ Those of this core. }
+procedure VisitAllStreams(Visit: TStreamVisitor);
 
 { For transports. }
-procedure RegisterTransport(Family: TAddressFamily; Connect: TConnector; CountLingering: TLingeringCounter);
+procedure RegisterTransport(Family: TAddressFamily; Connect: TConnector; CountLingering: TLingeringCounter;
+  List: TStreamLister);
 function ListenersOn(Core: Integer): PListenerTable;
 
 implementation
@@ -34,6 +38,7 @@ uses
 var
   Connectors: array[TAddressFamily] of TConnector;
   LingeringCounters: array[TAddressFamily] of TLingeringCounter;
+  Listers: array[TAddressFamily] of TStreamLister;
   { Written so rarely that the cores may share cache lines. }
   Listeners: array[0..MaxCores - 1] of TListenerTable;
 
@@ -66,10 +71,21 @@ begin
   Result := Connectors[Remote.Family](Remote, LocalPort, Stream);
 end;
 
-procedure RegisterTransport(Family: TAddressFamily; Connect: TConnector; CountLingering: TLingeringCounter);
+procedure RegisterTransport(Family: TAddressFamily; Connect: TConnector; CountLingering: TLingeringCounter;
+  List: TStreamLister);
 begin
   Connectors[Family] := Connect;
   LingeringCounters[Family] := CountLingering;
+  Listers[Family] := List;
+end;
+
+procedure VisitAllStreams(Visit: TStreamVisitor);
+var
+  List: TStreamLister;
+begin
+  for List in Listers do
+    if Assigned(List) then
+      List(Visit);
 end;
 
 function LingeringStreamsOn(Core: Integer): SizeInt;

@@ -43,8 +43,10 @@ function UnixTimeNs: Int64;
 { The memory that the cores share out, and how much of it is free. }
 function TotalMemoryBytes: Int64;
 function FreeMemoryBytes: Int64;
-{ Time to take on no new work, and to drop clients that hold memory. }
+{ Time to take on no new work, and to hold little. }
 function MemoryIsShort: Boolean;
+{ After refusing work because clients have used something up: those that have stalled are dropped. }
+procedure ReportShortage;
 function CoreUsage(Core: Integer): TCoreUsage;
 
 { In an except block: writes the exception's class, message and backtrace to standard error. }
@@ -144,6 +146,11 @@ end;
 function MemoryIsShort: Boolean;
 begin
   Result := Kernel.Mem.Pressure.MemoryIsShort;
+end;
+
+procedure ReportShortage;
+begin
+  Kernel.Mem.Pressure.ReportShortage;
 end;
 
 function CoreUsage(Core: Integer): TCoreUsage;

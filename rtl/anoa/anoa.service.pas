@@ -8,15 +8,20 @@ unit Anoa.Service;
 interface
 
 uses
-  Kernel.Base.Time, Kernel.Event.Connections, Kernel.Event.Inboxes, Kernel.Event.Timers, Kernel.Net.Addresses,
-  Kernel.Net.Ports, Kernel.Net.Streams, Kernel.Process, Rtl.Service.Connections, Rtl.Service.Errors;
+  Kernel.Base.Errno, Kernel.Base.Time, Kernel.Event.Connections, Kernel.Event.Inboxes, Kernel.Event.Overload,
+  Kernel.Event.Timers, Kernel.Net.Addresses, Kernel.Net.Ports, Kernel.Net.Streams, Kernel.Process,
+  Rtl.Service.Connections, Rtl.Service.Errors;
 
 type
   EServiceError = Rtl.Service.Errors.EServiceError;
 
   TCoreSet = set of 0..63;
+  TAdmission = Kernel.Event.Overload.TAdmission;
 
 const
+  AdmitAll = Kernel.Event.Overload.AdmitAll;
+  AdmitUrgent = Kernel.Event.Overload.AdmitUrgent;
+  AdmitNone = Kernel.Event.Overload.AdmitNone;
   AllCores = [Low(TCoreSet)..High(TCoreSet)];
 
 type
@@ -33,6 +38,7 @@ type
     {$pop}
   strict private
     procedure CheckCore; inline;
+    procedure RaiseUnsent(Sent: TResult; Buffer: Pointer; Count: SizeInt);
     function WaitForStream(Deadline: TInstant): Boolean;
     function GetTimeoutMs: Integer;
     procedure SetTimeoutMs(Value: Integer);
@@ -61,6 +67,8 @@ type
     { Never waits, and ignores a closed peer. Short of memory, it resets the connection and raises EOutOfMemory. }
     procedure Write(const Text: RawByteString); overload;
     procedure Write(const Buffer; Count: SizeInt); overload;
+    { Like Write, but short of memory it waits for some, and gives up only after five seconds without any. }
+    procedure Send(const Buffer; Count: SizeInt);
     { The number of bytes written that the peer has not taken yet. }
     function Pending: SizeInt;
     { Sends what is pending, then closes. OnClose is the only event that follows. }
@@ -210,6 +218,15 @@ function StartService(ServiceClass: TMicroserviceClass; Port: Word; const Cores:
   If a handler that has written nothing is ended by force, OnFailure may answer from a fresh copy. }
 procedure IsolateRequests(Service: TMicroservice; TimeLimitMs: Integer; OnFailure: TFailureHandler);
 
+{ In the constructor or OnStart, for a protocol that can say "not now". An overloaded guest then still gives the
+  service new clients, and may drop its idle ones. The service asks for Admission before each piece of work. }
+procedure ShedOwnLoad(Service: TMicroservice);
+{ In a handler: which work may be taken on now. The rest is to be refused without waiting. }
+function Admission: TAdmission;
+{ On all cores: the handlers that wait now, and the clients that have been dropped for their memory so far. }
+function WaitingHandlers: Int64;
+function EvictedClients: Int64;
+
 { Asks all services to stop, as the host does. }
 procedure RequestShutdown;
 function ShutdownRequested: Boolean;
@@ -219,8 +236,8 @@ procedure WaitForShutdown;
 implementation
 
 uses
-  SysUtils, Anoa.Cores, Kernel.Base.Cores, Kernel.Base.Errno, Kernel.Base.Sizes, Kernel.Boot.Shutdown,
-  Kernel.Event.Instances, Kernel.Mem.Objects, Kernel.Mem.Vm.Access, Kernel.Net.Buffer.Packets, Kernel.Net.Udp.Mailboxes,
+  SysUtils, Anoa.Cores, Kernel.Base.Cores, Kernel.Base.Sizes, Kernel.Boot.Shutdown, Kernel.Event.Instances,
+  Kernel.Event.Reactor, Kernel.Mem.Objects, Kernel.Mem.Vm.Access, Kernel.Net.Buffer.Packets, Kernel.Net.Udp.Mailboxes,
   Kernel.Sched.Threads, Rtl.Endpoints, Rtl.Service.Dispatch, Rtl.Service.Input, Rtl.Service.Sandboxes, Rtl.Service.Stop,
   Rtl.Service.Workers, Rtl.Tasks;
 
@@ -356,6 +373,15 @@ begin
     RaiseBadBuffer(Buffer, Count);
 end;
 
+procedure TConnection.RaiseUnsent(Sent: TResult; Buffer: Pointer; Count: SizeInt);
+begin
+  LeaveKernel;
+  if Sent = -EFAULT then
+    RaiseBadBuffer(Buffer, Count);
+  FState.HasWritten := True;
+  OutOfMemoryError;
+end;
+
 procedure TConnection.Write(const Buffer; Count: SizeInt);
 var
   Sent: TResult;
@@ -364,11 +390,22 @@ begin
   if SizeUInt(Count) > CongestionMark then
     CheckLongWrite(@Buffer, Count);
   Sent := FState.Send(@Buffer, Count);
-  if Sent = -EFAULT then
-    RaiseBadBuffer(@Buffer, Count);
-  FState.HasWritten := True;
   if Sent <> Success then
-    OutOfMemoryError;
+    RaiseUnsent(Sent, @Buffer, Count);
+  FState.HasWritten := True;
+end;
+
+procedure TConnection.Send(const Buffer; Count: SizeInt);
+var
+  Sent: TResult;
+begin
+  CheckCore;
+  if SizeUInt(Count) > CongestionMark then
+    CheckLongWrite(@Buffer, Count);
+  Sent := FState.SendPatiently(@Buffer, Count);
+  if Sent <> Success then
+    RaiseUnsent(Sent, @Buffer, Count);
+  FState.HasWritten := True;
 end;
 
 function TConnection.Pending: SizeInt;
@@ -714,6 +751,36 @@ begin
     RaiseMisuse('IsolateRequests needs a handler for failures');
   Isolate(IsolatableInstanceOf(Service), TimeLimitMs, @Service.RespondToFailure);
   Service.FOnFailure := OnFailure;
+end;
+
+procedure ShedOwnLoad(Service: TMicroservice);
+begin
+  if LocalInstanceOf(Service)^.Phase <> InstanceStarting then
+    RaiseMisuse('A service says that it sheds its own load in its constructor or in OnStart');
+  Service.FInstance^.Handlers.ShedsLoad := True;
+end;
+
+function Admission: TAdmission;
+begin
+  Result := Kernel.Event.Overload.Admission;
+end;
+
+function WaitingHandlers: Int64;
+var
+  Core: Integer;
+begin
+  Result := 0;
+  for Core := 0 to CoreTotal - 1 do
+    Inc(Result, Reactors.OnCore(Core)^.Waiting);
+end;
+
+function EvictedClients: Int64;
+var
+  Core: Integer;
+begin
+  Result := 0;
+  for Core := 0 to CoreTotal - 1 do
+    Inc(Result, EvictionsOn(Core));
 end;
 
 { Datagrams }

@@ -13,8 +13,8 @@ uses
   Kernel.Base.Cores, Kernel.Base.Errno, Kernel.Boot.Launch, Kernel.Boot.Shutdown, Kernel.Console, Kernel.Mem.Pages,
   Kernel.Net.Addresses, Kernel.Net.Flows, Kernel.Net.Limits, Kernel.Net.Link.Devices, Kernel.Net.Link.Interfaces,
   Kernel.Net.Link.IpOption, Kernel.Net.PerCore.DhcpClient, Kernel.Net.PerCore.Interfaces, Kernel.Net.PerCore.Poller,
-  Kernel.Net.Streams, Kernel.Net.Tcp, Kernel.Net.Transports, Kernel.Net.Udp, Kernel.Net.Udp.Datagrams, Kernel.Random,
-  Kernel.Sched.Loop, Kernel.Sched.RemoteCalls;
+  Kernel.Net.Streams, Kernel.Net.Tcp, Kernel.Net.Tcp.Connections, Kernel.Net.Transports, Kernel.Net.Udp,
+  Kernel.Net.Udp.Datagrams, Kernel.Random, Kernel.Sched.Loop, Kernel.Sched.RemoteCalls;
 
 function Connect(const Remote: TEndpoint; LocalPort: Word; out Stream: PStream): TResult;
 begin
@@ -24,6 +24,11 @@ end;
 function CountLingering(Core: Integer): SizeInt;
 begin
   Result := NetPollers[Core]^.Stack.Tcp.OutputQueue.LingeringCount;
+end;
+
+procedure VisitStreams(Visit: TStreamVisitor);
+begin
+  OwnStack^.Tcp.VisitAll(TConnectionVisitor(Visit));
 end;
 
 function Send(const Local, Remote: TEndpoint; Data: PByte; Count: SizeInt): TResult;
@@ -83,7 +88,7 @@ end;
 
 initialization
   StartStacks;
-  RegisterTransport(IpFamily, @Connect, @CountLingering);
+  RegisterTransport(IpFamily, @Connect, @CountLingering, @VisitStreams);
   RegisterDatagramSender(@Send);
   if NetDevice(0) <> nil then
   begin

@@ -21,9 +21,9 @@ function FitToPath(var Connection: TTcpConnection): Boolean;
 implementation
 
 uses
-  Kernel.Base.Errno, Kernel.Base.Sizes, Kernel.Mem.Pressure, Kernel.Net.Addresses, Kernel.Net.Buffer.Wire,
-  Kernel.Net.Limits, Kernel.Net.Streams, Kernel.Net.Tcp.Cookies, Kernel.Net.Tcp.Emit, Kernel.Net.Tcp.Input,
-  Kernel.Net.Tcp.Output, Kernel.Net.Tcp.RoundTrip, Kernel.Net.Tcp.Sequences, Kernel.Net.Tcp.TimeWait;
+  Kernel.Base.Errno, Kernel.Base.Sizes, Kernel.Net.Addresses, Kernel.Net.Buffer.Wire, Kernel.Net.Limits,
+  Kernel.Net.Streams, Kernel.Net.Tcp.Cookies, Kernel.Net.Tcp.Emit, Kernel.Net.Tcp.Input, Kernel.Net.Tcp.Output,
+  Kernel.Net.Tcp.RoundTrip, Kernel.Net.Tcp.Sequences, Kernel.Net.Tcp.TimeWait;
 
 const
   OurOptions = [HasWindowScale, PermitsSack, HasTimestamps];
@@ -150,13 +150,13 @@ procedure ReceiveSyn(var Tcp: TTcp; const Listener: TListener; const Segment: TS
 var
   Connection: PTcpConnection;
 begin
-  if Listener.Refusing or MemoryIsShort then
+  if Listener.Refusing or (not Listener.ShedsLoad and not Listener.MayTakeMemory) then
   begin
     Inc(Tcp.Ip^.Counters[ConnectionsRefused]);
     EmitResetFor(Tcp.Ip^, Segment);
   end
   { The peer will try again, and by then the service may have caught up. }
-  else if not Listener.HasRoom then
+  else if not (Listener.HasRoom and Listener.MayTakeMemory) then
     Inc(Tcp.Ip^.Counters[FramesDropped])
   else if Tcp.HandshakeCount >= Tcp.Ip^.Limits.Handshakes then
     SendCookie(Tcp, Segment, Hash)
@@ -173,7 +173,7 @@ var
   Request: TSegment;
 begin
   Result := nil;
-  if not MemoryIsShort and OpenCookie(Tcp.Ip^.Secret, Segment, Tcp.Ip^.Now, Request) then
+  if OpenCookie(Tcp.Ip^.Secret, Segment, Tcp.Ip^.Now, Request) then
     Result := OpenPassively(Tcp, Request, Hash, Segment.Acknowledged + -1);
 end;
 

@@ -147,7 +147,8 @@ var
 begin
   Step := Max(Connection.Flight.Mss, LeastWindowStep);
   Room := Connection.Capacity - Connection.Incoming.Count;
-  if Connection.Tcp^.UnderPressure then
+  { What comes for a released stream is dropped, and the sooner it has come, the sooner a refused client reads why. }
+  if Connection.Tcp^.UnderPressure and not (StreamReleased in Connection.Flags) then
     Room := Min(Room, 2 * Step);
   Offered := Connection.ReceiveEdge - Connection.ReceiveNext;
   if (Room - Offered >= Step) or (2 * (Room - Offered) >= Connection.Capacity) then

@@ -75,7 +75,7 @@ begin
   begin
     { Until the cookie is redeemed, the peer's later segments look like strays, and must not draw a reset. }
     Segment.Frame^.MayFollowCookie := True;
-    if Listener^.HasRoom then
+    if Listener^.HasRoom and Listener^.MayTakeMemory then
       Result := RedeemCookie(Tcp, Segment, Hash);
     if Result <> nil then
       Exit;
@@ -171,7 +171,7 @@ end;
 function WindDown(var Connection: TTcpConnection): Boolean;
 begin
   if Connection.Incoming.Count > 0 then
-    Connection.Incoming.Clear;
+    Connection.Consume(Connection.Incoming.Count);
   if (Connection.State = SynSent) and (Connection.Outgoing.Count = 0) then
     Connection.Terminate(Success);
   if Connection.State in [Closed, FinWait2] then

@@ -346,8 +346,8 @@ end;
 
 procedure TVsockConnection.Advance(Now: TInstant);
 begin
-  if StreamReleased in Flags then
-    Incoming.Clear;
+  if (StreamReleased in Flags) and (Available > 0) then
+    Consume(Available);
   if (StreamReleased in Flags) and not FLingering then
   begin
     FLingering := True;

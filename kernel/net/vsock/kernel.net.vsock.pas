@@ -142,6 +142,11 @@ begin
   Result := Pollers.OnCore(Core)^.Stack.LingeringCount;
 end;
 
+procedure VisitStreams(Visit: TStreamVisitor);
+begin
+  Pollers.Here^.Stack.VisitAll(Visit);
+end;
+
 function ChooseCore(Port: Word; FlowHash: DWord): Integer;
 begin
   Result := StreamPorts.CoreFor(Port, FlowHash);
@@ -174,7 +179,7 @@ begin
   end;
   { After the stack's, so that what the stack sends leaves in the same round. }
   AddPoller(@Device);
-  RegisterTransport(VsockFamily, @Connect, @CountLingering);
+  RegisterTransport(VsockFamily, @Connect, @CountLingering, @VisitStreams);
   DeclareReachable;
 end;
 

@@ -32,6 +32,7 @@ type
     function NextDeadline: TInstant;
     { The next packet for the device, or nil. }
     function TakeOutput: PPacket;
+    procedure VisitAll(Visit: TStreamVisitor);
     property LingeringCount: SizeInt read FShared.OutputQueue.LingeringCount;
   end;
 
@@ -49,13 +50,6 @@ begin
   Result := FShared.Table.Init(CoreCount);
 end;
 
-function NewConnection: PVsockConnection;
-begin
-  if MemoryIsShort then
-    Exit(nil);
-  Result := AllocateObject(SizeOf(TVsockConnection));
-end;
-
 function TVsockStack.Connect(const Remote: TEndpoint; out Stream: PStream): TResult;
 var
   Connection: PVsockConnection;
@@ -68,7 +62,9 @@ var
   end;
 
 begin
-  Connection := NewConnection;
+  Connection := nil;
+  if not MemoryIsShort then
+    Connection := AllocateObject(SizeOf(TVsockConnection));
   Stream := Connection;
   if Connection = nil then
     Exit(-ENOBUFS);
@@ -87,9 +83,9 @@ var
   Connection: PVsockConnection;
 begin
   Listener := FListeners^.Find(VsockEndpoint(FCid, HeaderOf(Request)^.TargetPort));
-  if (Listener = nil) or Listener^.Refusing or not Listener^.HasRoom then
+  if (Listener = nil) or Listener^.Refusing or not Listener^.HasRoom or not Listener^.MayTakeMemory then
     Exit(False);
-  Connection := NewConnection;
+  Connection := AllocateObject(SizeOf(TVsockConnection));
   if Connection = nil then
     Exit(False);
   Connection^.Open(@FShared, FCid, IncomingKey(HeaderOf(Request)^), HeaderOf(Request));
@@ -150,6 +146,11 @@ begin
       FreeObject(Connection);
     end;
   end;
+end;
+
+procedure TVsockStack.VisitAll(Visit: TStreamVisitor);
+begin
+  FShared.Table.VisitAll(TOwnerVisitor(Visit));
 end;
 
 function TVsockStack.HasWork: Boolean;

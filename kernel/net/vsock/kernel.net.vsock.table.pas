@@ -22,6 +22,9 @@ type
     Owner: Pointer;
   end;
 
+  { It must not add or remove an entry. }
+  TOwnerVisitor = procedure(Owner: Pointer);
+
   TVsockTable = record
   strict private
     FBuckets: ^PVsockEntry;
@@ -35,6 +38,7 @@ type
     { The key must be new. }
     procedure Add(var Entry: TVsockEntry);
     procedure Remove(var Entry: TVsockEntry);
+    procedure VisitAll(Visit: TOwnerVisitor);
   end;
 
 function IncomingKey(const Header: TVsockHeader): TVsockKey;
@@ -117,6 +121,22 @@ end;
 procedure TVsockTable.Remove(var Entry: TVsockEntry);
 begin
   LinkTo(Entry.Key)^ := Entry.Next;
+end;
+
+procedure TVsockTable.VisitAll(Visit: TOwnerVisitor);
+var
+  Bucket: DWord;
+  Entry: PVsockEntry;
+begin
+  for Bucket := 0 to FBucketMask do
+  begin
+    Entry := FBuckets[Bucket];
+    while Entry <> nil do
+    begin
+      Visit(Entry^.Owner);
+      Entry := Entry^.Next;
+    end;
+  end;
 end;
 
 end.

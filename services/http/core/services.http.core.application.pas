@@ -11,6 +11,9 @@ uses
   Services.Http.Core.Protocol, Services.Http.Core.Request, Services.Http.Core.Response, Services.Http.Core.Router,
   Services.Http.Core.Types, Services.Text;
 
+const
+  HealthPath = '/healthz';
+
 type
   THttpHandler = procedure(Request: THttpRequest; Response: THttpResponse);
   THttpHandlerMethod = procedure(Request: THttpRequest; Response: THttpResponse) of object;
@@ -24,6 +27,8 @@ type
     Handler: THttpHandler;
     HandlerMethod: THttpHandlerMethod;
     SkipsMiddleware: Boolean;
+    { It is still served when the guest is overloaded. }
+    Urgent: Boolean;
   end;
 
   { Has one of the two routines. }
@@ -81,6 +86,7 @@ begin
   Result := TEndpoint.Create(Name, Pattern);
   Result.Handler := Handler;
   Result.HandlerMethod := HandlerMethod;
+  Result.Urgent := (Name = 'GET') and (Pattern = HealthPath);
   Router.Add(Result);
   for Index := 0 to High(Methods) do
     if Methods[Index] = Name then

@@ -25,6 +25,7 @@ const
   LongBody: TRequestError = (Status: ContentTooLarge; Text: 'The body is too large');
   TooSlow: TRequestError = (Status: RequestTimeout; Text: 'The request came too slowly');
   NoMemory: TRequestError = (Status: ServiceUnavailable; Text: 'There is no memory for this request now');
+  Overloaded: TRequestError = (Status: ServiceUnavailable; Text: 'The service is overloaded');
   TooManyConnections: TRequestError = (Status: ServiceUnavailable; Text: 'There are too many connections');
   HandlerTooSlow: TRequestError = (Status: ServiceUnavailable; Text: 'The handler took too long');
   HandlerFailed: TRequestError = (Status: InternalServerError; Text: 'Internal Server Error');

@@ -46,6 +46,8 @@ type
     { Returns how many bytes it took: all, unless the request ended or was refused. It raises nothing. }
     function Feed(Data: PChar; Count: SizeInt): SizeInt;
     procedure Refuse(Reason: PRequestError);
+    { The connection closes after this request. }
+    procedure MakeLast;
     { Of a request that is ready or refused, until Reset. }
     function Head: PRequestHead;
     function Read(out Piece: string): Boolean; override;
@@ -91,6 +93,11 @@ procedure TRequestReader.Refuse(Reason: PRequestError);
 begin
   FParser.Error := Reason;
   FState := RequestRefused;
+end;
+
+procedure TRequestReader.MakeLast;
+begin
+  Include(FParser.Traits, AsksToClose);
 end;
 
 { Resizes the head or the body, whichever is being read. Large requests may fill a third of the memory that the

@@ -34,6 +34,7 @@ type
     function ReaderFor(Connection: TConnection): TRequestReader; inline;
     procedure AwaitRest(Connection: TConnection; Reader: TRequestReader; Before: TReaderState; BodyBefore: SizeInt);
     function Answer(Connection: TConnection; Reader: TRequestReader): Boolean;
+    procedure Screen(Connection: TConnection; Reader: TRequestReader; Admitted: TAdmission);
     procedure Refuse(Connection: TConnection; Reason: PRequestError);
   public
     procedure OnStart; override;
@@ -79,6 +80,9 @@ end;
 procedure THttpService.OnStart;
 begin
   FApplication := Settings as TApplication;
+  ShedOwnLoad(Self);
+  { The limit on HTTP's connections is for all cores, and comes with an answer. }
+  MaxConnections := MaxInt;
 end;
 
 procedure THttpService.OnStop;
@@ -167,17 +171,50 @@ procedure THttpService.Refuse(Connection: TConnection; Reason: PRequestError);
 var
   Reader: TRequestReader;
 begin
+  { If memory is short, this makes the reserve available. }
+  Admission;
   Reader := ReaderFor(Connection);
   Reader.Refuse(Reason);
   Answer(Connection, Reader);
 end;
 
+{ A connection beyond the limit is Busy without a reader: it gets one answer. }
+function IsSurplus(Connection: TConnection): Boolean; inline;
+begin
+  Result := Connection.Busy and (Connection.Data = nil);
+end;
+
+{ Refuses the request unless it is urgent, and whole: to wait for its rest would take memory. }
+procedure THttpService.Screen(Connection: TConnection; Reader: TRequestReader; Admitted: TAdmission);
+const
+  Reasons: array[Boolean] of PRequestError = (@Overloaded, @TooManyConnections);
+var
+  Endpoint: TEndpoint = nil;
+begin
+  if Reader.Parser.Error = @NoMemory then
+    ReportShortage;
+  if (Reader.State = RequestRefused) or (Reader.HeadBytes = 0) then
+    Exit;
+  if (Reader.State = RequestReady) and (Admitted <> AdmitNone) then
+    Endpoint := FApplication.EndpointFor(Reader.Head^);
+  if (Endpoint = nil) or not Endpoint.Urgent then
+    Reader.Refuse(Reasons[IsSurplus(Connection)])
+  else if IsSurplus(Connection) then
+    Reader.MakeLast;
+end;
+
 procedure THttpService.OnAccept(Connection: TConnection);
+const
+  { For a health check to show that it is one. }
+  SurplusTimeoutMs = 1000;
 begin
   if CountOpened(FApplication.Limits^.MaxConnections) then
     Connection.TimeoutMs := FApplication.Limits^.HeaderTimeoutMs
   else
-    Refuse(Connection, @TooManyConnections);
+  begin
+    Connection.Busy := True;
+    Connection.SetDeadline(SurplusTimeoutMs);
+  end;
 end;
 
 procedure THttpService.OnReceive(Connection: TConnection);
@@ -186,16 +223,20 @@ var
   Data: PChar;
   Count, Taken, BodyBefore: SizeInt;
   Before: TReaderState;
+  Admitted: TAdmission;
 begin
   repeat
     Data := Connection.Peek(Count);
     if Count = 0 then
       Exit;
+    Admitted := Admission;
     Reader := ReaderFor(Connection);
     Before := Reader.State;
     BodyBefore := Reader.BodyBytes;
     Taken := Reader.Feed(Data, Count);
     Connection.Consume(Taken);
+    if (Admitted <> AdmitAll) or (Reader.State = RequestRefused) or IsSurplus(Connection) then
+      Screen(Connection, Reader, Admitted);
     { When a request ends with its piece, the loop calls again for any further piece. }
     if Reader.State < RequestReady then
       AwaitRest(Connection, Reader, Before, BodyBefore)
@@ -210,6 +251,8 @@ begin
     Connection.Abort
   else if Connection.Data <> nil then
     Refuse(Connection, @TooSlow)
+  else if IsSurplus(Connection) then
+    Refuse(Connection, @TooManyConnections)
   else
     Connection.Close;
 end;

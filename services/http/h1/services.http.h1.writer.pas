@@ -109,7 +109,7 @@ begin
     FBodyBytes := Body.Count;
   end;
   FStarted := True;
-  FConnection.Write(FHeadWriter.Buffer.Data^, FHeadWriter.Buffer.Count);
+  FConnection.Send(FHeadWriter.Buffer.Data^, FHeadWriter.Buffer.Count);
   if Body.Count > CopiedBytes then
     Write(Body);
 end;
@@ -119,45 +119,37 @@ begin
   ComposeHead(Head);
   FOwesLastChunk := (FEnvelope.Framing = ByChunks) and (Head.Body = BodyFollows);
   FStarted := True;
-  FConnection.Write(FHeadWriter.Buffer.Data^, FHeadWriter.Buffer.Count);
+  FConnection.Send(FHeadWriter.Buffer.Data^, FHeadWriter.Buffer.Count);
 end;
 
-{ A client that takes nothing is dropped after the timeout, or after a second if its response holds scarce memory. }
+{ While memory is short, little is kept ahead of the client. }
 procedure THttp1Writer.WaitForRoom;
 const
-  LookEveryMs = 1000;
-var
-  LeftMs, StepMs: Integer;
+  Backlogs: array[Boolean] of SizeInt = (2 * PieceBytes, PieceBytes div 4);
 begin
-  LeftMs := FLimits^.BodyTimeoutMs;
-  StepMs := LookEveryMs;
-  repeat
-    if (LeftMs > 0) and (LeftMs < StepMs) then
-      StepMs := LeftMs;
-    if FConnection.WaitUntilPending(2 * PieceBytes, StepMs) or not FConnection.Connected then
-      Exit;
-    if LeftMs = StepMs then
-      Break;
-    if LeftMs > 0 then
-      Dec(LeftMs, StepMs);
-  until MemoryIsShort;
-  FConnection.Abort;
+  if not FConnection.WaitUntilPending(Backlogs[MemoryIsShort], FLimits^.BodyTimeoutMs) and FConnection.Connected then
+    FConnection.Abort;
 end;
 
 procedure THttp1Writer.WriteChunk(const Piece: TSpan);
 var
   SizeLine: ShortString;
 begin
-  SizeLine := HexStr(Piece.Count, BsrDWord(Piece.Count) div 4 + 1) + CrLf;
-  FConnection.Write(SizeLine[1], Length(SizeLine));
-  FConnection.Write(Piece.Start^, Piece.Count);
-  FConnection.Write(CrLf);
+  { In two steps, or the sum would be made on the heap, which may be full. }
+  SizeLine := HexStr(Piece.Count, BsrDWord(Piece.Count) div 4 + 1);
+  Insert(CrLf, SizeLine, High(SizeLine));
+  FConnection.Send(SizeLine[1], Length(SizeLine));
+  FConnection.Send(Piece.Start^, Piece.Count);
+  FConnection.Send(PChar(CrLf)^, Length(CrLf));
 end;
 
 procedure THttp1Writer.Write(Content: TSpan);
 var
   Piece: TSpan;
 begin
+  { A handler that writes for ever, and never asks whether the client is there, must not keep the core. }
+  if not FConnection.Connected then
+    ThreadSwitch;
   try
     while (Content.Count > 0) and FConnection.Connected do
     begin
@@ -168,7 +160,7 @@ begin
       if FEnvelope.Framing = ByChunks then
         WriteChunk(Piece)
       else
-        FConnection.Write(Piece.Start^, Piece.Count);
+        FConnection.Send(Piece.Start^, Piece.Count);
       Inc(FBodyBytes, Piece.Count);
       Content.Skip(Piece.Count);
     end;
@@ -180,9 +172,11 @@ begin
 end;
 
 procedure THttp1Writer.Finish;
+const
+  LastChunk = '0' + CrLf + CrLf;
 begin
   if FOwesLastChunk then
-    FConnection.Write('0' + CrLf + CrLf);
+    FConnection.Send(PChar(LastChunk)^, Length(LastChunk));
 end;
 
 { A client misses the last chunk, or the rest of a length. Without either, only a reset tells it. }

@@ -13,7 +13,7 @@ procedure AddFiles(Application: TApplication; const Prefix, Folder: string);
 implementation
 
 uses
-  BaseUnix, SysUtils, Services.Http.Core.Dates, Services.Http.Core.Output, Services.Http.Core.Request,
+  BaseUnix, SysUtils, Anoa.Guest, Services.Http.Core.Dates, Services.Http.Core.Output, Services.Http.Core.Request,
   Services.Http.Core.Response, Services.Http.Core.Types, Services.Http.Middleware.MediaTypes,
   Services.Http.Middleware.Ranges, Services.Text;
 
@@ -87,12 +87,13 @@ begin
   Response.Header('Content-Length', IntToStr(Count));
   if FileSeek(Handle, First, fsFromBeginning) <> First then
     RaiseLastOSError;
-  Output^.Flush;
+  { Before the head goes out, while a lack of memory can still be answered. }
   Piece := '';
   if Count < 4 * PieceBytes then
     SetLength(Piece, Count)
   else
     SetLength(Piece, 4 * PieceBytes);
+  Output^.Flush;
   Got.Start := PChar(Piece);
   while (Count > 0) and Output^.Wanted do
   begin
@@ -170,7 +171,12 @@ begin
   if Handle < 0 then
     case FpGetErrno of
       ESysENOENT, ESysEACCES: raise EHttpError.Create(NotFound, 'Not Found');
-      ESysEMFILE: raise EHttpError.Create(ServiceUnavailable, 'Too many files are open');
+      ESysEMFILE, ESysENFILE, ESysENOMEM:
+        begin
+          ReportShortage;
+          Response.Header('Retry-After', '1');
+          raise EHttpError.Create(ServiceUnavailable, 'Too many files are open');
+        end;
     else
       RaiseLastOSError;
     end;

@@ -13,7 +13,7 @@ procedure AddMetrics(Application: TApplication; const Path: string);
 implementation
 
 uses
-  SysUtils, Anoa.Cores, Anoa.Guest, Services.Http.Core.Connections, Services.Http.Core.Protocol,
+  SysUtils, Anoa.Cores, Anoa.Guest, Anoa.Service, Services.Http.Core.Connections, Services.Http.Core.Protocol,
   Services.Http.Core.Request, Services.Http.Core.Response, Services.Http.Core.Types, Services.Http.Middleware.Counters,
   Services.Text;
 
@@ -131,6 +131,10 @@ var
 begin
   Describe(Page, 'http_connections', GaugeMetric, 'Open connections.');
   AddSample(Page, 'http_connections', IntToStr(OpenConnections));
+  Describe(Page, 'anoa_waiting_handlers', GaugeMetric, 'Handlers that wait.');
+  AddSample(Page, 'anoa_waiting_handlers', IntToStr(WaitingHandlers));
+  Describe(Page, 'anoa_evicted_clients_total', CounterMetric, 'Stalled clients that were dropped for their memory.');
+  AddSample(Page, 'anoa_evicted_clients_total', IntToStr(EvictedClients));
   Describe(Page, 'anoa_memory_bytes', GaugeMetric, 'Memory that the cores share out.');
   AddSample(Page, 'anoa_memory_bytes', IntToStr(TotalMemoryBytes));
   for Figure in TCoreFigure do
@@ -185,7 +189,7 @@ begin
   Metrics.Statuses := TCounters.Create(High(TStatusCode) - Low(TStatusCode) + 1);
   Metrics.Buckets := TCounters.Create(Length(Bounds) + 1);
   Metrics.Microseconds := TCounters.Create(1);
-  Application.AddEndpoint('GET', Path, nil, @Metrics.Serve);
+  Application.AddEndpoint('GET', Path, nil, @Metrics.Serve).Urgent := True;
   Application.AddObserver(Metrics);
 end;
 

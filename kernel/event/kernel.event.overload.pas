@@ -1,0 +1,199 @@
+{ What a core does when it has more to do than it can hold, whether pages, threads or time have run out: it refuses new
+  work at once, keeps a reserve for refusals and health checks, and takes memory back from clients that have stalled.
+  docs/overload.md gives the rules as a user sees them. }
+unit Kernel.Event.Overload;
+
+{$include kernel.inc}
+
+interface
+
+uses
+  Kernel.Base.Cores, Kernel.Event.Reactor;
+
+type
+  TAdmission = (
+    AdmitAll,
+    { Only work that shows whether the guest is alive, and takes little. }
+    AdmitUrgent,
+    { Too much of that waits already. }
+    AdmitNone);
+
+{ For a handler that is about to take on new work. Unless all is admitted, the core is urgent until the handler returns
+  or waits, so that it has the memory to answer. }
+function Admission: TAdmission;
+{ The clients that a core has reset or closed for their memory. Any core may ask. }
+function EvictionsOn(Core: Integer): Int64;
+
+implementation
+
+uses
+  Kernel.Base.Errno, Kernel.Base.Time, Kernel.Console, Kernel.Event.Connections, Kernel.Event.Instances,
+  Kernel.Mem.Pages, Kernel.Mem.Pressure, Kernel.Net.Streams, Kernel.Net.Transports, Kernel.Sched.Reclaim,
+  Kernel.Sched.Threads;
+
+const
+  { Most clients would have given up by then. }
+  LongestQueueDelay = 10 * Second;
+  ReportInterval = 60 * Second;
+
+type
+  TCoreState = record
+    Evictions: Int64;
+    { Counted during a round, and what the last round made of that. }
+    IdleCount: SizeInt;
+    Crowded: Boolean;
+    { For this round. }
+    Evicting: Boolean;
+  end;
+
+var
+  State: specialize TCoreLocal<TCoreState>;
+  NextReportAt: TInstant;
+
+function EvictionsOn(Core: Integer): Int64;
+begin
+  Result := State.OnCore(Core)^.Evictions;
+end;
+
+{ Whether memory is tied up until the client does something. A handler that works, or waits for something else, is not
+  the client's fault. }
+function AwaitsClient(const Connection: TEventConnection): Boolean;
+begin
+  if (Connection.Stream^.Pending > 0) or Connection.Source.IsDeferred then
+    Exit(True);
+  Result := Connection.AwaitsBytes
+    and ((Connection.Available > 0) or ((InFlight in Connection.Flags) and Connection.MayTimeOut));
+end;
+
+{ Other protocols than those that shed load may keep a session in a connection. }
+function IsDispensable(const Connection: TEventConnection): Boolean;
+begin
+  Result := Connection.Instance^.Handlers.ShedsLoad and Connection.Source.IsIdle;
+end;
+
+{ If no client holds anything, the program itself has filled the memory, and a request may be what frees it. }
+function ClientsHoldNothing: Boolean;
+const
+  { Each refusal costs this look. }
+  MostConnections = 256;
+var
+  Core, Seen: Integer;
+  Instance: PServiceInstance;
+  Connection: PEventConnection;
+begin
+  Result := False;
+  for Core := 0 to CoreTotal - 1 do
+    if (Reactors.OnCore(Core)^.Waiting > 0) or (LingeringStreamsOn(Core) > MostConnections) then
+      Exit;
+  Seen := 0;
+  Instance := FirstInstance;
+  while Instance <> nil do
+  begin
+    Inc(Seen, Instance^.ConnectionCount);
+    if Seen > MostConnections then
+      Exit;
+    Connection := Instance^.Connections;
+    while Connection <> nil do
+    begin
+      if Connection^.Source.IsIdle and AwaitsClient(Connection^) then
+        Exit;
+      Connection := Connection^.Next;
+    end;
+    Instance := Instance^.Next;
+  end;
+  Result := True;
+end;
+
+procedure Report(Reactor: PReactor; Cause: PChar);
+begin
+  if RecentNow < NextReportAt then
+    Exit;
+  NextReportAt := RecentNow + ReportInterval;
+  Log(['overloaded, so new work is refused: ', Cause, ' (', FreePageTotal * 4, ' KiB free; ', Reactor^.Waiting,
+    ' handlers are waiting on core ', CoreIndex, ')']);
+end;
+
+function AdmitUnderPressure(Reactor: PReactor): TAdmission;
+begin
+  if Reactor^.QueueDelay > LongestQueueDelay then
+    Report(Reactor, 'the core is too far behind')
+  else if MayClaim(ForShedding) and ClientsHoldNothing then
+    Exit(AdmitAll)
+  else
+  begin
+    ReportShortage;
+    if Reactor^.Waiting >= MaxWaiting then
+      Report(Reactor, 'no more handlers may wait')
+    else
+      Report(Reactor, 'memory is short');
+  end;
+  BeginUrgency;
+  Result := AdmitUrgent;
+  if Reactor^.UrgentWaiting >= MaxUrgentWaiting then
+    Result := AdmitNone;
+end;
+
+function Admission: TAdmission;
+var
+  Reactor: PReactor;
+begin
+  Reactor := LocalReactor;
+  if (Reactor^.QueueDelay <= LongestQueueDelay) and Reactor^.HasRoom then
+    Exit(AdmitAll);
+  Result := AdmitUnderPressure(Reactor);
+end;
+
+{ Once a round for each stream. While a client is awaited and the pressure lasts, so do the rounds. }
+function MustGo(var Stream: TStream; Awaited: Boolean): Boolean;
+begin
+  Awaited := Awaited and (StreamAccepted in Stream.Flags) and (Stream.Failure = Success);
+  if Awaited and not LocalReactor^.HasRoom then
+    ReportShortage;
+  Result := Stream.HasStalled(Awaited) and State.Here^.Evicting;
+  Inc(State.Here^.Evictions, Ord(Result));
+end;
+
+procedure ReclaimConnection(Connection: PEventConnection);
+begin
+  if AwaitsClient(Connection^) or not IsDispensable(Connection^) then
+  begin
+    if MustGo(Connection^.Stream^, AwaitsClient(Connection^)) then
+      Connection^.Reset;
+    Exit;
+  end;
+  Inc(State.Here^.IdleCount);
+  if MustGo(Connection^.Stream^, State.Here^.Crowded) then
+    Connection^.Reset;
+end;
+
+{ The streams that are no service's: sockets, and those that have been closed but whose client has not followed. }
+procedure ReclaimStream(var Stream: TStream);
+var
+  Released: Boolean;
+begin
+  Released := StreamReleased in Stream.Flags;
+  if (Released or not (StreamSupervised in Stream.Flags)) and MustGo(Stream, Released or (Stream.Pending > 0)) then
+  begin
+    Stream.Reset;
+    Stream.Notify;
+  end;
+end;
+
+{ An idle connection takes a quarter of a page, and its client may be about to send. So they go only when there are
+  enough to matter. }
+procedure ReclaimFromClients;
+var
+  Own: ^TCoreState;
+begin
+  Own := State.Here;
+  Own^.Evicting := ShortageGoesOn;
+  Own^.IdleCount := 0;
+  VisitConnections(@ReclaimConnection);
+  VisitAllStreams(@ReclaimStream);
+  Own^.Crowded := Own^.IdleCount * CoreTotal > ReservedPages;
+end;
+
+initialization
+  State.Reserve;
+  AddReclaimer(@ReclaimFromClients);
+end.
