@@ -46,7 +46,7 @@ type
     Next: PSandbox;
     { Whom it serves at present, if anybody. }
     Owner: Pointer;
-    { If set, it points to a flag that says whether the routine is looking at memory that other threads may free. }
+    { The owner's flag that says whether the routine is looking at memory that other threads may free. }
     Borrowing: PBoolean;
     { Whether nothing has run in it since it was restored. }
     Fresh: Boolean;
@@ -169,7 +169,7 @@ end;
 
 function TSandbox.MayBePreempted: Boolean;
 begin
-  Result := (FThread = CurrentThread) and ((Borrowing = nil) or not Borrowing^) and HasRoomToPreempt(MemoryUsed);
+  Result := (FThread = CurrentThread) and (Owner <> nil) and not Borrowing^ and HasRoomToPreempt(MemoryUsed);
 end;
 
 procedure PayTurn;

@@ -40,6 +40,7 @@ type
     procedure CheckCore; inline;
     procedure RaiseUnsent(Sent: TResult; Buffer: Pointer; Count: SizeInt);
     function WaitForStream(Deadline: TInstant): Boolean;
+    function WaitForPeer(Deadline: TInstant): Boolean;
     function GetTimeoutMs: Integer;
     procedure SetTimeoutMs(Value: Integer);
     function GetKeepOpen: Boolean;
@@ -140,8 +141,9 @@ type
       from OnReceive to OnClose, come to this instance. }
     function Connect(const Address: string; Port: Word; TimeoutMs: Integer = 10000): TConnection;
     { In the constructor or OnStart: each connection's handlers get a copy of the program as it is when the port
-      opens, which is thrown away after OnClose. A handler that runs for longer than the limit is ended. }
-    procedure IsolateConnections(TimeLimitMs: Integer = 10000);
+      opens, which is thrown away after OnClose. A handler that passes a limit is ended. A memory limit of 0 follows
+      what is free. }
+    procedure IsolateConnections(TimeLimitMs: Integer = 10000; MemoryLimitBytes: Int64 = 0);
     { What StartService was given. All instances share it, and none owns it. }
     property Settings: TObject read FSettings;
     property ConnectionCount: Integer read GetConnectionCount;
@@ -216,7 +218,8 @@ function StartService(ServiceClass: TMicroserviceClass; Port: Word; const Cores:
 
 { Like Service.IsolateConnections, but a copy lasts only until a handler returns and leaves the connection no Data.
   If a handler that has written nothing is ended by force, OnFailure may answer from a fresh copy. }
-procedure IsolateRequests(Service: TMicroservice; TimeLimitMs: Integer; OnFailure: TFailureHandler);
+procedure IsolateRequests(Service: TMicroservice; TimeLimitMs: Integer; OnFailure: TFailureHandler;
+  MemoryLimitBytes: Int64 = 0);
 
 { In the constructor or OnStart, for a protocol that can say "not now". An overloaded guest then still gives the
   service new clients, and may drop its idle ones. The service asks for Admission before each piece of work. }
@@ -349,6 +352,7 @@ begin
   CheckCore;
   CheckNotNegative('The count to peek at', AtLeast, High(SizeInt));
   Result := PChar(PeekInput(@FState, Count, AtLeast));
+  FState.Peeked := Count > 0;
 end;
 
 procedure TConnection.Consume(Count: SizeInt);
@@ -462,6 +466,22 @@ begin
   LeaveKernel;
 end;
 
+{ An isolated handler's time limit leaves out a wait that has a timeout of its own, or in which the peer took bytes. }
+function TConnection.WaitForPeer(Deadline: TInstant): Boolean;
+var
+  Left: TDuration;
+  Before: SizeInt;
+begin
+  Left := TimeLeft;
+  Before := FState.Stream^.Pending;
+  if Deadline <> Never then
+    SetTimeLeft(Never);
+  Result := FState.WaitForStream(Deadline);
+  if (Deadline <> Never) or (FState.Stream^.Pending < Before) then
+    SetTimeLeft(Left);
+  LeaveKernel;
+end;
+
 function TConnection.WaitUntilPending(Limit: SizeInt; TimeoutMs: Integer): Boolean;
 var
   Deadline: TInstant = Never;
@@ -475,7 +495,7 @@ begin
       Deadline := DeadlineAfter(TimeoutMs);
     Before := FState.Stream^.Pending;
     FState.Stream^.NotifyWhenPendingBelow(High(SizeInt));
-    if not WaitForStream(Deadline) then
+    if not WaitForPeer(Deadline) then
       Exit(False);
   end;
   Result := FState.Connected;
@@ -730,9 +750,9 @@ begin
   Result := LocalInstanceOf(Service);
 end;
 
-procedure TMicroservice.IsolateConnections(TimeLimitMs: Integer);
+procedure TMicroservice.IsolateConnections(TimeLimitMs: Integer; MemoryLimitBytes: Int64);
 begin
-  Isolate(IsolatableInstanceOf(Self), TimeLimitMs, nil);
+  Isolate(IsolatableInstanceOf(Self), TimeLimitMs, MemoryLimitBytes, nil);
 end;
 
 procedure TMicroservice.RespondToFailure(Connection: TObject; Ending: TEnding);
@@ -745,11 +765,12 @@ begin
   end;
 end;
 
-procedure IsolateRequests(Service: TMicroservice; TimeLimitMs: Integer; OnFailure: TFailureHandler);
+procedure IsolateRequests(Service: TMicroservice; TimeLimitMs: Integer; OnFailure: TFailureHandler;
+  MemoryLimitBytes: Int64);
 begin
   if not Assigned(OnFailure) then
     RaiseMisuse('IsolateRequests needs a handler for failures');
-  Isolate(IsolatableInstanceOf(Service), TimeLimitMs, @Service.RespondToFailure);
+  Isolate(IsolatableInstanceOf(Service), TimeLimitMs, MemoryLimitBytes, @Service.RespondToFailure);
   Service.FOnFailure := OnFailure;
 end;
 

@@ -59,6 +59,8 @@ type
     Sandbox: PSandbox;
     { Cleared before each turn in a sandbox. }
     HasWritten: Boolean;
+    { The handler may be looking into a packet, which stays only while no other thread runs. }
+    Peeked: Boolean;
     { Raises unless the caller's heap is the one that holds Data and Joined. }
     procedure CheckHeap;
     { Gives up the stream, and frees the TConnection. }

@@ -117,6 +117,7 @@ begin
   if Connection^.Buffered > 0 then
     Count := ConsumeJoined(Connection, Count);
   Connection^.Announced := 0;
+  Connection^.Peeked := False;
   Connection^.Searched := 0;
   Connection^.Stream^.Consume(Count);
 end;

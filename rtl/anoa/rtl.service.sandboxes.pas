@@ -14,8 +14,8 @@ type
   TFailureResponse = procedure(Connection: TObject; Ending: TEnding) of object;
 
 { While the instance starts. With a failure response, each request is isolated; without, each connection. }
-procedure Isolate(Instance: PInstanceState; TimeLimitMs: Integer; RespondToFailure: TFailureResponse;
-  MemoryLimitBytes: Int64 = 0);
+procedure Isolate(Instance: PInstanceState; TimeLimitMs: Integer; MemoryLimitBytes: Int64;
+  RespondToFailure: TFailureResponse);
 
 implementation
 
@@ -178,9 +178,11 @@ begin
       Exit;
     end;
     Sandbox^.Owner := Connection;
+    Sandbox^.Borrowing := @Connection^.Peeked;
     Connection^.Sandbox := Sandbox;
   end;
   Connection^.HasWritten := False;
+  Connection^.Peeked := False;
   Ending := Sandbox^.Run(@ServeInSandbox, Connection);
   if Sandbox^.Owner = nil then
     ReleaseSandbox(Isolation^, Sandbox)
@@ -209,8 +211,8 @@ begin
   CallOnCore(Instance^.Core, @MakeOnItsCore, InLoop);
 end;
 
-procedure Isolate(Instance: PInstanceState; TimeLimitMs: Integer; RespondToFailure: TFailureResponse;
-  MemoryLimitBytes: Int64);
+procedure Isolate(Instance: PInstanceState; TimeLimitMs: Integer; MemoryLimitBytes: Int64;
+  RespondToFailure: TFailureResponse);
 var
   Isolation: PIsolation;
 begin

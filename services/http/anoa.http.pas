@@ -71,8 +71,8 @@ type
     { Lets pages from these origins, separated by commas, call the service. }
     procedure Cors(const Origins: string = '*'; WithCredentials: Boolean = False);
     { Each request runs in a copy of the program as it is at Start or Listen, which is thrown away afterwards.
-      One that runs for longer than the limit gets 503. }
-    procedure IsolateRequests(TimeLimitMs: Integer = 10000);
+      One that passes a limit gets 503. With a memory limit of 0, it may take three quarters of what is free. }
+    procedure IsolateRequests(TimeLimitMs: Integer = 10000; MemoryLimitBytes: Int64 = 0);
     { Serves the port on all cores, and returns. }
     procedure Start(Port: Word);
     { Starts, and returns when a stop was asked for and the requests in flight are answered. }
@@ -221,9 +221,10 @@ begin
   AddCors(FApplication, Origins, WithCredentials);
 end;
 
-procedure THttpServer.IsolateRequests(TimeLimitMs: Integer);
+procedure THttpServer.IsolateRequests(TimeLimitMs: Integer; MemoryLimitBytes: Int64);
 begin
   FApplication.TimeLimitMs := TimeLimitMs;
+  FApplication.MemoryLimitBytes := MemoryLimitBytes;
   FServiceClass := TIsolatedHttpService;
 end;
 

@@ -56,6 +56,7 @@ type
     FirstObserver: TObserver;
     { For an isolated request. }
     TimeLimitMs: Integer;
+    MemoryLimitBytes: Int64;
     constructor Create(SharedLimits: PHttpLimits);
     function AddEndpoint(const Method, Pattern: string; Handler: THttpHandler;
       HandlerMethod: THttpHandlerMethod): TEndpoint;

@@ -276,7 +276,7 @@ begin
   { Made now, these are in the snapshot, and no request has to make them again. }
   FSpareReader := TRequestReader.Create(FApplication.Limits, @FreeMemoryBytes);
   FSpareExchange := THttp1Exchange.Create(FApplication);
-  IsolateRequests(Self, FApplication.TimeLimitMs, @RespondToFailure);
+  IsolateRequests(Self, FApplication.TimeLimitMs, @RespondToFailure, FApplication.MemoryLimitBytes);
 end;
 
 end.
