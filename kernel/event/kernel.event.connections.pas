@@ -29,6 +29,8 @@ type
     { On its way to another service instance. }
     Leaving,
     CloseReported, KeptOpen, FinishReported, InFlight, TimerFired,
+    { Its memory is wanted. }
+    Evicted,
     { Bytes were written whose progress matters. }
     Watched);
   TConnectionFlags = set of TConnectionFlag;
@@ -80,6 +82,8 @@ type
     procedure Watch(Count: SizeInt);
     procedure Close;
     procedure Reset;
+    { Resets it; but a service that sheds load first gets a timeout, to say why it drops half a request. }
+    procedure Evict;
     procedure SetIdleLimit(Limit: TDuration);
     procedure SetDeadline(Instant: TInstant);
     { Starts the silence that QuietLimit measures. }
@@ -324,6 +328,16 @@ begin
   Stream^.Reset;
   Include(Flags, Closing);
   Stream^.Notify;
+end;
+
+procedure TEventConnection.Evict;
+begin
+  if Instance^.Handlers.ShedsLoad and Source.IsIdle and (Stream^.Pending = 0)
+    and (Flags * [InFlight, Evicted] = [InFlight]) then
+    SetDeadline(RecentNow)
+  else
+    Reset;
+  Include(Flags, Evicted);
 end;
 
 function TEventConnection.WaitForStream(Deadline: TInstant): Boolean;

@@ -39,11 +39,11 @@ const
 type
   TCoreState = record
     Evictions: Int64;
-    { Counted during a round, and what the last round made of that. }
-    IdleCount: SizeInt;
+    { Counted during a round, for the next. }
+    IdleCount, StalledCount: SizeInt;
+    { Whether idle connections count as stalled in this round, and how many clients it may still evict. }
     Crowded: Boolean;
-    { For this round. }
-    Evicting: Boolean;
+    Budget: SizeInt;
   end;
 
 var
@@ -145,25 +145,33 @@ end;
 
 { Once a round for each stream. While a client is awaited and the pressure lasts, so do the rounds. }
 function MustGo(var Stream: TStream; Awaited: Boolean): Boolean;
+var
+  Own: ^TCoreState;
 begin
   Awaited := Awaited and (StreamAccepted in Stream.Flags) and (Stream.Failure = Success);
   if Awaited and not LocalReactor^.HasRoom then
     ReportShortage;
-  Result := Stream.HasStalled(Awaited) and State.Here^.Evicting;
-  Inc(State.Here^.Evictions, Ord(Result));
+  if not Stream.HasStalled(Awaited) then
+    Exit(False);
+  Own := State.Here;
+  Inc(Own^.StalledCount);
+  Result := Own^.Budget > 0;
+  Dec(Own^.Budget, Ord(Result));
+  Inc(Own^.Evictions, Ord(Result));
 end;
 
 procedure ReclaimConnection(Connection: PEventConnection);
+var
+  Awaited: Boolean;
 begin
-  if AwaitsClient(Connection^) or not IsDispensable(Connection^) then
+  Awaited := AwaitsClient(Connection^);
+  if not Awaited and IsDispensable(Connection^) then
   begin
-    if MustGo(Connection^.Stream^, AwaitsClient(Connection^)) then
-      Connection^.Reset;
-    Exit;
+    Inc(State.Here^.IdleCount);
+    Awaited := State.Here^.Crowded;
   end;
-  Inc(State.Here^.IdleCount);
-  if MustGo(Connection^.Stream^, State.Here^.Crowded) then
-    Connection^.Reset;
+  if MustGo(Connection^.Stream^, Awaited) then
+    Connection^.Evict;
 end;
 
 { The streams that are no service's: sockets, and those that have been closed but whose client has not followed. }
@@ -179,18 +187,21 @@ begin
   end;
 end;
 
-{ An idle connection takes a quarter of a page, and its client may be about to send. So they go only when there are
-  enough to matter. }
+{ A client that is merely slow looks like one that has stalled, so a round evicts only a quarter of them. An idle
+  connection takes a quarter of a page and may be about to send, so those go only when there are enough to matter. }
 procedure ReclaimFromClients;
 var
   Own: ^TCoreState;
 begin
   Own := State.Here;
-  Own^.Evicting := ShortageGoesOn;
+  Own^.Budget := 0;
+  if ShortageGoesOn then
+    Own^.Budget := 1 + Own^.StalledCount div 4;
+  Own^.Crowded := Own^.IdleCount * CoreTotal > ReservedPages;
   Own^.IdleCount := 0;
+  Own^.StalledCount := 0;
   VisitConnections(@ReclaimConnection);
   VisitAllStreams(@ReclaimStream);
-  Own^.Crowded := Own^.IdleCount * CoreTotal > ReservedPages;
 end;
 
 initialization

@@ -79,6 +79,8 @@ type
     { False once either side has closed or reset it. A peer that has only finished sending is still connected. }
     function Connected: Boolean;
     function PeerFinished: Boolean;
+    { Whether it has stalled while the guest was overloaded. That ends it, at the latest after an early OnTimeout. }
+    function Evicted: Boolean;
     function RemoteAddress: string;
     function RemotePort: Cardinal;
     { Whether so much is pending that OnReceive is held back. }
@@ -440,6 +442,12 @@ function TConnection.PeerFinished: Boolean;
 begin
   CheckCore;
   Result := TStreamFlag.PeerFinished in FState.Stream^.Flags;
+end;
+
+function TConnection.Evicted: Boolean;
+begin
+  CheckCore;
+  Result := TConnectionFlag.Evicted in FState.Flags;
 end;
 
 function TConnection.RemoteAddress: string;

@@ -249,6 +249,8 @@ procedure THttpService.OnTimeout(Connection: TConnection);
 begin
   if Connection.Pending > 0 then
     Connection.Abort
+  else if Connection.Evicted then
+    Refuse(Connection, @Overloaded)
   else if Connection.Data <> nil then
     Refuse(Connection, @TooSlow)
   else if IsSurplus(Connection) then
