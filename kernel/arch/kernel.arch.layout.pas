@@ -12,6 +12,7 @@
     $FFFF888000000000      the direct map: all RAM and devices, on 2 MiB pages. Kernel pages and objects live here.
     $FFFF890000000000      devices whose addresses are too high for the direct map
     $FFFFA00000000000      the stacks of traps and kernel threads: 1 TiB for each core
+    $FFFFE00000000000      mirrors: ranges in which every page is the same one
     $FFFFFFFFC0100000      the image, loaded at 1 MiB: all code, and the kernel's constants and data
 
   The code reaches the globals by 32-bit offsets, which wrap around from the top of the addresses to the bottom. }
@@ -43,6 +44,8 @@ const
   HighDevicesStart = QWord($FFFF890000000000);
   KernelStacksStart = QWord($FFFFA00000000000);
   KernelStacksEnd = QWord($FFFFE00000000000);
+  MirrorsStart = KernelStacksEnd;
+  MirrorsSize = QWord(31 * TiB);
   { boot.s and image.ld know it too. }
   ImageBase = QWord($FFFFFFFFC0000000);
 

@@ -16,6 +16,9 @@ procedure MapRam(Start, Finish: QWord);
 function MapDevice(Physical, Size: QWord): Pointer;
 { Gives a range its entries in the root table, before any other address space copies them. }
 function ReserveRange(Start, Size: PtrUInt): Boolean;
+{ A read-only range in which every page is one copy of Contents. It too comes before any other address space. Nil if
+  memory or addresses have run out. }
+function MapMirror(const Contents; Size: PtrUInt): Pointer;
 
 implementation
 
@@ -25,6 +28,7 @@ uses
 var
   RootTable: TPageTable; external name 'anoa_root_table';
   HighDevicesEnd: PtrUInt = HighDevicesStart;
+  MirroredBytes: PtrUInt;
 
 function KernelRoot: PPageTable;
 begin
@@ -104,6 +108,33 @@ begin
   while (Offset < Size) and (MakeEntry(@RootTable, Start + Offset, GigabyteLevel) <> nil) do
     Inc(Offset, ReachOf(RootLevel));
   Result := Offset >= Size;
+end;
+
+{ All entries of a table lead to the same table below, so a range of any size takes one page for each level. }
+function MapMirror(const Contents; Size: PtrUInt): Pointer;
+var
+  Page: PByte;
+  Level: TTableLevel;
+  Finish: PtrUInt;
+begin
+  Page := nil;
+  if Size <= MirrorsSize - MirroredBytes then
+    Page := AllocateContiguous(Ord(RootLevel) + 1);
+  if Page = nil then
+    Exit(nil);
+  Move(Contents, Page^, PageSize);
+  for Level := PageLevel to GigabyteLevel do
+  begin
+    FillQWord(Page[PageSize], EntriesPerTable, PhysicalAddress(Page) or EntryPresent);
+    Inc(Page, PageSize);
+  end;
+  Result := Pointer(MirrorsStart + MirroredBytes);
+  Finish := MirroredBytes + Size;
+  repeat
+    EntryIn(@RootTable, RootLevel, MirrorsStart + MirroredBytes)^ :=
+      PhysicalAddress(Page) or EntryPresent or EntryNoExecute;
+    Inc(MirroredBytes, ReachOf(RootLevel));
+  until MirroredBytes >= Finish;
 end;
 
 end.

@@ -48,6 +48,9 @@ function MemoryIsShort: Boolean;
 { After refusing work because clients have used something up: those that have stalled are dropped. }
 procedure ReportShortage;
 function CoreUsage(Core: Integer): TCoreUsage;
+{ A read-only range of that size, in which every 4 KiB are a copy of Page. It takes 16 KiB of memory, and so gives a
+  library addresses that it need never use twice. For a unit's initialization. }
+function MirrorPage(const Page; Bytes: QWord): Pointer;
 
 { In an except block: writes the exception's class, message and backtrace to standard error. }
 procedure ReportException(const Context: string);
@@ -60,7 +63,8 @@ implementation
 
 uses
   SysUtils, Kernel.Arch.Clock, Kernel.Base.Cores, Kernel.Base.Sizes, Kernel.Console, Kernel.Mem.Heap,
-  Kernel.Mem.Objects, Kernel.Mem.Pages, Kernel.Mem.Pressure, Kernel.Process, Kernel.Sched.Loop, Rtl.Faults;
+  Kernel.Mem.KernelMap, Kernel.Mem.Objects, Kernel.Mem.Pages, Kernel.Mem.Pressure, Kernel.Process,
+  Kernel.Sched.Loop, Rtl.Faults;
 
 {$implicitexceptions off}
 
@@ -160,6 +164,14 @@ begin
   Result.FreeBytes := FreePagesOn(Core) * PageSize;
   Result.HeapBytes := HeapBytesOn(Core);
   Result.BusyNs := BusyTimeOn(Core);
+end;
+
+function MirrorPage(const Page; Bytes: QWord): Pointer;
+begin
+  Forbid('MirrorPage');
+  Result := MapMirror(Page, Bytes);
+  if Result = nil then
+    OutOfMemoryError;
 end;
 
 procedure ReportException(const Context: string);

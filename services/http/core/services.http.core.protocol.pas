@@ -26,9 +26,13 @@ type
   end;
 
   TBodyReader = class abstract(TPerRequestObject)
+  strict protected
+    FBodyBytes: SizeInt;
   public
     { The next piece of the body, or False at its end. It may wait, and raise EHttpError. }
     function Read(out Piece: string): Boolean; virtual; abstract;
+    { How much of the body has arrived. }
+    property BodyBytes: SizeInt read FBodyBytes;
   end;
 
   { The Content-Type of a response that has no field for it. }

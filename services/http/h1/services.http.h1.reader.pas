@@ -31,7 +31,6 @@ type
     FHead: TRequestHead;
     FChunks: TChunkParser;
     FBody: string;
-    FBodyBytes: SizeInt;
     { This reader's part of HeldBytes. }
     FCharged: SizeInt;
     function Resize(Capacity: SizeInt): Boolean;
@@ -56,7 +55,6 @@ type
     property State: TReaderState read FState;
     property Parser: THeadParser read FParser;
     property HeadBytes: SizeInt read FText.Count;
-    property BodyBytes: SizeInt read FBodyBytes;
   end;
 
 implementation
