@@ -142,6 +142,8 @@ begin
       Exit;
     end;
     FResponse.Output^.Head.Fields.ForgetContent;
+    if Status = ServiceUnavailable then
+      FResponse.Header('Retry-After', '1');
     if Intended then
       FResponse.Status(EHttpError(Failure).Status).Send(EHttpError(Failure).Message)
     else
