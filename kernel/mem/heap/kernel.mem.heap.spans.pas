@@ -92,7 +92,9 @@ begin
   Inc(Pages, Pages div EntriesPerTable + 2);
   if not MemoryIsShort then
     Allowance := None;
-  if (Allowance = None) or (Bytes > PageSize) then
+  if Bytes > RoundUp(SlabHeaderSize + LargestSmallBlock, PageSize) then
+    Result := MayClaim(ForLargeBlock, Pages)
+  else if (Allowance = None) or (Bytes > PageSize) then
     Result := MayClaim(ForProgram, Pages)
   else
     Result := (Allowance = All) or MayClaim(ForKernel, Pages);
