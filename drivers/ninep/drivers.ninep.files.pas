@@ -64,7 +64,8 @@ function GetQid(var Reply: TNinePMessage): TQid;
 implementation
 
 uses
-  Kernel.Arch.Clock, Kernel.Arch.Layout, Kernel.Base.Sizes, Kernel.Mem.Objects, Kernel.Mem.Pages, Kernel.Mem.Vm.Access;
+  Kernel.Arch.Clock, Kernel.Arch.Layout, Kernel.Base.Sizes, Kernel.Mem.Objects, Kernel.Mem.Pages, Kernel.Mem.Pressure,
+  Kernel.Mem.Vm.Access;
 
 const
   { A text file reads 256 bytes at a time. }
