@@ -33,32 +33,63 @@ begin
     raise EHttpError.Create(400, '"done" must be true or false');
 end;
 
+procedure ExplainFullDisk(Request: THttpRequest; Response: THttpResponse; Next: THttpNext);
+begin
+  try
+    Next;
+  except
+    on Error: EWriteError do
+      Response.Status(507).Send('The change could not be saved: ' + Error.Message);
+  end;
+end;
+
 procedure ShowPage(Request: THttpRequest; Response: THttpResponse);
 begin
   Response.Header('Content-Type', 'text/html; charset=utf-8').Send(Page);
 end;
 
+{ A few at a time: the list may be too long to copy, and a slow client must not keep others from it.
+  After Flush, SendJson adds to the body. }
 procedure ListTodos(Request: THttpRequest; Response: THttpResponse);
+const
+  Few = 32;
+var
+  Items: TItems;
+  Item: TItem;
+  Separator: string = '';
 begin
-  Response.SendJson(Store.All);
+  Items := Store.After(Low(Int64), Few);
+  Response.Header('Content-Type', 'application/json').Write('[');
+  Response.Flush;
+  while Items <> nil do
+  begin
+    for Item in Items do
+    begin
+      Response.Write(Separator);
+      Response.SendJson(Item.ToJson);
+      Separator := ',';
+    end;
+    Items := Store.After(Items[High(Items)].Id, Few);
+  end;
+  Response.Write(']');
 end;
 
 procedure ShowTodo(Request: THttpRequest; Response: THttpResponse);
 begin
-  Response.SendJson(Store.Get(IdOf(Request)));
+  Response.SendJson(Store.Get(IdOf(Request)).ToJson);
 end;
 
 procedure AddTodo(Request: THttpRequest; Response: THttpResponse);
 var
-  Added: TJSONObject;
+  Added: TItem;
 begin
   Added := Store.Add(ChangesOf(Request, True));
-  Response.Status(201).Header('Location', '/todos/' + Added.Strings['id']).SendJson(Added);
+  Response.Status(201).Header('Location', '/todos/' + IntToStr(Added.Id)).SendJson(Added.ToJson);
 end;
 
 procedure ChangeTodo(Request: THttpRequest; Response: THttpResponse);
 begin
-  Response.SendJson(Store.Change(IdOf(Request), ChangesOf(Request, False)));
+  Response.SendJson(Store.Change(IdOf(Request), ChangesOf(Request, False)).ToJson);
 end;
 
 procedure DeleteTodo(Request: THttpRequest; Response: THttpResponse);
@@ -76,12 +107,13 @@ begin
   try
     Store := TTodoStore.Create(DataFolder);
   except
-    on Error: EStreamError do
+    on Error: Exception do
     begin
       WriteLn(StdErr, Error.Message);
       Halt(1);
     end;
   end;
+  Http.Use(@ExplainFullDisk);
   Http.Get('/', @ShowPage);
   Http.Get('/todos', @ListTodos);
   Http.Post('/todos', @AddTodo);

@@ -1,5 +1,12 @@
-{ A file of JSON objects, one a line, that a crash cannot damage. A line is on the disk before Append returns, and a
-  line that a crash has cut short was never promised to anybody. }
+{ State that is kept as a file of changes. A change counts once it is on the disk, and starting writes nothing.
+
+  Two guests may share the file, as during a deploy, although they cannot lock it. They take turns instead. Each reads
+  up to the end, appends its line with the number of the next turn, and reads again. The first line with that number
+  counts, for every reader. A guest whose line came second thinks again. Nobody waits for anybody, so a guest may
+  stall or die at any moment.
+
+  Compacting is a turn too. The guest writes the state to a new file, and then appends a seal that names it. Whoever
+  reads the seal renames that file over the journal, which can succeed only once. }
 unit TodoJournal;
 
 {$mode objfpc}{$H+}
@@ -7,161 +14,207 @@ unit TodoJournal;
 interface
 
 uses
-  Classes, fpjson;
+  fpjson, TodoLines;
 
 type
-  TLineHandler = procedure(Line: TJSONObject) of object;
-
-  TJournal = class
+  TJournal = class abstract
   strict private
     FPath: string;
-    FFile: TFileStream;
-    FLineCount: Integer;
+    FFile: TLineFile;
+    { Tells this guest's lines from another's. }
+    FWriter: Int64;
+    FTurn: Int64;
+    FWonTurn: Boolean;
+    { The files that the last seal named, and the last that this guest has acted on. }
+    FSuccessor, FFollowed: string;
+    FLineCount, FTurnsBeforeCompacting: Integer;
+    function SuccessorOf(Turn, Writer: Int64): string;
+    function ForNextTurn(Line: TJSONObject): string;
+    procedure Take(Line: TJSONObject; Appended: Boolean);
+    procedure RemoveLeftovers;
+    procedure WriteSuccessor;
+  protected
+    { The state is empty before the first line, and changes only through Apply. }
+    procedure Clear; virtual; abstract;
+    procedure Apply(Line: TJSONObject); virtual; abstract;
+    { The fewest lines that give the present state. The journal frees them. }
+    function StateLineCount: Integer; virtual; abstract;
+    function StateLine(Index: Integer): TJSONObject; virtual; abstract;
+
+    { Applies what others have written meanwhile. }
+    procedure CatchUp;
+    { After CatchUp: saves the line, applies it and frees it. False if another guest took the turn. }
+    function TryAppend(Line: TJSONObject): Boolean;
+    procedure CompactIfDue;
   public
     constructor Create(const Path: string);
-    { Shows the handler each line, if there is a file. EReadError names the line that could not be taken. }
-    procedure Load(Handler: TLineHandler);
-    { Puts these lines in place of the old, all or none. It must come before the first Append. }
-    procedure Replace(Lines: TJSONArray);
-    procedure Append(Line: TJSONObject);
-    property LineCount: Integer read FLineCount;
   end;
 
 implementation
 
 uses
-  BaseUnix, SysUtils, jsonparser, jsonscanner, Anoa.Json;
-
-procedure WriteDurably(Stream: TFileStream; const Text: RawByteString);
-begin
-  Stream.WriteBuffer(PChar(Text)^, Length(Text));
-  if not FileFlush(Stream.Handle) then
-    RaiseLastOSError;
-end;
+  BaseUnix, Classes, SysUtils;
 
 constructor TJournal.Create(const Path: string);
+var
+  Unique: TGuid;
 begin
   FPath := Path;
+  CreateGUID(Unique);
+  FWriter := Int64(Unique.D1) shl 16 + Unique.D2;
+  CatchUp;
 end;
 
-{ A person may have saved the file, with a byte-order mark and any kind of line break. }
-function LinesOf(const Path: string): TStringArray;
-const
-  ByteOrderMark = #$EF#$BB#$BF;
-var
-  Source: TStringStream;
-  Text: string;
+function TJournal.SuccessorOf(Turn, Writer: Int64): string;
 begin
-  Source := TStringStream.Create('', CP_UTF8);
-  try
-    Source.LoadFromFile(Path);
-    SetString(Text, PChar(Source.Memory), Source.Size);
-  finally
-    Source.Free;
-  end;
-  if Text.StartsWith(ByteOrderMark) then
-    Delete(Text, 1, Length(ByteOrderMark));
-  Result := Text.Replace(#13#10, #10).Replace(#13, #10).Split([#10]);
+  Result := Format('%s.%d-%d.new', [FPath, Turn, Writer]);
 end;
 
-{ GetJSON alone would drop what follows the first value, and the next Replace would lose it for good. }
-function IsOneValue(const Text: string): Boolean;
-var
-  Parser: TJSONParser;
+{ Frees the line. }
+function TJournal.ForNextTurn(Line: TJSONObject): string;
 begin
-  Parser := TJSONParser.Create(Text, [joUTF8, joStrict]);
   try
-    Parser.Parse.Free;
-    Result := True;
-  except
-    Result := False;
-  end;
-  Parser.Free;
-end;
-
-procedure TakeLine(const Text: string; Handler: TLineHandler);
-var
-  Line: TJSONData;
-begin
-  if string(UnicodeString(Text)) <> Text then
-    raise EReadError.Create('it is not in UTF-8');
-  if not IsOneValue(Text) or not Text.StartsWith('{') then
-    raise EReadError.Create('it is not one JSON object');
-  Line := GetJSON(Text);
-  try
-    Handler(TJSONObject(Line));
+    Line.Add('turn', FTurn + 1);
+    Line.Add('by', FWriter);
+    Result := AppendMark + Line.AsJSON + #10;
   finally
     Line.Free;
   end;
 end;
 
-procedure TJournal.Load(Handler: TLineHandler);
+{ A line that no guest appended for a turn always counts: a part of a compacted file, or one that a person wrote. }
+procedure TJournal.Take(Line: TJSONObject; Appended: Boolean);
 var
-  Lines: TStringArray;
-  Index: Integer;
+  Turn, Writer: Int64;
+  HasTurn: Boolean;
 begin
-  if not FileExists(FPath) then
-    Exit;
-  Lines := LinesOf(FPath);
-  for Index := 0 to High(Lines) do
-    try
-      if Trim(Lines[Index]) = '' then
-        Continue;
-      { Only the last line can be one that a crash cut short, and only Append writes such a line. }
-      if (Index = High(Lines)) and (Index > 0) and not IsOneValue(Lines[Index]) then
-        WriteLn(StdErr, 'The unfinished last line of ', FPath, ' is dropped: ', Lines[Index])
-      else
-        TakeLine(Trim(Lines[Index]), Handler);
-    except
-      on Error: Exception do
-        raise EReadError.CreateFmt('Line %d of %s cannot be read: %s', [Index + 1, FPath, Error.Message]);
-    end;
-end;
-
-procedure TJournal.Replace(Lines: TJSONArray);
-var
-  Fresh: TFileStream;
-  Text: TStringList;
-  Line: TJSONEnum;
-  Folder: THandle;
-begin
-  Text := nil;
-  Fresh := TFileStream.Create(FPath + '.new', fmCreate);
-  try
-    Text := TStringList.Create;
-    for Line in Lines do
-      Text.Add(Line.Value.AsJSON);
-    WriteDurably(Fresh, Text.Text);
-    if not RenameFile(FPath + '.new', FPath) then
-      RaiseLastOSError;
-    FFile.Free;
-    FFile := Fresh;
-    Fresh := nil;
-  finally
-    Fresh.Free;
-    Text.Free;
-  end;
-  FLineCount := Lines.Count;
-  { The new name is part of the folder, which needs a flush of its own. }
-  Folder := FpOpen(PChar(ExtractFileDir(FPath)), O_RDONLY, 0);
-  FileFlush(Folder);
-  FileClose(Folder);
-end;
-
-procedure TJournal.Append(Line: TJSONObject);
-var
-  Before: Int64;
-begin
-  Before := FFile.Position;
-  try
-    WriteDurably(FFile, Line.AsJSON + #10);
-  except
-    { On a full disk, half a line must not stay in front of the next. }
-    FFile.Position := Before;
-    FFile.Size := Before;
-    raise;
+  Turn := Line.Get('turn', Int64(0));
+  Writer := Line.Get('by', Int64(0));
+  HasTurn := Appended and (Turn > 0);
+  if HasTurn and (Turn <= FTurn) then
+    WriteLn(StdErr, 'Line ', FFile.LineNumber, ' of ', FPath, ' came too late for its turn, and does not count')
+  else if Line.Get('sealed', False) then
+    FSuccessor := SuccessorOf(Turn, Writer)
+  else
+    Apply(Line);
+  if HasTurn and (Turn > FTurn) then
+  begin
+    FTurn := Turn;
+    FWonTurn := FWonTurn or (Writer = FWriter);
   end;
   Inc(FLineCount);
+end;
+
+procedure TJournal.CatchUp;
+begin
+  repeat
+    if FFile = nil then
+    begin
+      Clear;
+      FTurn := 0;
+      FLineCount := 0;
+      FFile := TLineFile.Create(FPath);
+    end;
+    FFile.ReadNew(@Take);
+    if (FSuccessor = FFollowed) and FFile.HasItsName then
+      Exit;
+    { If it is gone, another guest has renamed it, or has removed it and the old file stays in use. }
+    if (FSuccessor <> FFollowed) and not RenameFile(FSuccessor, FPath) and (GetLastOSError <> ESysENOENT) then
+      RaiseLastOSError;
+    FFollowed := FSuccessor;
+    FreeAndNil(FFile);
+  until False;
+end;
+
+function TJournal.TryAppend(Line: TJSONObject): Boolean;
+var
+  Turn: Int64;
+  Failure: string = 'something else has changed the file';
+  HasItsName: Boolean;
+begin
+  Turn := FTurn + 1;
+  FWonTurn := False;
+  try
+    FFile.Add(ForNextTurn(Line));
+  except
+    { The file decides: a line that lacks only its line break counts. }
+    on Error: EWriteError do
+      Failure := Error.Message;
+  end;
+  FFile.Flush;
+  HasItsName := FFile.HasItsName;
+  FFile.ReadNew(@Take);
+  if (FTurn < Turn) or (not HasItsName and (FSuccessor = FFollowed)) then
+    raise EWriteError.Create(Failure);
+  Result := FWonTurn;
+end;
+
+{ Of guests that died while they compacted. If one still lives, its attempt merely comes to nothing. }
+procedure TJournal.RemoveLeftovers;
+var
+  Found: TSearchRec;
+begin
+  if FindFirst(FPath + '.*-*.new', faAnyFile, Found) = 0 then
+    repeat
+      DeleteFile(ExtractFilePath(FPath) + Found.Name);
+    until FindNext(Found) <> 0;
+  FindClose(Found);
+end;
+
+procedure TJournal.WriteSuccessor;
+var
+  Successor: TLineFile;
+  Text: string;
+  Index: Integer;
+  Line: TJSONObject;
+begin
+  Successor := TLineFile.Create(SuccessorOf(FTurn + 1, FWriter));
+  try
+    Text := ForNextTurn(StateLine(0));
+    for Index := 1 to StateLineCount - 1 do
+    begin
+      if Length(Text) > MaxLineBytes then
+      begin
+        Successor.Add(Text);
+        Text := '';
+      end;
+      Line := StateLine(Index);
+      try
+        Text := Text + Line.AsJSON + #10;
+      finally
+        Line.Free;
+      end;
+    end;
+    Successor.Add(Text);
+    Successor.Flush;
+  finally
+    Successor.Free;
+  end;
+end;
+
+{ Without room for a second file the journal just grows on. }
+procedure TJournal.CompactIfDue;
+const
+  Slack = 100;
+var
+  Successor: string;
+begin
+  if FTurnsBeforeCompacting > 0 then
+    Dec(FTurnsBeforeCompacting);
+  if (FTurnsBeforeCompacting > 0) or (FLineCount <= 2 * StateLineCount + Slack) then
+    Exit;
+  FTurnsBeforeCompacting := Slack;
+  Successor := SuccessorOf(FTurn + 1, FWriter);
+  try
+    RemoveLeftovers;
+    WriteSuccessor;
+    TryAppend(TJSONObject.Create(['sealed', True]));
+  except
+    on Error: Exception do
+      WriteLn(StdErr, FPath, ' is not compacted this time: ', Error.Message);
+  end;
+  CatchUp;
+  DeleteFile(Successor);
 end;
 
 end.

@@ -4,7 +4,7 @@
   was after a change, or an id and "deleted". }
 unit TodoStore;
 
-{$mode objfpc}{$H+}
+{$mode objfpc}{$H+}{$modeswitch advancedrecords}
 
 interface
 
@@ -12,69 +12,63 @@ uses
   fpjson, SyncObjs, TodoJournal;
 
 type
-  { The caller owns every result. An unknown id raises EHttpError with 404. }
-  TTodoStore = class
+  TItem = record
+    Id: Int64;
+    Title: string;
+    Done: Boolean;
+    function ToJson: TJSONObject;
+  end;
+  TItems = array of TItem;
+
+  { An unknown id raises EHttpError with 404, and a full list with 409. A full disk raises EWriteError. }
+  TTodoStore = class(TJournal)
+  strict private type
+    TAction = (Adding, Changing, Deleting);
   strict private
     FLock: TCriticalSection;
-    FJournal: TJournal;
     { In the order of their ids. }
-    FItems: TJSONArray;
-    FLastId: Int64;
+    FItems: TItems;
+    FLastId, FBytes: Int64;
     FVersionSeen: Boolean;
-    procedure Restore(Line: TJSONObject);
     function Find(Id: Int64; out Index: Integer): Boolean;
-    function Item(Id: Int64): TJSONObject;
-    procedure Apply(Line: TJSONObject);
-    procedure Compact;
-    function Commit(Line: TJSONObject): TJSONObject;
+    function Existing(Id: Int64): TItem;
+    function Planned(Action: TAction; Id: Int64; Values: TJSONObject): TItem;
+    function Commit(Action: TAction; Id: Int64; Values: TJSONObject): TItem;
+  protected
+    procedure Clear; override;
+    procedure Apply(Line: TJSONObject); override;
+    function StateLineCount: Integer; override;
+    function StateLine(Index: Integer): TJSONObject; override;
   public
     constructor Create(const Folder: string);
-    function All: TJSONData;
-    function Get(Id: Int64): TJSONData;
-    function Add(Values: TJSONObject): TJSONObject;
-    function Change(Id: Int64; Values: TJSONObject): TJSONObject;
+    { The first Count items with a higher id. }
+    function After(Id: Int64; Count: Integer): TItems;
+    function Get(Id: Int64): TItem;
+    function Add(Values: TJSONObject): TItem;
+    function Change(Id: Int64; Values: TJSONObject): TItem;
     procedure Delete(Id: Int64);
   end;
 
 implementation
 
 uses
-  Classes, SysUtils, Anoa.Http;
+  Classes, SysUtils, Anoa.Guest, Anoa.Http, Anoa.Json;
 
 const
   FormatVersion = 1;
   MaxItems = 10000;
+  { What an item takes in memory beside its title. }
+  ItemBytes = 64;
 
-function MakeItem(Id: Int64; Values: TJSONObject; const Title: TJSONStringType; Done: Boolean): TJSONObject;
+function TItem.ToJson: TJSONObject;
 begin
-  Result := TJSONObject.Create(['id', Id]);
-  Result.Add('title', Values.Get('title', Title));
-  Result.Add('done', Values.Get('done', Done));
+  Result := TJSONObject.Create(['id', Id, 'title', Title, 'done', Done]);
 end;
 
 constructor TTodoStore.Create(const Folder: string);
 begin
   FLock := TCriticalSection.Create;
-  FItems := TJSONArray.Create;
-  FJournal := TJournal.Create(Folder + '/todos.jsonl');
-  FJournal.Load(@Restore);
-  Compact;
-end;
-
-procedure TTodoStore.Restore(Line: TJSONObject);
-begin
-  if not FVersionSeen then
-  begin
-    if Line.Get('version', 0) <> FormatVersion then
-      raise EReadError.CreateFmt('the file is not of version %d', [FormatVersion]);
-    FLastId := Line.Int64s['lastId'];
-    FVersionSeen := True;
-  end
-  else if (Line.Find('id', jtNumber) <> nil) and (Line.Get('deleted', False) or
-    ((Line.Find('title', jtString) <> nil) and (Line.Find('done', jtBoolean) <> nil))) then
-    Apply(Line)
-  else
-    raise EReadError.Create('an item needs a number "id", a text "title", and "done" as true or false');
+  inherited Create(Folder + '/todos.jsonl');
 end;
 
 { Without that id, Index is where it belongs. }
@@ -83,117 +77,178 @@ var
   Limit, Middle: Integer;
 begin
   Index := 0;
-  Limit := FItems.Count;
+  Limit := Length(FItems);
   while Index < Limit do
   begin
     Middle := (Index + Limit) div 2;
-    if FItems.Objects[Middle].Int64s['id'] < Id then
+    if FItems[Middle].Id < Id then
       Index := Middle + 1
     else
       Limit := Middle;
   end;
-  Result := (Index < FItems.Count) and (FItems.Objects[Index].Int64s['id'] = Id);
+  Result := (Index < Length(FItems)) and (FItems[Index].Id = Id);
 end;
 
-function TTodoStore.Item(Id: Int64): TJSONObject;
+function TTodoStore.Existing(Id: Int64): TItem;
 var
   Index: Integer;
 begin
   if not Find(Id, Index) then
     raise EHttpError.Create(404, 'There is no such item');
-  Result := FItems.Objects[Index];
+  Result := FItems[Index];
+end;
+
+procedure TTodoStore.Clear;
+begin
+  FItems := nil;
+  FLastId := 0;
+  FBytes := 0;
+  FVersionSeen := False;
+end;
+
+function ItemOf(Line: TJSONObject): TItem;
+begin
+  if not (Line.Find('id') is TJSONNumber) or (TJSONNumber(Line['id']).NumberType = ntFloat) or
+    not (Line.Get('deleted', False) or ((Line.Find('title') is TJSONString) and (Line.Find('done') is TJSONBoolean)))
+  then
+    raise EReadError.Create('an item needs a whole number "id", a text "title", and "done" as true or false');
+  Result.Id := Line.Int64s['id'];
+  Result.Title := Line.Get('title', '');
+  Result.Done := Line.Get('done', False);
 end;
 
 procedure TTodoStore.Apply(Line: TJSONObject);
 var
+  Item: TItem;
   Index: Integer;
 begin
-  if Find(Line.Int64s['id'], Index) then
-    FItems.Delete(Index);
-  if not Line.Get('deleted', False) then
-    FItems.Insert(Index, Line.Clone);
-  if Line.Int64s['id'] > FLastId then
-    FLastId := Line.Int64s['id'];
+  if not FVersionSeen then
+  begin
+    if Line.Get('version', 0) <> FormatVersion then
+      raise EReadError.CreateFmt('the file is not of version %d', [FormatVersion]);
+    FLastId := Line.Int64s['lastId'];
+    FVersionSeen := True;
+    Exit;
+  end;
+  Item := ItemOf(Line);
+  if Find(Item.Id, Index) then
+    Dec(FBytes, ItemBytes + Length(FItems[Index].Title))
+  else
+    Insert(Item, FItems, Index);
+  if Line.Get('deleted', False) then
+    System.Delete(FItems, Index, 1)
+  else
+  begin
+    FItems[Index] := Item;
+    Inc(FBytes, ItemBytes + Length(Item.Title));
+  end;
+  if Item.Id > FLastId then
+    FLastId := Item.Id;
 end;
 
-procedure TTodoStore.Compact;
+function TTodoStore.StateLineCount: Integer;
+begin
+  Result := 1 + Length(FItems);
+end;
+
+function TTodoStore.StateLine(Index: Integer): TJSONObject;
+begin
+  if Index = 0 then
+    Result := TJSONObject.Create(['version', FormatVersion, 'lastId', FLastId])
+  else
+    Result := FItems[Index - 1].ToJson;
+end;
+
+{ The item as it will be. The list may take a quarter of the memory, so there is always enough to load it again. }
+function TTodoStore.Planned(Action: TAction; Id: Int64; Values: TJSONObject): TItem;
 var
-  Lines: TJSONArray;
+  Growth: Int64;
 begin
-  Lines := TJSONArray(FItems.Clone);
-  try
-    Lines.Insert(0, TJSONObject.Create(['version', FormatVersion, 'lastId', FLastId]));
-    FJournal.Replace(Lines);
-  finally
-    Lines.Free;
+  if Action = Deleting then
+    Exit(Existing(Id));
+  if Action = Changing then
+  begin
+    Result := Existing(Id);
+    Growth := -Length(Result.Title);
+  end
+  else
+  begin
+    Result := Default(TItem);
+    Result.Id := FLastId + 1;
+    Growth := ItemBytes;
   end;
+  if Values.Find('title') <> nil then
+    Result.Title := Values.Strings['title'];
+  Result.Done := Values.Get('done', Result.Done);
+  Inc(Growth, Length(Result.Title));
+  if (Action = Adding) and (Length(FItems) >= MaxItems) then
+    raise EHttpError.Create(409, Format('The list is full with %d items', [MaxItems]));
+  if (Growth > 0) and (FBytes + Growth > TotalMemoryBytes div 4) then
+    raise EHttpError.Create(409, 'The list is full: it takes a quarter of the guest''s memory');
 end;
 
-{ To the disk first: what a client has seen must survive a crash. }
-function TTodoStore.Commit(Line: TJSONObject): TJSONObject;
-begin
-  try
-    if FJournal.LineCount > 2 * FItems.Count + 100 then
-      Compact;
-    FJournal.Append(Line);
-    Apply(Line);
-  except
-    Line.Free;
-    raise;
-  end;
-  Result := Line;
-end;
-
-function TTodoStore.All: TJSONData;
+{ If another guest takes the turn, the change is planned again on what that one wrote. }
+function TTodoStore.Commit(Action: TAction; Id: Int64; Values: TJSONObject): TItem;
+var
+  Saved: Boolean = False;
 begin
   FLock.Acquire;
   try
-    Result := FItems.Clone;
+    repeat
+      CatchUp;
+      CompactIfDue;
+      Result := Planned(Action, Id, Values);
+      if not FVersionSeen then
+        TryAppend(StateLine(0))
+      else if Action = Deleting then
+        Saved := TryAppend(TJSONObject.Create(['id', Id, 'deleted', True]))
+      else
+        Saved := TryAppend(Result.ToJson);
+    until Saved;
   finally
     FLock.Release;
   end;
 end;
 
-function TTodoStore.Get(Id: Int64): TJSONData;
+function TTodoStore.After(Id: Int64; Count: Integer): TItems;
+var
+  Index: Integer;
 begin
   FLock.Acquire;
   try
-    Result := Item(Id).Clone;
+    CatchUp;
+    if Find(Id, Index) then
+      Inc(Index);
+    Result := Copy(FItems, Index, Count);
   finally
     FLock.Release;
   end;
 end;
 
-function TTodoStore.Add(Values: TJSONObject): TJSONObject;
+function TTodoStore.Get(Id: Int64): TItem;
 begin
   FLock.Acquire;
   try
-    if FItems.Count >= MaxItems then
-      raise EHttpError.Create(409, Format('The list is full with %d items', [MaxItems]));
-    Result := Commit(MakeItem(FLastId + 1, Values, '', False));
+    CatchUp;
+    Result := Existing(Id);
   finally
     FLock.Release;
   end;
 end;
 
-function TTodoStore.Change(Id: Int64; Values: TJSONObject): TJSONObject;
+function TTodoStore.Add(Values: TJSONObject): TItem;
 begin
-  FLock.Acquire;
-  try
-    Result := Commit(MakeItem(Id, Values, Item(Id).Strings['title'], Item(Id).Booleans['done']));
-  finally
-    FLock.Release;
-  end;
+  Result := Commit(Adding, 0, Values);
+end;
+
+function TTodoStore.Change(Id: Int64; Values: TJSONObject): TItem;
+begin
+  Result := Commit(Changing, Id, Values);
 end;
 
 procedure TTodoStore.Delete(Id: Int64);
 begin
-  FLock.Acquire;
-  try
-    Commit(TJSONObject.Create(['id', Item(Id).Int64s['id'], 'deleted', True])).Free;
-  finally
-    FLock.Release;
-  end;
+  Commit(Deleting, Id, nil);
 end;
 
 end.
