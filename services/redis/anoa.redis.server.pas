@@ -41,7 +41,7 @@ type
     procedure Close;
   end;
 
-  { It uses OnReceive, OnClose and the connection's timeout; a descendant that overrides them calls inherited. }
+  { It uses OnReceive, OnClose, and the connection's TimeoutMs and Busy. An override calls inherited. }
   TRedisService = class(TMicroservice)
   strict private
     { The sessions in use, in chains by their connection, whose Data is left to descendants. }
@@ -259,6 +259,7 @@ begin
   if Result <> nil then
   begin
     Connection.TimeoutMs := 0;
+    Connection.Busy := False;
     Exit;
   end;
   if FIdleSessions = nil then
@@ -322,7 +323,10 @@ begin
   if Parser.Fault <> NoFault then
     Refuse(Session, 'ERR Protocol error: ', FaultTexts[Parser.Fault])
   else if Parser.Held > 0 then
-    Connection.TimeoutMs := StallTimeoutMs
+  begin
+    Connection.TimeoutMs := StallTimeoutMs;
+    Connection.Busy := True;
+  end
   else
   begin
     Retire(Connection);
