@@ -1,5 +1,5 @@
 { A Redis client. Any handler or thread, on any core, may call one TRedis at the same time: each call borrows a
-  connection from its core's pool, and opens a new one if the old has broken. }
+  connection from its core's pool. No command is ever sent twice, since it may have been carried out. }
 unit Anoa.Redis;
 
 {$include anoa.inc}
@@ -30,7 +30,8 @@ type
   strict private
     FServer: TObject;
   public
-    { The address is [redis://][[USER]:PASSWORD@]HOST[:PORT][/DATABASE]. Nothing is opened before the first call. }
+    { The address is [redis://][[USER]:PASSWORD@]HOST[:PORT][/DATABASE]. Nothing is opened before the first call.
+      A call that asks the server to block has that time on top of TimeoutMs. }
     constructor Create(const Address: string; TimeoutMs: Integer = 5000; ConnectionsPerCore: Integer = 16);
     { No call may be under way. }
     destructor Destroy; override;
@@ -43,31 +44,55 @@ type
 implementation
 
 uses
-  Anoa.Cores, Services.Redis.Addresses, Services.Redis.Buffers, Services.Redis.Replies, Services.Redis.Sockets;
+  Services.Deadlines, Services.Pools, Services.Redis.Addresses, Services.Redis.Buffers, Services.Redis.Commands,
+  Services.Redis.Replies, Services.Sockets;
 
 type
-  { A connection, which may be closed. }
-  TLink = class(TClientSocket)
+  TLink = class(TPooledConnection)
+    Socket: TClientSocket;
     Parser: TReplyParser;
+    constructor Create(const Address: TRedisAddress; Deadline: TDeadline);
     destructor Destroy; override;
     procedure SendCommands(const Commands: array of TStringArray);
     function ReadValue: TReplyValue;
     function ReadReply(Depth: Integer): TRedisReply;
-    function Exchange(const Commands: array of TStringArray): TRedisReplyArray;
-    procedure Open(const Address: TRedisAddress);
+    function Exchange(const Commands: array of TStringArray; Deadline: TDeadline): TRedisReplyArray;
+    function IsQuiet: Boolean; override;
+    function Ping(Deadline: TDeadline): Boolean; override;
   end;
-
-  TLinkPool = specialize TPool<TLink>;
 
   TServer = class
     Address: TRedisAddress;
     TimeoutMs: Integer;
-    Links: TLinkPool;
-    function Exchange(Link: TLink; const Commands: array of TStringArray): TRedisReplyArray;
+    Links: TConnectionPool;
+    function Open(Deadline: TDeadline): TPooledConnection;
+    function Exchange(const Commands: array of TStringArray): TRedisReplyArray;
+    procedure RaiseUnreachable(Cause: Exception);
   end;
+
+constructor TLink.Create(const Address: TRedisAddress; Deadline: TDeadline);
+var
+  Greeting: array of TStringArray;
+  Reply: TRedisReply;
+begin
+  Socket := TClientSocket.Create;
+  Socket.Deadline := Deadline;
+  Socket.Connect(Address.Host, Address.Port);
+  Greeting := nil;
+  if Address.User <> '' then
+    Greeting := [['AUTH', Address.User, Address.Password]]
+  else if Address.Password <> '' then
+    Greeting := [['AUTH', Address.Password]];
+  if Address.Database <> 0 then
+    Insert(TStringArray.Create('SELECT', IntToStr(Address.Database)), Greeting, Length(Greeting));
+  for Reply in Exchange(Greeting, Deadline) do
+    if Reply.Kind = RedisError then
+      raise ESocketFailure.Create(Reply.Text);
+end;
 
 destructor TLink.Destroy;
 begin
+  Socket.Free;
   Parser.Release;
   inherited Destroy;
 end;
@@ -86,7 +111,7 @@ begin
       for Argument in Command do
         Output.AddBulk(Argument);
     end;
-    Send(Output.Data, Output.Size);
+    Socket.Send(Output.Data, Output.Size);
   finally
     Output.Release;
   end;
@@ -99,7 +124,7 @@ begin
   repeat
     case Parser.Next(Result) of
       GotValue: Exit;
-      NeedsBytes: Parser.Added(Receive(Parser.Room(ReadSize), ReadSize));
+      NeedsBytes: Parser.Added(Socket.Receive(Parser.Room(ReadSize), ReadSize));
       NotRedis: raise ESocketFailure.Create('the answer is not in the Redis protocol');
     end;
   until False;
@@ -143,10 +168,11 @@ begin
   end;
 end;
 
-function TLink.Exchange(const Commands: array of TStringArray): TRedisReplyArray;
+function TLink.Exchange(const Commands: array of TStringArray; Deadline: TDeadline): TRedisReplyArray;
 var
   Index: SizeInt;
 begin
+  Socket.Deadline := Deadline;
   SendCommands(Commands);
   Result := nil;
   SetLength(Result, Length(Commands));
@@ -154,74 +180,66 @@ begin
     Result[Index] := ReadReply(0);
   { More than was asked for would pass for the next caller's reply. }
   if not Parser.IsEmpty then
-    Close;
+    Socket.Close;
   Parser.Release;
 end;
 
-procedure TLink.Open(const Address: TRedisAddress);
-var
-  Greeting: array of TStringArray;
-  Reply: TRedisReply;
+function TLink.IsQuiet: Boolean;
 begin
-  Connect(Address.Host, Address.Port);
-  Greeting := nil;
-  if Address.User <> '' then
-    Greeting := [['AUTH', Address.User, Address.Password]]
-  else if Address.Password <> '' then
-    Greeting := [['AUTH', Address.Password]];
-  if Address.Database <> 0 then
-    Insert(TStringArray.Create('SELECT', IntToStr(Address.Database)), Greeting, Length(Greeting));
-  for Reply in Exchange(Greeting) do
-    if Reply.Kind = RedisError then
-      raise ESocketFailure.Create(Reply.Text);
+  Result := Socket.IsQuiet;
 end;
 
-{ A command is never sent twice, since it may have been carried out. A connection that the server has closed is
-  noticed before anything is sent. }
-function TServer.Exchange(Link: TLink; const Commands: array of TStringArray): TRedisReplyArray;
+{ Even an error, as for a user who may not PING, shows that the server is there. }
+function TLink.Ping(Deadline: TDeadline): Boolean;
 begin
   try
-    if not Link.IsQuiet then
-      Link.Open(Address);
-    Result := Link.Exchange(Commands);
+    Exchange([['PING']], Deadline);
+    Result := IsQuiet;
   except
-    on Failure: ESocketFailure do
-      raise ERedisConnectionError.CreateFmt('Redis at %s:%d: %s', [Address.Host, Address.Port, Failure.Message]);
+    on ESocketFailure do
+      Result := False;
   end;
 end;
 
-{ A pooled connection must come back as it was borrowed. }
-procedure CheckCommands(const Commands: array of TStringArray);
+{ The name is looked up each time, since a failover moves it. }
+function TServer.Open(Deadline: TDeadline): TPooledConnection;
+begin
+  Result := TLink.Create(Address, Deadline);
+end;
+
+function TServer.Exchange(const Commands: array of TStringArray): TRedisReplyArray;
 var
-  Command: TStringArray;
-  Unfinished: string;
+  Deadline: TDeadline;
+  Link: TLink;
+  Index: SizeInt;
 begin
-  Unfinished := '';
-  for Command in Commands do
-  begin
-    if Command = nil then
-      raise ERedisError.Create('a Redis command needs a name');
-    case UpperCase(Command[0]) of
-      'MULTI', 'WATCH': Unfinished := Command[0];
-      'EXEC', 'DISCARD': Unfinished := '';
-      'AUTH', 'SELECT': raise ERedisError.CreateFmt('instead of %s, put it in the server''s address', [Command[0]]);
-      'HELLO', 'RESET', 'MONITOR', 'SUBSCRIBE', 'PSUBSCRIBE', 'SSUBSCRIBE':
-        raise ERedisError.CreateFmt('%s would change a connection that other calls share', [Command[0]]);
-    end;
+  { The wait for a connection counts, or callers would pile up behind a server that hangs. }
+  Deadline := DeadlineAfter(TimeoutMs);
+  Link := TLink(Links.Borrow(Deadline));
+  try
+    Result := Link.Exchange(Commands, Deadline + BlockingMs(Commands));
+  except
+    if ExceptObject is ESocketFailure then
+      Links.Invalidate(Link);
+    Links.Discard(Link);
+    raise;
   end;
-  if Unfinished <> '' then
-    raise ERedisError.CreateFmt('%s needs its EXEC in the same Pipeline', [Unfinished]);
+  for Index := 0 to High(Result) do
+    if (Result[Index].Kind = RedisError) and MeansDemotion(Result[Index].Text) then
+      Links.Invalidate(Link);
+  Links.Return(Link);
 end;
 
-function NewLink: TLink;
+procedure TServer.RaiseUnreachable(Cause: Exception);
 begin
-  Result := TLink.Create;
+  raise ERedisConnectionError.CreateFmt('Redis at %s:%d: %s', [Address.Host, Address.Port, Cause.Message]);
 end;
 
 constructor TRedis.Create(const Address: string; TimeoutMs, ConnectionsPerCore: Integer);
 var
   Server: TServer;
   Mistake: string;
+  Limits: TPoolLimits = (PerCore: 0; PingAfterMs: 1000; MaxIdleMs: 60000);
 begin
   Server := TServer.Create;
   FServer := Server;
@@ -232,7 +250,8 @@ begin
     raise ERedisError.CreateFmt('a timeout of %d ms and %d connections: both must be at least 1',
       [TimeoutMs, ConnectionsPerCore]);
   Server.TimeoutMs := TimeoutMs;
-  Server.Links := TLinkPool.Create(@NewLink, ConnectionsPerCore);
+  Limits.PerCore := ConnectionsPerCore;
+  Server.Links := TConnectionPool.Create(@Server.Open, Limits);
 end;
 
 destructor TRedis.Destroy;
@@ -245,23 +264,19 @@ end;
 
 function TRedis.Pipeline(const Commands: array of TStringArray): TRedisReplyArray;
 var
-  Server: TServer;
-  Link: TLink;
-  Deadline: QWord;
+  Objection: string;
 begin
-  CheckCommands(Commands);
-  Server := TServer(FServer);
-  { The wait for a connection counts, or callers would pile up behind a server that hangs. }
-  Deadline := GetTickCount64 + QWord(Server.TimeoutMs);
-  Link := Server.Links.Borrow;
+  Objection := ObjectionTo(Commands);
+  if Objection <> '' then
+    raise ERedisError.Create(Objection);
   try
-    Link.Deadline := Deadline;
-    Result := Server.Exchange(Link, Commands);
+    Result := TServer(FServer).Exchange(Commands);
   except
-    Server.Links.Discard(Link);
-    raise;
+    on Failure: ESocketFailure do
+      TServer(FServer).RaiseUnreachable(Failure);
+    on Failure: EPoolTimeout do
+      TServer(FServer).RaiseUnreachable(Failure);
   end;
-  Server.Links.Return(Link);
 end;
 
 function TRedis.Call(const Command: array of string): TRedisReply;

@@ -93,6 +93,7 @@ def test_addresses():
         "REDIS://cache/": "||cache|6379|0",
         "redis://:p@ss:/@cache:1/15": "|p@ss:/|cache|1|15",
         "redis://ann:a%40b%@cache": "ann|a@b%|cache|6379|0",
+        "redis://:@cache:6379/": "||cache|6379|0",
         "secret@cache": "|secret|cache|6379|0",
         "rediss://cache": "rediss:// needs TLS, which Anoa does not have",
         "http://cache": "the scheme is not redis://",
@@ -102,3 +103,40 @@ def test_addresses():
         "": "the host is not a name or an IPv4 address",
     }
     assert describe("addresses", [text.encode() for text in expected]) == list(expected.values())
+
+
+FOREVER = 1 << 56
+BLOCKING_MS = {
+    "GET 5": 0,
+    "blpop a b 7": 7000,
+    "BRPOP a 0.25": 250,
+    "BRPOPLPUSH a b 1e1": 10000,
+    "BLMOVE a b LEFT RIGHT 0": FOREVER,
+    "BZPOPMIN a 0.0": FOREVER,
+    "BZPOPMAX a 0.00001": 1,
+    "BLMPOP 2 1 a LEFT COUNT 9": 2000,
+    "BZMPOP .5 1 a MIN": 500,
+    "WAIT 1 300": 300,
+    "WAITAOF 1 0 0": FOREVER,
+    "XREAD COUNT 2 block 40 STREAMS a $": 40,
+    "XREAD STREAMS BLOCK 0": 0,
+    "XREADGROUP GROUP BLOCK 0 STREAMS a >": 0,
+    "XREADGROUP GROUP STREAMS c NOACK BLOCK 9 STREAMS a >": 9,
+    "BLPOP a 1;GET a;WAIT 1 5": 1005,
+    "BLPOP a 0;BLPOP a 0": FOREVER,
+    "MULTI;BLPOP a 0;EXEC;BLPOP a 2": 2000,
+    "BLPOP a 1e300": FOREVER,
+    "BLPOP a 1e99999;BLPOP a inf": FOREVER,
+    "BLPOP a -1;BLPOP a nan;BLPOP a soon;BLPOP;BLMPOP;XREAD BLOCK": 0,
+}
+
+
+def test_how_long_commands_block():
+    lines = describe("blocking", [text.encode() for text in BLOCKING_MS])
+    assert dict(zip(BLOCKING_MS, map(int, lines), strict=True)) == BLOCKING_MS
+
+
+def test_any_command_blocks_for_a_time_in_range():
+    generator, samples = random.Random(3), [text.encode() for text in BLOCKING_MS]
+    times = set(map(int, describe("blocking", [mutate(generator, samples) for _ in range(20000)])))
+    assert (min(times), max(times)) == (0, FOREVER)

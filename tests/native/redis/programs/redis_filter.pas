@@ -1,11 +1,12 @@
 { Feeds each line of hex to a Redis parser, whole and in pieces, and prints what it made of it.
-  Usage: redis_filter requests|replies|addresses }
+  Usage: redis_filter requests|replies|addresses|blocking }
 program RedisFilter;
 
 {$include anoa.inc}
 
 uses
-  SysUtils, Math, HexLines, Services.Redis.Addresses, Services.Redis.Replies, Services.Redis.Requests;
+  SysUtils, Math, HexLines, Services.Redis.Addresses, Services.Redis.Commands, Services.Redis.Replies,
+  Services.Redis.Requests;
 
 const
   MaxRequestSize = 200000;
@@ -106,6 +107,18 @@ begin
     WriteLn(Mistake);
 end;
 
+{ Semicolons part the commands, and spaces their words. }
+procedure PrintBlockingTime(const Pipeline: string);
+var
+  Commands: array of TStringArray = nil;
+  Command: string;
+begin
+  for Command in Pipeline.Split([';']) do
+    if Command <> '' then
+      Insert(Command.Split([' ']), Commands, Length(Commands));
+  WriteLn(BlockingMs(Commands));
+end;
+
 var
   Bytes: string;
 begin
@@ -113,6 +126,7 @@ begin
     case ParamStr(1) of
       'requests': PrintWhateverThePieces(@DescribeRequests, Bytes);
       'replies': PrintWhateverThePieces(@DescribeReplies, Bytes);
+      'blocking': PrintBlockingTime(Bytes);
       'addresses': PrintAddress(Bytes);
     end;
   WriteLn('finished');

@@ -49,7 +49,9 @@ begin
   Assert(FailureOf(Other, ['PING']).Contains('WRONGPASS'));
   Other.Free;
   Other := TRedis.Create(GetEnvironmentVariable('REDIS_URL'), 1500, 1);
-  Assert(FailureOf(Other, ['BLPOP', 'empty', '0']).EndsWith('no answer in time'));
+  Redis.Call(['CLIENT', 'PAUSE', '60000', 'WRITE']);
+  Assert(FailureOf(Other, ['INCR', 'late']).EndsWith('no answer in time'));
+  Redis.Call(['CLIENT', 'UNPAUSE']);
   Assert(Other.Call(['ECHO', 'its own reply']).Text = 'its own reply');
   Other.Free;
 end;

@@ -1,12 +1,12 @@
 { A client's TCP connection on the stock Sockets unit, where every step has a deadline. }
-unit Services.Redis.Sockets;
+unit Services.Sockets;
 
 {$include anoa.inc}
 
 interface
 
 uses
-  SysUtils;
+  SysUtils, Services.Deadlines;
 
 type
   ESocketFailure = class(Exception);
@@ -14,11 +14,10 @@ type
   TClientSocket = class
   strict private
     FHandle: LongInt;
-    function Ready(Events: SmallInt; TimeoutMs: Int64): Boolean;
+    function Ready(Events: SmallInt; TimeoutMs: LongInt): Boolean;
     procedure Await(Events: SmallInt);
   public
-    { On the clock of GetTickCount64. }
-    Deadline: QWord;
+    Deadline: TDeadline;
     constructor Create;
     destructor Destroy; override;
     procedure Connect(const Host: string; Port: Word);
@@ -78,7 +77,7 @@ begin
   FHandle := NoHandle;
 end;
 
-function TClientSocket.Ready(Events: SmallInt; TimeoutMs: Int64): Boolean;
+function TClientSocket.Ready(Events: SmallInt; TimeoutMs: LongInt): Boolean;
 var
   Watched: TPollFd;
 begin
@@ -88,12 +87,11 @@ begin
 end;
 
 procedure TClientSocket.Await(Events: SmallInt);
-var
-  Left: Int64;
 begin
-  Left := Int64(Deadline) - Int64(GetTickCount64);
-  if (Left <= 0) or not Ready(Events, Left) then
-    raise ESocketFailure.Create('no answer in time');
+  repeat
+    if MsUntil(Deadline) = 0 then
+      raise ESocketFailure.Create('no answer in time');
+  until Ready(Events, MsUntil(Deadline));
 end;
 
 function TClientSocket.IsQuiet: Boolean;
@@ -106,6 +104,7 @@ var
   Address: TInetSockAddr;
   Error: LongInt;
   Size: TSockLen;
+  Enabled: LongInt = 1;
 begin
   Close;
   Address := Default(TInetSockAddr);
@@ -116,6 +115,8 @@ begin
   if FHandle = NoHandle then
     Fail(SocketError);
   FpFcntl(FHandle, F_SetFl, O_NONBLOCK);
+  { A wait without a deadline still ends if the peer vanishes, and a NAT remembers the connection meanwhile. }
+  FpSetSockOpt(FHandle, SOL_SOCKET, SO_KEEPALIVE, @Enabled, SizeOf(Enabled));
   if (FpConnect(FHandle, @Address, SizeOf(Address)) <> 0) and (SocketError <> ESysEINPROGRESS) then
     Fail(SocketError);
   Await(POLLOUT);

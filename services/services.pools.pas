@@ -1,0 +1,283 @@
+{ The connections that a client keeps to one server, whatever its protocol. Each core has its own, so nothing is locked.
+  The pool bounds their number, makes callers wait in line until a deadline, and keeps dead ones from being used. }
+unit Services.Pools;
+
+{$include anoa.inc}
+
+interface
+
+uses
+  SysUtils, Anoa.Cores, Services.Deadlines;
+
+type
+  { All connections stayed in use until the deadline. Nothing was sent. }
+  EPoolTimeout = class(Exception);
+
+  { Freeing it closes it. }
+  TPooledConnection = class abstract
+  private
+    FGeneration: LongInt;
+    FTrustedUntil, FExpiry: TDeadline;
+    FNextIdle: TPooledConnection;
+  public
+    { Whether the server has neither closed it nor sent anything unasked. It must not wait. }
+    function IsQuiet: Boolean; virtual; abstract;
+    { Whether the server answers a request that changes nothing. }
+    function Ping(Deadline: TDeadline): Boolean; virtual; abstract;
+  end;
+
+  { Raises an exception if it cannot. }
+  TOpenConnection = function(Deadline: TDeadline): TPooledConnection of object;
+
+  TPoolLimits = record
+    PerCore: Integer;
+    { A NAT forgets a connection without telling either end. So one that has been idle this long is pinged before
+      it is lent, and one that has been idle for MaxIdleMs is closed. }
+    PingAfterMs, MaxIdleMs: Integer;
+  end;
+
+  TConnectionPool = class
+  strict private type
+    PWaiter = ^TWaiter;
+    TWaiter = record
+      Next: PWaiter;
+      Woken: PRTLEvent;
+      HasPlace: Boolean;
+    end;
+    TCorePool = record
+      { Whose sockets and callers these are. }
+      Process: LongInt;
+      { A stack, linked through the connections so that giving one back needs no memory. }
+      Idle: TPooledConnection;
+      { A caller holds a place from before it has a connection until it has given that back. }
+      Places: Integer;
+      FirstWaiter: PWaiter;
+    end;
+    PCorePool = ^TCorePool;
+  strict private
+    FOpen: TOpenConnection;
+    FLimits: TPoolLimits;
+    { Only connections of this generation are lent. }
+    FGeneration: LongInt;
+    FCores: specialize TPerCore<TCorePool>;
+    function Local: PCorePool;
+    procedure ReplaceWaiter(Old, New: PWaiter);
+    function WaitForPlace(Deadline: TDeadline): Boolean;
+    procedure TakePlace(Deadline: TDeadline);
+    procedure ReleasePlace;
+    procedure CloseStale;
+    function IsAlive(Connection: TPooledConnection; Deadline: TDeadline): Boolean;
+    function TakeIdle(Deadline: TDeadline): TPooledConnection;
+  public
+    constructor Create(Open: TOpenConnection; const Limits: TPoolLimits);
+    { No connection may be out. }
+    destructor Destroy; override;
+    { The deadline covers waiting, pinging and opening. The same core must Return or Discard the connection. }
+    function Borrow(Deadline: TDeadline): TPooledConnection;
+    procedure Return(Connection: TPooledConnection);
+    { For one that is in an unknown state: closes it. }
+    procedure Discard(Connection: TPooledConnection);
+    { For one that has proved dead, or whose server was demoted. Its contemporaries will be no better, so no core
+      lends them again. }
+    procedure Invalidate(Connection: TPooledConnection);
+  end;
+
+implementation
+
+uses
+  BaseUnix, Math;
+
+constructor TConnectionPool.Create(Open: TOpenConnection; const Limits: TPoolLimits);
+begin
+  FOpen := Open;
+  FLimits := Limits;
+end;
+
+function Pop(var Stack: TPooledConnection): TPooledConnection;
+begin
+  Result := Stack;
+  Stack := Result.FNextIdle;
+end;
+
+procedure CloseAll(Stack: TPooledConnection);
+begin
+  while Stack <> nil do
+    Pop(Stack).Free;
+end;
+
+destructor TConnectionPool.Destroy;
+var
+  Core: Integer;
+begin
+  for Core := 0 to CoreCount - 1 do
+    if FCores.OnCore(Core)^.Process = FpGetPid then
+      CloseAll(FCores.OnCore(Core)^.Idle);
+  inherited Destroy;
+end;
+
+{ An isolated handler is like the child of a fork: the connections that it inherits are not its own to use or to close,
+  and the callers who held places are not there to give them back. }
+function TConnectionPool.Local: PCorePool;
+begin
+  Result := FCores.Local;
+  if Result^.Process = FpGetPid then
+    Exit;
+  Result^ := Default(TCorePool);
+  Result^.Process := FpGetPid;
+end;
+
+{ Nil stands for the end of the line. }
+procedure TConnectionPool.ReplaceWaiter(Old, New: PWaiter);
+var
+  Link: ^PWaiter;
+begin
+  Link := @FCores.Local^.FirstWaiter;
+  while Link^ <> Old do
+    Link := @Link^^.Next;
+  Link^ := New;
+end;
+
+function TConnectionPool.WaitForPlace(Deadline: TDeadline): Boolean;
+var
+  Waiter: TWaiter;
+begin
+  Waiter := Default(TWaiter);
+  Waiter.Woken := RTLEventCreate;
+  ReplaceWaiter(nil, @Waiter);
+  while not Waiter.HasPlace and (MsUntil(Deadline) > 0) do
+    RTLEventWaitFor(Waiter.Woken, MsUntil(Deadline));
+  RTLEventDestroy(Waiter.Woken);
+  Result := Waiter.HasPlace and (MsUntil(Deadline) > 0);
+  if not Waiter.HasPlace then
+    ReplaceWaiter(@Waiter, Waiter.Next)
+  else if not Result then
+    { With no time left, the caller could only spoil a good connection. }
+    ReleasePlace;
+end;
+
+procedure TConnectionPool.TakePlace(Deadline: TDeadline);
+var
+  Pool: PCorePool;
+begin
+  Pool := Local;
+  if Pool^.Places < FLimits.PerCore then
+    Inc(Pool^.Places)
+  else if not WaitForPlace(Deadline) then
+    raise EPoolTimeout.CreateFmt('no connection came free in time, of the %d that this core may have',
+      [FLimits.PerCore]);
+end;
+
+{ The place passes straight to the first in line, so nobody is overtaken. }
+procedure TConnectionPool.ReleasePlace;
+var
+  First: PWaiter;
+begin
+  First := FCores.Local^.FirstWaiter;
+  if First = nil then
+  begin
+    Dec(FCores.Local^.Places);
+    Exit;
+  end;
+  FCores.Local^.FirstWaiter := First^.Next;
+  First^.HasPlace := True;
+  RTLEventSetEvent(First^.Woken);
+end;
+
+{ The latest is lent first, so those that the load no longer needs sink to the bottom and grow old. }
+procedure TConnectionPool.CloseStale;
+var
+  Link: ^TPooledConnection;
+  Stale: TPooledConnection;
+begin
+  Link := @FCores.Local^.Idle;
+  while (Link^ <> nil) and (Link^.FGeneration = FGeneration) and (MsUntil(Link^.FExpiry) > 0) do
+    Link := @Link^.FNextIdle;
+  Stale := Link^;
+  Link^ := nil;
+  CloseAll(Stale);
+end;
+
+function TConnectionPool.IsAlive(Connection: TPooledConnection; Deadline: TDeadline): Boolean;
+const
+  MaxPingMs = 1000;
+begin
+  Result := (Connection.FGeneration = FGeneration) and Connection.IsQuiet;
+  if not Result or (MsUntil(Connection.FTrustedUntil) > 0) then
+    Exit;
+  { Most of the caller's time is kept for a new connection. }
+  Result := Connection.Ping(DeadlineAfter(Min(MsUntil(Deadline) div 4, MaxPingMs)));
+  if not Result then
+    Invalidate(Connection);
+end;
+
+{ Nil if none is alive. }
+function TConnectionPool.TakeIdle(Deadline: TDeadline): TPooledConnection;
+var
+  Pool: PCorePool;
+  Candidate: TPooledConnection;
+begin
+  Pool := FCores.Local;
+  Result := nil;
+  CloseStale;
+  while (Result = nil) and (Pool^.Idle <> nil) do
+  begin
+    Candidate := Pop(Pool^.Idle);
+    try
+      if IsAlive(Candidate, Deadline) then
+        Result := Candidate;
+    finally
+      if Result = nil then
+        Candidate.Free;
+    end;
+  end;
+end;
+
+function TConnectionPool.Borrow(Deadline: TDeadline): TPooledConnection;
+var
+  Generation: LongInt;
+begin
+  TakePlace(Deadline);
+  try
+    Result := TakeIdle(Deadline);
+    if Result <> nil then
+      Exit;
+    { Read first: if the server is demoted while this one opens, it may lead there too. }
+    Generation := FGeneration;
+    Result := FOpen(Deadline);
+    Result.FGeneration := Generation;
+  except
+    ReleasePlace;
+    raise;
+  end;
+end;
+
+procedure TConnectionPool.Return(Connection: TPooledConnection);
+begin
+  if Connection.FGeneration <> FGeneration then
+  begin
+    Discard(Connection);
+    Exit;
+  end;
+  Connection.FTrustedUntil := DeadlineAfter(FLimits.PingAfterMs);
+  Connection.FExpiry := DeadlineAfter(FLimits.MaxIdleMs);
+  Connection.FNextIdle := FCores.Local^.Idle;
+  FCores.Local^.Idle := Connection;
+  ReleasePlace;
+end;
+
+procedure TConnectionPool.Discard(Connection: TPooledConnection);
+begin
+  try
+    Connection.Free;
+  finally
+    ReleasePlace;
+  end;
+end;
+
+procedure TConnectionPool.Invalidate(Connection: TPooledConnection);
+begin
+  { A late failure of an earlier generation says nothing about this one. }
+  InterlockedCompareExchange(FGeneration, Connection.FGeneration + 1, Connection.FGeneration);
+end;
+
+end.
