@@ -28,17 +28,27 @@ type
 
   { The replies to one connection. A call may wait if the client has left very much unread. }
   TRedisReplies = class abstract
+  private
+    FProtocol: Integer;
+    procedure SetProtocol(Version: Integer);
   public
     { Line breaks in these two become spaces. An error starts with a word in capitals, such as ERR. }
     procedure Status(const Text: RawByteString);
     procedure Error(const Text: RawByteString);
     procedure Number(Value: Int64);
     procedure Bulk(const Text: RawByteString);
+    { RESP 2 has it as a bulk string. }
+    procedure Float(Value: Double);
     procedure Null;
     { The next Count replies are the array's items. -1 is the null array. }
     procedure BeginArray(Count: SizeInt);
+    { RESP 2 has these as arrays. A map's items are Count names, each followed by its value. }
+    procedure BeginSet(Count: SizeInt);
+    procedure BeginMap(Count: SizeInt);
     { Closes the connection after the replies so far, and drops later ones. }
     procedure Close;
+    { The version of RESP for the replies that follow: 2 or 3. Each OnCommands starts with 2. }
+    property Protocol: Integer read FProtocol write SetProtocol;
   end;
 
   { It uses OnReceive, OnClose, and the connection's TimeoutMs and Busy. An override calls inherited. }
@@ -64,7 +74,7 @@ type
 implementation
 
 uses
-  SysUtils, Anoa.Guest, Services.Redis.Buffers, Services.Redis.Requests, Services.Text;
+  Math, SysUtils, Anoa.Guest, Services.Redis.Buffers, Services.Redis.Requests, Services.Text;
 
 const
   { So much is read for one call of OnCommands, and so much is collected for one Write. }
@@ -191,22 +201,80 @@ begin
   TSession(Self).FlushIfFull;
 end;
 
+function FloatText(Value: Double): string;
+const
+  ExactDigits = 17;
+  Infinities: array[Boolean] of string = ('-inf', 'inf');
+var
+  Settings: TFormatSettings;
+begin
+  Settings := DefaultFormatSettings;
+  Settings.DecimalSeparator := '.';
+  if IsNan(Value) then
+    Result := 'nan'
+  else if IsInfinite(Value) then
+    Result := Infinities[Value > 0]
+  else
+    Result := LowerCase(FloatToStrF(Value, ffGeneral, ExactDigits, 0, Settings));
+end;
+
+procedure TRedisReplies.Float(Value: Double);
+begin
+  if FProtocol = 2 then
+    TSession(Self).Output.AddBulk(FloatText(Value))
+  else
+    TSession(Self).Output.AddLine(FloatMark, FloatText(Value));
+  TSession(Self).FlushIfFull;
+end;
+
 procedure TRedisReplies.Null;
 begin
-  TSession(Self).Output.AddHeader(BulkMark, -1);
+  if FProtocol = 2 then
+    TSession(Self).Output.AddHeader(BulkMark, -1)
+  else
+    TSession(Self).Output.AddLine(NullMark, '');
   TSession(Self).FlushIfFull;
 end;
 
 procedure RejectCount(Count: SizeInt);
 begin
-  raise EArgumentOutOfRangeException.CreateFmt('An array cannot have %d items', [Count]);
+  raise EArgumentOutOfRangeException.CreateFmt('A reply cannot have %d items', [Count]);
 end;
 
 procedure TRedisReplies.BeginArray(Count: SizeInt);
 begin
   if Count < -1 then
     RejectCount(Count);
-  TSession(Self).Output.AddHeader(ArrayMark, Count);
+  if (Count = -1) and (FProtocol = 3) then
+    Null
+  else
+    TSession(Self).Output.AddHeader(ArrayMark, Count);
+end;
+
+procedure TRedisReplies.BeginSet(Count: SizeInt);
+const
+  Marks: array[2..3] of Char = (ArrayMark, SetMark);
+begin
+  if Count < 0 then
+    RejectCount(Count);
+  TSession(Self).Output.AddHeader(Marks[FProtocol], Count);
+end;
+
+procedure TRedisReplies.BeginMap(Count: SizeInt);
+begin
+  if (Count < 0) or (Count > High(SizeInt) div 2) then
+    RejectCount(Count);
+  if FProtocol = 2 then
+    TSession(Self).Output.AddHeader(ArrayMark, 2 * Count)
+  else
+    TSession(Self).Output.AddHeader(MapMark, Count);
+end;
+
+procedure TRedisReplies.SetProtocol(Version: Integer);
+begin
+  if (Version < 2) or (Version > 3) then
+    raise EArgumentOutOfRangeException.CreateFmt('RESP has the versions 2 and 3, not %d', [Version]);
+  FProtocol := Version;
 end;
 
 procedure TRedisReplies.Close;
@@ -316,6 +384,7 @@ begin
   if Count > BatchSize then
     Count := BatchSize;
   Parser.Parse(Connection.Read(Parser.Room(Count)^, Count));
+  Session.FProtocol := 2;
   if Parser.CommandCount > 0 then
     OnCommands(Connection, Slice(TCommandArray(Pointer(Parser.Commands)^), Parser.CommandCount), Session);
   Parser.Advance;

@@ -1,4 +1,4 @@
-{ A growing run of bytes, and how values of the Redis protocol (RESP 2) are written into one. }
+{ A growing run of bytes, and how values of the Redis protocol are written into one. }
 unit Services.Redis.Buffers;
 
 {$include anoa.inc}
@@ -11,6 +11,11 @@ const
   NumberMark = ':';
   BulkMark = '$';
   ArrayMark = '*';
+  { Only RESP 3 has these. }
+  NullMark = '_';
+  FloatMark = ',';
+  MapMark = '%';
+  SetMark = '~';
   { Carriage return and line feed, as one little-endian word. }
   LineEnd = $0A0D;
   { The most that Redis itself takes in one string. }

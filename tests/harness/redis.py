@@ -13,7 +13,10 @@ def encode(*words):
 
 
 class Client:
-    """A status or an error comes back as text with its mark, such as "+OK"; a bulk string as bytes."""
+    """A status or an error comes back as text with its mark, such as "+OK"; a bulk string as bytes.
+
+    Of RESP 3, a null is "_", a map a dict, and a set a set.
+    """
 
     def __init__(self, address):
         self.socket = socket.create_connection(address, timeout=60)
@@ -34,6 +37,14 @@ class Client:
             return line[:-2].decode()
         if mark == b":":
             return int(rest)
+        if mark == b"_":
+            return "_"
+        if mark == b",":
+            return float(rest)
+        if mark == b"%":
+            return {self.read(): self.read() for _ in range(int(rest))}
+        if mark == b"~":
+            return {self.read() for _ in range(int(rest))}
         if rest == b"-1":
             return None
         return self.stream.read(int(rest) + 2)[:-2] if mark == b"$" else [self.read() for _ in range(int(rest))]

@@ -17,6 +17,15 @@ begin
     'error': Replies.Error(Bad);
     'bulk': Replies.Bulk(Bad);
     'array': Replies.BeginArray(-2);
+    'set': Replies.BeginSet(-1);
+    'map': Replies.BeginMap(-1);
+    'protocol': Replies.Protocol := 4;
+    'float': Replies.Float(-1.5);
+    'resp3':
+      begin
+        Replies.Protocol := 3;
+        Replies.BeginArray(-1);
+      end;
   end;
 end;
 
