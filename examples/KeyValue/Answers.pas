@@ -6,14 +6,15 @@ unit Answers;
 interface
 
 uses
-  Anoa.Redis.Server, Plans;
+  Anoa.Redis.Server, Clients, Plans;
 
-procedure AnswerAll(Plan: TPlan; const Commands: array of TRedisCommand; Replies: TRedisReplies);
+procedure SayMistake(const Step: TStep; const Command: TRedisCommand; Replies: TRedisReplies);
+procedure AnswerAll(Plan: TPlan; const Commands: array of TRedisCommand; Client: TClient; Replies: TRedisReplies);
 
 implementation
 
 uses
-  SysUtils, Collections, Operations, Commands;
+  SysUtils, Collections, Members, Operations, Commands;
 
 const
   NotAnInteger = 'ERR value is not an integer or out of range';
@@ -22,16 +23,9 @@ const
     'WRONGTYPE Operation against a key holding the wrong kind of value');
 
 procedure SayMistake(const Step: TStep; const Command: TRedisCommand; Replies: TRedisReplies);
-const
-  MaxQuoted = 128;
-var
-  Name: TRedisArgument;
 begin
-  Name := Command.Arguments[0];
-  if Name.Size > MaxQuoted then
-    Name.Size := MaxQuoted;
   case Step.Mistake of
-    UnknownCommand: Replies.Error('ERR unknown command ''' + Name.ToString + '''');
+    UnknownCommand: Replies.Error('ERR unknown command ' + Quoted(Command.Arguments[0]));
     WrongArgumentCount: Replies.Error('ERR wrong number of arguments for ''' + Step.Definition^.Name + ''' command');
     BadSyntax: Replies.Error('ERR syntax error');
     BadNumber: Replies.Error(NotAnInteger);
@@ -76,34 +70,57 @@ begin
   for Index := 0 to High(Names) do
     if IsWord(Command.Arguments[2], Names[Index]) then
     begin
-      Replies.BeginArray(2);
+      Replies.BeginMap(1);
       Replies.Bulk(Names[Index]);
       Replies.Bulk(Values[Index]);
       Exit;
     end;
-  Replies.BeginArray(0);
+  Replies.BeginMap(0);
+end;
+
+{ Only RESP 3 has a type for it. }
+procedure GiveScore(const Text: RawByteString; Replies: TRedisReplies);
+var
+  Written: TRedisArgument;
+  Score: Double;
+begin
+  Written.Data := PChar(Text);
+  Written.Size := Length(Text);
+  if (Replies.Protocol = 3) and TryToScore(Written, Score) then
+    Replies.Float(Score)
+  else
+    Replies.Bulk(Text);
+end;
+
+procedure GiveItems(Answer: TAnswer; const Items: TItems; Replies: TRedisReplies);
+var
+  Index: SizeInt;
+begin
+  case Answer of
+    SayItem, SayScore:
+      if Items = nil then
+        Replies.Null;
+    SaySet: Replies.BeginSet(Length(Items));
+    SayMap: Replies.BeginMap(Length(Items) div 2);
+  else
+    Replies.BeginArray(Length(Items));
+  end;
+  for Index := 0 to High(Items) do
+    if (Answer in [SayScore, SayScored]) and (Index = High(Items)) then
+      GiveScore(Items[Index], Replies)
+    else
+      Replies.Bulk(Items[Index]);
 end;
 
 { These need temporary strings, whose upkeep would slow every other answer down if they shared a routine. }
-procedure AnswerInWords(const Step: TStep; const Command: TRedisCommand; First: POperation; Replies: TRedisReplies);
+procedure AnswerInWords(const Step: TStep; const Command: TRedisCommand; First: POperation; Client: TClient;
+  Replies: TRedisReplies);
 const
   Types: array[TValueKind] of string = ('none', 'string', 'list', 'set', 'hash', 'zset');
   Info = '# Server'#13#10'redis_mode:standalone'#13#10'shards:%d'#13#10'# Memory'#13#10'used_memory:%d'#13#10;
-var
-  Item: RawByteString;
 begin
   case Step.Definition^.Answer of
-    SayItem:
-      if First^.Items = nil then
-        Replies.Null
-      else
-        Replies.Bulk(First^.Items[0]);
-    SayItems:
-      begin
-        Replies.BeginArray(Length(First^.Items));
-        for Item in First^.Items do
-          Replies.Bulk(Item);
-      end;
+    SayItem..SayScored: GiveItems(Step.Definition^.Answer, First^.Items, Replies);
     SayType: Replies.Status(Types[First^.Kind]);
     SayPong: Replies.Bulk(Command.Arguments[1].ToString);
     SayInfo: Replies.Bulk(Format(Info, [Step.OperationCount, Sum(Step, First)]));
@@ -114,15 +131,13 @@ begin
         Replies.Status('OK')
       else
         Replies.Error('ERR DB index is out of range');
-    SayGoodbye:
-      begin
-        Replies.Status('OK');
-        Replies.Close;
-      end;
+    SayHello: Client.AnswerHello(Command, Replies);
+    SayClient: Client.AnswerClient(Command, Replies);
   end;
 end;
 
-procedure Answer(const Step: TStep; const Command: TRedisCommand; First: POperation; Replies: TRedisReplies);
+procedure Answer(const Step: TStep; const Command: TRedisCommand; First: POperation; Client: TClient;
+  Replies: TRedisReplies);
 const
   NoSuchKey = -2;
 var
@@ -163,22 +178,22 @@ begin
     if (Step.Definition^.Answer = SayPong) and (Command.Count = 1) then
       Replies.Status('PONG')
     else
-      AnswerInWords(Step, Command, First, Replies);
+      AnswerInWords(Step, Command, First, Client, Replies);
   end;
 end;
 
-procedure AnswerAll(Plan: TPlan; const Commands: array of TRedisCommand; Replies: TRedisReplies);
+procedure AnswerAll(Plan: TPlan; const Commands: array of TRedisCommand; Client: TClient; Replies: TRedisReplies);
 var
   Index, Done: SizeInt;
   Step: ^TStep;
   Operation: POperation;
 begin
   Operation := POperation(Plan.Operations);
-  for Index := 0 to High(Commands) do
+  for Index := 0 to Plan.StepCount - 1 do
   begin
     Step := @Plan.Steps[Index];
     if Step^.Mistake = NoMistake then
-      Answer(Step^, Commands[Index], Operation, Replies)
+      Answer(Step^, Commands[Index], Operation, Client, Replies)
     else
       SayMistake(Step^, Commands[Index], Replies);
     for Done := 1 to Step^.OperationCount do

@@ -14,7 +14,8 @@ type
     EveryShard);
 
   TAnswer = (SayOk, SayValue, SayValues, SayStored, SayFoundCount, SaySum, SayLife, SayLength, SayType, SayPong,
-    SayInfo, SaySettings, SayEmptyArray, SayDatabase, SayGoodbye, SayItem, SayItems);
+    SayInfo, SaySettings, SayEmptyArray, SayDatabase, SayItem, SayItems, SaySet, SayMap, SayScore, SayScored,
+    SayHello, SayClient, SayMulti, SayExec, SayDiscard, SayWatch, SayGoodbye);
 
   PDefinition = ^TDefinition;
   TDefinition = record
@@ -31,10 +32,16 @@ type
     Answer: TAnswer;
   end;
 
+const
+  { These control the connection, and are no part of a plan or a transaction. }
+  Controlling = [SayMulti..SayGoodbye];
+
 { Nil for an unknown command. }
 function FindDefinition(const Name: TRedisArgument): PDefinition;
 { Whether the argument is this word, which is in lower case, in any case. }
 function IsWord(const Argument: TRedisArgument; const Word: ShortString): Boolean;
+{ For an error message. }
+function Quoted(Argument: TRedisArgument): string;
 
 implementation
 
@@ -74,6 +81,15 @@ begin
   Result := Argument.Size = Length(Word);
   for Index := 1 to Length(Word) do
     Result := Result and (LowerCase(Argument.Data[Index - 1]) = Word[Index]);
+end;
+
+function Quoted(Argument: TRedisArgument): string;
+const
+  MaxSize = 128;
+begin
+  if Argument.Size > MaxSize then
+    Argument.Size := MaxSize;
+  Result := '''' + Argument.ToString + '''';
 end;
 
 function FindDefinition(const Name: TRedisArgument): PDefinition;
@@ -124,7 +140,7 @@ initialization
   Define('mget', 1, Many, SayValues, Keys, Fetch);
   Define('mset', 2, Many, SayOk, KeyValuePairs, Store);
   Define('exists', 1, Many, SayFoundCount, Keys, Fetch);
-  Define('ping', 0, 1, SayPong);
+  Define('ping', 0, Many, SayPong);
   Define('setex', 3, 3, SayOk, KeyLifeValue, Store, Seconds);
   Define('psetex', 3, 3, SayOk, KeyLifeValue, Store);
   Define('setnx', 2, 2, SaySum, KeyValuePairs, Store, 1, [OnlyIfMissing]);
@@ -159,17 +175,24 @@ initialization
   DefineOn(SetValue, 'sadd', 2, Many, SaySum, PutMembers);
   DefineOn(SetValue, 'srem', 2, Many, SaySum, RemoveMembers);
   DefineOn(SetValue, 'spop', 1, 1, SayItem, PopFirst);
-  DefineOn(SetValue, 'smembers', 1, 1, SayItems, FetchRange);
+  DefineOn(SetValue, 'smembers', 1, 1, SaySet, FetchRange);
   DefineOn(SetValue, 'scard', 1, 1, SaySum, CountMembers);
   DefineOn(HashValue, 'hset', 3, Many, SaySum, PutMembers);
   DefineOn(HashValue, 'hget', 2, 2, SayItem, FetchMember);
   DefineOn(HashValue, 'hdel', 2, Many, SaySum, RemoveMembers);
-  DefineOn(HashValue, 'hgetall', 1, 1, SayItems, FetchRange);
+  DefineOn(HashValue, 'hgetall', 1, 1, SayMap, FetchRange);
   DefineOn(HashValue, 'hlen', 1, 1, SaySum, CountMembers);
   DefineOn(SortedSetValue, 'zadd', 3, Many, SaySum, PutMembers);
-  DefineOn(SortedSetValue, 'zscore', 2, 2, SayItem, FetchMember);
+  DefineOn(SortedSetValue, 'zscore', 2, 2, SayScore, FetchMember);
   DefineOn(SortedSetValue, 'zrem', 2, Many, SaySum, RemoveMembers);
-  DefineOn(SortedSetValue, 'zpopmin', 1, 1, SayItems, PopFirst);
+  DefineOn(SortedSetValue, 'zpopmin', 1, 1, SayScored, PopFirst);
   DefineOn(SortedSetValue, 'zrange', 3, 3, SayItems, FetchRange);
   DefineOn(SortedSetValue, 'zcard', 1, 1, SaySum, CountMembers);
+  Define('multi', 0, 0, SayMulti);
+  Define('exec', 0, 0, SayExec);
+  Define('discard', 0, 0, SayDiscard);
+  Define('watch', 1, Many, SayWatch);
+  Define('unwatch', 0, 0, SayOk);
+  Define('hello', 0, Many, SayHello);
+  Define('client', 1, Many, SayClient);
 end.

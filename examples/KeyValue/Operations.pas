@@ -45,11 +45,6 @@ implementation
 uses
   SysUtils;
 
-function ExpiryAfter(LifeMs: Int64): Int64;
-begin
-  Result := Int64(GetTickCount64) + LifeMs;
-end;
-
 { The result is 1 if the value was stored. }
 procedure StoreValue(Shard: TShard; Entry: PEntry; var Operation: TOperation);
 var
@@ -69,7 +64,7 @@ begin
   end;
   Operation.Number := 1;
   if LifeMs > 0 then
-    Shard.SetExpiry(Entry, ExpiryAfter(LifeMs))
+    Shard.SetExpiry(Entry, Shard.Time + LifeMs)
   else if (Entry^.Expiry <> NoExpiry) and not (KeepExpiry in Operation.Options) then
     Shard.SetExpiry(Entry, NoExpiry);
 end;
@@ -109,7 +104,7 @@ begin
       end;
     Expire:
       if Operation.Number > 0 then
-        Shard.SetExpiry(Entry, ExpiryAfter(Operation.Number))
+        Shard.SetExpiry(Entry, Shard.Time + Operation.Number)
       else
         Shard.Remove(Entry);
     Persist:
@@ -121,7 +116,7 @@ begin
       if Entry^.Expiry = NoExpiry then
         Operation.Number := -1
       else
-        Operation.Number := Abs(Entry^.Expiry - ExpiryAfter(0));
+        Operation.Number := Entry^.Expiry - Shard.Time;
   end;
 end;
 
@@ -197,6 +192,7 @@ end;
 
 procedure Perform(Shard: TShard; Chain: POperation);
 begin
+  Shard.AdvanceTime;
   while Chain <> nil do
     try
       PerformEach(Shard, Chain);

@@ -29,18 +29,34 @@ type
     function AddCommand(const Definition: TDefinition; const Command: TRedisCommand): TMistake;
   public
     Steps: array of TStep;
+    StepCount: SizeInt;
     Operations: array of TOperation;
     { For each core its first operation, or nil. }
     Chains: array of POperation;
     NextSpare: TPlan;
     constructor Create(Cores: Integer);
+    { Stops before a command that controls the connection. }
     procedure Make(const Commands: array of TRedisCommand);
   end;
+
+{ Checks only what Redis does before it queues a command: the name, and the number of arguments. }
+function StepOf(const Command: TRedisCommand): TStep; inline;
 
 implementation
 
 uses
   Collections, Members, Shards;
+
+function StepOf(const Command: TRedisCommand): TStep;
+begin
+  Result.Definition := FindDefinition(Command.Arguments[0]);
+  if Result.Definition = nil then
+    Result.Mistake := UnknownCommand
+  else if (Command.Count - 1 < Result.Definition^.Least) or (Command.Count - 1 > Result.Definition^.Most) then
+    Result.Mistake := WrongArgumentCount
+  else
+    Result.Mistake := NoMistake;
+end;
 
 constructor TPlan.Create(Cores: Integer);
 begin
@@ -149,19 +165,22 @@ var
   Index: SizeInt;
   Operation: POperation;
 begin
-  if (Command.Count - 1 < Definition.Least) or (Command.Count - 1 > Definition.Most) or
-    ((Definition.Syntax = KeyValuePairs) and not Odd(Command.Count)) then
-    Exit(WrongArgumentCount);
   Result := NoMistake;
   case Definition.Syntax of
+    NoKeys:
+      if (Definition.Answer = SayPong) and (Command.Count > 2) then
+        Result := WrongArgumentCount;
     Keys:
       for Index := 1 to Command.Count - 1 do
         AddOperation(Definition, Command.Arguments + Index);
     KeyValueOptions:
       Result := AddSet(Definition, Command);
     KeyValuePairs:
-      for Index := 1 to Command.Count div 2 do
-        AddOperation(Definition, Command.Arguments + 2 * Index - 1);
+      if not Odd(Command.Count) then
+        Result := WrongArgumentCount
+      else
+        for Index := 1 to Command.Count div 2 do
+          AddOperation(Definition, Command.Arguments + 2 * Index - 1);
     KeyLifeValue, KeyLife:
       begin
         Operation := AddOperation(Definition, Command.Arguments + 1);
@@ -190,24 +209,23 @@ var
   Index, Before: SizeInt;
   Step: ^TStep;
   Operation: POperation;
-  HasQuit: Boolean;
 begin
   if Length(Steps) < Length(Commands) then
     SetLength(Steps, Length(Commands));
   FOperationCount := 0;
-  HasQuit := False;
+  StepCount := Length(Commands);
   for Index := 0 to High(Commands) do
   begin
     Step := @Steps[Index];
     Before := FOperationCount;
-    Step^.Definition := FindDefinition(Commands[Index].Arguments[0]);
-    if (Step^.Definition = nil) or HasQuit then
-      Step^.Mistake := UnknownCommand
-    else
+    Step^ := StepOf(Commands[Index]);
+    if (Step^.Definition <> nil) and (Step^.Definition^.Answer in Controlling) then
     begin
-      Step^.Mistake := AddCommand(Step^.Definition^, Commands[Index]);
-      HasQuit := Step^.Definition^.Answer = SayGoodbye;
+      StepCount := Index;
+      Break;
     end;
+    if Step^.Mistake = NoMistake then
+      Step^.Mistake := AddCommand(Step^.Definition^, Commands[Index]);
     if Step^.Mistake <> NoMistake then
       FOperationCount := Before;
     Step^.OperationCount := FOperationCount - Before;

@@ -20,7 +20,7 @@ type
     Value: RawByteString;
     { Nil for a string. }
     Collection: TCollection;
-    { On the clock of GetTickCount64. }
+    { On the clock of TShard.Time. }
     Expiry: Int64;
     KeySize: SizeInt;
     Key: record end;
@@ -31,12 +31,16 @@ type
     FBuckets: array of PEntry;
     FCount, FExpiring, FUsed, FBudget, FSweepPosition: SizeInt;
     FSweeper: TServiceTimer;
+    FTime: Int64;
     procedure Grow;
     procedure Unlink(var Link: PEntry);
     procedure Sweep;
     procedure DropCollection(Entry: PEntry);
   public
     constructor Create(ABudget: SizeInt);
+    { Time stands still until the next call of this, so no key expires in the middle of a transaction. }
+    procedure AdvanceTime; inline;
+    function Time: Int64;
     { Nil if the key is missing or has expired. }
     function Find(const Key: TRedisArgument; Hash: QWord): PEntry;
     { Entry is what Find gave. False, with nothing changed, if the value would pass the budget. }
@@ -121,13 +125,26 @@ begin
   FSweeper := TServiceTimer.Create(@Sweep);
 end;
 
+procedure TShard.AdvanceTime;
+begin
+  FTime := 0;
+end;
+
+{ The clock is read only when a key has an expiry. }
+function TShard.Time: Int64;
+begin
+  if FTime = 0 then
+    FTime := GetTickCount64;
+  Result := FTime;
+end;
+
 function TShard.Find(const Key: TRedisArgument; Hash: QWord): PEntry;
 begin
   Result := FBuckets[Hash and QWord(Length(FBuckets) - 1)];
   while (Result <> nil) and
     not ((Result^.Hash = Hash) and (Result^.KeySize = Key.Size) and SameBytes(@Result^.Key, Key.Data, Key.Size)) do
     Result := Result^.Next;
-  if (Result <> nil) and (Result^.Expiry <> NoExpiry) and (Result^.Expiry <= GetTickCount64) then
+  if (Result <> nil) and (Result^.Expiry <> NoExpiry) and (Result^.Expiry <= Time) then
   begin
     Remove(Result);
     Result := nil;
@@ -258,11 +275,10 @@ end;
 { Frees expired keys that nobody asks for, a slice of the table at a time. }
 procedure TShard.Sweep;
 var
-  Time: Int64;
   Step: Integer;
   Link: ^PEntry;
 begin
-  Time := GetTickCount64;
+  AdvanceTime;
   for Step := 1 to BucketsPerSweep do
   begin
     FSweepPosition := (FSweepPosition + 1) and (Length(FBuckets) - 1);

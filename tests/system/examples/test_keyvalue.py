@@ -1,11 +1,14 @@
 """examples/KeyValue, with real clients and beside a real Redis."""
 
 import random
+import re
 import socket
 import subprocess
-from concurrent.futures import ThreadPoolExecutor
+import threading
+from concurrent.futures import ThreadPoolExecutor, wait
 
 import pytest
+import redis as redis_py
 
 from harness import boot, free_port, wait_until
 from harness.mutation import mutate
@@ -75,6 +78,115 @@ def test_a_random_pipeline_is_answered_as_redis_answers_it(client, tmp_path):
     with redis_server(tmp_path, port), Client(("127.0.0.1", port)) as redis:
         expected = redis.pipeline(commands)
     assert list(zip(commands, client.pipeline(commands), strict=True)) == list(zip(commands, expected, strict=True))
+
+
+def random_transaction(generator):
+    """Mostly well formed, with now and then a command that is out of place."""
+    odd = [["MULTI"], ["EXEC"], ["DISCARD"], ["EXEC", "x"], ["MULTI", "x"], ["DISCARD", "x"], ["WATCH"], ["UNWATCH"]]
+    odd += [["PING", "a", "b"], ["GET"], ["CLIENT", "GETNAME"], ["CLIENT", "SETNAME", generator.choice(["", "a", " "])]]
+    commands = [["MULTI"], *(random_command(generator) for _ in range(generator.randint(0, 6)))]
+    commands += [["DISCARD" if generator.random() < 0.1 else "EXEC"], random_command(generator)]
+    if generator.random() < 0.4:
+        commands.insert(generator.randint(0, len(commands)), generator.choice(odd))
+    return [words for words in commands if not {"EX", "PX"} <= set(words)]
+
+
+@pytest.mark.parametrize("protocol", [2, 3])
+def test_random_transactions_are_answered_as_redis_answers_them(protocol, client, tmp_path):
+    generator = random.Random(protocol)
+    commands = [words for _ in range(800) for words in random_transaction(generator)]
+    commands += [["DISCARD"], ["MULTI"], ["WATCH", "a"], ["SADD", "s", 1, 2], ["HSET", "h", 1, 2], ["EXEC"]]
+    commands += [["HGETALL", "h"], ["SREM", "s", 1], ["SMEMBERS", "s"], ["CONFIG", "GET", "save"]]
+    port = free_port()
+    with redis_server(tmp_path, port), Client(("127.0.0.1", port)) as redis:
+        expected = redis.pipeline([["HELLO", protocol], *commands])[1:]
+    replies = client.pipeline([["HELLO", protocol], *commands])[1:]
+    assert [each for each in zip(commands, replies, expected, strict=True) if each[1] != each[2]] == []
+
+
+def test_hello_is_answered_as_redis_answers_it(client, tmp_path):
+    def converse(server):
+        replies = server.pipeline([line.split(" ") for line in lines])
+        return re.sub(r"(b'(version|id)'[:,] )[^,]+", r"\1", repr(replies))
+
+    lines = ["HELLO", "HELLO 4", "HELLO 1", "HELLO x", "HELLO 3 what", "HELLO 3 SETNAME", "HELLO 3 SETNAME é"]
+    lines += ["HELLO 3 AUTH bob x", "HELLO 3 AUTH default", "GET a", "hello 3 auth default x setname me", "HELLO"]
+    lines += ["CLIENT GETNAME", "MULTI", "GET a", "HELLO 2", "GET a", "EXEC", "GET a"]
+    port = free_port()
+    with redis_server(tmp_path, port), Client(("127.0.0.1", port)) as redis:
+        assert converse(client) == converse(redis)
+    assert client.call("HELLO", 3)[b"id"] == client.call("CLIENT", "ID")
+    assert "longer than 1024" in client.call("CLIENT", "SETNAME", "x" * 1025)
+    for score in [0.1, 0.1 + 0.2, -1e300, 5e-324, 2.0**63, 1e-7]:
+        assert client.pipeline([("ZADD", "z", score, "m"), ("ZSCORE", "z", "m")])[1] == score
+
+
+@pytest.mark.parametrize("options", [{}, {"protocol": 2}, {"protocol": 3, "client_name": "me"}], ids=str)
+def test_redis_py(options, guest, client):
+    with redis_py.Redis(*guest.address, **options) as redis:
+        pipeline = redis.pipeline().set("a", 1).incr("a").get("none").hset("h", "k", "v").hgetall("h")
+        pipeline.sadd("s", "x").smembers("s").zadd("z", {"m": 1.5}).zscore("z", "m")
+        assert pipeline.execute() == [True, 2, None, 1, {b"k": b"v"}, 1, {b"x"}, 1, 1.5]
+        with pytest.raises(redis_py.ResponseError, match="unknown command"):
+            redis.pipeline().incr("a").execute_command("NOTHING").incr("a").execute()
+        with pytest.raises(redis_py.ResponseError, match="WATCH is not supported"):
+            redis.transaction(lambda watching: watching.incr("a"), "a")
+        assert redis.get("a") == b"2"
+        assert redis.client_getname() == (b"me" if "client_name" in options else None)
+        assert redis.info()["redis_mode"] == "standalone"
+
+
+def test_nobody_sees_half_of_a_transaction(guest, client):
+    keys, done = [f"key{index}" for index in range(16)], threading.Event()
+
+    def write():
+        with Client(guest.address) as own:
+            for _ in range(10):
+                replies = own.pipeline([("MULTI",), *(("INCR", key) for key in keys), ("EXEC",)] * 10)
+                assert all(len(set(reply)) == 1 for reply in replies if isinstance(reply, list))
+
+    def read():
+        with Client(guest.address) as own:
+            while not done.is_set():
+                assert len(set(own.call("MGET", *keys))) == 1
+
+    with ThreadPoolExecutor(8) as pool:
+        readers = [pool.submit(read) for _ in range(4)]
+        writers = wait([pool.submit(write) for _ in range(4)]).done
+        done.set()
+    assert [task.result() for task in [*writers, *readers]] == [None] * 8
+    assert client.call("MGET", *keys) == [b"400"] * len(keys)
+
+
+def test_no_key_expires_within_a_transaction(client):
+    slow = [("LRANGE", "list", 0, -1)] * 20
+    client.call("RPUSH", "list", *range(1000))
+    replies = client.pipeline([("MULTI",), ("SET", "brief", "x", "PX", 1), *slow, ("PTTL", "brief"), ("EXEC",)])
+    assert replies[-1][-1] == 1
+
+
+@pytest.mark.parametrize("ending", [b"", b"QUIT\r\nEXEC\r\n", b"*x\r\nEXEC\r\n"])
+def test_a_transaction_that_is_left_changes_nothing(ending, guest, client):
+    with Client(guest.address) as other:
+        assert [other.call("MULTI"), other.call("SET", "a", 1)] == ["+OK", "+QUEUED"]
+        other.socket.sendall(ending)
+        other.socket.shutdown(socket.SHUT_WR)
+        other.stream.read()
+    assert client.call("DBSIZE") == 0
+
+
+def test_transactions_share_an_eighth_of_the_memory(guest, client):
+    def outcome(megabytes):
+        return client.pipeline([("MULTI",), *[("SET", "a", b"x" * 100_000)] * (10 * megabytes), ("EXEC",)])
+
+    replies = outcome(5)
+    assert replies.count("-OOM command not allowed: the memory for transactions is full") == 1
+    assert replies[-1].startswith("-EXECABORT") and client.call("DBSIZE") == 0
+    with Client(guest.address) as other:
+        assert other.pipeline([("MULTI",), ("SET", "b", b"x" * 2_500_000)]) == ["+OK", "+QUEUED"]
+        assert outcome(2)[-1].startswith("-EXECABORT")
+        assert client.pipeline([("MULTI",), ("INCR", "n"), ("EXEC",)])[-1] == [1]
+    wait_until(lambda: outcome(2)[-1] == ["+OK"] * 20)
 
 
 def test_redis_cli_and_redis_benchmark(guest, client):
