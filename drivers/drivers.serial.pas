@@ -17,17 +17,15 @@ const
   StatusPort = DataPort + 5;
   ReadyToSend = 1 shl 5;
 
-procedure WritePlainly(Data: PByte; Count: SizeInt); public name 'anoa_write_plainly';
-var
-  Index: SizeInt;
+{ A port that is absent reads as all ones, so it is always ready. }
+function PlainPortIsReady: Boolean; public name 'anoa_plain_port_is_ready';
 begin
-  for Index := 0 to Count - 1 do
-  begin
-    { A port that is absent reads as all ones, so this ends. }
-    while ReadPort8(StatusPort) and ReadyToSend = 0 do
-      Pause;
-    WritePort8(DataPort, Data[Index]);
-  end;
+  Result := ReadPort8(StatusPort) and ReadyToSend <> 0;
+end;
+
+procedure WritePlainly(Character: Byte); public name 'anoa_write_plainly';
+begin
+  WritePort8(DataPort, Character);
 end;
 
 end.

@@ -43,12 +43,14 @@ uses
 
 type
   TRegister = (Identity = $20, EndOfInterrupt = $B0, Spurious = $F0, Command = $300, CommandTarget = $310,
-    TimerEntry = $320, LegacyEntry = $350, TimerStart = $380, TimerCurrent = $390, TimerDivider = $3E0);
+    TimerEntry = $320, LegacyEntry = $350, NonMaskableEntry = $360, TimerStart = $380, TimerCurrent = $390,
+    TimerDivider = $3E0);
 
 const
   Masked = 1 shl 16;
   Asserted = 1 shl 14;
   ToAllOthers = 3 shl 18;
+  NonMaskable = 4 shl 8;
 
 function Apic(Register: TRegister): PDWord; inline;
 begin
@@ -66,6 +68,8 @@ begin
     that it has already made could not be withdrawn afterwards, and would arrive without a vector. }
   WritePort8(LegacyMaskPort, High(Byte));
   Apic(LegacyEntry)^ := Masked;
+  { By this line a hypervisor sends its NMI to every core. }
+  Apic(NonMaskableEntry)^ := NonMaskable;
   Apic(TimerDivider)^ := DivideBy16;
   Apic(TimerEntry)^ := TimerVector;
 end;
@@ -110,8 +114,6 @@ begin
 end;
 
 procedure SendNonMaskableToOthers;
-const
-  NonMaskable = 4 shl 8;
 begin
   Apic(Command)^ := ToAllOthers or Asserted or NonMaskable;
 end;

@@ -54,7 +54,7 @@ type
   { Runs on one of the core's own stacks, with interrupts disabled. It must not wait. }
   TTrapHandler = procedure(var Frame: TTrapFrame);
 
-procedure InstallTrapHandlers(OnFault, OnInterrupt: TTrapHandler);
+procedure InstallTrapHandlers(OnFault, OnInterrupt, OnNonMaskable: TTrapHandler);
 { For a fault whose handling has to wait. When the trap's handler has returned, Handler is called with the frame, as
   ordinary code of the thread that faulted. That thread's stack must have its pages at PlaceOnThread. }
 procedure ContinueOnThread(var Frame: TTrapFrame; Handler: TTrapHandler);
@@ -74,7 +74,7 @@ const
   SseError = 19;
 
 var
-  HandleFault, HandleInterrupt: TTrapHandler;
+  HandleFault, HandleInterrupt, HandleNonMaskable: TTrapHandler;
 
 function TTrapFrame.Position: TPosition;
 begin
@@ -157,10 +157,11 @@ begin
   Result := Pointer(RoundDown(PtrUInt(Pointer(Rsp) - RedZone - SizeOf(TTrapFrame)), 16));
 end;
 
-procedure InstallTrapHandlers(OnFault, OnInterrupt: TTrapHandler);
+procedure InstallTrapHandlers(OnFault, OnInterrupt, OnNonMaskable: TTrapHandler);
 begin
   HandleFault := OnFault;
   HandleInterrupt := OnInterrupt;
+  HandleNonMaskable := OnNonMaskable;
 end;
 
 procedure ContinueOnThread(var Frame: TTrapFrame; Handler: TTrapHandler);
@@ -184,6 +185,7 @@ begin
   begin
     if MachineIsEnding then
       HaltForever;
+    HandleNonMaskable(Frame);
   end
   else if Frame.Vector < TimerVector then
     HandleFault(Frame)

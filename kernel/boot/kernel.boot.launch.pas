@@ -28,7 +28,7 @@ function HostName: PChar;
 implementation
 
 uses
-  Kernel.Base.Sizes, Kernel.Boot.CommandLine, Kernel.Console, Kernel.Mem.Pages;
+  Kernel.Base.Sizes, Kernel.Boot.CommandLine, Kernel.Boot.Spelling, Kernel.Console, Kernel.Mem.Pages;
 
 const
   LaunchMark: array[0..13] of Char = 'ANOA-LAUNCH-1'#0;
@@ -38,6 +38,27 @@ var
     Words: PChar;
     Size: SizeInt;
   end;
+
+procedure NameMisspeltOptions;
+var
+  Cursor: TWordCursor = (Source: 0; Offset: 0);
+  Text: PChar;
+  Key, Meant: string;
+begin
+  Text := NextWord(Cursor, OptionWord);
+  while Text <> nil do
+  begin
+    Key := Text;
+    if Pos('=', Key) > 0 then
+      SetLength(Key, Pos('=', Key) - 1);
+    if IsMisspelt(Key, Meant) then
+      if Meant = '' then
+        Log(['there is no option ', Key])
+      else
+        Log(['there is no option ', Key, '; did you mean ', Meant, '?']);
+    Text := NextWord(Cursor, OptionWord);
+  end;
+end;
 
 procedure ReadLaunch(const Boot: TBootInformation);
 begin
@@ -51,6 +72,7 @@ begin
   if Sources[1].Words = nil then
     FailForLackOfMemory;
   Sources[1].Size := SplitCommandLine(Boot.CommandLine, Sources[1].Words);
+  NameMisspeltOptions;
 end;
 
 function NextWord(var Cursor: TWordCursor; Kind: Char): PChar;

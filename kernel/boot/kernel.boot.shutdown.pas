@@ -1,9 +1,16 @@
-{ Requests to stop, and the machine's end. }
+{ Requests to stop, the grace period, and the machine's end. }
 unit Kernel.Boot.Shutdown;
 
 {$include kernel.inc}
 
 interface
+
+uses
+  Kernel.Base.Time;
+
+const
+  { What a shell shows for a process that SIGTERM has ended. }
+  TerminatedCode = 143;
 
 var
   { A driver's way to switch the machine off. }
@@ -15,6 +22,13 @@ procedure HandleStopRequests;
 function StopRequested: Boolean;
 procedure WaitForStopRequest;
 
+{ Returns the end of the time that stopping may take. Only the first call starts it. }
+function BeginGracePeriod: TInstant;
+{ For the timer's interrupt: whether a thread that does not yield keeps this core from a stop that is overdue. }
+function HoldsUpStop: Boolean;
+{ The services have stopped, and what time the program takes from here on is its own affair. }
+procedure CompleteStop;
+
 { From here on this core is alone, and is not interrupted. }
 procedure StopOtherCores;
 procedure ExitMachine(Code: Byte); noreturn;
@@ -22,30 +36,55 @@ procedure ExitMachine(Code: Byte); noreturn;
 implementation
 
 uses
-  Kernel.Arch.Power, Kernel.Console, Kernel.Sched.Waiting, Kernel.Smp.Messages;
+  Kernel.Arch.Clock, Kernel.Arch.Power, Kernel.Base.Cores, Kernel.Boot.Launch, Kernel.Console, Kernel.Console.Device,
+  Kernel.Sched.Pulses, Kernel.Sched.Waiting, Kernel.Smp.Messages;
 
 var
-  Handled: Boolean;
+  Handled, Completed: Boolean;
   Requested: LongInt;
-  Announcement: TMessage;
+  GraceEnd: TInstant;
+  { Each core hears of a request by itself, since any other may be held by a thread. }
+  Listeners: array[0..MaxCores - 1] of record
+    Message: TMessage;
+    Waiting: TWaitQueue;
+  end;
 
-procedure Announce(Message: PMessage);
+function BeginGracePeriod: TInstant;
+const
+  DefaultSeconds = 10;
+  MaxSeconds = 365 * 24 * 3600;
+var
+  Seconds: Int64;
 begin
-  NotifyHost(['stopping']);
-  FutexWake(Requested);
+  if GraceEnd = 0 then
+  begin
+    Seconds := NumericOption('anoa.grace', DefaultSeconds);
+    if Seconds > MaxSeconds then
+      Seconds := MaxSeconds;
+    GraceEnd := MonotonicNow + Seconds * Second;
+  end;
+  Result := GraceEnd;
+end;
+
+procedure WakeListeners(Message: PMessage);
+begin
+  Listeners[CoreIndex].Waiting.WakeAll;
 end;
 
 procedure RequestStop;
-const
-  { What a shell shows for a process that SIGTERM has ended. }
-  TerminatedCode = 143;
+var
+  Core: Integer;
 begin
   if not Handled then
     ExitMachine(TerminatedCode);
-  if InterlockedExchange(Requested, 1) = 0 then
+  if InterlockedExchange(Requested, 1) <> 0 then
+    Exit;
+  BeginGracePeriod;
+  NotifyHost(['stopping']);
+  for Core := 0 to CoreTotal - 1 do
   begin
-    Announcement.Handler := @Announce;
-    Post(0, @Announcement);
+    Listeners[Core].Message.Handler := @WakeListeners;
+    Post(Core, @Listeners[Core].Message);
   end;
 end;
 
@@ -62,13 +101,29 @@ end;
 procedure WaitForStopRequest;
 begin
   while not StopRequested do
-    FutexWait(Requested, 0);
+    Listeners[CoreIndex].Waiting.Wait;
+end;
+
+function HoldsUpStop: Boolean;
+const
+  LongestRound = 1 * Second;
+var
+  Began: TInstant;
+begin
+  Began := Pulses[CoreIndex].RoundBegan;
+  Result := StopRequested and not Completed and (GraceEnd <> 0) and (MonotonicNow >= GraceEnd) and (Began <> Halted)
+    and (MonotonicNow - Began >= LongestRound);
+end;
+
+procedure CompleteStop;
+begin
+  Completed := True;
 end;
 
 procedure StopOtherCores;
 begin
   { With the lock in hand, no core is halted in the middle of a line. It is never given back. }
-  LockConsole;
+  LockDevice;
   if not MachineIsEnding then
     HaltOtherCores;
 end;
@@ -78,7 +133,7 @@ begin
   StopOtherCores;
   FlushConsole;
   NotifyHost(['exit ', Code]);
-  FlushConsole;
+  DrainDevice;
   TryExitDevice(Code);
   if Assigned(PowerOff) then
     PowerOff;

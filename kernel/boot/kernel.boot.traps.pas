@@ -10,8 +10,9 @@ procedure SetUpTraps;
 implementation
 
 uses
-  Kernel.Arch.Apic, Kernel.Arch.Interrupts, Kernel.Arch.Traps, Kernel.Base.Text, Kernel.Boot.Panics, Kernel.Mem.Stacks,
-  Kernel.Process, Kernel.Process.Faults, Kernel.Sched.Watchdog, Kernel.Smp.Ipi, Kernel.Smp.Tlb;
+  Kernel.Arch.Apic, Kernel.Arch.Interrupts, Kernel.Arch.Traps, Kernel.Arch.Unwind, Kernel.Base.Cores, Kernel.Base.Text,
+  Kernel.Boot.Panics, Kernel.Boot.Shutdown, Kernel.Console, Kernel.Console.Device, Kernel.Mem.Stacks, Kernel.Process,
+  Kernel.Process.Faults, Kernel.Sched.Reports, Kernel.Sched.Watchdog, Kernel.Smp.Ipi, Kernel.Smp.Tlb;
 
 const
   FaultNames: array[TFault] of PChar = ('access violation', 'illegal instruction', 'division by zero',
@@ -40,6 +41,8 @@ begin
     TimerVector:
       begin
         HandleTimerInterrupt(Frame.Position);
+        if HoldsUpStop then
+          PanicAt(Frame.Position, ['the grace period has ended, and a thread still holds its core'], TerminatedCode);
         EnforceKill(Frame);
       end;
     WakeVector: ;
@@ -54,10 +57,23 @@ begin
   end;
 end;
 
+{ The host asks where each core stands. }
+procedure OnNonMaskable(var Frame: TTrapFrame);
+var
+  Trace: TBacktrace;
+begin
+  { This core may be half-way through a frame. }
+  if HoldsDevice then
+    Exit;
+  Unwind(Frame.Position, Trace);
+  Report(['the host has asked for a backtrace'], Trace);
+  NotifyHost(['backtrace ', CoreIndex]);
+end;
+
 procedure SetUpTraps;
 begin
   SetUpFaults;
-  InstallTrapHandlers(@OnFault, @OnInterrupt);
+  InstallTrapHandlers(@OnFault, @OnInterrupt, @OnNonMaskable);
 end;
 
 end.

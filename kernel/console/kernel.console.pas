@@ -1,5 +1,4 @@
-{ The guest's output. With the builder listening it travels in frames, which keep the two streams and the
-  kernel's events apart; otherwise it is plain text on the serial port. The one device has the one lock. }
+{ The guest's output, the kernel's own messages, and its events for the host. }
 unit Kernel.Console;
 
 {$include kernel.inc}
@@ -8,41 +7,36 @@ interface
 
 type
   TConsoleStream = (StandardOutput, StandardError);
-  { Runs under the console's lock, on any core, also in an interrupt: it must not wait or allocate. }
-  TSendToHost = procedure(Data: PByte; Count: SizeInt);
+
+var
+  { If set, it is called at the machine's end, once standard output has taken all that it will. }
+  AfterLastOutput: TProcedure;
 
 procedure SetUpConsole;
-{ Send gets at most 4,096 bytes a call. Drain returns when the host has them all. }
-procedure InstallHostChannel(Send: TSendToHost; Drain: TProcedure);
 
-{ Never yields. On several cores a line is held back until it is whole, or 64 KiB long. }
+{ Never yields; see Kernel.Console.Stalls. On several cores a line is held back until it is whole, or 64 KiB long. }
 procedure WriteConsole(Stream: TConsoleStream; Data: PByte; Count: SizeInt);
 { One line on the error stream, starting with 'anoa: '. }
 procedure Log(const Parts: array of const);
 { The same without the prefix. }
 procedure WriteErrorLine(const Parts: array of const);
 procedure NotifyHost(const Parts: array of const);
-{ For the profiler. Count is at most 1,024. }
+{ For the profiler. Count is at most 1,000. }
 procedure SendSample(Data: PByte; Count: SizeInt);
 
-{ Keeps other cores' lines out from between this core's. Calls nest. }
-procedure LockConsole;
-procedure UnlockConsole;
-{ For the machine's end: sends all unfinished lines, and waits for the device. }
+{ For the machine's end, with the device's lock: sends all unfinished and queued lines. }
 procedure FlushConsole;
 
 implementation
 
 uses
-  Kernel.Arch.Cpu, Kernel.Base.Cores, Kernel.Base.Sizes, Kernel.Base.Text, Kernel.Mem.Pages, Kernel.Smp.Ipi;
+  Kernel.Base.Cores, Kernel.Base.Sizes, Kernel.Base.Text, Kernel.Console.Device, Kernel.Console.Stalls,
+  Kernel.Mem.Pages;
 
 const
   HeldPages = 16;
-  LargestPayload = 1024;
 
 type
-  TFrameKind = (OutputFrame = 1, ErrorFrame = 2, EventFrame = 3, SampleFrame = 4);
-
   THeldLine = record
     Length: SizeInt;
     Pages: array[0..HeldPages - 1] of PByte;
@@ -50,86 +44,50 @@ type
   THeldLines = array[TConsoleStream] of THeldLine;
 
 const
-  FrameKinds: array[TConsoleStream] of TFrameKind = (OutputFrame, ErrorFrame);
+  FrameKinds: array[TConsoleStream] of TTextKind = (OutputFrame, ErrorFrame);
 
 var
-  SendToHost: TSendToHost;
-  DrainHost: TProcedure;
   Held: specialize TCoreLocal<THeldLines>;
-  LockOwner: Pointer;
-  LockDepth: Integer;
-  InterruptsWereEnabled: Boolean;
-  Frame: packed record
-    Kind: Byte;
-    Length: Word;
-    Payload: array[1..LargestPayload] of Byte;
-  end;
-
-{ A driver supplies it at link time, since it is needed before any unit is initialized. }
-procedure WritePlainly(Data: PByte; Count: SizeInt); external name 'anoa_write_plainly';
 
 procedure SetUpConsole;
 begin
   Held.Reserve;
 end;
 
-procedure InstallHostChannel(Send: TSendToHost; Drain: TProcedure);
-begin
-  DrainHost := Drain;
-  SendToHost := Send;
-end;
-
-procedure LockConsole;
+procedure ReportDrops(Stream: TConsoleStream);
+const
+  Names: array[TConsoleStream] of PChar = ('output', 'error');
 var
-  WereEnabled: Boolean;
+  Count: Int64;
 begin
-  WereEnabled := DisableInterrupts;
-  if LockOwner <> ThisCore then
-  begin
-    while InterlockedCompareExchange(LockOwner, ThisCore, nil) <> nil do
-      Relax;
-    InterruptsWereEnabled := WereEnabled;
-  end;
-  Inc(LockDepth);
+  Count := TakeDroppedLines(FrameKinds[Stream]);
+  if Count > 0 then
+    Log([Count, ' lines were dropped, since standard ', Names[Stream], ' did not take them']);
 end;
 
-procedure UnlockConsole;
-var
-  WereEnabled: Boolean;
+procedure Emit(Stream: TConsoleStream; Data: PByte; Count: SizeInt);
 begin
-  Dec(LockDepth);
-  if LockDepth > 0 then
-    Exit;
-  WereEnabled := InterruptsWereEnabled;
-  LockOwner := nil;
-  RestoreInterrupts(WereEnabled);
+  LockDevice;
+  if IsFlowing(FrameKinds[Stream]) and IsFlowing(ErrorFrame) then
+    ReportDrops(Stream);
+  SendText(FrameKinds[Stream], Data, Count);
+  UnlockDevice;
 end;
 
-procedure Emit(Kind: TFrameKind; Data: PByte; Count: SizeInt);
+procedure EmitRecord(Kind: TFrameKind; Data: PByte; Count: SizeInt);
 begin
-  LockConsole;
-  if Assigned(SendToHost) then
-    while Count > 0 do
-    begin
-      Frame.Kind := Ord(Kind);
-      Frame.Length := Min(Count, LargestPayload);
-      Move(Data^, Frame.Payload, Frame.Length);
-      SendToHost(@Frame, SizeOf(Frame) - LargestPayload + Frame.Length);
-      Inc(Data, Frame.Length);
-      Dec(Count, Frame.Length);
-    end
-  else if Kind in [OutputFrame, ErrorFrame] then
-    WritePlainly(Data, Count);
-  UnlockConsole;
+  LockDevice;
+  SendRecord(Kind, Data, Count);
+  UnlockDevice;
 end;
 
-procedure Release(var Line: THeldLine; Kind: TFrameKind);
+procedure Release(var Line: THeldLine; Stream: TConsoleStream);
 var
   Index: Integer;
 begin
   for Index := 0 to PagesFor(Line.Length) - 1 do
   begin
-    Emit(Kind, Line.Pages[Index], Min(Line.Length - Index * PageSize, PageSize));
+    Emit(Stream, Line.Pages[Index], Min(Line.Length - Index * PageSize, PageSize));
     FreePage(Line.Pages[Index]);
   end;
   Line.Length := 0;
@@ -165,10 +123,10 @@ var
   begin
     if Bytes = 0 then
       Exit;
-    LockConsole;
-    Release(Line^, FrameKinds[Stream]);
-    Emit(FrameKinds[Stream], Data, Bytes);
-    UnlockConsole;
+    LockDevice;
+    Release(Line^, Stream);
+    Emit(Stream, Data, Bytes);
+    UnlockDevice;
     Inc(Data, Bytes);
     Dec(Count, Bytes);
   end;
@@ -193,7 +151,7 @@ begin
   Line.Add([Prefix]);
   Line.Add(Parts);
   Line.Finish;
-  Emit(ErrorFrame, @Line.Characters, Line.Length);
+  Emit(StandardError, @Line.Characters, Line.Length);
 end;
 
 procedure Log(const Parts: array of const);
@@ -212,12 +170,12 @@ var
 begin
   Line.Clear;
   Line.Add(Parts);
-  Emit(EventFrame, @Line.Characters, Line.Length);
+  EmitRecord(EventFrame, @Line.Characters, Line.Length);
 end;
 
 procedure SendSample(Data: PByte; Count: SizeInt);
 begin
-  Emit(SampleFrame, Data, Count);
+  EmitRecord(SampleFrame, Data, Count);
 end;
 
 procedure FlushConsole;
@@ -227,9 +185,13 @@ var
 begin
   for Core := 0 to CoreTotal - 1 do
     for Stream in TConsoleStream do
-      Release(Held.OnCore(Core)^[Stream], FrameKinds[Stream]);
-  if Assigned(DrainHost) then
-    DrainHost;
+      Release(Held.OnCore(Core)^[Stream], Stream);
+  { No text, but it waits its turn behind the queued lines. }
+  Emit(StandardOutput, nil, 0);
+  if Assigned(AfterLastOutput) then
+    AfterLastOutput;
+  for Stream in TConsoleStream do
+    ReportDrops(Stream);
 end;
 
 end.

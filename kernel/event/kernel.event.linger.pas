@@ -6,39 +6,14 @@ unit Kernel.Event.Linger;
 
 interface
 
-uses
-  Kernel.Base.Time;
-
-{ Returns the end of the time that stopping may take. Only the first call starts it. }
-function BeginGracePeriod: TInstant;
-
 implementation
 
 uses
-  Kernel.Arch.Clock, Kernel.Base.Cores, Kernel.Boot.Launch, Kernel.Net.Transports, Kernel.Sched.Threads;
+  Kernel.Arch.Clock, Kernel.Base.Cores, Kernel.Base.Time, Kernel.Boot.Shutdown, Kernel.Net.Transports, Kernel.Sched.Threads;
 
 const
-  DefaultGraceSeconds = 10;
-  MaxGraceSeconds = 365 * 24 * 3600;
   { Even after the grace period, resets and last replies get the time to leave. }
   LastChance = 100 * Millisecond;
-
-var
-  GraceEnd: TInstant;
-
-function BeginGracePeriod: TInstant;
-var
-  Seconds: Int64;
-begin
-  if GraceEnd = 0 then
-  begin
-    Seconds := NumericOption('anoa.grace', DefaultGraceSeconds);
-    if Seconds > MaxGraceSeconds then
-      Seconds := MaxGraceSeconds;
-    GraceEnd := MonotonicNow + Seconds * Second;
-  end;
-  Result := GraceEnd;
-end;
 
 procedure WaitForDelivery;
 var
@@ -47,7 +22,7 @@ var
 begin
   Deadline := MonotonicNow + LastChance;
   if BeginGracePeriod > Deadline then
-    Deadline := GraceEnd;
+    Deadline := BeginGracePeriod;
   { One pause in any case, for resets, which nothing counts. }
   SleepUntil(MonotonicNow + Millisecond);
   for Core := 0 to CoreTotal - 1 do

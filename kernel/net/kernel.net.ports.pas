@@ -54,8 +54,8 @@ procedure DeclareReachable;
 implementation
 
 uses
-  Kernel.Base.Cores, Kernel.Base.SpinLocks, Kernel.Console, Kernel.Net.Addresses, Kernel.Net.EphemeralPorts,
-  Kernel.Random;
+  Kernel.Base.Cores, Kernel.Base.SpinLocks, Kernel.Net.Addresses, Kernel.Net.EphemeralPorts, Kernel.Random,
+  Kernel.Sched.Pulses;
 
 var
   Changing: TSpinLock;
@@ -119,9 +119,9 @@ begin
     begin
       FSlots[Slot].Announced := True;
       if @Self = @StreamPorts then
-        NotifyHost(['listening tcp ', FSlots[Slot].Port])
+        AnnounceListener('tcp', FSlots[Slot].Port, FSlots[Slot].Cores)
       else
-        NotifyHost(['listening udp ', FSlots[Slot].Port]);
+        AnnounceListener('udp', FSlots[Slot].Port, FSlots[Slot].Cores);
     end;
 end;
 

@@ -35,8 +35,8 @@ procedure RunLoop;
 implementation
 
 uses
-  Kernel.Arch.Clock, Kernel.Arch.Cpu, Kernel.Base.Cores, Kernel.Mem.Heap, Kernel.Mem.Vm.Spaces, Kernel.Sched.Threads,
-  Kernel.Sched.Watchdog, Kernel.Smp.Messages, Kernel.Smp.Tlb;
+  Kernel.Arch.Clock, Kernel.Arch.Cpu, Kernel.Base.Cores, Kernel.Mem.Heap, Kernel.Mem.Vm.Spaces, Kernel.Sched.Pulses,
+  Kernel.Sched.Threads, Kernel.Sched.Watchdog, Kernel.Smp.Messages, Kernel.Smp.Tlb;
 
 const
   { About what halting and being woken costs. }
@@ -143,25 +143,28 @@ end;
 procedure RunLoop;
 var
   Own: ^TLoop;
-  Began, Now, SleepAt: TInstant;
+  Began: ^TInstant;
+  Now, SleepAt: TInstant;
   Worked: Boolean;
 begin
   BecomeLoopThread;
   RestoreInterrupts(True);
   Own := Loop.Here;
+  Began := @Pulses[CoreIndex].RoundBegan;
   Now := MonotonicNow;
   SleepAt := Now;
   repeat
-    Began := Now;
-    Worked := DoWork(Own^.Pollers, Began);
+    Began^ := Now;
+    Worked := DoWork(Own^.Pollers, Now);
     Now := MonotonicNow;
     if Worked then
     begin
-      Inc(Own^.BusyTime, Now - Began);
+      Inc(Own^.BusyTime, Now - Began^);
       SleepAt := Now + PollingAfterWork;
     end
     else if Now >= SleepAt then
     begin
+      Began^ := Halted;
       Sleep(Own^.Pollers);
       Now := MonotonicNow;
     end;

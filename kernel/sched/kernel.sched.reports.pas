@@ -13,13 +13,13 @@ procedure Report(const Parts: array of const; const Trace: TBacktrace);
 implementation
 
 uses
-  Kernel.Base.Cores, Kernel.Base.Text, Kernel.Console, Kernel.Sched.Threads;
+  Kernel.Base.Cores, Kernel.Base.Text, Kernel.Console, Kernel.Console.Device, Kernel.Sched.Threads;
 
 procedure Report(const Parts: array of const; const Trace: TBacktrace);
 var
   Index: Integer;
 begin
-  LockConsole;
+  LockDevice;
   Log(Parts);
   if CurrentThread = nil then
     WriteErrorLine(['  on core ', CoreIndex, ', while booting'])
@@ -27,7 +27,7 @@ begin
     WriteErrorLine(['  on core ', CoreIndex, ', in thread "', CurrentThread^.Name, '"']);
   for Index := 0 to Trace.Count - 1 do
     WriteErrorLine(['  ', Hex(PtrUInt(Trace.Addresses[Index]))]);
-  UnlockConsole;
+  UnlockDevice;
 end;
 
 end.

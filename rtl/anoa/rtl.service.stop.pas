@@ -12,8 +12,9 @@ procedure WaitUntilStopped;
 
 implementation
 
+{ Kernel.Event.Linger is here for its finalization, which is the last step of a stop. }
 uses
-  SysUtils, Anoa.Cores, Kernel.Arch.Clock, Kernel.Base.Time, Kernel.Boot.Shutdown, Kernel.Console,
+  SysUtils, Anoa.Cores, Kernel.Arch.Clock, Kernel.Base.Cores, Kernel.Base.Time, Kernel.Boot.Shutdown, Kernel.Console,
   Kernel.Event.Instances, Kernel.Event.Linger, Kernel.Event.Reactor, Kernel.Process, Kernel.Sched.Threads,
   Kernel.Sched.Waiting, Rtl.Faults, Rtl.Service.Connections, Rtl.Threads;
 
@@ -22,14 +23,13 @@ const
   HandshakeAllowance = 100 * Millisecond;
   { For the OnClose of connections that outlasted the grace period. }
   ResetAllowance = 500 * Millisecond;
-  ExitCodeUnheeded = 143;
 
 var
-  Supervised, Supervisors, Arrivals, Generation, Stopped: LongInt;
+  Supervised, Supervisors, Arrivals, Stopped: LongInt;
+  Threads: array[0..MaxCores - 1] of PThread;
   Awaited: Boolean;
-  GraceEnd: TInstant;
 
-procedure DrainCore;
+procedure DrainCore(GraceEnd: TInstant);
 begin
   if WaitForConnections(GraceEnd) then
     Exit;
@@ -54,51 +54,56 @@ begin
   end;
 end;
 
-{ No core begins a step until all have ended the one before, since a handler may rely on another core's instance. }
+{ No core begins a step until all have ended the one before, since a handler may rely on another core's instance.
+  It takes no lock: with more cores than the host has, each core that spins for one uses up a slice of the host's time. }
 procedure Barrier;
-var
-  Before: LongInt;
-begin
-  Before := Generation;
-  if InterlockedIncrement(Arrivals) mod CoreCount = 0 then
-  begin
-    Generation := Before + 1;
-    FutexWake(Generation);
-  end;
-  while Generation = Before do
-    FutexWait(Generation, Before);
-end;
-
-procedure StopCore;
 var
   Core: Integer;
 begin
+  if InterlockedIncrement(Arrivals) mod CoreCount <> 0 then
+    Park
+  else
+    for Core := 0 to CoreCount - 1 do
+      if Core <> CurrentCore then
+        Unpark(Threads[Core]);
+end;
+
+{ One core after the other, once all have arrived. Core 0 returns when all are done. }
+procedure StopInstancesInTurn;
+begin
+  if InterlockedIncrement(Arrivals) mod CoreCount = 0 then
+    Unpark(Threads[0]);
+  Park;
+  StopCoreInstances;
+  Unpark(Threads[(CurrentCore + 1) mod CoreCount]);
+  if CurrentCore = 0 then
+    Park;
+end;
+
+procedure StopCore(GraceEnd: TInstant);
+begin
+  Threads[CurrentCore] := CurrentThread;
   RefuseNewConnections;
   Barrier;
   SleepUntil(MonotonicNow + HandshakeAllowance);
-  DrainCore;
+  DrainCore(GraceEnd);
   Barrier;
   Quiescing := True;
   WaitForHandlers(GraceEnd);
   Barrier;
   { Timers and other cores' handlers may have opened connections since. }
   if MonotonicNow < GraceEnd then
-    DrainCore;
-  for Core := 0 to CoreCount - 1 do
-  begin
-    Barrier;
-    if Core = CurrentCore then
-      StopCoreInstances;
-  end;
-  Barrier;
+    DrainCore(GraceEnd);
+  StopInstancesInTurn;
 end;
 
 procedure Supervise(Unused: Pointer);
+var
+  GraceEnd: TInstant;
 begin
   WaitForStopRequest;
-  if CurrentCore = 0 then
-    GraceEnd := BeginGracePeriod;
-  StopCore;
+  GraceEnd := BeginGracePeriod;
+  StopCore(GraceEnd);
   if CurrentCore <> 0 then
     Exit;
   Stopped := 1;
@@ -107,7 +112,7 @@ begin
   if not Awaited then
   begin
     Log(['the services have stopped, but the program neither ended nor called WaitForShutdown']);
-    ExitMachine(ExitCodeUnheeded);
+    ExitMachine(TerminatedCode);
   end;
 end;
 
@@ -133,6 +138,7 @@ begin
     FutexWait(Stopped, 0);
     LeaveKernel;
   end;
+  CompleteStop;
 end;
 
 finalization

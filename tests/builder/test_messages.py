@@ -4,12 +4,13 @@ import os
 import re
 import shutil
 import socket
+from pathlib import Path
 
 import pytest
 
 from anoa import __version__
 from anoa.cli.options import UsageError, parse
-from harness import Namespace, run_builder
+from harness import ROOT, Namespace, run_builder, run_guest
 
 
 def refusal(*words, **options):
@@ -92,6 +93,21 @@ def test_what_only_looks_misspelt_is_accepted():
     options = parse(["-rc2", "-eMODE=--x", "-oout", "--name=-a", "HelloWorld", "--", "--deplyo"])
     assert (options.run, options.cores, options.env, options.name) == (True, 2, ["MODE=--x"], "-a")
     assert (options.output.name, options.arguments) == ("out", ("--deplyo",))
+
+
+def test_the_guest_names_a_misspelt_option(write):
+    known = set(re.findall(r"'(anoa\.[a-z]+)'", "".join(map(Path.read_text, ROOT.glob("[kdr]*/**/*.pas")))))
+    assert len(known) > 5
+    words = ["anoa.garce=1", "anao.dns=x", "anoa.hostnam=a", "anoa.colour=red", "pci.quiet=1", f"anoa.{'x' * 300}"]
+    assert all(f"'{key}'" in (ROOT / "kernel/boot/kernel.boot.spelling.pas").read_text() for key in known)
+    words += [f"{key}=0" for key in known - {"anoa.host", "anoa.mount"}]
+    assert run_guest(write("p.pas", "begin end."), kernel_options=words).errors.splitlines() == [
+        "anoa: there is no option anoa.garce; did you mean anoa.grace?",
+        "anoa: there is no option anao.dns; did you mean anoa.dns?",
+        "anoa: there is no option anoa.hostnam; did you mean anoa.hostname?",
+        "anoa: there is no option anoa.colour",
+        f"anoa: there is no option anoa.{'x' * 250}",
+    ]
 
 
 def test_an_unknown_example_lists_the_known():

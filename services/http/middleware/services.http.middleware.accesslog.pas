@@ -1,4 +1,5 @@
-{ A line on standard output for each response. Whatever a client sends, the line stays one line. }
+{ A line on standard output for each response. Whatever a client sends, the line stays one line. A reply never
+  waits for the reader of the output: what that has no room for is dropped, and counted. }
 unit Services.Http.Middleware.AccessLog;
 
 {$include anoa.inc}
@@ -16,11 +17,13 @@ procedure AddAccessLog(Application: TApplication; Format: THttpLogFormat);
 implementation
 
 uses
-  SysUtils, Anoa.Guest, Services.Http.Core.Dates, Services.Http.Core.Protocol, Services.Text;
+  SysUtils, Anoa.Guest, Anoa.Log, Services.Http.Core.Dates, Services.Http.Core.Protocol,
+  Services.Http.Middleware.Counters, Services.Text;
 
 type
   TAccessLog = class(TObserver)
     Format: THttpLogFormat;
+    Dropped: THttpCounter;
     procedure Answered(const Head: TRequestHead; Status: Integer; Writer: TResponseWriter; TookNs: Int64); override;
   end;
 
@@ -47,8 +50,6 @@ begin
 end;
 
 procedure TAccessLog.Answered(const Head: TRequestHead; Status: Integer; Writer: TResponseWriter; TookNs: Int64);
-const
-  Complaint = 'anoa: no memory for a line of the access log' + Lf;
 var
   Line: TTextBuffer;
   Field: TLogField;
@@ -68,10 +69,11 @@ begin
         DurationField: Line.AddFixed(TookNs div 1000, 3);
       end;
     end;
-    FileWrite(StdOutputHandle, Line.Data^, Line.Count);
+    if not TryWriteLog(Line.Data, Line.Count) then
+      Dropped.Add;
   except
     on EOutOfMemory do
-      FileWrite(StdErrorHandle, PChar(Complaint)^, Length(Complaint));
+      Dropped.Add;
   end;
   Line.Release;
 end;
@@ -80,7 +82,10 @@ procedure AddAccessLog(Application: TApplication; Format: THttpLogFormat);
 var
   Observer: TAccessLog;
 begin
+  OpenLog;
   Observer := TAccessLog.Create;
+  Observer.Dropped := MakeCounter('http_access_log_dropped_total', 'Lines that the access log has dropped.',
+    CounterMetric);
   Observer.Format := Format;
   Application.AddObserver(Observer);
 end;

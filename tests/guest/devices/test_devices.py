@@ -55,7 +55,7 @@ def test_a_slow_host_loses_no_byte(machine):
         received.extend(data)
 
     settings = options.settings_of(options.parse([PROGRAM, "--net", "none", "--machine", machine, "-e", "LINES=1500"]))
-    guest = Guest(build_image(PROGRAM), settings, read_slowly, received.extend)
+    guest = Guest(build_image(PROGRAM), settings, read_slowly, lambda errors: print(errors.decode(), end=""))
     try:
         assert guest.wait(120) == 0
     finally:

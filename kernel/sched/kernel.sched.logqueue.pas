@@ -1,0 +1,161 @@
+{ Lines for standard output whose writer must never wait. What the device does not take at once is queued, and a timer
+  sends it on. When the queue is full, lines are dropped until it is empty again. The console's lock guards it all. }
+unit Kernel.Sched.LogQueue;
+
+{$include kernel.inc}
+
+interface
+
+uses
+  Kernel.Base.Errno;
+
+{ False if there is no memory. Only the first call does anything. }
+function OpenLogQueue: Boolean;
+{ The line is the program's. Gives -EAGAIN if it was dropped. }
+function QueueLine(Line: PByte; Count: SizeInt): TResult;
+
+implementation
+
+uses
+  Kernel.Arch.Clock, Kernel.Base.Sizes, Kernel.Base.Time, Kernel.Console, Kernel.Console.Device, Kernel.Console.Stalls,
+  Kernel.Mem.Pages, Kernel.Mem.Vm.Access, Kernel.Sched.Threads, Kernel.Sched.Timers;
+
+const
+  PageCount = 32;
+  Capacity = PageCount * PageSize;
+  { The delay doubles while nothing can be sent, so that a guest whose reader has left stays nearly idle. }
+  ShortestDelay = 250 * Microsecond;
+  LongestDelay = 250 * Millisecond;
+
+var
+  { A ring. The positions only grow. }
+  Pages: array[0..PageCount - 1] of PByte;
+  PagesHeld: Integer;
+  Head, Tail: Int64;
+  Dropped: Int64;
+  IsOverflown: Boolean;
+  { It runs on whichever core found it idle. }
+  Retry: TTimer;
+  IsRetrying: Boolean;
+  RetryDelay: TDuration;
+  HeadAtRetry: Int64;
+
+{ Lowers Count to what lies in one page. }
+function PieceAt(Position: Int64; var Count: SizeInt): PByte;
+begin
+  Result := Pages[Position div PageSize mod PageCount] + Position mod PageSize;
+  Count := Min(Count, PageSize - Position mod PageSize);
+end;
+
+function SendQueued: Boolean;
+var
+  Piece: PByte;
+  Count, Sent: SizeInt;
+begin
+  while Head < Tail do
+  begin
+    Count := Tail - Head;
+    Piece := PieceAt(Head, Count);
+    Sent := OfferText(OutputFrame, Piece, Count);
+    Inc(Head, Sent);
+    if Sent < Count then
+      Exit(False);
+  end;
+  IsOverflown := False;
+  Result := True;
+end;
+
+function Append(Line: PByte; Count: SizeInt): TResult;
+var
+  Piece: PByte;
+  Done: SizeInt = 0;
+  Size: SizeInt;
+begin
+  IsOverflown := IsOverflown or (Count > Capacity - (Tail - Head));
+  if IsOverflown then
+  begin
+    Inc(Dropped);
+    Exit(-EAGAIN);
+  end;
+  while Done < Count do
+  begin
+    Size := Count - Done;
+    Piece := PieceAt(Tail + Done, Size);
+    if not CopyIn(Piece^, Line + Done, Size) then
+      Exit(-EFAULT);
+    Inc(Done, Size);
+  end;
+  Inc(Tail, Count);
+  Result := Success;
+end;
+
+procedure ReportDrops;
+begin
+  if Dropped > 0 then
+    Log([Dropped, ' lines of the log were dropped, since standard output did not take them']);
+  Dropped := 0;
+end;
+
+procedure RetryAfter(Delay: TDuration);
+begin
+  IsRetrying := True;
+  RetryDelay := Delay;
+  HeadAtRetry := Head;
+  StartTimer(Retry, MonotonicNow + Delay);
+end;
+
+procedure SendOn(Unused: Pointer);
+begin
+  LockDevice;
+  if SendQueued and (Dropped > 0) and ReaderHasCaughtUp(ErrorFrame) then
+    ReportDrops;
+  if (Head = Tail) and (Dropped = 0) then
+    IsRetrying := False
+  else if Head > HeadAtRetry then
+    RetryAfter(ShortestDelay)
+  else
+    RetryAfter(Min(2 * RetryDelay, LongestDelay));
+  UnlockDevice;
+end;
+
+function QueueLine(Line: PByte; Count: SizeInt): TResult;
+begin
+  LockDevice;
+  SendQueued;
+  Result := Append(Line, Count);
+  if (not SendQueued or (Dropped > 0)) and not IsRetrying then
+    RetryAfter(ShortestDelay);
+  UnlockDevice;
+end;
+
+{ For the machine's end. }
+procedure CountRestAsDropped;
+var
+  Count: SizeInt = 1;
+begin
+  while Head < Tail do
+  begin
+    Inc(Dropped, Ord(PieceAt(Head, Count)^ = 10));
+    Inc(Head);
+  end;
+  ReportDrops;
+end;
+
+function OpenLogQueue: Boolean;
+begin
+  LockDevice;
+  while PagesHeld < PageCount do
+  begin
+    Pages[PagesHeld] := AllocatePage;
+    if Pages[PagesHeld] = nil then
+      Break;
+    Inc(PagesHeld);
+  end;
+  Result := PagesHeld = PageCount;
+  Retry.Handler := @SendOn;
+  SendQueuedLines := @SendQueued;
+  AfterLastOutput := @CountRestAsDropped;
+  UnlockDevice;
+end;
+
+end.
