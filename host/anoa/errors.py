@@ -1,6 +1,7 @@
 """How the builder speaks to its user."""
 
-import sys
+import contextlib
+import os
 
 
 class BuilderError(Exception):
@@ -13,7 +14,17 @@ def describe(error: Exception) -> str:
     return str(error)
 
 
+def message_line(message: str) -> bytes:
+    return os.fsencode(f"anoa: {message}\n")
+
+
+def write_or_drop(descriptor: int, data: bytes) -> None:
+    """For text that is not worth ending a service for, as when the disk is full or the reader has left."""
+    with contextlib.suppress(OSError):
+        while data:
+            data = data[os.write(descriptor, data) :]
+
+
 def say(message: str) -> None:
     """Print one of the builder's own messages; standard output belongs to the guest."""
-    sys.stderr.write(f"anoa: {message}\n")
-    sys.stderr.flush()
+    write_or_drop(2, message_line(message))

@@ -62,8 +62,19 @@ class Service:
 
     def wait_for_output(self, text: str, timeout: float = _TIMEOUT_SECONDS) -> None:
         """Wait until the text has appeared on either stream."""
+        wanted = text.encode(errors="surrogateescape")
+        searched = [0, 0]
+
+        # The guest's output waits meanwhile, so only what is new is searched.
+        def has_appeared() -> bool:
+            for index, stream in enumerate((self._output, self._errors)):
+                if stream.find(wanted, max(0, searched[index] - len(wanted))) >= 0:
+                    return True
+                searched[index] = len(stream)
+            return False
+
         with self._printed:
-            if not self._printed.wait_for(lambda: text in self.output or text in self.errors, timeout):
+            if not self._printed.wait_for(has_appeared, timeout):
                 raise self._failure(f"did not print {text!r}")
 
     def wait(self, timeout: float = _TIMEOUT_SECONDS) -> int:

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from anoa.cli import options
-from anoa.deploy import instance
+from anoa.deploy import health, instance
 from anoa.deploy.deployment import Deployment
 from anoa.deploy.log import Log
 from anoa.net import relay
@@ -51,7 +51,7 @@ def test_a_bad_version_leaves_the_old_one_serving(site, tmp_path):
 
 def test_an_unhealthy_version_leaves_the_old_one_serving(site, tmp_path, monkeypatch):
     """The supervisor's work is done here, so that the time can run out at the first answer, however long that takes."""
-    answers, ask_health = [], instance._ask_health
+    answers, ask_health = [], health.ask_health
 
     def version(number, *words):
         parsed = options.parse(list(map(str, site.words(*words))))
@@ -65,8 +65,8 @@ def test_an_unhealthy_version_leaves_the_old_one_serving(site, tmp_path, monkeyp
         answers.append(ask_health(*arguments))
         return answers[-1]
 
-    monkeypatch.setattr(instance, "_ask_health", ask_and_note)
-    monkeypatch.setattr(instance.Instance, "_seconds_left", property(lambda _: 0 if "503" in "".join(answers) else 60))
+    monkeypatch.setattr(health, "ask_health", ask_and_note)
+    monkeypatch.setattr(instance.Instance, "_seconds_left", property(lambda _: 0 if "503" in str(answers) else 60))
     with contextlib.ExitStack() as stack:
         deployment = Deployment(Log(tmp_path / "log"), relay.executable())
         stack.callback(deployment.stop)

@@ -1,8 +1,12 @@
 """A deployment's log: bounded on disk, and followed without a gap."""
 
 import random
+import re
+import subprocess
+import sys
 
 from anoa.deploy import log
+from harness import ROOT
 
 
 def test_a_reader_sees_every_line_once_while_the_files_stay_bounded(tmp_path, monkeypatch):
@@ -21,6 +25,19 @@ def test_a_reader_sees_every_line_once_while_the_files_stay_bounded(tmp_path, mo
     kept = log.Reader(tmp_path / "log").read()
     assert len(kept) > 900
     assert written.endswith(kept)
+
+
+def test_a_full_disk_costs_whole_lines_which_the_log_then_counts(tmp_path):
+    script = """
+import pathlib, resource, sys
+from anoa.deploy.log import Log
+log = Log(pathlib.Path(sys.argv[1]))
+for limit, lines in [(10, b"kept\\n"), (10, b"one\\ntwo\\n"), (10, b"three\\n"), (1000, b"again\\n")]:
+    resource.setrlimit(resource.RLIMIT_FSIZE, (limit, 1000))
+    log.write(lines)
+"""
+    subprocess.run([sys.executable, "-c", script, tmp_path / "log"], check=True, cwd=ROOT / "host")
+    assert re.fullmatch(r"kept\nanoa: \S+ 3 lines were dropped: .*\nagain\n", (tmp_path / "log").read_text())
 
 
 def test_only_whole_lines_are_passed_on_and_an_endless_one_is_cut():

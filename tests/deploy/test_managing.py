@@ -110,6 +110,20 @@ def test_only_a_watch_with_deploy_outlives_its_builder(site, flags, state):
     assert (answer(site) == "Hello World") == (state == "serving")
 
 
+@pytest.mark.parametrize("reader", ["stalls", "leaves"])
+def test_a_watch_serves_and_obeys_a_signal_whatever_its_reader_does(site, reader):
+    talkative = ROOT / "tests/system/output/programs/Talkative.pas"
+    with site.start("-w", talkative, *site.flags()) as builder:
+        assert "is serving" in builder.stderr.readline()
+        if reader == "leaves":
+            builder.stdout.close()
+        site.get("/output/500")
+        assert site.get() == "quiet"
+        builder.terminate()
+        assert (builder.wait(60), builder.stderr.read()) == (0, "")
+    assert site.status()["state"] == "stopped"
+
+
 def test_the_pipeline_script(site):
     def redeploy(**variables):
         command = [ROOT / "ci/redeploy", "HelloWorld", *site.flags()]

@@ -1,6 +1,6 @@
 """Names a misspelt flag, and the nearest right one.
 
-This comes before argparse, which would blame the flag's value or the program's name, and would read -output as -o utput.
+This comes before argparse, which would blame the flag's value or the program's name, and read -output as -o utput.
 """
 
 from collections.abc import Iterable, Mapping

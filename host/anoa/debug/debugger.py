@@ -45,7 +45,9 @@ def _boot_paused(image: Image, settings: Settings, resources: contextlib.ExitSta
     with tempfile.TemporaryDirectory(prefix="anoa-") as folder:
         stub = f"{_hold(folder, resources)}/gdb"
         paused = ("-S", "-chardev", f"socket,id=gdb,path={stub},server=on,wait=off", "-gdb", "chardev:gdb")
-        guest = Foreground(image, settings._replace(qemu_arguments=paused)).start()
+        run = Foreground(image, settings._replace(qemu_arguments=paused))
+        resources.callback(run.flush)
+        guest = run.start()
         try:
             # QEMU answers only once it has made the socket.
             guest.monitor.call("query-status")

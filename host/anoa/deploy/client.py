@@ -19,7 +19,7 @@ from . import control, overlap
 from .control import Message, SupervisorGone
 from .state import Home
 
-_READY_SECONDS = "ANOA_READY_SECONDS"
+_READY_SECONDS = 30
 _STATUS_TIMEOUT_SECONDS = 30
 
 
@@ -36,7 +36,9 @@ class Client:
             raise BuilderError("two guests cannot share a tap, a link or a CID; add --stop-first")
         started = time.monotonic()
         request: Message = {"command": "deploy", "settings": settings._asdict(), "stop_first": bool(stop_first)}
-        request["ready_seconds"] = _ready_seconds()
+        request["ready_seconds"] = _seconds("ANOA_READY_SECONDS", least=0.001) or _READY_SECONDS
+        if (hung_seconds := _seconds("ANOA_HUNG_SECONDS", least=1, may_be_zero=True)) is not None:
+            request["hung_seconds"] = hung_seconds
         # The build is part of the turn, so that the later of two deploys has the later sources.
         with self.home.turn():
             image = build()
@@ -130,12 +132,13 @@ def _ask_with_files(connection: socket.socket, request: Message, paths: list[Pat
         return control.ask(connection, request, [files.enter_context(open(path, "rb")).fileno() for path in paths])
 
 
-def _ready_seconds() -> float:
-    text = os.environ.get(_READY_SECONDS) or "30"
+def _seconds(variable: str, least: float, may_be_zero: bool = False) -> float | None:
+    if not (text := os.environ.get(variable)):
+        return None
     with contextlib.suppress(ValueError):
-        if 0 < float(text) <= 24 * 3600:
+        if least <= float(text) <= 24 * 3600 or (may_be_zero and float(text) == 0):
             return float(text)
-    raise BuilderError(f"{_READY_SECONDS} must be a number of seconds, at most a day's, not '{text}'")
+    raise BuilderError(f"{variable} must be a number of seconds, from {least:g} to a day's, not '{text}'")
 
 
 def _url(port: Message, serves_http: bool) -> str:

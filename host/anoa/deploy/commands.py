@@ -2,16 +2,16 @@
 
 import contextlib
 import json
+import os
 import signal
-import sys
 import threading
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from ..build import Image
 from ..build.compiler import CompileError
-from ..errors import BuilderError, describe, say
+from ..errors import BuilderError, describe, say, write_or_drop
 from ..settings import Settings
 from .client import Client
 from .control import Message
@@ -20,6 +20,8 @@ from .state import Home
 from .watching import await_save
 
 _STATUS_FORMAT = 1
+# How long the end of --watch waits for the reader of its output.
+_LAST_OUTPUT_SECONDS = 2
 
 
 def deploy(name: str, build: Callable[[], Image], settings: Settings, stop_first: bool | None) -> None:
@@ -65,19 +67,18 @@ def watch(
 def _showing_new_output(home: Home) -> Iterator[None]:
     reader, is_over = Reader(home.log), threading.Event()
     reader.read()
-    printer = threading.Thread(target=_print, args=[reader.follow(lambda: not is_over.is_set())], daemon=True)
+
+    def show() -> None:
+        for piece in reader.follow(lambda: not is_over.is_set()):
+            write_or_drop(1, piece)
+
+    printer = threading.Thread(target=show, daemon=True)
     printer.start()
     try:
         yield
     finally:
         is_over.set()
-        printer.join()
-
-
-def _print(pieces: Iterable[bytes]) -> None:
-    for piece in pieces:
-        sys.stdout.buffer.write(piece)
-        sys.stdout.buffer.flush()
+        printer.join(_LAST_OUTPUT_SECONDS)
 
 
 def status(name: str | None, as_json: bool) -> None:
@@ -105,7 +106,11 @@ def _row(status: Message) -> list[str]:
 
 def logs(name: str, follow: bool) -> None:
     client = Client(Home.find(name))
-    _print(Reader(client.home.log).follow(lambda: follow and client.is_running()))
+    for piece in Reader(client.home.log).follow(lambda: follow and client.is_running()):
+        # Unbuffered, or an interrupted write to a stalled reader would be tried again at the exit.
+        rest = piece
+        while rest:
+            rest = rest[os.write(1, rest) :]
 
 
 def stop(name: str) -> None:

@@ -1,5 +1,6 @@
-"""Keeps one version of a program serving: replaces it, restarts it when it ends, and stops it."""
+"""Keeps one version of a program serving: replaces it, restarts it when it ends or hangs, and stops it."""
 
+import functools
 import shutil
 import threading
 import time
@@ -23,6 +24,7 @@ _STABLE_SECONDS = 10
 class State(StrEnum):
     STARTING = "starting"
     SERVING = "serving"
+    UNHEALTHY = "unhealthy"
     RESTARTING = "restarting"
     STOPPING = "stopping"
 
@@ -43,7 +45,7 @@ class Deployment:
     def status(self) -> Message:
         version, instance = self.version, self._instance
         return {
-            "state": self._state,
+            "state": State.UNHEALTHY if instance and not instance.is_healthy else self._state,
             "version": version and version.number,
             "deployed": version and timestamp(version.deployed),
             "restarts": self._restarts,
@@ -130,12 +132,19 @@ class Deployment:
         except (BuilderError, OSError) as error:
             self._log.note(f"version {version.number} did not restart: {error}")
 
+    def _hold_clients_of(self, instance: Instance) -> None:
+        with self._lock:
+            if self._instance is instance:
+                self._listeners.hold()
+
     def _keep_running(self, version: Version) -> None:
         """Ends when another version has taken over."""
         delay = _FIRST_DELAY_SECONDS
         while True:
             instance, started = self._instance, time.monotonic()
-            ending = instance.wait() if instance and instance.version is version else "it is down"
+            ending = "it is down"
+            if instance and instance.version is version:
+                ending = instance.watch(functools.partial(self._hold_clients_of, instance))
             with self._lock:
                 if self.version is not version:
                     return

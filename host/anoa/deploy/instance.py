@@ -1,9 +1,7 @@
 """One boot of one version: from its start, through the proof that it is ready, to its drained end."""
 
-import contextlib
-import socket
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,11 +10,13 @@ from ..errors import BuilderError
 from ..net import ports
 from ..net.relay import Relay, Target
 from ..settings import Port, Settings
-from ..vm.guest import Guest
+from ..vm.guest import STOP_SECONDS, Guest
+from ..vm.pulses import print_backtraces
+from . import health
 from .log import Lines, Log
 
-# The guest's own grace period is ten seconds.
-_DRAIN_SECONDS = 15
+HUNG_SECONDS = 20.0
+
 # Over vsock only the guest's first byte proves that a client has arrived, so a silent one uses this time up.
 _DELIVERY_SECONDS = 2
 _DELIVERY_INTERVAL_SECONDS = 0.005
@@ -38,6 +38,7 @@ class Version(NamedTuple):
     settings: Settings
     ready_seconds: float
     deployed: float
+    hung_seconds: float = HUNG_SECONDS  # 0: its health is not watched
 
     @property
     def ports(self) -> tuple[Port, ...]:
@@ -48,9 +49,13 @@ class Instance:
     def __init__(self, version: Version, log: Log, relay_program: Path) -> None:
         """Returns when the guest is ready, or raises NotReady and leaves no guest."""
         self.version = version
+        self.is_healthy = True
         self._log = log
         self._relay_program = relay_program
         self._last_words = b""
+        self._health_relay: Relay | None = None
+        self._health_address: tuple[str, int] | None = None
+        self._is_draining = False
         self._targets: dict[tuple[str, int], Target] = {}
         self._streams = Lines(self._write), Lines(self._write)
         self._deadline = time.monotonic() + version.ready_seconds
@@ -72,18 +77,48 @@ class Instance:
         code = self.guest.wait()
         for stream in self._streams:
             stream.flush()
+        if self._health_relay:
+            self._health_relay.close()
         return self.guest.failure or f"the program ended with exit code {code}"
 
     def drain(self, relays: Sequence[Relay]) -> None:
         """Stop the guest, to which the relays lead no more. Clients that are on their way get there first."""
+        self._is_draining = True
         guest, deadline = self.guest, time.monotonic() + _DELIVERY_SECONDS
         while guest.network.is_delivering(relays, guest.monitor, guest.pid) and time.monotonic() < deadline:
             time.sleep(_DELIVERY_INTERVAL_SECONDS)
-        self.guest.request_stop()
-        if self.guest.wait(_DRAIN_SECONDS) is None:
-            self._log.note(f"version {self.version.number} did not stop within {_DRAIN_SECONDS} s, and is killed")
-            self.guest.kill()
+        self.stop()
         self._log.note(f"version {self.version.number} has stopped: {self.wait()}")
+
+    def stop(self) -> None:
+        self.guest.request_stop()
+        if self.guest.wait(STOP_SECONDS) is None:
+            self._log.note(f"version {self.version.number} did not stop within {STOP_SECONDS} s, and is killed")
+            self.guest.kill()
+
+    def watch(self, hold_clients: Callable[[], None]) -> str:
+        """Like `wait`, but a guest that stays unhealthy is ended, after a call of `hold_clients`."""
+        limit = self.version.hung_seconds
+        checks = health.Health(self.guest, self._health_address, limit) if limit else None
+        while checks and self.guest.wait(checks.tick_seconds) is None and not self._is_draining:
+            ticks, complaint = checks.tick()
+            if self.is_healthy != (ticks < health.TICKS_UNTIL_UNHEALTHY):
+                self.is_healthy = not self.is_healthy
+                change = "healthy again" if self.is_healthy else f"unhealthy: {complaint}"
+                self._log.note(f"version {self.version.number} is {change}")
+            if ticks >= health.TICKS_UNTIL_HUNG:
+                hold_clients()
+                self._log_backtraces()
+                if checks.is_running:
+                    self.stop()
+                self.guest.kill()
+                self.wait()
+                return f"it was unhealthy for {limit:g} s ({complaint})"
+        return self.wait()
+
+    def _log_backtraces(self) -> None:
+        if silent := print_backtraces(self.guest, self.version.settings.cores):
+            self._log.note(f"no backtrace came from core {', '.join(map(str, silent))}")
 
     def _write(self, lines: bytes) -> None:
         self._last_words = (self._last_words + lines)[-_LAST_WORDS:]
@@ -120,23 +155,16 @@ class Instance:
     def _await_health(self, number: int) -> None:
         """Asks through a relay of its own, which reaches a guest on any network."""
         listener = ports.reserve(Port("127.0.0.1", 0, number))
-        address = listener.getsockname()
-        verdict = "no answer"
-        with contextlib.closing(Relay(self._relay_program, listener, self.target("tcp", number))):
-            while self._seconds_left:
-                status = _ask_health(address, self._seconds_left)
-                if status.startswith("2"):
-                    return
-                verdict = status or verdict
-                if self.guest.wait(_HEALTH_INTERVAL_SECONDS) is not None:
-                    break
-        raise BuilderError(f"/healthz was not healthy within {self.version.ready_seconds:g} s: {verdict}")
-
-
-def _ask_health(address: tuple[str, int], timeout: float) -> str:
-    """The status and its reason, or nothing."""
-    with contextlib.suppress(OSError), socket.create_connection(address, timeout) as connection:
-        connection.sendall(b"GET /healthz HTTP/1.1\r\nHost: localhost\r\nConnection: close\r\n\r\n")
-        with connection.makefile("rb") as answer:
-            return answer.readline(200).decode(errors="replace").strip().partition(" ")[2]
-    return ""
+        if self._health_relay:
+            self._health_relay.close()
+        self._health_address = address = listener.getsockname()
+        self._health_relay = Relay(self._relay_program, listener, self.target("tcp", number))
+        verdict = health.Answer()
+        while self._seconds_left:
+            answer = health.ask_health(address, self._seconds_left)
+            if answer.is_healthy:
+                return
+            verdict = answer if answer.status else verdict
+            if self.guest.wait(_HEALTH_INTERVAL_SECONDS) is not None:
+                break
+        raise BuilderError(f"/healthz was not healthy within {self.version.ready_seconds:g} s: {verdict.text}")

@@ -7,6 +7,8 @@ import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
+from ..errors import message_line
+
 FILE_LIMIT = 4 << 20
 _LONGEST_LINE = 1 << 16
 _POLL_SECONDS = 0.1
@@ -20,21 +22,43 @@ def timestamp(seconds: float) -> str:
     return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(seconds))
 
 
+def _note(text: str) -> bytes:
+    return message_line(f"{timestamp(time.time())} {text}")
+
+
 class Log:
     def __init__(self, path: Path) -> None:
         self._path = path
         self._lock = threading.Lock()
+        self._lost_lines = 0
+        self._cause = ""
 
-    def write(self, data: bytes) -> None:
-        # A full disk must not stop the service.
-        with self._lock, contextlib.suppress(OSError):
-            if self._path.exists() and self._path.stat().st_size + len(data) > FILE_LIMIT:
-                self._path.replace(_older(self._path))
-            with open(self._path, "ab") as file:
-                file.write(data)
+    def write(self, lines: bytes) -> None:
+        """A full disk must not stop the service: the lines are lost, and the log says so when it has room again."""
+        with self._lock:
+            notice = _note(f"{self._lost_lines} lines were dropped: {self._cause}") if self._lost_lines else b""
+            try:
+                self._append(notice + lines)
+                self._lost_lines = 0
+            except OSError as error:
+                self._lost_lines += lines.count(b"\n")
+                self._cause = str(error.strerror)
 
     def note(self, text: str) -> None:
-        self.write(os.fsencode(f"anoa: {timestamp(time.time())} {text}\n"))
+        self.write(_note(text))
+
+    def _append(self, data: bytes) -> None:
+        """All of it or nothing."""
+        if self._path.exists() and self._path.stat().st_size + len(data) > FILE_LIMIT:
+            self._path.replace(_older(self._path))
+        with open(self._path, "ab", buffering=0) as file:
+            size = file.tell()
+            try:
+                while data:
+                    data = data[file.write(data) :]
+            except OSError:
+                file.truncate(size)
+                raise
 
 
 class Lines:

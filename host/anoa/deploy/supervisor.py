@@ -22,7 +22,7 @@ from ..errors import BuilderError
 from . import control
 from .control import Message
 from .deployment import Deployment
-from .instance import NotReady, Version
+from .instance import HUNG_SECONDS, NotReady, Version
 from .log import Log
 from .state import Home
 
@@ -105,7 +105,9 @@ class Supervisor:
                 shutil.copyfileobj(source, target)
         kept = Image(request["program"], image, symbols, has_network=request["has_network"])
         settings = control.settings_from(request["settings"])
-        return Version(number, kept, settings, request["ready_seconds"], time.time())
+        # The builders of earlier releases do not send this one.
+        hung_seconds = request.get("hung_seconds", HUNG_SECONDS)
+        return Version(number, kept, settings, request["ready_seconds"], time.time(), hung_seconds)
 
     def _close(self) -> None:
         self._deployment.stop()

@@ -1,11 +1,15 @@
 """The host channel, on which a guest sends its output, its errors and events.
 
-A frame is a kind byte, a 16-bit little-endian length and the payload.
+A frame is a kind byte, a 16-bit little-endian length and the payload. A guest that is given a window sends no more of
+either stream than that beyond what it has receipts for. A receipt is the stream's kind byte.
 """
 
 import struct
 from collections.abc import Iterator
 from enum import IntEnum
+
+WINDOW = 256 << 10
+RECEIPT = WINDOW // 16
 
 _HEADER = struct.Struct("<BH")
 

@@ -17,13 +17,15 @@ from ..errors import BuilderError
 from ..settings import MEBIBYTE, Port, Settings
 from . import qemu
 from .backtrace import BacktraceFilter
-from .channel import Frame, FrameReader
+from .channel import RECEIPT, WINDOW, Frame, FrameReader
 from .launch import launch_block
 from .monitor import Monitor
 from .network import Network
 
 CRASHED = 125
 KILLED = 137
+# How long a guest that was asked to stop is waited for. Its own grace period is ten seconds.
+STOP_SECONDS = 15
 # A press of the power button is lost while the guest boots, so it is repeated until the guest answers.
 _PRESS_INTERVAL_SECONDS = 0.1
 _TOO_LITTLE_MEMORY = b"anoa: too little memory"
@@ -39,7 +41,13 @@ class Guest:
         on_output: Callable[[bytes], None],
         on_error: Callable[[bytes], None],
         on_event: Callable[[str], None] = lambda event: None,
+        when_written: Callable[[Frame, Callable[[], None]], None] | None = None,
     ) -> None:
+        """A caller that queues the streams gives `when_written`, which defers an action until one has got so far."""
+        if when_written:
+            settings = settings._replace(kernel_options=(*settings.kernel_options, f"anoa.window={WINDOW}"))
+        self._when_written = when_written
+        self._unreceipted: Counter[Frame] = Counter()
         self.events: list[str] = []  # each only once
         self.samples: Counter[bytes] = Counter()  # of --profile
         self.exit_code: int | None = None
@@ -64,6 +72,10 @@ class Guest:
     def ports(self) -> tuple[Port, ...]:
         """The published ports, with the host's numbers filled in. Each opens when the guest listens on it."""
         return self.network.ports
+
+    @property
+    def is_service(self) -> bool:
+        return any(event.startswith("listening ") for event in list(self.events))
 
     def wait_for_event(self, event: str, timeout: float | None = None) -> bool:
         """Whether the event, such as `listening tcp 80`, came before the guest or the time ended."""
@@ -116,6 +128,7 @@ class Guest:
                 stderr=far_ends[3],
             )
         self.monitor = resources.enter_context(contextlib.closing(Monitor(monitor)))
+        self._channel = host
         self._streams = resources.enter_context(selectors.DefaultSelector())
         self._streams.register(serial, selectors.EVENT_READ, self._take_serial)
         self._streams.register(host, selectors.EVENT_READ, self._take_frames)
@@ -154,12 +167,24 @@ class Guest:
         for kind, payload in self._frames.feed(data):
             if kind == Frame.OUTPUT:
                 self._on_output(payload)
+                self._arrange_receipt(Frame.OUTPUT, len(payload))
             elif kind == Frame.ERROR:
                 self._errors.feed(payload)
+                self._arrange_receipt(Frame.ERROR, len(payload))
             elif kind == Frame.EVENT:
                 self._take_event(payload.decode(errors="replace").strip())
             elif kind == Frame.SAMPLE:
                 self.samples[payload] += 1
+
+    def _arrange_receipt(self, kind: Frame, count: int) -> None:
+        def send_receipt() -> None:
+            with contextlib.suppress(OSError):
+                self._channel.send(bytes([kind]), socket.MSG_NOSIGNAL)
+
+        self._unreceipted[kind] += count
+        if self._when_written and self._unreceipted[kind] >= RECEIPT:
+            self._unreceipted[kind] -= RECEIPT
+            self._when_written(kind, send_receipt)
 
     def _take_event(self, event: str) -> None:
         if event in self.events:
