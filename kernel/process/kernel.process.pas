@@ -10,7 +10,7 @@ uses
   Kernel.Arch.Traps, Kernel.Base.Time, Kernel.Mem.Vm.Spaces, Kernel.Process.DescriptorTables;
 
 type
-  TEnding = (Returned, TimeRanOut, StackRanOut, MemoryRanOut, Corrupted, Exited);
+  TEnding = (Returned, TimeRanOut, StackRanOut, MemoryRanOut, Corrupted, RaiseFailed, Exited);
 
   { Its threads point to it. }
   PProcess = ^TProcess;
@@ -62,6 +62,8 @@ procedure ExitSandbox(Call: PChar; Code: LongInt);
   LeaveKernel ends the sandbox. }
 function ChargeStorage(Bytes: SizeInt): Boolean;
 procedure RefundStorage(Bytes: SizeInt);
+{ For the run-time library, when so many bytes wait to be sent. Ends a sandbox that has no room for them. }
+procedure CheckBacklog(Bytes: SizeInt);
 
 { YieldThread and FutexWait for the program's own locks and channels. They leave the kernel. }
 procedure ProgramYield;
@@ -143,6 +145,13 @@ procedure RefundStorage(Bytes: SizeInt);
 begin
   if InSandbox then
     CurrentProcess^.Stored := Max(0, CurrentProcess^.Stored - Bytes);
+end;
+
+procedure CheckBacklog(Bytes: SizeInt);
+begin
+  if InSandbox and ChargeStorage(Bytes) and CurrentProcess^.Space^.MayGrow(FirmDemand) then
+    RefundStorage(Bytes);
+  LeaveKernel;
 end;
 
 procedure ProgramYield;

@@ -19,7 +19,9 @@ type
   TMemoryQuota = record
   strict private
     FInGrace: Boolean;
-    function Fits(Used, Grace: SizeInt): Boolean;
+    { What it held when it last fitted. Grace counts from there, so it can finish even if the threshold has fallen. }
+    FGranted: SizeInt;
+    function Fits(Used: SizeInt): Boolean;
   public
     Limit: SizeInt;
     { Whether a sandbox that holds so many bytes may take more. }
@@ -40,21 +42,28 @@ const
   { The heap comes to the limit first, so that the program gets an exception where it can. }
   FirmGrace = 2 * HeapGrace;
 
-function TMemoryQuota.Fits(Used, Grace: SizeInt): Boolean;
+function TMemoryQuota.Fits(Used: SizeInt): Boolean;
 begin
-  Dec(Used, Grace);
   if Limit <> AutomaticLimit then
     Result := Used < Limit
   else
-    Result := (Used < LeastLimit) or CanSpare((Used div HeldPerFree - Grace) div PageSize, ReservedPages);
+    Result := (Used < LeastLimit) or CanSpare(PagesFor(Used div HeldPerFree), ReservedPages);
 end;
 
 function TMemoryQuota.Allows(Used: SizeInt; Demand: TDemand): Boolean;
 begin
-  if Demand = FirmDemand then
-    Exit(Fits(Used, FirmGrace));
-  FInGrace := FInGrace and not Fits(Used, -HeapGrace);
-  Result := Fits(Used, Ord(FInGrace) * HeapGrace);
+  if Demand = CacheDemand then
+    Exit(Fits(2 * Used));
+  if Fits(Used) then
+  begin
+    FGranted := Used;
+    FInGrace := FInGrace and not Fits(Used + HeapGrace);
+    Result := True;
+  end
+  else if Demand = FirmDemand then
+    Result := Used < FGranted + FirmGrace
+  else
+    Result := Used < FGranted + Ord(FInGrace) * HeapGrace;
 end;
 
 procedure TMemoryQuota.GrantGrace;

@@ -163,6 +163,7 @@ begin
       Report([Ended, 'it ran out of memory: it holds ', Sandbox^.MemoryUsed div KiB, ' KiB, and its memory limit is ',
         Sandbox^.FQuota.LimitAt(Sandbox^.MemoryUsed) div KiB, ' KiB'], Trace);
     Corrupted: Report([Ended, 'it made the kernel fault'], Trace);
+    RaiseFailed: Report([Ended, 'an exception could not be raised or handled: its stack or heap is spoiled'], Trace);
     Exited: Report([Ended, 'it called ', Sandbox^.FProcess.ExitCall, '(', Sandbox^.FProcess.ExitCode, ')'], Trace);
   end;
 end;

@@ -34,16 +34,22 @@ procedure HandleRunError(Code: LongInt; Address: CodePointer; Frame: Pointer); e
 
 procedure StockRaise; external name 'FPC_RAISEEXCEPTION';
 
-function IsRaising: Boolean;
+function LeadsThroughRaise(const Trace: TBacktrace): Boolean;
 var
-  Trace: TBacktrace;
   Index: Integer;
 begin
-  CaptureBacktrace(Trace);
   for Index := 0 to Trace.Count - 1 do
     if StartOfRoutine(Trace.Addresses[Index]) = Pointer(@StockRaise) then
       Exit(True);
   Result := False;
+end;
+
+function IsRaising: Boolean;
+var
+  Trace: TBacktrace;
+begin
+  CaptureBacktrace(Trace);
+  Result := LeadsThroughRaise(Trace);
 end;
 
 procedure RaiseRunError(Code: Integer);
@@ -56,6 +62,9 @@ end;
 
 procedure RaiseForFault(Fault: TFault);
 begin
+  { Another raise would fault at the same place, for as long as the stack lasts. }
+  if InSandbox and LeadsThroughRaise(LastFaultTrace.Here^) then
+    KillSandbox(RaiseFailed);
   HandleRunError(ErrorCodes[Fault], LastFaultTrace.Here^.Addresses[0], nil);
 end;
 
@@ -167,7 +176,7 @@ var
   Line: TLine;
 begin
   { A handler's exceptions are all caught, so this one came from handling another. }
-  KillSandbox(Corrupted);
+  KillSandbox(RaiseFailed);
   { If a finally block has run on the way, the stack is gone but the backtrace was recorded. }
   if not TraceFrom(Address, Trace) then
     RecallBacktrace(RaiseList^, Trace);

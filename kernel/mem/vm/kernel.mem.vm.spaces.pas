@@ -21,8 +21,13 @@ type
     Original: Pointer;
   end;
 
-  { The heap can pass a refusal on to the program. Any other ends the process. }
-  TDemand = (HeapDemand, FirmDemand);
+  TDemand = (
+    { To keep free pages for reuse. }
+    CacheDemand,
+    { The heap can pass a refusal on to the program. }
+    HeapDemand,
+    { A refusal ends the process. }
+    FirmDemand);
 
   PAddressSpace = ^TAddressSpace;
   TAddressSpace = record
