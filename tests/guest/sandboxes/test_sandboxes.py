@@ -18,6 +18,10 @@ def test_spoiled_globals_stay_in_the_sandbox():
     assert re.search(r"an isolated handler was ended.*\n.*\n  \$FFFFFFFFC", errors)
 
 
+def test_a_handler_that_is_stuck_in_the_kernel_is_ended_at_last():
+    assert "it passed its time limit" in check_guest("sandbox_stuck_in_kernel.pas").errors
+
+
 def test_a_wild_exception_ends_only_its_handler():
     assert "Exception: (unreadable)" in check_guest("sandbox_wild_exception.pas").errors
 
