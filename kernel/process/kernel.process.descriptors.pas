@@ -22,7 +22,7 @@ function CloseDescriptor(Descriptor: LongInt): TResult;
 implementation
 
 uses
-  Kernel.Mem.Pressure, Kernel.Mem.Vm.Spaces, Kernel.Process;
+  Kernel.Mem.Pressure, Kernel.Mem.Vm.Quotas, Kernel.Process;
 
 function InTable(Descriptor: LongInt): Boolean; inline;
 begin

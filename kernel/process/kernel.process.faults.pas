@@ -28,7 +28,7 @@ implementation
 
 uses
   Kernel.Arch.Clock, Kernel.Arch.Copy, Kernel.Arch.Layout, Kernel.Arch.Paging, Kernel.Base.Time, Kernel.Mem.Heap,
-  Kernel.Mem.Pressure, Kernel.Mem.Stacks, Kernel.Mem.Vm.Faults, Kernel.Mem.Vm.Spaces, Kernel.Sched.Threads;
+  Kernel.Mem.Pressure, Kernel.Mem.Stacks, Kernel.Mem.Vm.Faults, Kernel.Mem.Vm.Quotas, Kernel.Sched.Threads;
 
 procedure SetUpFaults;
 begin

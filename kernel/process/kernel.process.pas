@@ -72,7 +72,7 @@ function ProgramFutexWait(var Word: LongInt; Expected: LongInt; Deadline: TInsta
 implementation
 
 uses
-  Kernel.Base.Sizes, Kernel.Sched.Threads, Kernel.Sched.Waiting;
+  Kernel.Base.Sizes, Kernel.Mem.Vm.Quotas, Kernel.Sched.Threads, Kernel.Sched.Waiting;
 
 var
   MainSlots: TSlots;

@@ -7,8 +7,8 @@ unit Kernel.Process.Sandboxes;
 interface
 
 uses
-  Kernel.Arch.Context, Kernel.Base.Time, Kernel.Mem.Stacks, Kernel.Mem.Vm.Spaces, Kernel.Process,
-  Kernel.Process.Quotas, Kernel.Process.Snapshots, Kernel.Sched.Threads;
+  Kernel.Arch.Context, Kernel.Base.Time, Kernel.Mem.Stacks, Kernel.Mem.Vm.Quotas, Kernel.Mem.Vm.Spaces, Kernel.Process,
+  Kernel.Process.Snapshots, Kernel.Sched.Threads;
 
 type
   TSandboxLimits = record

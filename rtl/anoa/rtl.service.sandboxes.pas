@@ -20,8 +20,8 @@ procedure Isolate(Instance: PInstanceState; TimeLimitMs: Integer; MemoryLimitByt
 implementation
 
 uses
-  SysUtils, Kernel.Base.Errno, Kernel.Base.Time, Kernel.Event.Connections, Kernel.Mem.Objects, Kernel.Process.Pools,
-  Kernel.Process.Quotas, Kernel.Process.Sandboxes, Kernel.Process.Snapshots, Kernel.Random, Kernel.Sched.RemoteCalls,
+  SysUtils, Kernel.Base.Errno, Kernel.Base.Time, Kernel.Event.Connections, Kernel.Mem.Objects, Kernel.Mem.Vm.Quotas,
+  Kernel.Process.Pools, Kernel.Process.Sandboxes, Kernel.Process.Snapshots, Kernel.Random, Kernel.Sched.RemoteCalls,
   Kernel.Sched.Threads, Rtl.Faults, Rtl.Service.Dispatch, Rtl.Service.Errors, Rtl.Service.Input, Rtl.Threads;
 
 type

@@ -36,8 +36,9 @@ function PopulateRange(Start, Finish: PtrUInt; Access: TAccess): TResult;
 implementation
 
 uses
-  Kernel.Arch.Layout, Kernel.Base.Cores, Kernel.Base.Sizes, Kernel.Mem.PageLists, Kernel.Mem.Pressure,
-  Kernel.Mem.PageTables, Kernel.Mem.Stacks, Kernel.Mem.Vm.Faults, Kernel.Mem.Vm.Spaces, Kernel.Smp.Tlb;
+  Kernel.Arch.Layout, Kernel.Base.Cores, Kernel.Base.Sizes, Kernel.Mem.PageLists, Kernel.Mem.PageTables,
+  Kernel.Mem.Pressure, Kernel.Mem.Stacks, Kernel.Mem.Vm.Faults, Kernel.Mem.Vm.Quotas, Kernel.Mem.Vm.Spaces,
+  Kernel.Smp.Tlb;
 
 type
   TRegion = (InMapping, InHeapOrGlobals, InKernel, InHole);

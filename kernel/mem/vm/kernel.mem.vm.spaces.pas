@@ -9,7 +9,8 @@ unit Kernel.Mem.Vm.Spaces;
 interface
 
 uses
-  Kernel.Arch.Paging, Kernel.Base.Cores, Kernel.Base.SpinLocks, Kernel.Mem.PageLists, Kernel.Mem.Vm.Mappings;
+  Kernel.Arch.Paging, Kernel.Base.Cores, Kernel.Base.SpinLocks, Kernel.Mem.PageLists, Kernel.Mem.Vm.Mappings,
+  Kernel.Mem.Vm.Quotas;
 
 const
   MaxDirtyPages = 48;
@@ -20,14 +21,6 @@ type
     { The snapshot's page, or nil if that has none. }
     Original: Pointer;
   end;
-
-  TDemand = (
-    { To keep free pages for reuse. }
-    CacheDemand,
-    { The heap can pass a refusal on to the program. }
-    HeapDemand,
-    { A refusal ends the process. }
-    FirmDemand);
 
   PAddressSpace = ^TAddressSpace;
   TAddressSpace = record

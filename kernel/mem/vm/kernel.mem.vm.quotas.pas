@@ -1,14 +1,14 @@
 { How much memory a sandbox may hold. Without a fixed limit it is a dynamic threshold, as for the queues of a switch:
   three quarters of what the sandbox holds and what is free. So one request can use most of a quiet guest, and however
   many are greedy, they leave some for the others. }
-unit Kernel.Process.Quotas;
+unit Kernel.Mem.Vm.Quotas;
 
 {$include kernel.inc}
 
 interface
 
 uses
-  Kernel.Base.Sizes, Kernel.Mem.Vm.Spaces;
+  Kernel.Base.Sizes;
 
 const
   AutomaticLimit = 0;
@@ -16,6 +16,14 @@ const
   LeastLimit = 512 * KiB;
 
 type
+  TDemand = (
+    { To keep free pages for reuse. }
+    CacheDemand,
+    { The heap can pass a refusal on to the program. }
+    HeapDemand,
+    { A refusal ends the process. }
+    FirmDemand);
+
   TMemoryQuota = record
   strict private
     FInGrace: Boolean;
