@@ -107,10 +107,12 @@ begin
 end;
 
 function ItemOf(Line: TJSONObject): TItem;
+var
+  HasId, HasValues: Boolean;
 begin
-  if not (Line.Find('id') is TJSONNumber) or (TJSONNumber(Line['id']).NumberType = ntFloat) or
-    not (Line.Get('deleted', False) or ((Line.Find('title') is TJSONString) and (Line.Find('done') is TJSONBoolean)))
-  then
+  HasId := (Line.Find('id') is TJSONNumber) and (Frac(Line.Floats['id']) = 0);
+  HasValues := (Line.Find('title') is TJSONString) and (Line.Find('done') is TJSONBoolean);
+  if not HasId or not (HasValues or Line.Get('deleted', False)) then
     raise EReadError.Create('an item needs a whole number "id", a text "title", and "done" as true or false');
   Result.Id := Line.Int64s['id'];
   Result.Title := Line.Get('title', '');

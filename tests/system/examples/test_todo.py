@@ -80,7 +80,7 @@ def test_a_file_that_it_cannot_read_is_left_alone(content, message, tmp_path):
 
 @pytest.mark.parametrize("line_break", ["\r\n", "\r"])
 def test_a_file_that_an_editor_saved(line_break, tmp_path):
-    (tmp_path / "todos.jsonl").write_text(HEADER + "\n" + ITEM, "utf-8-sig", newline=line_break)
+    (tmp_path / "todos.jsonl").write_text(HEADER + "\n" + ITEM.replace("1", "1.0"), "utf-8-sig", newline=line_break)
     with boot("Todo", "-v", f"{tmp_path}:/data") as guest:
         assert call(guest, "GET", "/todos") == (200, [json.loads(ITEM)])
 
