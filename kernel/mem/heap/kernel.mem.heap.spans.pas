@@ -44,6 +44,7 @@ type
     FKeptBytes: SizeInt;
     function MayTake(Bytes: SizeInt): Boolean;
     function Make(Order: TOrder; Bytes: SizeInt): PSpan;
+    function Take(Order: TOrder; Bytes: SizeInt): PSpan;
   public
     RangeStart: PtrUInt;
     { It falls back to None when memory is no longer short. }
@@ -134,14 +135,10 @@ begin
   Result^.Committed := RoundUp(Bytes, PageSize);
 end;
 
-function TSpans.Acquire(Bytes: SizeInt): PSpan;
-var
-  Order: TOrder = 0;
+function TSpans.Take(Order: TOrder; Bytes: SizeInt): PSpan;
 begin
-  if Bytes > SmallestSlot then
-    Order := BsrQWord(SizeUInt(Bytes - 1) div SmallestSlot) + 1;
   Result := FKept[Order];
-  if Result = nil then
+  if (Result = nil) or (Result^.Committed > 2 * Bytes + SmallestSlot) then
     Exit(Make(Order, Bytes));
   Dec(FKeptBytes, Result^.Committed);
   FKept[Order] := PSpan(Result^.Slab.Next);
@@ -150,6 +147,24 @@ begin
     Release(Result);
     Result := nil;
   end;
+end;
+
+function TSpans.Acquire(Bytes: SizeInt): PSpan;
+const
+  { A block that outgrows its slot is copied, and nothing else runs meanwhile. So one of over 4 MiB gets 128 MiB to
+    grow in, as long as there are such slots. }
+  CopiedOrder = 6;
+  RoomyOrder = 11;
+var
+  Order: TOrder = 0;
+begin
+  if Bytes > SmallestSlot then
+    Order := BsrQWord(SizeUInt(Bytes - 1) div SmallestSlot) + 1;
+  Result := nil;
+  if (Order > CopiedOrder) and (Order < RoomyOrder) then
+    Result := Take(RoomyOrder, Bytes);
+  if Result = nil then
+    Result := Take(Order, Bytes);
 end;
 
 function TSpans.Grow(Span: PSpan; Bytes: SizeInt): Boolean;
