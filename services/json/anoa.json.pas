@@ -15,7 +15,8 @@ type
   TJSONArray = fpjson.TJSONArray;
 
   TJsonRequestHelper = class helper for THttpRequest
-    { The body, which the request owns. It raises EHttpError with 400 unless that is JSON. }
+    { The body, which the request owns. It raises EHttpError with 400 unless that is JSON, and with 413 or 503
+      if there is no memory for it. }
     function Json: TJSONData;
     { The same, for a body that must be an object. }
     function JsonObject: TJSONObject;
@@ -40,28 +41,16 @@ type
 implementation
 
 uses
-  Classes, SysUtils, jsonparser, Anoa.Guest, Services.Http.Core.Output, Services.Http.Core.Protocol,
-  Services.Http.Core.Request, Services.Http.Core.Response, Services.Http.Core.Types, Services.Json.Measures,
-  Services.Json.Numbers, Services.Json.Reader, Services.Json.Sharing, Services.Json.Trees, Services.Json.Writer;
+  Classes, SysUtils, jsonparser, Services.Http.Core.Context, Services.Http.Core.Documents, Services.Http.Core.Protocol,
+  Services.Http.Core.Request, Services.Http.Core.Types, Services.Json.Bodies, Services.Json.Measures,
+  Services.Json.Numbers, Services.Json.Reader, Services.Json.Sending, Services.Json.Trees, Services.Pace;
 
 var
   StockParser: TJSONStringParserHandler;
 
 function TJsonRequestHelper.Json: TJSONData;
-var
-  Served: TServedRequest;
 begin
-  Served := TServedRequest(Self);
-  if Served.Document = nil then
-    try
-      Served.Document := ReadJson(Body, Served.Limits^.MaxJsonDepth, FreeMemoryBytes div 4 * 3);
-    except
-      on Failure: EJsonTooLarge do
-        raise EHttpError.Create(ContentTooLarge, 'The JSON is too large: ' + Failure.Message);
-      on Failure: EBadJson do
-        raise EHttpError.Create(BadRequest, 'The body is not acceptable JSON: ' + Failure.Message);
-    end;
-  Result := TJSONData(Served.Document);
+  Result := TJsonDocument(ContextOf(Self).Parsed(JsonBody)).Root;
 end;
 
 function TJsonRequestHelper.JsonObject: TJSONObject;
@@ -73,24 +62,15 @@ end;
 
 procedure TJsonResponseHelper.SendJson(Data: TJSONData);
 var
-  Output: POutput;
-  WholeBytes: SizeInt;
+  Context: TContext;
 begin
-  Output := TServedResponse(Self).Output;
-  if not Output^.Writer.Started then
+  Context := ContextOf(Self);
+  if not Context.Output^.Writer.Started then
   begin
     Send;
-    Output^.Head.DefaultType := JsonText;
+    Context.Output^.Head.DefaultType := JsonText;
   end;
-  WholeBytes := Output^.Held.Count;
-  try
-    WriteJson(Output^.Held, Data);
-    WholeBytes := Output^.Held.Count;
-  finally
-    { After an exception no half of a document stays in the body. }
-    Output^.Held.Count := WholeBytes;
-    FreeUnshared(Data, TJSONData(TServedResponse(Self).Request.Document));
-  end;
+  SendTree(Context, Data);
 end;
 
 constructor TJsonObjectHelper.Create(const Elements: array of const);
@@ -115,9 +95,13 @@ procedure ParseText(const Text: TJSONStringType; const UseUtf8: Boolean; out Dat
 const
   { Much deeper text would overflow the stack, and end the guest. }
   MaxDepth = 1000;
+var
+  Pace: TPace;
 begin
+  Pace.Start(Unbroken);
   try
-    Data := ReadJson(Text, MaxDepth, High(SizeInt));
+    CheckJson(Text, MaxDepth, Pace);
+    Data := ReadCheckedJson(Text, Pace);
   except
     on EBadJson do
       if LenientDepth(Text) > MaxDepth then
@@ -138,6 +122,7 @@ begin
 end;
 
 initialization
+  BodyParsers[JsonBody] := @ParseJsonBody;
   SetJSONInstanceType(jitNumberFloat, TFaithfulFloat);
   StockParser := SetJSONStringParserHandler(@ParseText);
   SetJSONParserHandler(@ParseStream);

@@ -7,22 +7,18 @@ unit Services.Json.Measures;
 interface
 
 uses
-  SysUtils;
+  SysUtils, Services.Pace;
 
 type
   EBadJson = class(Exception);
 
-  TJsonMeasures = record
-    Depth: SizeInt;
-    { An estimate of the memory that fpjson will take. }
-    TreeBytes: SizeInt;
-  end;
-
 const
   UnicodeEscapeBytes = Length('\u0000');
+  Whitespace = [' ', #9, #10, #13];
 
-{ Raises EBadJson. A text that passes holds no NUL, and each of its strings is well formed. }
-function MeasureJson(const Text: RawByteString): TJsonMeasures;
+{ Returns an estimate of the memory that fpjson will take, or raises EBadJson. A text that passes holds no NUL, and each
+  of its strings is well formed. }
+function CheckJson(const Text: RawByteString; MaxDepth: Integer; var Pace: TPace): SizeInt;
 { The offset of the text's first byte after a byte order mark. }
 function StartOfJson(const Text: RawByteString): SizeInt;
 { How deep the stock parser would recurse, which also takes single quotes. }
@@ -31,7 +27,7 @@ function LenientDepth(const Text: RawByteString): SizeInt;
 implementation
 
 uses
-  Services.Json.Utf8, Services.Text;
+  Services.Text, Services.Utf8;
 
 procedure Reject(const Fault: string; Offset: SizeInt);
 begin
@@ -39,7 +35,7 @@ begin
 end;
 
 { From the opening quote to the closing one. The NUL that ends every string stops the look-ahead. }
-procedure CheckString(Text: PChar; Count: SizeInt; var At: SizeInt);
+procedure CheckString(Text: PChar; Count: SizeInt; var At: SizeInt; var Pace: TPace);
 var
   Step, Digit: SizeInt;
 begin
@@ -74,6 +70,7 @@ begin
         end;
     end;
     Inc(At, Step);
+    Pace.Spend(1);
   end;
 end;
 
@@ -86,7 +83,12 @@ begin
     Result := 0;
 end;
 
-function MeasureJson(const Text: RawByteString): TJsonMeasures;
+procedure RejectDepth(MaxDepth: Integer);
+begin
+  raise EBadJson.Create('it is nested deeper than ' + IntToStr(MaxDepth) + ' levels');
+end;
+
+function CheckJson(const Text: RawByteString; MaxDepth: Integer; var Pace: TPace): SizeInt;
 const
   ValueBytes = 40;
   { A string, or the spelling of a fraction. }
@@ -98,34 +100,37 @@ var
   At, Depth: SizeInt;
 begin
   Bytes := PChar(Text);
-  Result := Default(TJsonMeasures);
-  Result.TreeBytes := Length(Text);
+  Result := Length(Text);
   Depth := 0;
   At := StartOfJson(Text);
+  { Most bodies of other kinds end here, at no cost. }
+  if not (Bytes[At] in Whitespace + Digits + ['[', '{', '"', '-', 't', 'f', 'n']) then
+    Reject('no value begins', At);
   while At < Length(Text) do
   begin
     case Bytes[At] of
       '"':
         begin
-          CheckString(Bytes, Length(Text), At);
-          Inc(Result.TreeBytes, TextBytes);
+          CheckString(Bytes, Length(Text), At, Pace);
+          Inc(Result, TextBytes);
         end;
-      '.', 'e', 'E': Inc(Result.TreeBytes, TextBytes);
+      '.', 'e', 'E': Inc(Result, TextBytes);
       '[', '{':
         begin
           Inc(Depth);
           if Bytes[At] = '[' then
-            Inc(Result.TreeBytes, ArrayBytes)
+            Inc(Result, ArrayBytes)
           else
-            Inc(Result.TreeBytes, ObjectBytes);
-          if Depth > Result.Depth then
-            Result.Depth := Depth;
+            Inc(Result, ObjectBytes);
+          if Depth > MaxDepth then
+            RejectDepth(MaxDepth);
         end;
       ']', '}': Dec(Depth, Ord(Depth > 0));
-      ',': Inc(Result.TreeBytes, ValueBytes);
+      ',': Inc(Result, ValueBytes);
       #0, #128..#255: Reject('a stray character', At);
     end;
     Inc(At);
+    Pace.Spend(1);
   end;
 end;
 

@@ -7,18 +7,16 @@ unit Services.Json.Reader;
 interface
 
 uses
-  fpjson, Services.Json.Measures;
+  fpjson, Services.Pace;
 
-type
-  EJsonTooLarge = class(EBadJson);
-
-{ Raises EBadJson, or EJsonTooLarge if the tree would take more than about MaxMemory bytes. }
-function ReadJson(const Text: RawByteString; MaxDepth: Integer; MaxMemory: SizeInt): TJSONData;
+{ For a text that has passed CheckJson. Raises EBadJson. }
+function ReadCheckedJson(const Text: RawByteString; var Pace: TPace): TJSONData;
 
 implementation
 
 uses
-  Contnrs, Math, SysUtils, Services.Json.Numbers, Services.Json.Scanner, Services.Json.Trees, Services.Text;
+  Contnrs, Math, SysUtils, Services.Json.Containers, Services.Json.Freeing, Services.Json.Measures,
+  Services.Json.Numbers, Services.Json.Scanner, Services.Json.Trees, Services.Text;
 
 const
   LongestChain = 100;
@@ -33,18 +31,23 @@ type
     procedure Pass(Token: TToken);
     function Decoded: TJSONData;
     function NewValue: TJSONData;
-    function ReadMember(Owner: TJSONObject; var Twin: TFPHashList): TJSONData;
+    function ReadMember(Owner: TJSONObject): TJSONData;
     function Continues(Closing: TToken): Boolean;
     procedure FillObject(Owner: TJSONObject);
     procedure FillArray(Owner: TJSONArray);
     procedure Fill(Value: TJSONData);
   public
-    function Read(const Text: RawByteString): TJSONData;
+    function Read(const Text: RawByteString; var Pace: TPace): TJSONData;
   end;
 
 procedure Reject(const Fault: string);
 begin
   raise EBadJson.Create(Fault);
+end;
+
+procedure RejectNumber;
+begin
+  Reject('a number is too large, or longer than 255 characters');
 end;
 
 function LongNumberOf(const Spelling: TSpan): TJSONData;
@@ -63,7 +66,7 @@ begin
       Exit(CreateJSON(Large));
   Val(Text, Wide, Fault);
   if (Fault <> 0) or IsInfinite(Wide) or (Abs(Wide) > LargestDouble) then
-    Reject('a number is too large, or longer than 255 characters');
+    RejectNumber;
   Result := TFaithfulFloat.Create(Wide).SpelledAs(TJSONStringType(Pointer(Text)));
 end;
 
@@ -73,6 +76,8 @@ var
   Value: Int64;
   Negative: Boolean;
 begin
+  if Spelling.Count > High(ShortString) then
+    RejectNumber;
   Figures := Spelling;
   Negative := Spelling.Start^ = '-';
   Figures.Skip(Ord(Negative));
@@ -119,21 +124,14 @@ begin
 end;
 
 { The hash of an object's table has no secret, so a client could put all names in one chain and make reading
-  quadratic. The object hides its table, so a wide one gets a twin of that, in which the chains can be measured. }
-procedure CheckChain(Owner: TJSONObject; const Name: ShortString; var Twin: TFPHashList);
+  quadratic. }
+procedure CheckChain(Members: TFPHashObjectList; Index: Integer);
 var
-  Index, Chain: Integer;
+  Chain: Integer;
 begin
-  if Twin = nil then
-  begin
-    Twin := TFPHashList.Create;
-    for Index := 0 to Owner.Count - 1 do
-      Twin.Add(Owner.Names[Index], Owner);
-  end;
-  Index := Twin.Add(Name, Owner);
   for Chain := 1 to LongestChain do
   begin
-    Index := Twin.GetNextCollision(Index);
+    Index := Members.GetNextCollision(Index);
     if Index < 0 then
       Exit;
   end;
@@ -141,9 +139,10 @@ begin
 end;
 
 { Reads up to the first token of the member's value, and returns that value. }
-function TTreeReader.ReadMember(Owner: TJSONObject; var Twin: TFPHashList): TJSONData;
+function TTreeReader.ReadMember(Owner: TJSONObject): TJSONData;
 var
   Name: TJSONStringType;
+  Index: Integer;
 begin
   if FScanner.Token <> StringToken then
     FScanner.RejectSyntax;
@@ -154,12 +153,12 @@ begin
   Pass(NameSeparator);
   if Owner.IndexOfName(Name) >= 0 then
     RejectRepeated(Name);
-  if Owner.Count >= LongestChain then
-    CheckChain(Owner, Name, Twin);
   Result := NewValue;
   FLoose := Result;
-  Owner.Add(Name, Result);
+  Index := MembersOf(Owner).Add(Name, Result);
   FLoose := nil;
+  if Index >= LongestChain then
+    CheckChain(MembersOf(Owner), Index);
 end;
 
 { After a value in a container: passes the comma, if another value follows. }
@@ -171,19 +170,12 @@ begin
 end;
 
 procedure TTreeReader.FillObject(Owner: TJSONObject);
-var
-  Twin: TFPHashList;
 begin
-  Twin := nil;
-  try
-    FScanner.Advance;
-    if FScanner.Token <> EndObject then
-      repeat
-        Fill(ReadMember(Owner, Twin));
-      until not Continues(EndObject);
-  finally
-    Twin.Free;
-  end;
+  FScanner.Advance;
+  if FScanner.Token <> EndObject then
+    repeat
+      Fill(ReadMember(Owner));
+    until not Continues(EndObject);
 end;
 
 procedure TTreeReader.FillArray(Owner: TJSONArray);
@@ -211,9 +203,9 @@ begin
   FScanner.Advance;
 end;
 
-function TTreeReader.Read(const Text: RawByteString): TJSONData;
+function TTreeReader.Read(const Text: RawByteString; var Pace: TPace): TJSONData;
 begin
-  FScanner.Start(Text);
+  FScanner.Start(Text, Pace);
   FLoose := nil;
   Result := nil;
   try
@@ -224,22 +216,16 @@ begin
       FScanner.RejectSyntax;
   except
     FLoose.Free;
-    Result.Free;
+    FreeTree(Result, Pace);
     raise;
   end;
 end;
 
-function ReadJson(const Text: RawByteString; MaxDepth: Integer; MaxMemory: SizeInt): TJSONData;
+function ReadCheckedJson(const Text: RawByteString; var Pace: TPace): TJSONData;
 var
-  Measures: TJsonMeasures;
   Reader: TTreeReader;
 begin
-  Measures := MeasureJson(Text);
-  if Measures.Depth > MaxDepth then
-    Reject('it is nested deeper than ' + IntToStr(MaxDepth) + ' levels');
-  if Measures.TreeBytes > MaxMemory then
-    raise EJsonTooLarge.Create('it has too many values for the memory that is free');
-  Result := Reader.Read(Text);
+  Result := Reader.Read(Text, Pace);
 end;
 
 end.

@@ -7,7 +7,7 @@ unit Services.Json.Scanner;
 interface
 
 uses
-  Services.Text;
+  Services.Pace, Services.Text;
 
 type
   TToken = (EndOfText, BeginArray, EndArray, BeginObject, EndObject, NameSeparator, ValueSeparator, StringToken,
@@ -16,16 +16,18 @@ type
   TScanner = record
   strict private
     FText, FNext: PChar;
+    FPace: PPace;
     FToken: TToken;
     FSpelling: TSpan;
+    procedure Step(Bytes: SizeInt); inline;
     procedure SkipDigits;
     function ScanMark(Mark: TToken): TToken; inline;
     function ScanNumber: TToken;
     function ScanString: TToken;
     function ScanLiteral: TToken;
   public
-    { The text must have passed MeasureJson, and outlive the scanner. }
-    procedure Start(const Text: RawByteString);
+    { The text must have passed CheckJson. It and the pace must outlive the scanner. }
+    procedure Start(const Text: RawByteString; var Pace: TPace);
     { Moves on to the next token. Raises EBadJson. }
     procedure Advance;
     { Raises EBadJson, with the position reached. }
@@ -39,14 +41,20 @@ type
 implementation
 
 uses
-  SysUtils, Services.Json.Measures, Services.Json.Utf8;
+  SysUtils, Services.Json.Measures, Services.Utf8;
 
 const
-  Whitespace = Blanks + [Cr, Lf];
   Letters = ['a'..'z', 'A'..'Z', '_'];
 
-procedure TScanner.Start(const Text: RawByteString);
+procedure TScanner.Step(Bytes: SizeInt);
 begin
+  Inc(FNext, Bytes);
+  FPace^.Spend(1);
+end;
+
+procedure TScanner.Start(const Text: RawByteString; var Pace: TPace);
+begin
+  FPace := @Pace;
   FText := PChar(Text);
   FNext := FText + StartOfJson(Text);
 end;
@@ -61,7 +69,7 @@ begin
   if not (FNext^ in Digits) then
     RejectSyntax;
   repeat
-    Inc(FNext);
+    Step(1);
   until not (FNext^ in Digits);
 end;
 
@@ -100,7 +108,7 @@ function TScanner.ScanString: TToken;
 begin
   Inc(FNext);
   while FNext^ <> '"' do
-    Inc(FNext, 1 + Ord(FNext^ = '\'));
+    Step(1 + Ord(FNext^ = '\'));
   Inc(FNext);
   Result := StringToken;
 end;
@@ -113,7 +121,7 @@ var
 begin
   Literal.Start := FNext;
   while FNext^ in Letters + Digits do
-    Inc(FNext);
+    Step(1);
   Literal.Count := FNext - Literal.Start;
   for Result := Low(Literals) to High(Literals) do
     if Literal.Equals(Literals[Result]) then
@@ -124,7 +132,8 @@ end;
 procedure TScanner.Advance;
 begin
   while FNext^ in Whitespace do
-    Inc(FNext);
+    Step(1);
+  FPace^.Spend(ObjectSteps);
   FSpelling.Start := FNext;
   case FNext^ of
     #0: FToken := EndOfText;
@@ -193,6 +202,8 @@ begin
   Source := FSpelling.Start + 1;
   Target := Pointer(Result);
   while Source^ <> '"' do
+  begin
+    FPace^.Spend(1);
     if Source^ <> '\' then
     begin
       Target^ := Source^;
@@ -207,6 +218,7 @@ begin
       Inc(Source, 2);
       Inc(Target);
     end;
+  end;
   if Target - Pointer(Result) < Length(Result) then
     SetLength(Result, Target - Pointer(Result));
 end;

@@ -8,15 +8,15 @@ unit Services.Json.Writer;
 interface
 
 uses
-  fpjson, Services.Text;
+  fpjson, Services.Pace, Services.Text;
 
 { Nil is null. Bytes that are not UTF-8 become U+FFFD, so the result is always valid. }
-procedure WriteJson(var Buffer: TTextBuffer; Data: TJSONData);
+procedure WriteJson(var Buffer: TTextBuffer; Data: TJSONData; var Pace: TPace);
 
 implementation
 
 uses
-  Services.Json.Numbers, Services.Json.Utf8;
+  Services.Json.Containers, Services.Json.Numbers, Services.Utf8;
 
 procedure WriteEscape(var Buffer: TTextBuffer; Character: Char);
 begin
@@ -32,7 +32,9 @@ begin
   end;
 end;
 
-procedure WriteString(var Buffer: TTextBuffer; Rest: TSpan);
+procedure WriteString(var Buffer: TTextBuffer; Rest: TSpan; var Pace: TPace);
+const
+  MostAtOnce = 4096;
 var
   Plain, Step: SizeInt;
 begin
@@ -40,7 +42,7 @@ begin
   repeat
     Plain := 0;
     Step := 1;
-    while (Plain < Rest.Count) and (Step > 0) do
+    while (Plain < Rest.Count) and (Step > 0) and (Plain < MostAtOnce) do
     begin
       case Rest.Start[Plain] of
         #0..#31, '"', '\': Step := 0;
@@ -51,33 +53,37 @@ begin
       Inc(Plain, Step);
     end;
     Buffer.Add(Rest.Start, Plain);
-    if Plain = Rest.Count then
-      Break;
-    WriteEscape(Buffer, Rest.Start[Plain]);
-    Rest.Skip(Plain + 1);
-  until False;
+    Pace.Spend(Plain);
+    if Step = 0 then
+    begin
+      WriteEscape(Buffer, Rest.Start[Plain]);
+      Pace.Spend(ObjectSteps div 4);
+      Inc(Plain);
+    end;
+    Rest.Skip(Plain);
+  until Rest.Count = 0;
   Buffer.AddChar('"');
 end;
 
-procedure WriteObject(var Buffer: TTextBuffer; Owner: TJSONObject);
+procedure WriteObject(var Buffer: TTextBuffer; Owner: TJSONObject; var Pace: TPace);
 var
   Index: Integer;
-  Name: TJSONStringType;
+  Name: ShortString;
 begin
   Buffer.AddChar('{');
   for Index := 0 to Owner.Count - 1 do
   begin
     if Index > 0 then
       Buffer.AddChar(',');
-    Name := Owner.Names[Index];
-    WriteString(Buffer, SpanOf(Name));
+    Name := MembersOf(Owner).NameOfIndex(Index);
+    WriteString(Buffer, MakeSpan(@Name[1], Length(Name)), Pace);
     Buffer.AddChar(':');
-    WriteJson(Buffer, Owner.Items[Index]);
+    WriteJson(Buffer, Owner.Items[Index], Pace);
   end;
   Buffer.AddChar('}');
 end;
 
-procedure WriteArray(var Buffer: TTextBuffer; Items: TJSONData);
+procedure WriteArray(var Buffer: TTextBuffer; Items: TJSONData; var Pace: TPace);
 var
   Index: Integer;
 begin
@@ -86,21 +92,28 @@ begin
   begin
     if Index > 0 then
       Buffer.AddChar(',');
-    WriteJson(Buffer, Items.Items[Index]);
+    WriteJson(Buffer, Items.Items[Index], Pace);
   end;
   Buffer.AddChar(']');
 end;
 
-procedure WriteText(var Buffer: TTextBuffer; Data: TJSONData);
+{ The pace may raise, and the text may be long. }
+{$implicitexceptions on}
+procedure WriteText(var Buffer: TTextBuffer; Data: TJSONData; var Pace: TPace);
 var
   Text: TJSONStringType;
 begin
   Text := Data.AsString;
-  WriteString(Buffer, CheckedSpanOf(Text));
+  WriteString(Buffer, CheckedSpanOf(Text), Pace);
 end;
+{$implicitexceptions off}
 
-procedure WriteOtherNumber(var Buffer: TTextBuffer; Number: TJSONData);
+procedure WriteOtherNumber(var Buffer: TTextBuffer; Number: TJSONData; var Pace: TPace);
+const
+  FormattingSteps = 16 * ObjectSteps;
 begin
+  if TJSONNumber(Number).NumberType = ntFloat then
+    Pace.Spend(FormattingSteps);
   { A float made with its constructor is of fpjson's own class. }
   if Number.ClassType = TJSONFloatNumber then
     Buffer.Add(FloatText(Number.AsFloat))
@@ -108,23 +121,24 @@ begin
     Buffer.Add(Number.AsJSON);
 end;
 
-procedure WriteJson(var Buffer: TTextBuffer; Data: TJSONData);
+procedure WriteJson(var Buffer: TTextBuffer; Data: TJSONData; var Pace: TPace);
 const
   Truths: array[Boolean] of RawByteString = ('false', 'true');
 begin
+  Pace.Spend(ObjectSteps);
   if Data = nil then
     Buffer.Add('null')
   else
     case Data.JSONType of
-      jtObject: WriteObject(Buffer, TJSONObject(Data));
-      jtArray: WriteArray(Buffer, Data);
-      jtString: WriteText(Buffer, Data);
+      jtObject: WriteObject(Buffer, TJSONObject(Data), Pace);
+      jtArray: WriteArray(Buffer, Data, Pace);
+      jtString: WriteText(Buffer, Data, Pace);
       jtBoolean: Buffer.Add(Truths[Data.AsBoolean]);
       jtNumber:
         if (TJSONNumber(Data).NumberType in [ntInteger, ntInt64]) and (Data.AsInt64 >= 0) then
           Buffer.AddDecimal(Data.AsInt64)
         else
-          WriteOtherNumber(Buffer, Data);
+          WriteOtherNumber(Buffer, Data, Pace);
     else
       Buffer.Add('null');
     end;

@@ -7,23 +7,27 @@ unit Services.Http.Core.Exchange;
 interface
 
 uses
-  Services.Http.Core.Application, Services.Http.Core.Errors, Services.Http.Core.Protocol, Services.Http.Core.Request,
-  Services.Http.Core.Response, Services.Http.Core.Types;
+  Services.Http.Core.Application, Services.Http.Core.Context, Services.Http.Core.Errors,
+  Services.Http.Core.Output, Services.Http.Core.Protocol, Services.Http.Core.Request, Services.Http.Core.Response,
+  Services.Http.Core.Types;
 
 type
   { Serves one request at a time, and is used again for the next. }
   TExchange = class(TPerRequestObject)
   strict private
     FApplication: TApplication;
-    FWriter: TResponseWriter;
-    FRequest: TServedRequest;
-    FResponse: TServedResponse;
+    FContext: TContext;
+    FOutput: TOutput;
     { The middleware that has not run yet. }
     FRemaining: TMiddleware;
+    function Request: THttpRequest; inline;
+    function Response: THttpResponse; inline;
     procedure AnswerUnrouted;
     procedure RunRest;
+    procedure ReportFailure(Failure: TObject);
     procedure AnswerFailure(Failure: TObject);
     procedure AnswerError(const Error: TRequestError);
+    procedure CleanUp;
     procedure NotifyObservers(BeganNs: Int64);
   public
     { The writer stays the caller's. }
@@ -37,20 +41,33 @@ type
 implementation
 
 uses
-  SysUtils, Anoa.Guest, Services.Http.Core.Output, Services.Http.Core.Router, Services.Text;
+  SysUtils, Anoa.Guest, Services.Http.Core.Documents, Services.Http.Core.Handles, Services.Http.Core.Router,
+  Services.Text;
 
 constructor TExchange.Create(Application: TApplication; Writer: TResponseWriter);
 begin
   FApplication := Application;
-  FWriter := Writer;
-  FRequest := TServedRequest.Create(Application.Limits, Writer);
-  FResponse := TServedResponse.Create(FRequest, Writer);
+  FOutput.Writer := Writer;
+  FContext := TContext.Create;
+  FContext.Limits := Application.Limits;
+  FContext.Isolated := Application.TimeLimitMs > 0;
+  FContext.Output := @FOutput;
 end;
 
 destructor TExchange.Destroy;
 begin
-  FRequest.Free;
-  FResponse.Free;
+  FContext.Free;
+  FOutput.Release;
+end;
+
+function TExchange.Request: THttpRequest;
+begin
+  Result := THttpRequest(FContext.RequestHandle);
+end;
+
+function TExchange.Response: THttpResponse;
+begin
+  Result := THttpResponse(FContext.ResponseHandle);
 end;
 
 procedure TExchange.AnswerUnrouted;
@@ -68,24 +85,24 @@ var
 
 begin
   Allowed := '';
-  WholeServer := FRequest.Head^.Path.Equals('*');
+  WholeServer := FContext.Head^.Path.Equals('*');
   for Method in FApplication.Methods do
-    if WholeServer or (FApplication.Router.Find(SpanOf(Method), FRequest.Head^.Path) <> nil) then
+    if WholeServer or (FApplication.Router.Find(SpanOf(Method), FContext.Head^.Path) <> nil) then
     begin
       Allow(Method);
       if Method = 'GET' then
         Allow('HEAD');
     end;
   if Allowed = '' then
-    FResponse.Status(NotFound).Send('Not Found')
+    Response.Status(NotFound).Send('Not Found')
   else
   begin
     Allow('OPTIONS');
-    FResponse.Header('Allow', Allowed);
-    if FRequest.Head^.Method.Equals('OPTIONS') then
-      FResponse.Status(NoContent)
+    Response.Header('Allow', Allowed);
+    if FContext.Head^.Method.Equals('OPTIONS') then
+      Response.Status(NoContent)
     else
-      FResponse.Status(MethodNotAllowed).Send('Method Not Allowed');
+      Response.Status(MethodNotAllowed).Send('Method Not Allowed');
   end;
 end;
 
@@ -98,68 +115,89 @@ begin
   begin
     Middleware := FRemaining;
     FRemaining := Middleware.Next;
-    if (Middleware.Prefix <> '') and not IsBelow(FRequest.Head^.Path, Middleware.Prefix) then
+    if (Middleware.Prefix <> '') and not IsBelow(FContext.Head^.Path, Middleware.Prefix) then
       Continue;
     { Middleware that calls Next again, as after an exception, must not thereby skip the middleware after it. }
     try
       if Assigned(Middleware.Routine) then
-        Middleware.Routine(FRequest, FResponse, @RunRest)
+        Middleware.Routine(Request, Response, @RunRest)
       else
-        Middleware.Method(FRequest, FResponse, @RunRest);
+        Middleware.Method(Request, Response, @RunRest);
     finally
       FRemaining := Middleware;
     end;
     Exit;
   end;
-  Endpoint := TEndpoint(FRequest.Route);
+  Endpoint := TEndpoint(FContext.Route);
   if Endpoint = nil then
     AnswerUnrouted
   else if Assigned(Endpoint.Handler) then
-    Endpoint.Handler(FRequest, FResponse)
+    Endpoint.Handler(Request, Response)
   else
-    Endpoint.HandlerMethod(FRequest, FResponse);
+    Endpoint.HandlerMethod(Request, Response);
+end;
+
+function HasStatus(Failure: TObject): Boolean;
+begin
+  Result := (Failure is EHttpError) and (EHttpError(Failure).Status >= Ok) and
+    (EHttpError(Failure).Status <= High(TStatusCode));
+end;
+
+procedure TExchange.ReportFailure(Failure: TObject);
+const
+  LongestName = 200;
+var
+  Place: string;
+begin
+  Place := 'the handler of ' + Copy(Request.Method + ' ' + FContext.Head^.Path.Text, 1, LongestName);
+  if (Failure is EHttpError) and not HasStatus(Failure) then
+    Place := Place + ' gave its error no status from 200 to 599, as EHttpError.Create(404, Format(...)) does';
+  ReportException(Place);
 end;
 
 { Headers that are not about the body stay, so that an error still carries what middleware has added. }
 procedure TExchange.AnswerFailure(Failure: TObject);
-const
-  LongestName = 200;
-var
-  Status: Integer;
-  Intended: Boolean;
 begin
-  Intended := (Failure is EHttpError) and (EHttpError(Failure).Status >= Ok) and
-    (EHttpError(Failure).Status <= High(TStatusCode));
-  Status := InternalServerError;
-  if Failure is EOutOfMemory then
-    Status := ServiceUnavailable;
+  FContext.ShutOut;
   try
-    if not Intended or FWriter.Started then
-      ReportException('the handler of ' + Copy(FRequest.Method + ' ' + FRequest.Head^.Path.Text, 1, LongestName));
-    if FWriter.Started then
+    if not HasStatus(Failure) or FOutput.Writer.Started then
+      ReportFailure(Failure);
+    if FOutput.Writer.Started then
     begin
-      FWriter.BreakOff;
+      FOutput.Writer.BreakOff;
       Exit;
     end;
-    FResponse.Output^.Head.Fields.ForgetContent;
-    if Status = ServiceUnavailable then
-      FResponse.Header('Retry-After', '1');
-    if Intended then
-      FResponse.Status(EHttpError(Failure).Status).Send(EHttpError(Failure).Message)
+    FOutput.Head.Fields.ForgetContent;
+    if (Failure is EOutOfMemory) or (Failure is EMemoryShort) then
+      AnswerError(NoMemory)
+    else if HasStatus(Failure) then
+      Response.Status(EHttpError(Failure).Status).Send(EHttpError(Failure).Message)
     else
-      FResponse.Status(Status).Send(ReasonPhrase(Status));
-    FResponse.Output^.Finish;
+      AnswerError(HandlerFailed);
+    CleanUp;
+    FOutput.Finish;
   except
     { There is not even memory for that. }
-    FWriter.BreakOff;
+    FOutput.Writer.BreakOff;
   end;
 end;
 
 procedure TExchange.AnswerError(const Error: TRequestError);
 begin
   if Error.Status = ServiceUnavailable then
-    FResponse.Header('Retry-After', '1');
-  FResponse.Status(Error.Status).Send(Error.Text);
+    Response.Header('Retry-After', '1');
+  Response.Status(Error.Status).Send(Error.Text);
+end;
+
+{ The program may have spoiled what is freed here, or have given it a destructor that raises. }
+procedure TExchange.CleanUp;
+begin
+  while FContext.InUse do
+    try
+      FContext.Forget(FOutput.Head.Status);
+    except
+      ReportException('freeing the values of a request');
+    end;
 end;
 
 procedure TExchange.NotifyObservers(BeganNs: Int64);
@@ -171,14 +209,13 @@ begin
   Observer := FApplication.FirstObserver;
   while Observer <> nil do
   begin
-    Observer.Answered(FRequest.Head^, FResponse.StatusCode, FWriter, TookNs);
+    Observer.Answered(FContext.Head^, FOutput.Head.Status, FOutput.Writer, TookNs);
     Observer := Observer.Next;
   end;
 end;
 
 procedure TExchange.Serve(constref Head: TRequestHead; Body: TBodyReader; Error: PRequestError);
 var
-  Output: POutput;
   Endpoint: TEndpoint;
   BeganNs: Int64;
 begin
@@ -188,25 +225,37 @@ begin
   Endpoint := nil;
   if Error = nil then
     Endpoint := FApplication.EndpointFor(Head);
-  FRequest.Open(@Head, Body, Endpoint);
-  Output := FResponse.Output;
-  Output^.Open((Head.Method.Count = Length('HEAD')) and Head.Method.Equals('HEAD'));
+  FContext.Open(@Head, Body, Endpoint);
+  FOutput.Open((Head.Method.Count = Length('HEAD')) and Head.Method.Equals('HEAD'));
   FRemaining := FApplication.FirstMiddleware;
   if (Endpoint <> nil) and Endpoint.SkipsMiddleware then
     FRemaining := nil;
   try
-    if Error = nil then
-      RunRest
+    if Error <> nil then
+      AnswerError(Error^)
     else
-      AnswerError(Error^);
-    Output^.Finish;
+    begin
+      if Body.BodyBytes > SmallBodyBytes then
+        FContext.ParseInAdvance;
+      RunRest;
+    end;
+    FContext.ShutOut;
+    { Before the response, so that the memory is back when the client's next request comes, and while it reads. }
+    if FContext.InUse then
+    begin
+      FContext.WriteDeferred;
+      CleanUp;
+    end;
+    FOutput.Finish;
   except
     AnswerFailure(ExceptObject);
+    CleanUp;
   end;
-  FRequest.Close;
-  Output^.Close;
+  FOutput.Close;
   if BeganNs <> 0 then
     NotifyObservers(BeganNs);
 end;
 
+initialization
+  SetUpHandles(TServedRequest, TServedResponse);
 end.

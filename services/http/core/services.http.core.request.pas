@@ -6,25 +6,12 @@ unit Services.Http.Core.Request;
 interface
 
 uses
-  Services.Http.Core.Protocol, Services.Http.Core.Router, Services.Http.Core.Types;
+  Services.Http.Core.Context, Services.Http.Core.Handles, Services.Http.Core.Protocol;
 
 type
-  { Valid until the handler returns. A value that is absent reads as ''. }
-  THttpRequest = class(TPerRequestObject)
-  strict protected
-    FHead: PRequestHead;
-    { Nil once it has given all of the body. }
-    FBodyReader: TBodyReader;
-    FBody: string;
-    FWriter: TResponseWriter;
-    FLimits: PHttpLimits;
-    FRoute: TRoute;
-    FItems: array of record
-      Name, Value: string;
-    end;
-    FDocument: TObject;
+  { Valid until the handler returns, and raises EInvalidOpException after that. A value that is absent reads as ''. }
+  THttpRequest = class(THandleObject)
   strict private
-    procedure ReadBody;
     function GetMethod: string;
     function GetTarget: string;
     function GetPath: string;
@@ -35,7 +22,6 @@ type
     function GetHeader(const Name: string): string;
     function GetFormValue(const Name: string): string;
     function GetCookie(const Name: string): string;
-    function FindItem(const Name: string): SizeInt;
     function GetItem(const Name: string): string;
     procedure SetItem(const Name, Value: string);
   public
@@ -58,160 +44,220 @@ type
     property Items[const Name: string]: string read GetItem write SetItem;
   end;
 
-  { The server's side of the same object. }
+  { The server's side of the same handle. }
   TServedRequest = class(THttpRequest)
   public
-    constructor Create(Limits: PHttpLimits; Writer: TResponseWriter);
-    procedure Open(Head: PRequestHead; BodyReader: TBodyReader; Route: TRoute); inline;
-    procedure Close; inline;
-    procedure Forget;
-    property Head: PRequestHead read FHead;
-    property Limits: PHttpLimits read FLimits;
-    property Route: TRoute read FRoute;
-    { The parsed body, which the request owns. }
-    property Document: TObject read FDocument write FDocument;
+    function Head: PRequestHead; inline;
   end;
+
+function ContextOf(Handle: THandleObject): TContext; inline;
 
 implementation
 
 uses
-  SysUtils, Services.Http.Core.Fields, Services.Http.Core.Values, Services.Text;
+  SysUtils, Services.Http.Core.Documents, Services.Http.Core.Fields, Services.Http.Core.Indexes,
+  Services.Http.Core.Types, Services.Http.Core.Values, Services.Pace, Services.Text;
+
+function ContextOf(Handle: THandleObject): TContext;
+begin
+  Result := TContext(OwnerOf(Handle));
+end;
+
+function TServedRequest.Head: PRequestHead;
+begin
+  Result := ContextOf(Self).Head;
+end;
 
 function THttpRequest.GetMethod: string;
 begin
-  Result := FHead^.Method.Text;
+  Result := ContextOf(Self).Head^.Method.Text;
 end;
 
 function THttpRequest.GetTarget: string;
 begin
-  Result := FHead^.Target.Text;
+  Result := ContextOf(Self).Head^.Target.Text;
 end;
 
 function THttpRequest.GetPath: string;
 begin
-  Result := Decoded(FHead^.Path, PathEncoding);
-end;
-
-procedure THttpRequest.ReadBody;
-var
-  Piece: string;
-begin
-  while FBodyReader.Read(Piece) do
-    if FBody = '' then
-      FBody := Piece
-    else
-      FBody := FBody + Piece;
-  FBodyReader := nil;
+  Result := Decoded(ContextOf(Self).Head^.Path, PathEncoding);
 end;
 
 function THttpRequest.GetBody: string;
 begin
-  if FBodyReader <> nil then
-    ReadBody;
-  Result := FBody;
+  Result := ContextOf(Self).Body;
 end;
 
 function THttpRequest.GetRemoteAddress: string;
 begin
-  Result := FWriter.RemoteAddress;
+  Result := ContextOf(Self).Output^.Writer.RemoteAddress;
 end;
 
 function THttpRequest.GetParam(const Name: string): string;
+var
+  Context: TContext;
 begin
-  if FRoute = nil then
+  Context := ContextOf(Self);
+  if Context.Route = nil then
     Result := ''
   else
-    Result := FRoute.Parameter(FHead^.Path, Name);
+    Result := Context.Route.Parameter(Context.Head^.Path, Name);
+end;
+
+function NewIndex(Context: TContext; Kind: TDocumentKind): TValueIndex;
+var
+  Pace: TPace;
+begin
+  Pace.Start(Unbroken);
+  case Kind of
+    HeaderValues: Result := TValueIndex.OfHeaders(Context.Head^.Fields);
+    CookieValues: Result := TValueIndex.OfCookies(Context.Head^.Fields);
+    QueryValues: Result := TValueIndex.OfPairs(Context.Head^.Query, Pace);
+  else
+    Result := TValueIndex.OfPairs(SpanOf(Context.Body), Pace);
+  end;
+end;
+
+{ Nil as long as a search through a text of this length is the cheaper way. }
+function IndexFor(Context: TContext; Kind: TDocumentKind; TextBytes: SizeInt): TValueIndex;
+const
+  ShortTextBytes = 1024;
+  MostSearches = 8;
+begin
+  Result := TValueIndex(Context.Documents[Kind]);
+  if (Result <> nil) or (TextBytes <= ShortTextBytes) then
+    Exit;
+  Context.InUse := True;
+  if Context.Searches[Kind] < MostSearches then
+  begin
+    Inc(Context.Searches[Kind]);
+    Exit;
+  end;
+  Result := NewIndex(Context, Kind);
+  { The handler's tasks may be reading on several cores. }
+  if InterlockedCompareExchange(Pointer(Context.Documents[Kind]), Pointer(Result), nil) <> nil then
+    Result.Free;
+  Result := TValueIndex(Context.Documents[Kind]);
 end;
 
 function THttpRequest.GetQuery(const Name: string): string;
+var
+  Context: TContext;
+  Index: TValueIndex;
 begin
-  Result := FormValue(FHead^.Query, Name);
+  Context := ContextOf(Self);
+  Index := IndexFor(Context, QueryValues, Context.Head^.Query.Count);
+  if Index = nil then
+    Result := FormValue(Context.Head^.Query, Name)
+  else
+    Result := Index.ValueOf(Name);
+end;
+
+function ValueInAnyCase(Index: TValueIndex; const Name: string): string;
+begin
+  Result := Index.ValueOf(LowerCase(Name));
 end;
 
 function THttpRequest.GetHeader(const Name: string): string;
-begin
-  { The host in the target overrules the header (RFC 9110, 7.2). }
-  if (FHead^.Authority.Count > 0) and SpanOf(Name).EqualsIgnoringCase('Host') then
-    Result := FHead^.Authority.Text
-  else
-    Result := HeaderValue(FHead^.Fields, Name);
-end;
-
-function THttpRequest.GetFormValue(const Name: string): string;
-const
-  FormType = 'application/x-www-form-urlencoded';
 var
-  Fields: TFieldList;
-  ContentType: TSpan;
+  Context: TContext;
+  Index: TValueIndex;
 begin
-  if FBodyReader <> nil then
-    ReadBody;
-  Fields := FHead^.Fields;
-  if (FBody <> '') and Fields.TakeNamed('Content-Type', ContentType) and
-    not ContentType.Take(';').Trimmed.EqualsIgnoringCase(FormType) then
-    raise EHttpError.Create(UnsupportedMediaType, 'The body must be of type ' + FormType);
-  Result := FormValue(SpanOf(FBody), Name);
+  Context := ContextOf(Self);
+  Index := IndexFor(Context, HeaderValues, Context.Head^.Fields.Block.Count);
+  { The host in the target overrules the header (RFC 9110, 7.2). }
+  if (Context.Head^.Authority.Count > 0) and SpanOf(Name).EqualsIgnoringCase('Host') then
+    Result := Context.Head^.Authority.Text
+  else if Index = nil then
+    Result := HeaderValue(Context.Head^.Fields, Name)
+  else
+    Result := ValueInAnyCase(Index, Name);
 end;
 
 function THttpRequest.GetCookie(const Name: string): string;
+var
+  Context: TContext;
+  Index: TValueIndex;
 begin
-  Result := CookieValue(FHead^.Fields, Name);
+  Context := ContextOf(Self);
+  Index := IndexFor(Context, CookieValues, Context.Head^.Fields.Block.Count);
+  if Index = nil then
+    Result := CookieValue(Context.Head^.Fields, Name)
+  else
+    Result := Index.ValueOf(Name);
 end;
 
-function THttpRequest.FindItem(const Name: string): SizeInt;
+procedure CheckFormType(Fields: TFieldList);
+const
+  FormType = 'application/x-www-form-urlencoded';
+var
+  ContentType: TSpan;
+begin
+  if Fields.TakeNamed('Content-Type', ContentType) and
+    not ContentType.Take(';').Trimmed.EqualsIgnoringCase(FormType) then
+    raise EHttpError.Create(UnsupportedMediaType, 'The body must be of type ' + FormType);
+end;
+
+function ParseForm(Context: TContext; var Pace: TPace): TDocument;
+begin
+  CheckFormType(Context.Head^.Fields);
+  Result := TValueIndex.OfPairs(SpanOf(Context.Body), Pace);
+end;
+
+function THttpRequest.GetFormValue(const Name: string): string;
+var
+  Context: TContext;
+  Pairs: string;
+  Index: TValueIndex;
+begin
+  Context := ContextOf(Self);
+  Pairs := Context.Body;
+  if Length(Pairs) > SmallBodyBytes then
+    Exit(TValueIndex(Context.Parsed(FormBody)).ValueOf(Name));
+  Context.NoteReading(FormBody);
+  if (Pairs <> '') and (Context.Documents[FormBody] = nil) then
+    CheckFormType(Context.Head^.Fields);
+  Index := IndexFor(Context, FormBody, Length(Pairs));
+  if Index = nil then
+    Result := FormValue(SpanOf(Pairs), Name)
+  else
+    Result := Index.ValueOf(Name);
+end;
+
+function FindItem(Context: TContext; const Name: string): SizeInt;
 begin
   Result := 0;
-  while (Result < Length(FItems)) and (FItems[Result].Name <> Name) do
+  while (Result < Length(Context.Items)) and (Context.Items[Result].Name <> Name) do
     Inc(Result);
 end;
 
 function THttpRequest.GetItem(const Name: string): string;
 var
+  Context: TContext;
   Index: SizeInt;
 begin
-  Index := FindItem(Name);
-  if Index < Length(FItems) then
-    Result := FItems[Index].Value
+  Context := ContextOf(Self);
+  Index := FindItem(Context, Name);
+  if Index < Length(Context.Items) then
+    Result := Context.Items[Index].Value
   else
     Result := '';
 end;
 
 procedure THttpRequest.SetItem(const Name, Value: string);
 var
+  Context: TContext;
   Index: SizeInt;
 begin
-  Index := FindItem(Name);
-  if Index = Length(FItems) then
-    SetLength(FItems, Index + 1);
-  FItems[Index].Name := Name;
-  FItems[Index].Value := Value;
+  Context := ContextOf(Self);
+  Context.InUse := True;
+  Index := FindItem(Context, Name);
+  if Index = Length(Context.Items) then
+    SetLength(Context.Items, Index + 1);
+  Context.Items[Index].Name := Name;
+  Context.Items[Index].Value := Value;
 end;
 
-constructor TServedRequest.Create(Limits: PHttpLimits; Writer: TResponseWriter);
-begin
-  FLimits := Limits;
-  FWriter := Writer;
-end;
-
-procedure TServedRequest.Open(Head: PRequestHead; BodyReader: TBodyReader; Route: TRoute);
-begin
-  FHead := Head;
-  FBodyReader := BodyReader;
-  FRoute := Route;
-end;
-
-procedure TServedRequest.Forget;
-begin
-  FBody := '';
-  FItems := nil;
-  FreeAndNil(FDocument);
-end;
-
-procedure TServedRequest.Close;
-begin
-  if (Pointer(FBody) <> nil) or (FItems <> nil) or (FDocument <> nil) then
-    Forget;
-end;
-
+initialization
+  BodyParsers[FormBody] := @ParseForm;
 end.

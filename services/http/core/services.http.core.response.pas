@@ -6,18 +6,13 @@ unit Services.Http.Core.Response;
 interface
 
 uses
-  Anoa.Service, Services.Http.Core.Output, Services.Http.Core.Protocol, Services.Http.Core.Request,
+  Anoa.Service, Services.Http.Core.Handles, Services.Http.Core.Output, Services.Http.Core.Request,
   Services.Http.Core.Types;
 
 type
-  { Valid until the handler returns. It goes out then, unless it is streamed. }
-  THttpResponse = class(TPerRequestObject)
-  strict protected
-    FOutput: TOutput;
-    FRequest: TServedRequest;
+  { It goes out when the handler returns, unless it is streamed, and raises EInvalidOpException after that. }
+  THttpResponse = class(THandleObject)
   strict private
-    procedure CheckNotStarted; inline;
-    procedure Stream(const Text: RawByteString);
     function GetStatusCode: Integer;
   public
     { From 200 to 599. The default is 200. }
@@ -41,19 +36,17 @@ type
     property StatusCode: Integer read GetStatusCode;
   end;
 
-  { The server's side of the same object. }
+  { The server's side of the same handle. }
   TServedResponse = class(THttpResponse)
   public
-    constructor Create(Request: TServedRequest; Writer: TResponseWriter);
-    destructor Destroy; override;
     function Output: POutput; inline;
-    property Request: TServedRequest read FRequest;
   end;
 
 implementation
 
 uses
-  SysUtils, Anoa.Cores, Anoa.Guest, Services.Http.Core.Values, Services.Text;
+  SysUtils, Anoa.Cores, Anoa.Guest, Services.Http.Core.Context, Services.Http.Core.Protocol,
+  Services.Http.Core.Values, Services.Text;
 
 procedure RejectChange;
 begin
@@ -65,49 +58,62 @@ begin
   raise EArgumentException.Create(IntToStr(Code) + ' is not a status from 200 to 599');
 end;
 
-procedure THttpResponse.CheckNotStarted;
+function TServedResponse.Output: POutput;
 begin
-  if FOutput.Writer.Started then
+  Result := ContextOf(Self).Output;
+end;
+
+function UnstartedOutputOf(Response: THttpResponse): POutput;
+begin
+  Result := ContextOf(Response).Output;
+  if Result^.Writer.Started then
     RejectChange;
 end;
 
 function THttpResponse.GetStatusCode: Integer;
 begin
-  Result := FOutput.Head.Status;
+  Result := ContextOf(Self).Output^.Head.Status;
 end;
 
 function THttpResponse.Status(Code: Integer): THttpResponse;
+var
+  Output: POutput;
 begin
-  CheckNotStarted;
+  Output := UnstartedOutputOf(Self);
   if (Code < Ok) or (Code > High(TStatusCode)) then
     RejectStatus(Code);
-  if FOutput.Head.Status = SwitchingProtocols then
-    FOutput.WithdrawUpgrade;
-  FOutput.Head.Status := Code;
+  if Output^.Head.Status = SwitchingProtocols then
+    Output^.WithdrawUpgrade;
+  Output^.Head.Status := Code;
   Result := Self;
 end;
 
 function THttpResponse.Header(const Name: string; const Value: RawByteString): THttpResponse;
 begin
-  CheckNotStarted;
-  FOutput.Head.Fields.Put(Name, Value);
+  UnstartedOutputOf(Self)^.Head.Fields.Put(Name, Value);
   Result := Self;
 end;
 
 procedure THttpResponse.Send(const Text: RawByteString);
+var
+  Context: TContext;
+  Output: POutput;
 begin
-  if FOutput.Writer.Started then
+  Context := ContextOf(Self);
+  Output := Context.Output;
+  if Output^.Writer.Started then
   begin
     Write(Text);
     Exit;
   end;
   CheckedSpanOf(Text);
-  FOutput.Head.DefaultType := PlainText;
-  FOutput.Held.Count := 0;
-  if (Length(Text) > CopiedBytes) or (Pointer(FOutput.HeldText) <> nil) then
-    FOutput.HeldText := Text
+  Context.DropDeferred;
+  Output^.Head.DefaultType := PlainText;
+  Output^.Held.Count := 0;
+  if (Length(Text) > CopiedBytes) or (Pointer(Output^.HeldText) <> nil) then
+    Output^.HeldText := Text
   else
-    FOutput.Held.Add(Text);
+    Output^.Held.Add(Text);
 end;
 
 procedure THttpResponse.Redirect(const Location: RawByteString; Code: Integer);
@@ -125,109 +131,139 @@ begin
   Status(Code).Header('Location', Encoded).Send;
 end;
 
-procedure THttpResponse.Stream(const Text: RawByteString);
-var
-  Kept: RawByteString;
+procedure WriteDeferred(Context: TContext);
 begin
-  { While this waits, another handler may assign to the variable that Text came from. }
-  Kept := Text;
-  FOutput.Stream(SpanOf(Kept));
-  { With the client gone nothing else would make a handler that writes on and on give way. }
-  if not FOutput.Wanted then
-    Yield;
+  Context.BeginWaiting;
+  try
+    Context.WriteDeferred;
+  finally
+    Context.EndWaiting;
+  end;
+end;
+
+{ While these three wait, another handler may assign to the variable that a text came from. So each holds its own
+  reference. }
+procedure WriteAfterDeferred(Response: THttpResponse; Text: RawByteString);
+begin
+  WriteDeferred(ContextOf(Response));
+  Response.Write(Text);
+end;
+
+procedure SendEventAfterDeferred(Response: THttpResponse; Data, Name, Id: RawByteString);
+begin
+  WriteDeferred(ContextOf(Response));
+  Response.SendEvent(Data, Name, Id);
+end;
+
+procedure Stream(Context: TContext; Text: RawByteString);
+begin
+  Context.BeginWaiting;
+  try
+    Context.WriteDeferred;
+    Context.Output^.Stream(SpanOf(Text));
+    { With the client gone nothing else would make a handler that writes on and on give way. }
+    if not Context.Output^.Wanted then
+      Yield;
+  finally
+    Context.EndWaiting;
+  end;
 end;
 
 procedure THttpResponse.Write(const Text: RawByteString);
+var
+  Context: TContext;
+  Output: POutput;
 begin
-  if CheckedSpanOf(Text).Count > PieceBytes - Length(FOutput.HeldText) - FOutput.Held.Count then
+  Context := ContextOf(Self);
+  Output := Context.Output;
+  if CheckedSpanOf(Text).Count > PieceBytes - Length(Output^.HeldText) - Output^.Held.Count then
+    Stream(Context, Text)
+  else if Context.OwesText then
+    WriteAfterDeferred(Self, Text)
+  else
   begin
-    Stream(Text);
-    Exit;
+    if Output^.HeldText <> '' then
+    begin
+      Output^.Held.Add(Output^.HeldText);
+      Output^.HeldText := '';
+    end;
+    Output^.Held.Add(Text);
   end;
-  if FOutput.HeldText <> '' then
-  begin
-    FOutput.Held.Add(FOutput.HeldText);
-    FOutput.HeldText := '';
-  end;
-  FOutput.Held.Add(Text);
 end;
 
 procedure THttpResponse.Flush;
 begin
-  FOutput.Flush;
+  Stream(ContextOf(Self), '');
   Yield;
 end;
 
 { A line break in the data begins another data line, and one in the name or the id becomes a space
   (HTML Living Standard, 9.2.5). }
 procedure THttpResponse.SendEvent(const Data, Name, Id: RawByteString);
+var
+  Output: POutput;
 
   procedure AddField(const Opening, Value, LineBreak: RawByteString);
   var
     Index: SizeInt;
   begin
-    FOutput.Held.Add(Opening);
+    Output^.Held.Add(Opening);
     for Index := 1 to Length(Value) do
       if not (Value[Index] in [Cr, Lf]) then
-        FOutput.Held.AddChar(Value[Index])
+        Output^.Held.AddChar(Value[Index])
       else if (Value[Index] = Cr) or (Index = 1) or (Value[Index - 1] <> Cr) then
-        FOutput.Held.Add(LineBreak);
-    FOutput.Held.AddChar(Lf);
+        Output^.Held.Add(LineBreak);
+    Output^.Held.AddChar(Lf);
   end;
 
 begin
   CheckedSpanOf(Data);
   CheckedSpanOf(Name);
   CheckedSpanOf(Id);
-  if not FOutput.Writer.Started then
+  if ContextOf(Self).OwesText then
+  begin
+    SendEventAfterDeferred(Self, Data, Name, Id);
+    Exit;
+  end;
+  Output := ContextOf(Self).Output;
+  if not Output^.Writer.Started then
     Header('Content-Type', 'text/event-stream').Header('Cache-Control', 'no-cache');
   if Name <> '' then
     AddField('event: ', Name, ' ');
   if Id <> '' then
     AddField('id: ', Id, ' ');
   AddField('data: ', Data, Lf + 'data: ');
-  FOutput.Held.AddChar(Lf);
+  Output^.Held.AddChar(Lf);
   Flush;
 end;
 
 function THttpResponse.Connected: Boolean;
+var
+  Output: POutput;
 begin
-  Result := FOutput.Wanted and not FOutput.Writer.PeerFinished and not ShutdownRequested;
+  Output := ContextOf(Self).Output;
+  Result := Output^.Wanted and not Output^.Writer.PeerFinished and not ShutdownRequested;
 end;
 
 procedure THttpResponse.Upgrade(const Protocol: string; Service: TMicroserviceClass; Data: TObject);
 var
+  Output: POutput;
   Offered: string;
 begin
   try
+    Output := ContextOf(Self).Output;
     ForbidIfIsolated('Upgrade');
     if Service = nil then
       raise EArgumentNilException.Create('Upgrade needs the class of a service');
     Status(Ok).Header('Upgrade', Protocol);
-    Offered := HeaderValue(FRequest.Head^.Fields, 'Upgrade');
-    if not SpanOf(Offered).Lists(Protocol) or not FOutput.Writer.CanUpgrade then
+    Offered := HeaderValue(ContextOf(Self).Head^.Fields, 'Upgrade');
+    if not SpanOf(Offered).Lists(Protocol) or not Output^.Writer.CanUpgrade then
       raise EHttpError.Create(UpgradeRequired, 'This needs an upgrade to ' + Protocol);
   except
     Data.Free;
     raise;
   end;
-  FOutput.Upgrade(Service, Data);
-end;
-
-constructor TServedResponse.Create(Request: TServedRequest; Writer: TResponseWriter);
-begin
-  FRequest := Request;
-  FOutput.Writer := Writer;
-end;
-
-destructor TServedResponse.Destroy;
-begin
-  FOutput.Release;
-end;
-
-function TServedResponse.Output: POutput;
-begin
-  Result := @FOutput;
+  Output^.Upgrade(Service, Data);
 end;
 
 end.

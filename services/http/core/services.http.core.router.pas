@@ -9,16 +9,20 @@ unit Services.Http.Core.Router;
 interface
 
 uses
-  Services.Text;
+  Services.Http.Core.Documents, Services.Text;
 
 type
   TRoute = class
   private
     FMethod, FPattern: string;
     FNext: TRoute;
+    FReportedName: Boolean;
+    procedure ReportUnknown(const Name: string);
   public
+    Habits: THabits;
     constructor Create(const Method, Pattern: string);
-    { What stands in a matching path for :Name, or for *. Empty if the pattern has no such thing. }
+    { What stands in a matching path for :Name, or for *. Empty if the pattern has no such thing. If no route
+      has, that is logged once. }
     function Parameter(Path: TSpan; const Name: string): string;
     property Pattern: string read FPattern;
   end;
@@ -39,13 +43,24 @@ type
     function Find(const Method: TSpan; Path: TSpan): TRoute;
   end;
 
+{ Why a pattern or prefix is refused that writes a parameter as other frameworks do, or empty. }
+function ForeignParameterIn(const Pattern: string): string;
 { Whether the path is Prefix or lies below it, in any spelling that could lead there. }
 function IsBelow(const Path: TSpan; const Prefix: string): Boolean;
 
 implementation
 
 uses
-  SysUtils, Services.Http.Core.Types, Services.Http.Core.Values;
+  SysUtils, Anoa.Guest, Services.Http.Core.Types, Services.Http.Core.Values;
+
+var
+  { Of all routes, each between slashes. }
+  ParameterNames: string = '/';
+
+function IsParameterName(const Name: string): Boolean;
+begin
+  Result := Pos('/' + Name + '/', ParameterNames) > 0;
+end;
 
 constructor TRoute.Create(const Method, Pattern: string);
 begin
@@ -63,6 +78,19 @@ begin
     Inc(Count);
   Result := MakeSpan(Path.Start + 1, Count - 1);
   Path.Skip(Count);
+end;
+
+{ It raises nothing, because middleware, or a handler of several routes, may ask whether a parameter is there. }
+procedure TRoute.ReportUnknown(const Name: string);
+begin
+  if FReportedName or IsParameterName(Name) then
+    Exit;
+  FReportedName := True;
+  try
+    raise EArgumentException.Create('Params[''' + Name + '''] is always empty: no route has a parameter of that name');
+  except
+    ReportException('the handler of ' + FMethod + ' ' + FPattern);
+  end;
 end;
 
 function TRoute.Parameter(Path: TSpan; const Name: string): string;
@@ -86,6 +114,7 @@ begin
       Exit(Decoded(Actual, PathEncoding));
   end;
   Result := '';
+  ReportUnknown(Name);
 end;
 
 destructor TRouter.Destroy;
@@ -136,6 +165,33 @@ begin
     Result := Result.FNext;
 end;
 
+function ForeignParameterIn(const Pattern: string): string;
+var
+  First, Last: SizeInt;
+  Name: TSpan;
+begin
+  First := 0;
+  for Last := 1 to Length(Pattern) do
+    if Pattern[Last] in ['{', '<'] then
+      First := Last
+    else if (Pattern[Last] in ['}', '>']) and (First > 0) then
+    begin
+      Name := MakeSpan(PChar(Pattern) + First, Last - First - 1);
+      { A type comes after the name in braces, and before it in angle brackets. }
+      if (Pattern[First] = '<') and Name.Has(':') then
+        Name.Take(':');
+      Exit('has ' + Copy(Pattern, First, Last - First + 1) + ', but a parameter is a whole segment, written :' +
+        Name.Take(':').Text);
+    end;
+  Result := '';
+end;
+
+procedure NoteParameter(const Name: string);
+begin
+  if not IsParameterName(Name) then
+    ParameterNames := ParameterNames + Name + '/';
+end;
+
 procedure TRouter.Add(Route: TRoute);
 
   procedure Reject(const Reason: string);
@@ -157,6 +213,8 @@ begin
     Reject('must begin with a slash');
   if Pos('?', Route.FPattern) > 0 then
     Reject('must not have a query');
+  if ForeignParameterIn(Route.FPattern) <> '' then
+    Reject(ForeignParameterIn(Route.FPattern));
   Node := Self;
   Rest := SpanOf(Route.FPattern);
   while Rest.Count > 0 do
@@ -166,6 +224,10 @@ begin
       Reject('has a parameter without a name');
     if Segment.Has('*') and (Segment.Count + Rest.Count > 1) then
       Reject('may have * only as its whole last segment');
+    if Segment.Equals('*') then
+      NoteParameter('*')
+    else if (Segment.Count > 0) and (Segment.Start^ = ':') then
+      NoteParameter(Copy(Segment.Text, 2, MaxInt));
     Node := Node.ChildFor(Segment);
   end;
   if Node.RouteFor(SpanOf(Route.FMethod)) <> nil then

@@ -1,5 +1,5 @@
-{ Finds and decodes the values in a request: headers, the query or a form, and cookies. Nothing is indexed ahead of
-  time; a look-up reads the text once, so a request that nobody asks about costs nothing. }
+{ Finds and decodes the values in a request: headers, the query or a form, and cookies. A search reads the text once,
+  so a request that nobody asks about costs nothing. }
 unit Services.Http.Core.Values;
 
 {$include anoa.inc}
@@ -9,19 +9,26 @@ interface
 uses
   Services.Http.Core.Fields, Services.Text;
 
+const
+  { Between the values of headers of one name (RFC 9110, 5.3). }
+  ValueSeparator: RawByteString = ', ';
+
 type
   { In a query or a form, + stands for a space. }
   TEncoding = (PathEncoding, FormEncoding);
 
-{ A % that two hex digits do not follow stays as it is. }
+{ Removes and decodes the first. A % that two hex digits do not follow stays as it is. }
+function TakeCharacter(var Source: TSpan; Encoding: TEncoding): Char;
 function Decoded(Source: TSpan; Encoding: TEncoding): string;
 function DecodesTo(Source: TSpan; Encoding: TEncoding; const Text: string): Boolean;
 { Whether two parts of paths mean the same. }
 function DecodeAlike(A, B: TSpan): Boolean;
-{ Several headers of one name are joined with commas (RFC 9110, 5.3). }
+{ Several headers of one name are joined. }
 function HeaderValue(Fields: TFieldList; const Name: string): string;
 { The first of that name in a=1&b=2. }
 function FormValue(Pairs: TSpan; const Name: string): string;
+{ Removes the first from a Cookie header. The value loses its quotes, and is not yet decoded. }
+procedure TakeCookie(var Cookies: TSpan; out Name, Value: TSpan);
 { The first of that name in the Cookie headers, without its quotes, and percent-decoded. }
 function CookieValue(Fields: TFieldList; const Name: string): string;
 
@@ -86,17 +93,15 @@ begin
 end;
 
 function HeaderValue(Fields: TFieldList; const Name: string): string;
-const
-  Separator = ', ';
 var
   Unread: TFieldList;
   Rest, Value: TSpan;
   Count: SizeInt;
 begin
   Unread := Fields;
-  Count := -Length(Separator);
+  Count := -Length(ValueSeparator);
   while Unread.TakeNamed(Name, Value) do
-    Inc(Count, Length(Separator) + Value.Count);
+    Inc(Count, Length(ValueSeparator) + Value.Count);
   Result := '';
   if Count <= 0 then
     Exit;
@@ -108,8 +113,8 @@ begin
     Rest.Skip(Value.Count);
     if Rest.Count = 0 then
       Exit;
-    Move(PChar(Separator)^, Rest.Start^, Length(Separator));
-    Rest.Skip(Length(Separator));
+    Move(PChar(ValueSeparator)^, Rest.Start^, Length(ValueSeparator));
+    Rest.Skip(Length(ValueSeparator));
   until False;
 end;
 
@@ -126,20 +131,25 @@ begin
   Result := '';
 end;
 
+procedure TakeCookie(var Cookies: TSpan; out Name, Value: TSpan);
+begin
+  Value := Cookies.Take(';');
+  Name := Value.Take('=').Trimmed;
+  Value := Value.Trimmed;
+  if (Value.Count >= 2) and (Value.Start^ = '"') and (Value.Start[Value.Count - 1] = '"') then
+    Value := MakeSpan(Value.Start + 1, Value.Count - 2);
+end;
+
 function CookieValue(Fields: TFieldList; const Name: string): string;
 var
-  Cookies, Cookie: TSpan;
+  Cookies, Found, Value: TSpan;
 begin
   while Fields.TakeNamed('Cookie', Cookies) do
     while Cookies.Count > 0 do
     begin
-      Cookie := Cookies.Take(';');
-      if not Cookie.Take('=').Trimmed.Equals(Name) then
-        Continue;
-      Cookie := Cookie.Trimmed;
-      if (Cookie.Count >= 2) and (Cookie.Start^ = '"') and (Cookie.Start[Cookie.Count - 1] = '"') then
-        Cookie := MakeSpan(Cookie.Start + 1, Cookie.Count - 2);
-      Exit(Decoded(Cookie, PathEncoding));
+      TakeCookie(Cookies, Found, Value);
+      if Found.Equals(Name) then
+        Exit(Decoded(Value, PathEncoding));
     end;
   Result := '';
 end;

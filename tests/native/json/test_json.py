@@ -109,7 +109,9 @@ def test_limits_give_their_reasons():
         b"[" * 257 + b"]" * 257: b"deeper than 256",
         b"[" * 1_000_000: b"deeper than 256",
         b'{"%s":1}' % (b"n" * 256): b"longer than 255 bytes",
-        b"[%s{}]" % (b"{}," * 1_000_000): b"too many values",
+        b"1" * 256: b"longer than 255 characters",
+        b"name=value": b"near byte 4",
+        b"<html>": b"no value begins at byte 0",
         json.dumps(dict.fromkeys(colliding_names(200), 0)).encode(): b"share a hash",
         b'{"a": 1 "b": 2}': b"near byte 11",
         b"[1, truly]": b"near byte 9",
@@ -118,6 +120,17 @@ def test_limits_give_their_reasons():
     }
     for answer, reason in zip(echo(cases), cases.values(), strict=True):
         assert answer.startswith(b"!") and reason in answer, answer[:100]
+
+
+def test_every_shape_of_document_is_cut_into_slices():
+    """The clock here ends a slice each time that it is read, so there is one for about 4 KiB or 64 values."""
+    size = 400_000
+    strings = [b'"%s"' % (piece * (size // len(piece))) for piece in (b"x", b"\\n", b"\\u0000", "中".encode())]
+    containers = [b"[%s0]" % (piece * (size // len(piece))) for piece in (b"0,", b"{},", b"1e-300,", b'"",')]
+    containers.append(json.dumps(dict.fromkeys(range(size // 10))).encode())
+    for texts, phases in [([b" " * size + b"1"], 2), (strings, 3), (containers, 4)]:
+        for text, counts in zip(texts, echo(texts, "slices"), strict=True):
+            assert min(map(int, counts.split()[:phases])) >= 15, (text[:20], counts)
 
 
 def test_large_documents_take_linear_time():

@@ -4,7 +4,7 @@ program Http_Parts;
 {$include anoa.inc}
 
 uses
-  SysUtils, Services.Http.Core.Dates, Services.Http.Core.Fields, Services.Http.Core.Protocol,
+  SysUtils, Anoa.Guest, Services.Http.Core.Dates, Services.Http.Core.Fields, Services.Http.Core.Protocol,
   Services.Http.Core.Router, Services.Http.Core.Values, Services.Http.H1.Head, Services.Http.H1.HeadWriter,
   Services.Http.Middleware.MediaTypes, Services.Http.Middleware.Ranges, Services.Text;
 
@@ -41,7 +41,7 @@ procedure TestRouter;
 const
   Patterns: array[0..8] of string = ('/files/*', '/users/:id', '/users/me', '/', '/users/:id/posts', '/users/me/x',
     '/café', '/a+b', '/files/:name/:id/raw');
-  Faulty: array[0..6] of string = ('', 'a', '/a/*/b', '/a*', '/:', '/a?b', '/users/:other');
+  Faulty: array[0..8] of string = ('', 'a', '/a/*/b', '/a*', '/:', '/a?b', '/users/:other', '/{id}', '/<id>');
 var
   Pattern: string;
 begin
@@ -65,6 +65,12 @@ begin
   for Pattern in Faulty do
     Assert(Rejected('GET', Pattern), Pattern);
   Assert(Rejected('G T', '/new'));
+  for Pattern in TStringArray.Create('/a/{id}/b', '/{id:int}', '/{id}.json', '/<id>', '/<int:id>') do
+    Assert(ForeignParameterIn(Pattern).EndsWith('written :id'), Pattern);
+  Expect(ForeignParameterIn('/%7Bid%7D/a>b/{'), '');
+  Expect(LastReport, '');
+  Expect(Router.Find(SpanOf('GET'), SpanOf('/')).Parameter(SpanOf('/'), 'idd'), '');
+  Expect(LastReport, 'the handler of GET /: EArgumentException');
   Router.Free;
 end;
 

@@ -1,5 +1,5 @@
-{ UTF-8 as JSON demands it (RFC 3629, 4): no overlong forms, no surrogates, nothing beyond U+10FFFF. }
-unit Services.Json.Utf8;
+{ UTF-8 as JSON and Prometheus demand it (RFC 3629, 4): no overlong forms, no surrogates, nothing beyond U+10FFFF. }
+unit Services.Utf8;
 
 {$include anoa.inc}
 
@@ -13,6 +13,7 @@ const
 
 { The length of the character of two to four bytes that opens Text, or 0 if it is malformed. }
 function SequenceLength(const Text: TSpan): SizeInt;
+function IsUtf8(Text: TSpan): Boolean;
 { Writes at Target, and moves it on. }
 procedure PutCodePoint(var Target: PChar; CodePoint: Cardinal);
 
@@ -43,6 +44,21 @@ begin
   for Index := 2 to Result - 1 do
     if not (Text.Start[Index] in [#$80..#$BF]) then
       Exit(0);
+end;
+
+function IsUtf8(Text: TSpan): Boolean;
+var
+  Bytes: SizeInt;
+begin
+  Bytes := 1;
+  while (Text.Count > 0) and (Bytes > 0) do
+  begin
+    Bytes := 1;
+    if Text.Start^ > #127 then
+      Bytes := SequenceLength(Text);
+    Text.Skip(Bytes);
+  end;
+  Result := Text.Count = 0;
 end;
 
 procedure PutCodePoint(var Target: PChar; CodePoint: Cardinal);

@@ -1,0 +1,290 @@
+{ All that a request has gathered while it is served: its body, what was parsed from it, and what is still to be
+  written.
+
+  No other handler may run while one reads a body, and yet parsing a large one must not hold up the core. So that is
+  done in slices before the middleware and the handler start, unless the route has shown that it has no use for it. }
+unit Services.Http.Core.Context;
+
+{$include anoa.inc}
+
+interface
+
+uses
+  Services.Http.Core.Documents, Services.Http.Core.Handles, Services.Http.Core.Output, Services.Http.Core.Protocol,
+  Services.Http.Core.Router, Services.Http.Core.Types, Services.Pace;
+
+const
+  { A body up to this size is parsed in one go, when it is asked for. }
+  SmallBodyBytes = 8 * 1024;
+
+type
+  TContext = class;
+  { Raises EHttpError or EOutOfMemory. }
+  TBodyParser = function(Context: TContext; var Pace: TPace): TDocument;
+
+  { Serves one request at a time, and is used again for the next. }
+  TContext = class(THandleOwner)
+  strict private
+    { Nil once it has given all of the body. }
+    FBodyReader: TBodyReader;
+    FBody: string;
+    { The bodies that were parsed in advance at some cost. }
+    FCostly: set of TBodyKind;
+    FFirstDeferred, FLastDeferred: TDeferredText;
+    FWaitingCalls: LongInt;
+    procedure ReadBody;
+    procedure AwaitCalls;
+    function Habits: PHabits;
+    procedure Parse(Kind: TBodyKind; var Pace: TPace);
+    procedure WriteAllDeferred;
+    procedure DropAllDeferred;
+  public
+    Limits: PHttpLimits;
+    { Whether each request has its own copy of the program, whose variables no other handler can change. }
+    Isolated: Boolean;
+    Output: POutput;
+    Head: PRequestHead;
+    Route: TRoute;
+    { Whether Forget has anything to do. }
+    InUse: Boolean;
+    Documents: array[TDocumentKind] of TDocument;
+    { How often a long text has been searched. }
+    Searches: array[TDocumentKind] of Byte;
+    Items: array of record
+      Name, Value: string;
+    end;
+    procedure Open(NewHead: PRequestHead; BodyReader: TBodyReader; NewRoute: TRoute); inline;
+    function Body: string;
+    { For a large body, before any of the program's code. It lets other handlers run. }
+    procedure ParseInAdvance;
+    procedure NoteReading(Kind: TBodyKind);
+    { Raises EHttpError. It lets no other handler run that could change the program's variables. }
+    function Parsed(Kind: TBodyKind): TDocument;
+    { Takes over a text that is to follow what the output holds. }
+    procedure Defer(Text: TDeferredText);
+    function OwesText: Boolean; inline;
+    { Adds those texts to the output. It lets other handlers run. }
+    procedure WriteDeferred; inline;
+    procedure DropDeferred; inline;
+    { Around a call of the program's that waits. A task may be in one when the handler returns. }
+    procedure BeginWaiting;
+    procedure EndWaiting;
+    { Revokes the handles, and lets such calls finish, so that none goes on in a later request. }
+    procedure ShutOut; inline;
+    { After the last of the program's code, with the status that this has chosen. It lets other handlers run. }
+    procedure Forget(Status: Integer);
+  end;
+
+var
+  { Nil for a kind that the program cannot ask for. }
+  BodyParsers: array[TBodyKind] of TBodyParser;
+
+implementation
+
+uses
+  SysUtils;
+
+var
+  { Only middleware sees a request that has no route, and that seldom reads a body. }
+  UnroutedHabits: THabits = (IgnoresBody, IgnoresBody);
+
+procedure TContext.Open(NewHead: PRequestHead; BodyReader: TBodyReader; NewRoute: TRoute);
+begin
+  Head := NewHead;
+  FBodyReader := BodyReader;
+  Route := NewRoute;
+end;
+
+procedure TContext.ReadBody;
+var
+  Piece: string;
+begin
+  InUse := True;
+  while FBodyReader.Read(Piece) do
+    if FBody = '' then
+      FBody := Piece
+    else
+      FBody := FBody + Piece;
+  FBodyReader := nil;
+end;
+
+function TContext.Body: string;
+begin
+  if FBodyReader <> nil then
+    ReadBody;
+  Result := FBody;
+end;
+
+function TContext.Habits: PHabits;
+begin
+  if Route = nil then
+    Result := @UnroutedHabits
+  else
+    Result := @Route.Habits;
+end;
+
+procedure TContext.Parse(Kind: TBodyKind; var Pace: TPace);
+begin
+  InUse := True;
+  try
+    Documents[Kind] := BodyParsers[Kind](Self, Pace);
+  except
+    if not (ExceptObject is EHttpError) and not (ExceptObject is EOutOfMemory) then
+      raise;
+    Documents[Kind] := TFailedDocument.Create;
+  end;
+end;
+
+procedure TContext.ParseInAdvance;
+var
+  Kind: TBodyKind;
+  Pace: TPace;
+begin
+  if Isolated then
+    Exit;
+  for Kind := Low(TBodyKind) to High(TBodyKind) do
+    if Assigned(BodyParsers[Kind]) and (Habits^[Kind] <> IgnoresBody) then
+    begin
+      Pace.Start(Sliced);
+      Parse(Kind, Pace);
+      { A body that is plainly of another kind says nothing about the route. }
+      if Pace.WasLong then
+        Include(FCostly, Kind);
+    end;
+end;
+
+procedure TContext.NoteReading(Kind: TBodyKind);
+begin
+  if not Isolated and (Habits^[Kind] <> ReadsBody) then
+    Habits^[Kind] := ReadsBody;
+end;
+
+function TContext.Parsed(Kind: TBodyKind): TDocument;
+var
+  Pace: TPace;
+begin
+  NoteReading(Kind);
+  if Documents[Kind] = nil then
+  begin
+    if Isolated then
+      Pace.Start(Sliced)
+    else
+      Pace.Start(Unbroken);
+    Parse(Kind, Pace);
+  end;
+  Result := Documents[Kind];
+  if Result.ClassType = TFailedDocument then
+    TFailedDocument(Result).RaiseAgain;
+end;
+
+procedure TContext.Defer(Text: TDeferredText);
+begin
+  InUse := True;
+  if FFirstDeferred = nil then
+    FFirstDeferred := Text
+  else
+    FLastDeferred.Next := Text;
+  FLastDeferred := Text;
+end;
+
+procedure TContext.WriteAllDeferred;
+var
+  Text: TDeferredText;
+  Pace: TPace;
+begin
+  Pace.Start(Sliced);
+  while FFirstDeferred <> nil do
+  begin
+    Text := FFirstDeferred;
+    FFirstDeferred := Text.Next;
+    try
+      if not Text.Dropped then
+        Text.WriteTo(Output^.Held, Pace);
+    finally
+      Text.Dispose(Pace);
+    end;
+  end;
+end;
+
+function TContext.OwesText: Boolean;
+begin
+  Result := (FFirstDeferred <> nil) and not FLastDeferred.Dropped;
+end;
+
+procedure TContext.WriteDeferred;
+begin
+  if FFirstDeferred <> nil then
+    WriteAllDeferred;
+end;
+
+procedure TContext.DropAllDeferred;
+var
+  Text: TDeferredText;
+begin
+  Text := FFirstDeferred;
+  while Text <> nil do
+  begin
+    Text.Dropped := True;
+    Text := Text.Next;
+  end;
+end;
+
+procedure TContext.DropDeferred;
+begin
+  if FFirstDeferred <> nil then
+    DropAllDeferred;
+end;
+
+procedure TContext.BeginWaiting;
+begin
+  InterlockedIncrement(FWaitingCalls);
+end;
+
+procedure TContext.EndWaiting;
+begin
+  InterlockedDecrement(FWaitingCalls);
+end;
+
+procedure TContext.AwaitCalls;
+begin
+  repeat
+    Sleep(10);
+  until FWaitingCalls = 0;
+end;
+
+procedure TContext.ShutOut;
+begin
+  Revoke;
+  if FWaitingCalls <> 0 then
+    AwaitCalls;
+end;
+
+procedure TContext.Forget(Status: Integer);
+var
+  Kind: TDocumentKind;
+  Document: TDocument;
+  Pace: TPace;
+begin
+  { A request that was turned away or sent elsewhere has not shown what the route does with those that it takes. }
+  if (Status < 300) or (Status >= InternalServerError) then
+    for Kind := Low(TBodyKind) to High(TBodyKind) do
+      if (Kind in FCostly) and (Habits^[Kind] = NotKnown) then
+        Habits^[Kind] := IgnoresBody;
+  FCostly := [];
+  FBody := '';
+  Items := nil;
+  DropDeferred;
+  WriteDeferred;
+  Pace.Start(Sliced);
+  for Kind := Low(Kind) to High(Kind) do
+  begin
+    Searches[Kind] := 0;
+    Document := Documents[Kind];
+    Documents[Kind] := nil;
+    if Document <> nil then
+      Document.Dispose(Pace);
+  end;
+  InUse := False;
+end;
+
+end.
