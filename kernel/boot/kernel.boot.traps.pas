@@ -18,6 +18,9 @@ const
   FaultNames: array[TFault] of PChar = ('access violation', 'illegal instruction', 'division by zero',
     'floating-point division by zero', 'floating-point overflow', 'floating-point underflow',
     'invalid floating-point operation', 'out of memory');
+  { A program's own mistakes reach the kernel through its heap. }
+  Causes: array[Boolean] of PChar = ('; if the program may have spoiled its heap, try --debug',
+    '; cores that change one list, string or object at once can spoil the heap: see docs/cores.md');
 
 procedure OnFault(var Frame: TTrapFrame);
 begin
@@ -31,7 +34,7 @@ begin
         PanicAt(Frame.Position, ['out of memory for a copy of a page of the snapshot'], OutOfMemoryCode);
     Corrupted:
       PanicAt(Frame.Position, ['panic: ', FaultNames[Frame.TakeFault], ' inside the kernel (trap ', Frame.Vector,
-        ', address ', Hex(Frame.Address), ')'], PanicCode);
+        ', address ', Hex(Frame.Address), ')', Causes[CoreTotal > 1]], PanicCode);
   end;
 end;
 
