@@ -80,6 +80,19 @@ def test_a_frozen_qemu_is_unhealthy_until_it_thaws_or_is_replaced(site):
     assert "no backtrace came from core 0" in await_replacement(site)
 
 
+def test_the_monitor_works_again_after_a_timeout():
+    with boot("HelloWorld") as guest:
+        monitor = guest.guest.monitor
+        monitor._connection.settimeout(0.1)
+        os.kill(guest.guest.pid, signal.SIGSTOP)
+        os.waitid(os.P_PID, guest.guest.pid, os.WSTOPPED | os.WNOWAIT)
+        with pytest.raises(TimeoutError):
+            monitor.call("query-version")
+        monitor._connection.settimeout(30)
+        os.kill(guest.guest.pid, signal.SIGCONT)
+        assert monitor.call("query-status")["running"]
+
+
 def test_a_busy_and_overloaded_guest_is_left_alone(site):
     deploy(site, "-e", "HEALTH=1", hung_seconds=4)
     site.get("/become/overloaded")

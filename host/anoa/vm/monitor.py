@@ -1,5 +1,6 @@
 """A client of the QEMU Machine Protocol."""
 
+import itertools
 import json
 import socket
 import threading
@@ -15,16 +16,17 @@ class Monitor:
     def __init__(self, connection: socket.socket) -> None:
         connection.settimeout(_TIMEOUT_SECONDS)
         self._connection = connection
-        self._replies = connection.makefile("rb")
+        self._unread = b""
+        self._numbers = itertools.count()
         self._lock = threading.Lock()
         self._is_negotiated = False
 
     def call(self, command: str, descriptors: Sequence[int] = (), /, **arguments: object) -> Any:
-        """Run a command, from any thread. Raises OSError if QEMU has ended."""
+        """Run a command, from any thread. Raises OSError if QEMU has ended, or does not answer in time."""
         with self._lock:
             if not self._is_negotiated:
-                self._exchange("qmp_capabilities", {})
                 self._is_negotiated = True
+                self._exchange("qmp_capabilities", {})
             return self._exchange(command, arguments, descriptors)
 
     def human(self, command_line: str) -> str:
@@ -33,17 +35,25 @@ class Monitor:
 
     def close(self) -> None:
         with self._lock:
-            self._replies.close()
             self._connection.close()
 
     def _exchange(self, command: str, arguments: dict[str, object], descriptors: Sequence[int] = ()) -> Any:
         if descriptors:
             socket.send_fds(self._connection, [b" "], descriptors)
-        self._connection.sendall(json.dumps({"execute": command, "arguments": arguments}).encode())
-        for line in self._replies:
-            reply = json.loads(line) if line.endswith(b"\n") else {}
-            if "return" in reply:
-                return reply["return"]
-            if "error" in reply:
-                raise BuilderError(f"QEMU refused {command}: {reply['error']['desc']}")
-        raise ConnectionResetError("QEMU has ended")
+        number = next(self._numbers)
+        self._connection.sendall(json.dumps({"execute": command, "arguments": arguments, "id": number}).encode())
+        # The others are events, and late replies to commands that have timed out.
+        while (reply := self._receive()).get("id") != number:
+            pass
+        if "error" in reply:
+            raise BuilderError(f"QEMU refused {command}: {reply['error']['desc']}")
+        return reply["return"]
+
+    def _receive(self) -> Any:
+        """Not through `makefile`, whose file is of no use after a timeout."""
+        while b"\n" not in self._unread:
+            if not (data := self._connection.recv(1 << 16)):
+                raise ConnectionResetError("QEMU has ended")
+            self._unread += data
+        line, _, self._unread = self._unread.partition(b"\n")
+        return json.loads(line)
