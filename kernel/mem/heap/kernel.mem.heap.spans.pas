@@ -68,7 +68,7 @@ implementation
 
 uses
   Kernel.Arch.Paging, Kernel.Base.Cores, Kernel.Mem.PageLists, Kernel.Mem.Pages, Kernel.Mem.Pressure,
-  Kernel.Mem.Slots, Kernel.Mem.Vm.Spaces;
+  Kernel.Mem.Slots, Kernel.Mem.Vm.Quotas, Kernel.Mem.Vm.Spaces;
 
 function SpanOf(Block: Pointer): PSpan;
 begin
@@ -186,7 +186,8 @@ begin
   FKept[Span^.Order] := Span;
   Inc(FKeptBytes, Span^.Committed);
   { Mapping is slow and unmapping disturbs every core, so up to a sixteenth of RAM is kept for reuse. }
-  if (FKeptBytes > MostKept) or (FKeptBytes > PageTotal * PageSize div (16 * CoreTotal)) or MemoryIsShort then
+  if (FKeptBytes > MostKept) or (FKeptBytes > PageTotal * PageSize div (16 * CoreTotal)) or MemoryIsShort
+    or not LoadedSpace^.MayGrow(CacheDemand) then
     Trim;
 end;
 

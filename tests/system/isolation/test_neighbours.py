@@ -148,6 +148,10 @@ def test_each_kind_of_memory_counts(frugal, how):
     assert ask(frugal, "/take/heap?n=512") == (200, "taken")
 
 
+def test_what_is_given_back_counts_no_more(frugal):
+    assert ask(frugal, "/churn") == (200, "20")
+
+
 def test_by_default_a_request_gets_most_of_the_memory_but_never_all(patient):
     free = number(patient, "/free") * 1024
     hoarders = begin(patient, ["/hoard"])
