@@ -23,8 +23,8 @@ procedure ReportException(const Context: string);
 implementation
 
 uses
-  Kernel.Arch.Traps, Kernel.Arch.Unwind, Kernel.Base.Errno, Kernel.Base.Text, Kernel.Boot.Panics, Kernel.Mem.Vm.Access,
-  Kernel.Process, Kernel.Process.Faults, Kernel.Sched.Reports, Rtl.Overrides;
+  Kernel.Arch.Traps, Kernel.Arch.Unwind, Kernel.Base.Cores, Kernel.Base.Errno, Kernel.Base.Text, Kernel.Boot.Panics,
+  Kernel.Mem.Vm.Access, Kernel.Process, Kernel.Process.Faults, Kernel.Sched.Reports, Rtl.Overrides;
 
 const
   UnhandledExceptionCode = 217;
@@ -144,6 +144,9 @@ begin
   begin
     Line.Add([': ', Raised.ClassName, ': ']);
     AddProgramText(Line, MessageOf(Raised));
+    if (CoreTotal > 1) and not InSandbox
+      and ((Raised.ClassName = 'EAccessViolation') or (Raised.ClassName = 'EInvalidPointer')) then
+      Line.Add(['; if several cores change one list, string or object, see docs/cores.md']);
   end;
   Line.Characters[Line.Length] := #0;
   Result := Line.Characters;

@@ -9,6 +9,11 @@ from harness import check_guest, run_guest
 
 HERE = Path(__file__).with_name("programs")
 
+VIOLATION = (
+    "unhandled exception: EAccessViolation: Access violation; "
+    "if several cores change one list, string or object, see docs/cores.md"
+)
+
 
 def place_of(comment, name="core_reports.pas"):
     lines = (HERE / name).read_text().splitlines()
@@ -28,8 +33,8 @@ def own_places(guest):
     ("kind", "cores", "code", "message", "innermost"),
     [
         ("raise", 1, 217, "unhandled exception: Exception: first line anoa: second line", "Fail"),
-        ("nil", 2, 217, "unhandled exception: EAccessViolation: Access violation", "Fail"),
-        ("stock fault", 3, 217, "unhandled exception: EAccessViolation: Access violation", "Compare"),
+        ("nil", 2, 217, VIOLATION, "Fail"),
+        ("stock fault", 3, 217, VIOLATION, "Compare"),
         ("stock raise", 4, 217, "unhandled exception: EStringListError: List index (5) out of bounds", "TStringList"),
         ("panic", 2, 255, "panic: as asked, 42", "Fail"),
     ],
