@@ -175,11 +175,11 @@ def test_idle_copies_give_their_memory_back(cores):
     with start(cores, 100_000, 0) as guest:
         before = number(guest, "/free")
         clients = begin(guest, ["/spin/sleep"] * 100)
-        assert number(guest, "/free") < before - 6144
+        assert number(guest, "/free") < before - 8192
         ask(guest, "/release", OUTSIDE)
         assert {answer(client) for client in clients} == {(200, "released")}
-        # A trickle of requests needs one copy, and does not keep the others.
-        wait_until(lambda: ask(guest, "/healthz") and number(guest, "/free") > before - 2048)
+        # A trickle of requests does not keep the copies. What stays is a few, with spare stacks and the NIC's buffers.
+        wait_until(lambda: ask(guest, "/healthz") and number(guest, "/free") > before - 3072)
 
 
 @pytest.mark.parametrize("cores", [1, 2])
