@@ -24,7 +24,7 @@ uses
   Services.Json.Reader;
 
 var
-  { For the trees that are being built in slices, on all cores. }
+  { What the trees that are being built in slices have yet to take, on all cores. }
   PromisedBytes: Int64;
 
 procedure TJsonDocument.Dispose(var Pace: TPace);
@@ -76,17 +76,28 @@ end;
 
 function ReadAdmitted(const Body: string; MaxDepth: Integer; var Pace: TPace): TJSONData;
 var
-  TreeBytes: Int64;
+  TreeBytes, Promised: Int64;
+
+  procedure PromiseRest(BytesRead: SizeInt);
+  var
+    Rest: Int64;
+  begin
+    Rest := Round(TreeBytes * (1 - BytesRead / Length(Body)));
+    InterlockedExchangeAdd64(PromisedBytes, Rest - Promised);
+    Promised := Rest;
+  end;
+
 begin
   TreeBytes := CheckJson(Body, MaxDepth, Pace);
   Admit(TreeBytes, Length(Body), Pace.Kind = Sliced);
   if Pace.Kind <> Sliced then
     Exit(ReadCheckedJson(Body, Pace));
-  InterlockedExchangeAdd64(PromisedBytes, TreeBytes);
+  Promised := 0;
+  PromiseRest(0);
   try
-    Result := ReadCheckedJson(Body, Pace);
+    Result := ReadCheckedJson(Body, Pace, @PromiseRest);
   finally
-    InterlockedExchangeAdd64(PromisedBytes, -TreeBytes);
+    PromiseRest(Length(Body));
   end;
 end;
 

@@ -9,8 +9,12 @@ interface
 uses
   fpjson, Services.Pace;
 
+type
+  { Hears, every few kilobytes, how much of the text has become a tree. }
+  TProgress = procedure(BytesRead: SizeInt) is nested;
+
 { For a text that has passed CheckJson. Raises EBadJson. }
-function ReadCheckedJson(const Text: RawByteString; var Pace: TPace): TJSONData;
+function ReadCheckedJson(const Text: RawByteString; var Pace: TPace; Progress: TProgress = nil): TJSONData;
 
 implementation
 
@@ -20,6 +24,7 @@ uses
 
 const
   LongestChain = 100;
+  ReportEveryBytes = 4096;
 
 type
   { A container joins the tree before it is filled, so freeing the root frees all after an error. }
@@ -28,6 +33,8 @@ type
     FScanner: TScanner;
     { A value that is made, but has not joined the tree yet. }
     FLoose: TJSONData;
+    FProgress: TProgress;
+    FReported: SizeInt;
     procedure Pass(Token: TToken);
     function Decoded: TJSONData;
     function NewValue: TJSONData;
@@ -37,7 +44,7 @@ type
     procedure FillArray(Owner: TJSONArray);
     procedure Fill(Value: TJSONData);
   public
-    function Read(const Text: RawByteString; var Pace: TPace): TJSONData;
+    function Read(const Text: RawByteString; var Pace: TPace; Progress: TProgress): TJSONData;
   end;
 
 procedure Reject(const Fault: string);
@@ -201,11 +208,18 @@ begin
     BeginArray: FillArray(TJSONArray(Value));
   end;
   FScanner.Advance;
+  if (FScanner.Offset - FReported > ReportEveryBytes) and Assigned(FProgress) then
+  begin
+    FReported := FScanner.Offset;
+    FProgress(FReported);
+  end;
 end;
 
-function TTreeReader.Read(const Text: RawByteString; var Pace: TPace): TJSONData;
+function TTreeReader.Read(const Text: RawByteString; var Pace: TPace; Progress: TProgress): TJSONData;
 begin
   FScanner.Start(Text, Pace);
+  FProgress := Progress;
+  FReported := 0;
   FLoose := nil;
   Result := nil;
   try
@@ -221,11 +235,11 @@ begin
   end;
 end;
 
-function ReadCheckedJson(const Text: RawByteString; var Pace: TPace): TJSONData;
+function ReadCheckedJson(const Text: RawByteString; var Pace: TPace; Progress: TProgress): TJSONData;
 var
   Reader: TTreeReader;
 begin
-  Result := Reader.Read(Text, Pace);
+  Result := Reader.Read(Text, Pace, Progress);
 end;
 
 end.

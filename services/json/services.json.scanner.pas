@@ -34,6 +34,7 @@ type
     procedure RejectSyntax;
     { The value of a StringToken. Half of a surrogate pair becomes U+FFFD. }
     function StringValue: UTF8String;
+    function Offset: SizeInt; inline;
     property Token: TToken read FToken;
     property Spelling: TSpan read FSpelling;
   end;
@@ -59,9 +60,14 @@ begin
   FNext := FText + StartOfJson(Text);
 end;
 
+function TScanner.Offset: SizeInt;
+begin
+  Result := FNext - FText;
+end;
+
 procedure TScanner.RejectSyntax;
 begin
-  raise EBadJson.Create('a syntax error near byte ' + IntToStr(FNext - FText));
+  raise EBadJson.Create('a syntax error near byte ' + IntToStr(Offset));
 end;
 
 procedure TScanner.SkipDigits;

@@ -113,6 +113,17 @@ def test_bodies_that_fit_only_one_after_the_other_take_turns(guest):
     assert statuses == [200] * 3
 
 
+def test_small_bodies_are_served_while_a_tree_takes_most_of_the_memory(guest):
+    post(guest, f"/leave-free?bytes={8 * MIB}")
+    with concurrent.futures.ThreadPoolExecutor() as pool:
+        large = pool.submit(post, guest, "/count", "[" + "0," * 120_000 + "0]")
+        statuses = set()
+        while not (large.done() and statuses):
+            statuses.add(post(guest, "/count", "[1]").status)
+    post(guest, "/leave-free")
+    assert (large.result().status, statuses) == (200, {200})
+
+
 def test_all_memory_comes_back(guest):
     def heap_after_a_round():
         for target, body in [("/wrap", BODY), ("/count", BODY[:-1]), ("/form?count=1", "k1=1&" * 5000)]:
