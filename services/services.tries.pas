@@ -50,7 +50,7 @@ begin
     Result := 0;
 end;
 
-function HasBit(const Name: TSpan; Bit: SizeUInt): Boolean; inline;
+function HasBit(const Name: TSpan; Bit: SizeUInt): Boolean;
 begin
   Result := Odd(SymbolAt(Name, Bit div BitsPerPlace) shr (PresenceBit - Bit mod BitsPerPlace));
 end;

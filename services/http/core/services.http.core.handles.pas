@@ -32,7 +32,7 @@ type
     function RequestHandle: Pointer; inline;
     function ResponseHandle: Pointer; inline;
     { The handles given out so far lead nowhere from now on. }
-    procedure Revoke; inline;
+    procedure Revoke;
   end;
 
 { Once, before the first owner. }

@@ -18,7 +18,7 @@ var
 begin
   for Step := 1 to SeriesCount do
   begin
-    Number := Step * PtrInt(Stride) mod SeriesCount;
+    Number := Step * Int64(PtrUInt(Stride)) mod SeriesCount;
     MakeCounter(Format('n%d{k="%d"}', [Number mod Names, Number]), '', CounterMetric).Add;
   end;
   Result := 0;
