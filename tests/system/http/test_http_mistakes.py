@@ -100,8 +100,17 @@ def test_an_error_without_a_status(guest):
     assert logged(guest, "/err/unnumbered", "EHttpError.Create(404, Format(...))") == 500
 
 
+def test_a_spoiled_heap_points_to_the_page_on_cores():
+    with boot("mistakes.pas", cores=2) as guest:
+        assert logged(guest, "/race", "see docs/cores.md") == 500
+        with guest.connect() as connection:
+            connection.sendall(b"GET /race?write=1 HTTP/1.0\r\n\r\n")
+            guest.wait(30)
+        assert any("panic" in line and "see docs/cores.md" in line for line in guest.errors.splitlines())
+
+
 @pytest.mark.parametrize("pattern", ["/orders/{id}", "/orders/<id>"])
 def test_another_framework_s_parameter_is_refused_at_the_start(pattern):
     ended = run_guest("mistakes.pas", arguments=[pattern])
     assert ended.exit_code == 217
-    assert f'The route "GET {pattern}" has {pattern[8:]}, but a parameter is a whole segment, written :id' in ended.errors
+    assert f'"GET {pattern}" has {pattern[8:]}, but a parameter is a whole segment, written :id' in ended.errors

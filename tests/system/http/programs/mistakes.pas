@@ -158,6 +158,27 @@ begin
   Response.Send(StreamerOutcome);
 end;
 
+{ Each of two cores frees the block, as both do when they clear one list at once. }
+procedure Race(Request: THttpRequest; Response: THttpResponse);
+var
+  Block: PPointer;
+
+  procedure FreeBlock;
+  begin
+    FreeMem(Block);
+  end;
+
+begin
+  Block := GetMem(700);
+  FreeBlock;
+  if Request.Query['write'] = '' then
+    CallOn((CurrentCore + 1) mod CoreCount, @FreeBlock);
+  Block^ := Pointer(8);
+  repeat
+    GetMem(700);
+  until False;
+end;
+
 procedure Err(Request: THttpRequest; Response: THttpResponse);
 var
   Own: TJSONObject;
@@ -193,6 +214,7 @@ begin
   Http.Get('/delegate', @Delegate);
   Http.Get('/leave-streamer', @LeaveStreamer);
   Http.Get('/join-streamer', @JoinStreamer);
+  Http.Get('/race', @Race);
   Http.Get('/err/:id', @Err);
   Http.Get('/elsewhere/:other', @Keep);
   if ParamCount > 0 then
