@@ -399,6 +399,8 @@ begin
   if Sent <> Success then
     RaiseUnsent(Sent, @Buffer, Count);
   FState.HasWritten := True;
+  if FState.Stream^.Pending > CongestionMark then
+    CheckBacklog(FState.Stream^.Pending);
 end;
 
 procedure TConnection.Send(const Buffer; Count: SizeInt);
@@ -412,6 +414,8 @@ begin
   if Sent <> Success then
     RaiseUnsent(Sent, @Buffer, Count);
   FState.HasWritten := True;
+  if FState.Stream^.Pending > CongestionMark then
+    CheckBacklog(FState.Stream^.Pending);
 end;
 
 function TConnection.Pending: SizeInt;

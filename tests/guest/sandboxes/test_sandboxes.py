@@ -31,3 +31,9 @@ def test_a_wild_exception_ends_only_its_handler():
 )
 def test_a_mapping_is_bound_by_the_limits(how, memory, cause):
     assert check_guest("sandbox_greedy_mapping.pas", cores=2, memory=memory, arguments=[how]).errors.count(cause) == 2
+
+
+def test_unsent_bytes_count_against_the_memory_limit():
+    guest = check_guest("sandbox_backlog.pas")
+    assert "its memory limit is 1024 KiB" in guest.errors
+    assert int(guest.output.split()[0]) < 2 << 20
