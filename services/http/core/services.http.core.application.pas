@@ -103,6 +103,8 @@ var
 begin
   if (Prefix <> '') and (Prefix[1] <> '/') then
     raise EArgumentException.Create('The prefix "' + Prefix + '" must begin with a slash');
+  if ForeignParameterIn(Prefix) <> '' then
+    raise EArgumentException.Create('The prefix "' + Prefix + '" ' + ForeignParameterIn(Prefix));
   Added := TMiddleware.Create;
   Added.Prefix := Prefix;
   Added.Routine := Routine;

@@ -15,7 +15,7 @@ implementation
 uses
   SysUtils, Anoa.Cores, Anoa.Guest, Anoa.Service, Services.Http.Core.Connections, Services.Http.Core.Protocol,
   Services.Http.Core.Request, Services.Http.Core.Response, Services.Http.Core.Types, Services.Http.Middleware.Counters,
-  Services.Text;
+  Services.Pace, Services.Text;
 
 const
   { The histogram's upper bounds, in microseconds. }
@@ -152,11 +152,14 @@ begin
   end;
 end;
 
+{ The list only grows, so other handlers may run meanwhile. }
 procedure AddProgramCounters(var Page: TTextBuffer);
 var
   Series: TSeries;
   Described: string;
+  Pace: TPace;
 begin
+  Pace.Start(Sliced);
   Described := '';
   Series := FirstSeries;
   while Series <> nil do
@@ -165,6 +168,7 @@ begin
       Describe(Page, Series.Name, Series.Kind, Series.Help);
     Described := Series.Name;
     AddSample(Page, Series.Name + Series.Labels, IntToStr(Series.Counter.Value));
+    Pace.Spend(ObjectSteps);
     Series := Series.Next;
   end;
 end;

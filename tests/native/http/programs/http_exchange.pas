@@ -249,6 +249,13 @@ begin
   Application.AddEndpoint('POST', '/echo', @Echo, nil);
   Application.AddEndpoint('GET', '/pour', @Pour, nil);
   Application.AddEndpoint('GET', '/switch', @Switch, nil);
+  try
+    Application.AddMiddleware('/items/{id}', @Guard, nil);
+    Assert(False, 'a prefix that would guard nothing was taken');
+  except
+    on Failure: EArgumentException do
+      Assert(Failure.Message.EndsWith('written :id'), Failure.Message);
+  end;
   AddFiles(Application, '/files', ParamStr(1));
   AddCors(Application, 'a', False);
   LastAnswer := TLastAnswer.Create;
