@@ -123,7 +123,7 @@ var
   Plenty: Boolean;
 begin
   FreeSent;
-  if FUnused > 0 then
+  if (FUnused > 0) and not MemoryIsShort then
     FUnused := Max(0, 2 * FUnused - Max(FUnused, FReceiving.Room));
   Plenty := (FPool <> nil) or MayClaim(ForProgram, FReceiving.Room);
   while (FReceiving.Room > FUnused) and (Plenty or MayMakeFrame) do

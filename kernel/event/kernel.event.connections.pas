@@ -40,7 +40,6 @@ type
   private
     FTimer: TTimer;
     FStreamWatch: TWatch;
-    FPrevious: PEventConnection;
     { What was pending when it was last looked at, with all that was written since. }
     FOutstanding: SizeInt;
     FWaiters: Integer;
@@ -55,7 +54,8 @@ type
     Stream: PStream;
     { Nil before Open and after Release. }
     Instance: PServiceInstance;
-    Next: PEventConnection;
+    { Newest first. }
+    Next, Previous: PEventConnection;
     Core: Integer;
     Flags: TConnectionFlags;
     { Unread bytes that have been taken out of the stream. They come before those in it. }
@@ -338,6 +338,8 @@ begin
   else
     Reset;
   Include(Flags, Evicted);
+  { All that is left is to say goodbye, which frees its memory. }
+  Source.Essential := True;
 end;
 
 function TEventConnection.WaitForStream(Deadline: TInstant): Boolean;
@@ -443,10 +445,10 @@ procedure TEventConnection.Attach(NewInstance: PServiceInstance);
 begin
   Instance := NewInstance;
   Source.Handlers := @NewInstance^.Handlers;
-  FPrevious := nil;
+  Previous := nil;
   Next := NewInstance^.Connections;
   if Next <> nil then
-    Next^.FPrevious := @Self;
+    Next^.Previous := @Self;
   NewInstance^.Connections := @Self;
   Inc(NewInstance^.ConnectionCount);
   Timeouts.Deadline := Never;
@@ -457,12 +459,12 @@ end;
 
 procedure TEventConnection.Detach;
 begin
-  if FPrevious = nil then
+  if Previous = nil then
     Instance^.Connections := Next
   else
-    FPrevious^.Next := Next;
+    Previous^.Next := Next;
   if Next <> nil then
-    Next^.FPrevious := FPrevious;
+    Next^.Previous := Previous;
   Dec(Instance^.ConnectionCount);
   Instance := nil;
 end;
@@ -475,6 +477,7 @@ end;
 procedure TEventConnection.Open(NewInstance: PServiceInstance; NewStream: PStream; NewFlags: TConnectionFlags);
 begin
   Source.Init(NewInstance^.Reactor, @Self);
+  Source.Essential := not (StreamAccepted in NewStream^.Flags);
   Stream := NewStream;
   Core := NewInstance^.Core;
   Flags := NewFlags;

@@ -18,7 +18,7 @@ type
 procedure AddInstance(Instance: PServiceInstance);
 { This core's instances, newest first. }
 function FirstInstance: PServiceInstance;
-{ This core's connections; returns their number. The visitor, if there is one, must not wait. }
+{ This core's connections, oldest first; returns their number. The visitor, if there is one, must not wait. }
 function VisitConnections(Visit: TConnectionVisitor): Integer;
 { On a port that is reserved for this core. False if there is no memory. }
 function Listen(Instance: PServiceInstance; Port: Word): Boolean;
@@ -118,10 +118,14 @@ begin
   begin
     Inc(Result, Instance^.ConnectionCount);
     Connection := Instance^.Connections;
-    while Assigned(Visit) and (Connection <> nil) do
+    if Assigned(Visit) and (Connection <> nil) then
     begin
-      Visit(Connection);
-      Connection := Connection^.Next;
+      while Connection^.Next <> nil do
+        Connection := Connection^.Next;
+      repeat
+        Visit(Connection);
+        Connection := Connection^.Previous;
+      until Connection = nil;
     end;
     Instance := Instance^.Next;
   end;

@@ -27,23 +27,24 @@ function EvictionsOn(Core: Integer): Int64;
 implementation
 
 uses
-  Kernel.Base.Errno, Kernel.Base.Time, Kernel.Console, Kernel.Event.Connections, Kernel.Event.Instances,
-  Kernel.Mem.Pages, Kernel.Mem.Pressure, Kernel.Net.Streams, Kernel.Net.Transports, Kernel.Sched.Reclaim,
-  Kernel.Sched.Threads;
+  Kernel.Base.Errno, Kernel.Base.Sizes, Kernel.Base.Time, Kernel.Console, Kernel.Event.Connections,
+  Kernel.Event.Instances, Kernel.Mem.Pages, Kernel.Mem.Pressure, Kernel.Net.Streams, Kernel.Net.Transports,
+  Kernel.Sched.Reclaim, Kernel.Sched.Threads;
 
 const
   { Most clients would have given up by then. }
   LongestQueueDelay = 10 * Second;
+  StallRounds = Second div RoundInterval;
   ReportInterval = 60 * Second;
 
 type
   TCoreState = record
     Evictions: Int64;
     { Counted during a round, for the next. }
-    IdleCount, StalledCount: SizeInt;
-    { Whether idle connections count as stalled in this round, and how many clients it may still evict. }
+    IdleCount, StalledCount, StallTotal: SizeInt;
+    { For this round: whether idle connections count as stalled, how many clients may go, and after how long a stall. }
     Crowded: Boolean;
-    Budget: SizeInt;
+    Budget, LeastStall: SizeInt;
   end;
 
 var
@@ -147,15 +148,18 @@ end;
 function MustGo(var Stream: TStream; Awaited: Boolean): Boolean;
 var
   Own: ^TCoreState;
+  Stall: SizeInt;
 begin
   Awaited := Awaited and (StreamAccepted in Stream.Flags) and (Stream.Failure = Success);
   if Awaited and not LocalReactor^.HasRoom then
     ReportShortage;
-  if not Stream.HasStalled(Awaited) then
+  Stall := Stream.CountStall(Awaited);
+  if Stall < StallRounds then
     Exit(False);
   Own := State.Here;
   Inc(Own^.StalledCount);
-  Result := Own^.Budget > 0;
+  Inc(Own^.StallTotal, Stall);
+  Result := (Own^.Budget > 0) and (Stall >= Own^.LeastStall);
   Dec(Own^.Budget, Ord(Result));
   Inc(Own^.Evictions, Ord(Result));
 end;
@@ -187,8 +191,9 @@ begin
   end;
 end;
 
-{ A client that is merely slow looks like one that has stalled, so a round evicts only a quarter of them. An idle
-  connection takes a quarter of a page and may be about to send, so those go only when there are enough to matter. }
+{ A client that is merely slow looks like one that has stalled, so a round evicts only a quarter of them, and none
+  whose stall is shorter than the mean. An idle connection takes a quarter of a page and may be about to send, so those
+  go only when there are enough to matter. }
 procedure ReclaimFromClients;
 var
   Own: ^TCoreState;
@@ -197,9 +202,11 @@ begin
   Own^.Budget := 0;
   if ShortageGoesOn then
     Own^.Budget := 1 + Own^.StalledCount div 4;
+  Own^.LeastStall := Own^.StallTotal div Max(Own^.StalledCount, 1);
   Own^.Crowded := Own^.IdleCount * CoreTotal > ReservedPages;
   Own^.IdleCount := 0;
   Own^.StalledCount := 0;
+  Own^.StallTotal := 0;
   VisitConnections(@ReclaimConnection);
   VisitAllStreams(@ReclaimStream);
 end;

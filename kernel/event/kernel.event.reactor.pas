@@ -1,8 +1,8 @@
 { A core's reactor: a queue of sources that have events, and a pool of workers in the leader/followers pattern. The
   leader takes events from the queue. If a handler waits, it keeps its worker, and a follower becomes the leader.
 
-  Once the core can afford no more waiting handlers, it makes a few reserve workers. They serve only the sources that
-  shed load, whose handlers will then not wait; the events of the others are deferred. }
+  Once the core can afford no more waiting handlers, it makes a few reserve workers. They serve the sources that shed
+  load, whose handlers will then not wait, and essential ones; the events of the others are deferred. }
 unit Kernel.Event.Reactor;
 
 {$include kernel.inc}
@@ -53,6 +53,8 @@ type
     FQueuedAt: TDuration;
   public
     Handlers: PEventHandlers;
+    { It brings no client's new work, and may be what the waiting handlers wait for. }
+    Essential: Boolean;
     procedure Init(Reactor: PReactor; Context: Pointer); inline;
     { Has the handler called, after its present call if there is one. Never waits. }
     procedure Signal;
@@ -105,8 +107,9 @@ type
     FRetryTimer, FRetirementTimer: TTimer;
     procedure WakeLeader;
     procedure SpawnWorker;
-    function LeaderMayWait: Boolean;
+    function MayRun(Source: PEventSource): Boolean;
     procedure Defer(Source: PEventSource);
+    procedure Requeue(Last: PEventSource);
     procedure ResumeDeferred;
     procedure RetireWorkers(IdleFor: TDuration);
     procedure RetryLater;
@@ -149,8 +152,9 @@ const
   BatchTime = 2 * Millisecond;
   RetirementAge = 2 * Second;
   RetryDelay = 10 * Millisecond;
-  { One for each urgent handler, and as many again for those that wait to write a refusal. }
-  ReserveWorkers = 2 * MaxUrgentWaiting;
+  MaxEssentialWaiting = 4;
+  { The rest may wait to write a refusal. }
+  ReserveWorkers = MaxUrgentWaiting + MaxEssentialWaiting + 4;
   { One slow handler makes no backlog. }
   LongestCountedBatch = 250 * Millisecond;
 
@@ -243,12 +247,13 @@ begin
   Result := FWorked - FLeaderQueuedAt;
 end;
 
-{ Whether an ordinary worker is left, or a reserve worker can become one. }
-function TReactor.LeaderMayWait: Boolean;
+{ Whether a worker is left that the source's handler may keep. A reserve worker becomes an ordinary one if there is
+  room by now. }
+function TReactor.MayRun(Source: PEventSource): Boolean;
 begin
   if (FWaiting >= FAfforded) and HasRoom then
     FAfforded := FWaiting + 1;
-  Result := FWaiting < FAfforded;
+  Result := FWaiting < FAfforded + MaxEssentialWaiting * Ord(Source^.Essential);
 end;
 
 procedure TReactor.Defer(Source: PEventSource);
@@ -266,23 +271,26 @@ begin
   RetryLater;
 end;
 
+{ Puts the deferred sources up to Last at the head of the queue. }
+procedure TReactor.Requeue(Last: PEventSource);
+var
+  First: PEventSource;
+begin
+  First := FFirstDeferred;
+  FFirstDeferred := Last^.FNext;
+  Last^.FNext := FFirst;
+  if FFirst = nil then
+    FLast := Last;
+  FFirst := First;
+end;
+
 { One at a time, since each may take the worker that has become free. }
 procedure TReactor.ResumeDeferred;
-var
-  Source: PEventSource;
 begin
-  if not LeaderMayWait then
-  begin
+  if MayRun(FFirstDeferred) then
+    Requeue(FFirstDeferred)
+  else
     RetryLater;
-    Exit;
-  end;
-  Source := FFirstDeferred;
-  FFirstDeferred := Source^.FNext;
-  Source^.FState := SourceQueued;
-  Source^.FNext := FFirst;
-  if FFirst = nil then
-    FLast := Source;
-  FFirst := Source;
 end;
 
 procedure WakeLeaderIfNeeded(Context: Pointer);
@@ -339,10 +347,19 @@ begin
     StartTimer(Reactor^.FRetirementTimer, RecentNow + RetirementAge div 2);
 end;
 
+{ All deferred sources get another look, since some may have become essential. }
 procedure ReclaimWorkers;
+var
+  Reactor: PReactor;
 begin
+  Reactor := LocalReactor;
+  if Reactor^.FFirstDeferred <> nil then
+  begin
+    Reactor^.Requeue(Reactor^.FLastDeferred);
+    WakeLeaderIfNeeded(Reactor);
+  end;
   if ShortageGoesOn then
-    LocalReactor^.RetireWorkers(RoundInterval);
+    Reactor^.RetireWorkers(RoundInterval);
 end;
 
 procedure SetUpReactors(Starter: TWorkerStarter);
@@ -459,22 +476,17 @@ begin
   FRetired := False;
 end;
 
-{ Reading the clock costs, so it is done only after 1, 4 and 16 events, and only if more are due. }
 procedure TWorker.RunBatch;
 var
   Source: PEventSource;
-  Granted, Left: Integer;
+  Left: Integer = BatchSize;
   Ended: TInstant;
 begin
   FThread^.BeforeWait := @StopLeading;
-  Granted := 1;
-  Left := 1;
   repeat
     Source := FReactor^.FFirst;
-    if Source = nil then
-      Break;
     FReactor^.FFirst := Source^.FNext;
-    if Source^.Handlers^.ShedsLoad or (FReactor^.FWaiting < FReactor^.FAfforded) or FReactor^.LeaderMayWait then
+    if Source^.Handlers^.ShedsLoad or (FReactor^.FWaiting < FReactor^.FAfforded) or FReactor^.MayRun(Source) then
     begin
       Source^.FState := SourceRunning;
       FCurrent := Source;
@@ -487,15 +499,9 @@ begin
     else
       FReactor^.Defer(Source);
     Dec(Left);
-    if (Left = 0) and (FReactor^.FFirst <> nil) and (Granted < BatchSize)
-      and (MonotonicNow - RecentNow < BatchTime) then
-    begin
-      Left := 3 * Granted;
-      Inc(Granted, Left);
-    end;
-  until (Left = 0) or not FLeading;
+    Ended := MonotonicNow;
+  until (FReactor^.FFirst = nil) or (Left = 0) or (Ended - RecentNow >= BatchTime) or not FLeading;
   FThread^.BeforeWait := nil;
-  Ended := MonotonicNow;
   Inc(FReactor^.FWorked, Min(Ended - RecentNow, LongestCountedBatch));
   FReactor^.FLeaderQueuedAt := FReactor^.FWorked;
   if Ended - RecentNow > BatchTime then

@@ -81,6 +81,7 @@ begin
     Exit;
   Result^.FSource.Init(LocalReactor, Result);
   Result^.FSource.Handlers := @Handlers;
+  Result^.FSource.Essential := True;
   Result^.FTimer.Handler := @Expire;
   Result^.FTimer.Context := Result;
   Result^.FHandler := Handler;

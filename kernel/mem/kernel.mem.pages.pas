@@ -22,14 +22,12 @@ procedure FreePages(var List: TPageList);
 function AllocateContiguous(PageCount: SizeInt): Pointer;
 
 { Whether this many pages can be had while Spare others stay free. }
-function CanSpare(PageCount, Spare: SizeInt): Boolean;
+function CanSpare(PageCount, Spare: SizeInt): Boolean; inline;
 { The pages that the program's heap leaves to stacks and to the connections that exist. }
-function ReservedPages: SizeInt;
+function ReservedPages: SizeInt; inline;
 { Set while this core does work that may reach into the reserve (Kernel.Mem.Pressure). }
-function CoreIsUrgent: Boolean;
-procedure SetCoreUrgent(Value: Boolean);
-{ Time to take on no new work. }
-function MemoryIsShort: Boolean;
+function CoreIsUrgent: Boolean; inline;
+procedure SetCoreUrgent(Value: Boolean); inline;
 
 function PageTotal: SizeInt;
 function FreePageTotal: SizeInt;
@@ -226,11 +224,6 @@ end;
 procedure SetCoreUrgent(Value: Boolean);
 begin
   Shares.Here^.Urgent := Value;
-end;
-
-function MemoryIsShort: Boolean;
-begin
-  Result := not CanSpare(Reserved, Reserved);
 end;
 
 function PageTotal: SizeInt;

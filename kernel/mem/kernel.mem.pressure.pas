@@ -15,12 +15,14 @@ type
     ForLongReceiveQueue, ForLargeBlock, ForLongSendQueue,
     { Its heap, its mappings and its threads. What lies below is the kernel's reserve. }
     ForProgram,
+    { Its small blocks after a refusal, since handling EOutOfMemory needs memory too. }
+    ForRecovery,
     { A new connection of a service that sheds its own load. }
     ForShedding,
     ForShortQueue,
     { What the claims above become while a core refuses a request, or answers a health check. }
     ForUrgentWork,
-    { Its threads and tables, and a program that handles EOutOfMemory. }
+    { Its threads and tables. }
     ForKernel,
     { Frames drain the queues. The very last pages are left to stacks, since one that cannot grow ends the guest. }
     ForFrame);
@@ -42,7 +44,7 @@ uses
 
 const
   { In eighths of the kernel's reserve. }
-  Watermarks: array[TClaim] of Byte = (16, 14, 12, 11, 8, 7, 6, 5, 4, 2);
+  Watermarks: array[TClaim] of Byte = (16, 14, 12, 11, 8, 7, 6, 5, 4, 3, 2);
 
 procedure ReportShortage;
 begin

@@ -13,8 +13,6 @@ uses
   Kernel.Base.Errno, Kernel.Base.Readiness, Kernel.Net.Addresses, Kernel.Net.Buffer.ByteQueues;
 
 const
-  { A client has stalled after so many rounds of Kernel.Sched.Reclaim without progress. }
-  StallRounds = 10;
   { To take any bytes is progress, and to send so many. }
   ProgressBytes = 1024;
 
@@ -46,8 +44,7 @@ type
   { Starts as all zeroes, but for OutputQueue and the endpoints. }
   TStream = object
   private
-    FProgress: SizeInt;
-    FStalledRounds: Integer;
+    FProgress, FStall: SizeInt;
   public
     { For the user, who only reads Flags and Failure. Watchers hear, in the core's loop, of the connection being
       made, new bytes, the peer's finish, a failure, and what NotifyWhenPendingBelow asked for. They may call any
@@ -80,8 +77,9 @@ type
       afterwards. Close still delivers the pending bytes, and discards unread ones; Abort resets first. }
     procedure Close;
     procedure Abort;
-    { Once a round, by one caller. Awaited says that it is the peer's turn. }
-    function HasStalled(Awaited: Boolean): Boolean;
+    { For one caller, at regular times: counts the calls since the peer last made progress. Awaited says that it is the
+      peer's turn. }
+    function CountStall(Awaited: Boolean): SizeInt;
   public
     { For the transport. It frees the stream once that has StreamReleased and is not on the output queue. }
     Incoming, Outgoing: TByteQueue;
@@ -242,16 +240,15 @@ begin
   Close;
 end;
 
-function TStream.HasStalled(Awaited: Boolean): Boolean;
+function TStream.CountStall(Awaited: Boolean): SizeInt;
 begin
+  Inc(FStall);
   if not Awaited or (FProgress >= ProgressBytes) then
   begin
     FProgress := 0;
-    FStalledRounds := 0;
-  end
-  else if FStalledRounds < StallRounds then
-    Inc(FStalledRounds);
-  Result := FStalledRounds = StallRounds;
+    FStall := 0;
+  end;
+  Result := FStall;
 end;
 
 end.

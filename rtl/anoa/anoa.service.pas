@@ -227,7 +227,7 @@ procedure IsolateRequests(Service: TMicroservice; TimeLimitMs: Integer; OnFailur
   service new clients, and may drop its idle ones. The service asks for Admission before each piece of work. }
 procedure ShedOwnLoad(Service: TMicroservice);
 { In a handler: which work may be taken on now. The rest is to be refused without waiting. }
-function Admission: TAdmission;
+function Admission: TAdmission; inline;
 { On all cores: the handlers that wait now, and the clients that have been dropped for their memory so far. }
 function WaitingHandlers: Int64;
 function EvictedClients: Int64;

@@ -23,7 +23,7 @@ procedure CallAndWait(Core: Integer; Routine: TThreadEntry; Argument: Pointer);
 implementation
 
 uses
-  SysUtils, Kernel.Arch.Clock, Kernel.Base.Cores, Kernel.Base.Time, Kernel.Mem.Pages, Kernel.Process,
+  SysUtils, Kernel.Arch.Clock, Kernel.Base.Cores, Kernel.Base.Time, Kernel.Mem.Pressure, Kernel.Process,
   Kernel.Sched.Waiting, Rtl.Threads;
 
 const

@@ -88,9 +88,6 @@ uses
   Anoa.Guest, Anoa.Service, Services.Http.Core.Router, Services.Http.H1.Service, Services.Http.Middleware.Cors,
   Services.Http.Middleware.Files, Services.Http.Middleware.Metrics, Services.Text;
 
-const
-  HealthPath = '/healthz';
-
 constructor THttpServer.Create;
 begin
   Limits := DefaultLimits;

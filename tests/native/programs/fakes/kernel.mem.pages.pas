@@ -19,7 +19,6 @@ procedure FreePage(Page: Pointer);
 function AllocateContiguous(PageCount: SizeInt): Pointer;
 function CanSpare(PageCount, Spare: SizeInt): Boolean;
 function ReservedPages: SizeInt;
-function MemoryIsShort: Boolean;
 function FreePageTotal: SizeInt;
 function PageTotal: SizeInt;
 
@@ -78,11 +77,6 @@ end;
 function ReservedPages: SizeInt;
 begin
   Result := PageLimit div 16;
-end;
-
-function MemoryIsShort: Boolean;
-begin
-  Result := not CanSpare(ReservedPages, ReservedPages);
 end;
 
 function FreePageTotal: SizeInt;
