@@ -1,12 +1,13 @@
 """A seeded mix of good, slow, stalled and vanishing clients for the program Loaded.
 
-The troublemakers come in waves, each large enough to exhaust the guest. The good clients run throughout, and whatever
+The troublemakers come in waves, each of which exhausts the guest. The good clients run throughout, and whatever
 they get but a right answer or a 503 with Retry-After is a fault.
 """
 
 import asyncio
 import collections
 import contextlib
+import itertools
 import json
 import random
 import re
@@ -16,11 +17,16 @@ import struct
 import time
 
 from . import web
+from .guests import boot
 from .waiting import wait_until
 
+# Cores, MiB, and whether requests are isolated.
+SHAPES = list(itertools.product([1, 2, 4], [8, 16, 128], [False, True]))
 # It tells a hang from an answer.
 PATIENCE = 30
-WAVE_SECONDS = 2.5
+# Long enough for stalled clients to be evicted.
+OVERLOAD_SECONDS = 1.5
+BATCH_SIZE = 60
 _TCP_REPAIR = 19
 _NOISE = random.Random(0).randbytes(1 << 21)
 
@@ -149,6 +155,12 @@ async def stop_reading(chance, _reader, writer):
     await asyncio.Future()
 
 
+async def hog(chance, _reader, writer):
+    writer.transport.pause_reading()
+    writer.write(get(f"/whole/{chance.choice([100, 300, 1000])}"))
+    await asyncio.Future()
+
+
 async def stop_sending(chance, _reader, writer):
     request = post("/echo", _NOISE[:200_000])
     writer.write(request[: chance.choice([0, 10, 100, 5000, 100_000])])
@@ -168,6 +180,11 @@ GOOD = [probe, chat, chat, pipeline, upload, upload_json, download]
 TROUBLEMAKERS = [send_slowly, read_slowly, listen, wait, stop_reading, stop_reading, stop_reading, stop_sending, vanish]
 
 
+def fork(chance):
+    """Each client has numbers of its own, so that what it does is the same however the others are timed."""
+    return random.Random(chance.random())
+
+
 class Crowd:
     def __init__(self, guest, seed, wave_size):
         self._address, self._wave_size = guest.address, wave_size
@@ -176,9 +193,6 @@ class Crowd:
         self.statuses = collections.Counter()
         self.faults = []
         self.slowest = collections.defaultdict(float)
-
-    def _fork(self):
-        return random.Random(self._chance.random())
 
     async def _visit(self, client, chance):
         with socket.socket() as connection:
@@ -193,17 +207,22 @@ class Crowd:
         finally:
             writer.transport.abort()
 
+    async def _behave_once(self, client, chance):
+        began = time.monotonic()
+        try:
+            status = await asyncio.wait_for(self._visit(client, chance), PATIENCE)
+        except (OSError, EOFError, TimeoutError, WrongAnswerError) as error:
+            await asyncio.sleep(0.1)
+            if not (isinstance(error, (ConnectionError, EOFError)) and self._last_lapse > began):
+                self.faults.append(f"{client.__name__}: {error!r}"[:400])
+            return None
+        self.statuses[client.__name__, status] += 1
+        self.slowest[client.__name__] = max(self.slowest[client.__name__], time.monotonic() - began)
+        return status
+
     async def _behave(self, client, chance, done):
         while not done.is_set():
-            began = time.monotonic()
-            try:
-                status = await asyncio.wait_for(self._visit(client, chance), PATIENCE)
-                self.statuses[status] += 1
-                self.slowest[client.__name__] = max(self.slowest[client.__name__], time.monotonic() - began)
-            except (OSError, EOFError, TimeoutError, WrongAnswerError) as error:
-                await asyncio.sleep(0.1)
-                if not (isinstance(error, (ConnectionError, EOFError)) and self._last_lapse > began):
-                    self.faults.append(f"{client.__name__}: {error!r}"[:400])
+            await self._behave_once(client, chance)
             await asyncio.sleep(0.05)
 
     async def _watch_for_lapses(self):
@@ -215,30 +234,39 @@ class Crowd:
                 self._last_lapse = time.monotonic()
 
     async def _misbehave(self, client, chance):
-        await asyncio.sleep(chance.random() * WAVE_SECONDS / 3)
         try:
             with contextlib.suppress(OSError, EOFError):
                 await self._visit(client, chance)
         except WrongAnswerError as error:
             self.faults.append(f"{client.__name__}: {error!r}"[:400])
 
-    async def _wave(self, kinds):
-        clients = self._chance.choices(kinds, k=self._wave_size)
-        tasks = [asyncio.create_task(self._misbehave(client, self._fork())) for client in clients]
-        await asyncio.sleep(WAVE_SECONDS)
+    async def _wave(self, chance, kinds):
+        """Hogs follow until the guest refuses even the smallest request. The guest sets the pace."""
+        clients = chance.choices(kinds, k=self._wave_size)
+        tasks = []
+        while True:
+            assert len(tasks) < 10_000, "the guest was never overloaded"
+            batch, clients = clients[:BATCH_SIZE] or [hog, hog, listen] * (BATCH_SIZE // 3), clients[BATCH_SIZE:]
+            tasks += [asyncio.create_task(self._misbehave(client, fork(chance))) for client in batch]
+            await asyncio.sleep(0.02)
+            if await self._behave_once(chat, fork(chance)) != 200 and not clients:
+                break
+        await asyncio.sleep(OVERLOAD_SECONDS)
         for task in tasks:
             task.cancel()
         for outcome in await asyncio.gather(*tasks, return_exceptions=True):
             assert outcome is None or isinstance(outcome, asyncio.CancelledError), outcome
 
-    async def run(self, waves):
+    async def run(self, seconds):
         """The first wave has all kinds of trouble. Later ones have a few, so that one kind can take everything."""
         done = asyncio.Event()
         watch = asyncio.create_task(self._watch_for_lapses())
-        good = [asyncio.create_task(self._behave(client, self._fork(), done)) for client in GOOD]
-        for wave in range(waves):
+        good = [asyncio.create_task(self._behave(client, fork(self._chance), done)) for client in GOOD]
+        end = time.monotonic() + seconds
+        for wave in itertools.takewhile(lambda wave: wave == 0 or time.monotonic() < end, itertools.count()):
             await asyncio.sleep(0.3)
-            await self._wave(self._chance.sample(TROUBLEMAKERS, self._chance.randint(1, 3)) if wave else TROUBLEMAKERS)
+            kinds = self._chance.sample(TROUBLEMAKERS, self._chance.randint(1, 3)) if wave else TROUBLEMAKERS
+            await self._wave(fork(self._chance), kinds)
         done.set()
         await asyncio.gather(*good)
         watch.cancel()
@@ -248,25 +276,40 @@ def total(guest, name):
     return sum(value for series, value in web.metrics(guest).items() if series.startswith(name))
 
 
+def free_memory(guest):
+    """With what the heap, the stacks and the sandboxes keep for reuse."""
+    web.fetch(guest, "/drop-caches")
+    return total(guest, "anoa_memory_free_bytes")
+
+
+def free_memory_at_rest(guest):
+    """The NIC's ring takes its pages as the first frames come."""
+    with web.client(guest) as connection:
+        for _ in range(12):
+            web.ask(connection, "/echo", "POST", bytes(400_000))
+    return free_memory(guest)
+
+
 def wait_until_memory_is_back(guest, before):
-    """But for what the heap, the stacks and the sandboxes keep for reuse."""
-    kept = total(guest, "anoa_memory_bytes") / 16 + 2**19
-
-    def is_back():
-        return total(guest, "http_connections") == 1 and total(guest, "anoa_memory_free_bytes") >= before - kept
-
-    wait_until(is_back, 90, "all memory to come back")
+    """But for each core's last worker and sandbox, the slabs that its last exchange lies in, and some page tables."""
+    kept = 2**19 + 2**18 * sum(series.startswith("anoa_heap_bytes") for series in web.metrics(guest))
+    wait_until(lambda: total(guest, "http_connections") == 1, 60, "all connections to end")
+    wait_until(lambda: free_memory(guest) >= before - kept, 30, "all memory to come back")
     assert total(guest, "anoa_waiting_handlers") == 0
 
 
-def check_mix(guest, seed, waves):
+def check_mix(cores, memory, isolated, seed, seconds):
     allow_many_sockets()
-    before = total(guest, "anoa_memory_free_bytes")
-    crowd = Crowd(guest, seed, wave_size=150 + int(before) // 100_000)
-    with guest.entered():
-        asyncio.run(crowd.run(waves))
-    assert crowd.faults == [], guest.errors[-3000:]
-    assert crowd.statuses[200] > 0
-    wait_until_memory_is_back(guest, before)
-    assert web.fetch(guest, "/say/fine").body == b"fine"
+    # Only a timeout finds out a client that has vanished without a word, once memory is no longer short.
+    settings = {"ISOLATE": int(isolated), "TIMEOUT_MS": 4000 + 50 * memory}
+    with boot("Loaded", net="tap", cores=cores, memory=f"{memory}M", env=settings) as guest:
+        before = free_memory_at_rest(guest)
+        crowd = Crowd(guest, seed, wave_size=150 + int(before) // 300_000)
+        with guest.entered():
+            asyncio.run(crowd.run(seconds))
+        assert crowd.faults == []
+        assert crowd.statuses["probe", 200] > 0
+        wait_until_memory_is_back(guest, before)
+        assert web.fetch(guest, "/say/fine").body == b"fine"
+        assert guest.stop() == 0
     return crowd

@@ -2,7 +2,7 @@
 program Loaded;
 
 uses
-  SysUtils, Anoa.Http, Anoa.Json, Anoa.Service;
+  SysUtils, Anoa.Guest, Anoa.Http, Anoa.Json, Anoa.Service;
 
 type
   TLines = class(TMicroservice)
@@ -11,6 +11,7 @@ type
 
 var
   Hoard: PPointer;
+  Ticks: THttpCounter;
 
 function Setting(const Name: string; Default: Integer): Integer;
 begin
@@ -33,6 +34,11 @@ begin
     else
       Connection.Write(Line + #10);
     end;
+end;
+
+procedure Tick;
+begin
+  Ticks.Add;
 end;
 
 procedure Say(Request: THttpRequest; Response: THttpResponse);
@@ -101,7 +107,7 @@ var
   Block: PPointer;
 begin
   repeat
-    Block := GetMem(20000);
+    Block := GetMem(200);
     Block^ := Hoard;
     Hoard := Block;
   until False;
@@ -117,6 +123,12 @@ begin
     Hoard := Block^;
     FreeMem(Block);
   end;
+end;
+
+procedure DropCaches(Request: THttpRequest; Response: THttpResponse);
+begin
+  ReportShortage;
+  Sleep(250);
 end;
 
 procedure SlowHealth(Request: THttpRequest; Response: THttpResponse);
@@ -137,6 +149,7 @@ begin
   Http.Get('/work/:n', @Work);
   Http.Get('/fill', @Fill);
   Http.Get('/empty', @Empty);
+  Http.Get('/drop-caches', @DropCaches);
   if DirectoryExists('/www') then
     Http.Files('/files', '/www');
   if Setting('OWN_HEALTH', 0) = 1 then
@@ -150,6 +163,8 @@ begin
   Http.Limits.IdleTimeoutMs := Http.Limits.HeaderTimeoutMs;
   if Setting('ISOLATE', 0) = 1 then
     Http.IsolateRequests(60000);
+  Ticks := Http.Counter('ticks_total', 'Calls of a timer.');
+  TServiceTimer.Create(@Tick).Every(200);
   StartService(TLines, 81);
   Http.Listen(80);
 end.
