@@ -20,8 +20,8 @@ type
     FOutput: TOutput;
     { The middleware that has not run yet. }
     FRemaining: TMiddleware;
-    function Request: THttpRequest;
-    function Response: THttpResponse;
+    function Request: THttpRequest; inline;
+    function Response: THttpResponse; inline;
     procedure AnswerUnrouted;
     procedure RunRest;
     procedure ReportFailure(Failure: TObject);

@@ -29,8 +29,8 @@ type
   public
     constructor Create;
     destructor Destroy; override;
-    function RequestHandle: Pointer; inline;
-    function ResponseHandle: Pointer; inline;
+    function RequestHandle: Pointer;
+    function ResponseHandle: Pointer;
     { The handles given out so far lead nowhere from now on. }
     procedure Revoke;
   end;
