@@ -190,14 +190,14 @@ begin
   AwaitOtherCores;
   Result := TryAllocate(Heap, Size);
   if Result = nil then
-    Heap.Spans.Allowance := Half;
+    Heap.Spans.Allowance := Some;
 end;
 
 function AllocateFromReserve(Size: SizeUInt): Pointer;
 begin
   HeapOf(CoreIndex)^.Spans.Allowance := All;
   Result := TryAllocate(HeapOf(CoreIndex)^, Size);
-  HeapOf(CoreIndex)^.Spans.Allowance := Half;
+  HeapOf(CoreIndex)^.Spans.Allowance := Some;
 end;
 
 function AllocateBlock(Size: SizeUInt): Pointer;

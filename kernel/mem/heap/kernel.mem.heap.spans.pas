@@ -18,9 +18,9 @@ const
 type
   TOrder = 0..18;
 
-  { How much of the kernel's reserve small requests may take: half after a refusal, since handling EOutOfMemory
+  { How much of the kernel's reserve small requests may take: some after a refusal, since handling EOutOfMemory
     needs memory too, and all for raising it. }
-  TAllowance = (None, Half, All);
+  TAllowance = (None, Some, All);
 
   PSpan = ^TSpan;
   TSpan = record
@@ -98,7 +98,7 @@ begin
   else if (Allowance = None) or (Bytes > PageSize) then
     Result := MayClaim(ForProgram, Pages)
   else
-    Result := (Allowance = All) or MayClaim(ForKernel, Pages);
+    Result := (Allowance = All) or MayClaim(ForRecovery, Pages);
 end;
 
 { All or nothing. }
