@@ -228,6 +228,8 @@ procedure IsolateRequests(Service: TMicroservice; TimeLimitMs: Integer; OnFailur
 procedure ShedOwnLoad(Service: TMicroservice);
 { In a handler: which work may be taken on now. The rest is to be refused without waiting. }
 function Admission: TAdmission; inline;
+{ In a handler that must answer however little memory is left: until it returns or waits, it may use the reserve. }
+procedure UseReserve;
 { On all cores: the handlers that wait now, and the clients that have been dropped for their memory so far. }
 function WaitingHandlers: Int64;
 function EvictedClients: Int64;
@@ -796,6 +798,11 @@ end;
 function Admission: TAdmission;
 begin
   Result := Kernel.Event.Overload.Admission;
+end;
+
+procedure UseReserve;
+begin
+  BeginUrgency;
 end;
 
 function WaitingHandlers: Int64;

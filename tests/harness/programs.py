@@ -1,5 +1,7 @@
 """Finds the Pascal programs of tests, which lie in folders called programs."""
 
+import re
+
 from anoa.paths import ROOT, find_program
 
 TESTS = ROOT / "tests"
@@ -12,3 +14,11 @@ def locate(name, layers):
             if candidate.is_file():
                 return candidate
     return find_program(str(name))
+
+
+def manual_program(name, folder):
+    """Saves the manual's program of that name."""
+    manual = "".join(page.read_text() for page in sorted((ROOT / "docs").glob("*.md")))
+    path = folder / f"{name}.pas"
+    path.write_text(re.search(rf"^program {name};.*?^end\.$", manual, re.MULTILINE | re.DOTALL)[0])
+    return path

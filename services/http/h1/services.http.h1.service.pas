@@ -171,8 +171,7 @@ procedure THttpService.Refuse(Connection: TConnection; Reason: PRequestError);
 var
   Reader: TRequestReader;
 begin
-  { If memory is short, this makes the reserve available. }
-  Admission;
+  UseReserve;
   Reader := ReaderFor(Connection);
   Reader.Refuse(Reason);
   Answer(Connection, Reader);
@@ -192,7 +191,10 @@ var
   Endpoint: TEndpoint = nil;
 begin
   if Reader.Parser.Error = @NoMemory then
+  begin
     ReportShortage;
+    UseReserve;
+  end;
   if (Reader.State = RequestRefused) or (Reader.HeadBytes = 0) then
     Exit;
   if (Reader.State = RequestReady) and (Admitted <> AdmitNone) then

@@ -177,6 +177,7 @@ procedure TMetrics.Serve(Request: THttpRequest; Response: THttpResponse);
 var
   Page: ^TTextBuffer;
 begin
+  UseReserve;
   Response.Header('Content-Type', 'text/plain; version=0.0.4; charset=utf-8').Send;
   Page := @TServedResponse(Response).Output^.Held;
   AddRequests(Page^);

@@ -9,10 +9,11 @@ import pytest
 
 from harness.crowd import allow_many_sockets, free_memory_at_rest, get, post, reset, total, wait_until_memory_is_back
 from harness.guests import boot
+from harness.programs import manual_program
 from harness.waiting import wait_until
 from harness.web import ask, client, fetch, parse_responses, read_to_end, read_until
 
-LINES_PORT = 81
+LINES_PORT, SOCKET_PORT = 81, 82
 
 
 @contextlib.contextmanager
@@ -232,14 +233,24 @@ def test_another_protocol_is_reset_and_leaves_the_health_check_answering():
         wait_until(is_refused)
 
 
-def test_another_protocol_s_stalled_readers_are_reset():
-    with loaded() as (guest, connect):
-        first = connect(b"flood\n", LINES_PORT)
+@pytest.mark.parametrize("port", [LINES_PORT, SOCKET_PORT])
+def test_another_protocol_s_stalled_readers_are_reset(port):
+    with loaded(SOCKET=1) as (guest, connect):
+        guest.wait_until_listening(port)
+        first = connect(b"flood\n", port)
 
         def has_evicted():
             with contextlib.suppress(ConnectionError):
-                connect(b"flood\n", LINES_PORT)
+                connect(b"flood\n", port)
             check_alive(guest)
             return is_reset(first)
 
         wait_until(has_evicted)
+
+
+def test_the_manual_s_service_says_that_it_is_busy(tmp_path):
+    with boot(manual_program("Polite", tmp_path), net="tap", memory="6M") as guest, contextlib.ExitStack() as stack:
+        clients = [stack.enter_context(guest.connect()) for _ in range(200)]
+        for connection in clients:
+            connection.sendall(b"3000\n")
+        assert {read_until(connection, b"\n") for connection in clients} == {b"done\n", b"busy\n"}

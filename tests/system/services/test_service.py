@@ -2,7 +2,6 @@
 
 import contextlib
 import functools
-import re
 import socket
 import struct
 import time
@@ -10,7 +9,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from harness import HOST_ADDRESS, ROOT, boot, wait_until
+from harness import HOST_ADDRESS, boot, wait_until
+from harness.programs import manual_program
 from harness.streaming import check_echo
 
 SETUPS = {
@@ -417,15 +417,6 @@ def test_a_handler_can_end_the_program():
         client.send("halt 7")
         guest.wait(30)
         assert (guest.exit_code, guest.output.splitlines()[-1]) == (7, "finalized")
-
-
-def manual_program(name, folder):
-    source = re.search(
-        rf"^program {name};.*?^end\.$", (ROOT / "docs/services.md").read_text(), re.MULTILINE | re.DOTALL
-    )
-    path = folder / f"{name}.pas"
-    path.write_text(source[0])
-    return path
 
 
 def test_the_manual_s_numberer(tmp_path):

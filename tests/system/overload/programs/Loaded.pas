@@ -1,8 +1,9 @@
-{ A service whose routes use up memory, threads and time. Port 81 speaks a protocol of lines. }
+{ A service whose routes use up memory, threads and time. Port 81 speaks a protocol of lines, and port 82 is a
+  stock socket that writes without end. }
 program Loaded;
 
 uses
-  SysUtils, Anoa.Guest, Anoa.Http, Anoa.Json, Anoa.Service;
+  SysUtils, Sockets, Anoa.Cores, Anoa.Guest, Anoa.Http, Anoa.Json, Anoa.Service;
 
 type
   TLines = class(TMicroservice)
@@ -34,6 +35,34 @@ begin
     else
       Connection.Write(Line + #10);
     end;
+end;
+
+procedure Flood(Client: Pointer);
+var
+  Bytes: array[1..1000] of Byte;
+begin
+  FillChar(Bytes, SizeOf(Bytes), 0);
+  while FpSend(PtrInt(Client), @Bytes, SizeOf(Bytes), 0) > 0 do
+    ;
+  CloseSocket(PtrInt(Client));
+end;
+
+procedure ServeSocket(Unused: Pointer);
+var
+  Listener, Client: TSocket;
+  Address: TInetSockAddr;
+begin
+  Address := Default(TInetSockAddr);
+  Address.sin_family := AF_INET;
+  Address.sin_port := HToNs(82);
+  Listener := FpSocket(AF_INET, SOCK_STREAM, 0);
+  if (FpBind(Listener, @Address, SizeOf(Address)) <> 0) or (FpListen(Listener, 100) <> 0) then
+    Halt(1);
+  repeat
+    Client := FpAccept(Listener, nil, nil);
+    if Client >= 0 then
+      Spawn(CurrentCore, @Flood, Pointer(PtrInt(Client)));
+  until False;
 end;
 
 procedure Tick;
@@ -166,5 +195,7 @@ begin
   Ticks := Http.Counter('ticks_total', 'Calls of a timer.');
   TServiceTimer.Create(@Tick).Every(200);
   StartService(TLines, 81);
+  if Setting('SOCKET', 0) = 1 then
+    Spawn(0, @ServeSocket);
   Http.Listen(80);
 end.
