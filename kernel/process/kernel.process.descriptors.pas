@@ -22,7 +22,7 @@ function CloseDescriptor(Descriptor: LongInt): TResult;
 implementation
 
 uses
-  Kernel.Mem.Pressure, Kernel.Mem.Vm.Quotas, Kernel.Process;
+  Kernel.Mem.Pressure, Kernel.Process;
 
 function InTable(Descriptor: LongInt): Boolean; inline;
 begin
@@ -32,7 +32,7 @@ end;
 function AddDescriptor(OpenFile: POpenFile; Lowest: LongInt): TResult;
 begin
   { Each sandbox has a table of its own, so only memory limits how many files they hold together. }
-  if InSandbox and not (MayClaim(ForKernel, 0) and CurrentProcess^.Space^.MayGrow(FirmDemand)) then
+  if InSandbox and not (MayClaim(ForKernel, 0) and MayStore) then
     Result := -ENOMEM
   else
     Result := CurrentProcess^.Descriptors.Add(OpenFile, Lowest);

@@ -60,7 +60,8 @@ procedure ExitSandbox(Call: PChar; Code: LongInt);
 
 { Memory outside the address space counts against a sandbox's limit too. If that is passed, the result is False, and
   LeaveKernel ends the sandbox. }
-function ChargeStorage(Bytes: SizeInt): Boolean;
+function MayStore: Boolean;
+procedure ChargeStorage(Bytes: SizeInt);
 procedure RefundStorage(Bytes: SizeInt);
 { For the run-time library, when so many bytes wait to be sent. Ends a sandbox that has no room for them. }
 procedure CheckBacklog(Bytes: SizeInt);
@@ -131,12 +132,14 @@ begin
   KillSandbox(Exited);
 end;
 
-function ChargeStorage(Bytes: SizeInt): Boolean;
+function MayStore: Boolean;
 begin
-  if not InSandbox then
-    Exit(True);
   Result := CurrentProcess^.Space^.MayGrow(FirmDemand);
-  if Result then
+end;
+
+procedure ChargeStorage(Bytes: SizeInt);
+begin
+  if InSandbox then
     Inc(CurrentProcess^.Stored, Bytes);
 end;
 
@@ -149,7 +152,8 @@ end;
 
 procedure CheckBacklog(Bytes: SizeInt);
 begin
-  if InSandbox and ChargeStorage(Bytes) and CurrentProcess^.Space^.MayGrow(FirmDemand) then
+  ChargeStorage(Bytes);
+  if MayStore then
     RefundStorage(Bytes);
   LeaveKernel;
 end;

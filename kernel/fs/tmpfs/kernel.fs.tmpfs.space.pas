@@ -34,7 +34,7 @@ end;
 
 function HasRoomFor(Size: SizeInt): Boolean;
 begin
-  Result := (Used + Size <= TotalSpace) and not MemoryIsShort and ChargeStorage(Size);
+  Result := (Used + Size <= TotalSpace) and not MemoryIsShort and MayStore;
 end;
 
 function TakePage: Pointer;
@@ -46,6 +46,7 @@ begin
     Exit;
   FillQWord(Result^, PageSize div SizeOf(QWord), 0);
   Inc(Used, PageSize);
+  ChargeStorage(PageSize);
 end;
 
 function TakeObject(Size: SizeInt): Pointer;
@@ -53,8 +54,10 @@ begin
   Result := nil;
   if HasRoomFor(Size) then
     Result := AllocateObject(Size);
-  if Result <> nil then
-    Inc(Used, Size);
+  if Result = nil then
+    Exit;
+  Inc(Used, Size);
+  ChargeStorage(Size);
 end;
 
 procedure ReturnPage(Page: Pointer);

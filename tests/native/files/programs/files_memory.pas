@@ -5,7 +5,7 @@ program FilesMemory;
 
 uses
   Classes, Math, SysUtils, Kernel.Base.Errno, Kernel.Fs.Tmpfs.Contents, Kernel.Fs.Tmpfs.Entries, Kernel.Fs.Tmpfs.Space,
-  Kernel.Mem.Objects, Kernel.Mem.Pages, Kernel.Mem.Vm.Access;
+  Kernel.Mem.Objects, Kernel.Mem.Pages, Kernel.Mem.Vm.Access, Kernel.Process;
 
 function RandomBytes(Count: SizeInt): TBytes;
 var
@@ -151,6 +151,6 @@ begin
   end;
   ObjectFailureOdds := 10;
   CheckEntries;
-  Assert((PagesInUse = 0) and (ObjectsInUse = 0) and (FreeSpace = TotalSpace));
+  Assert((PagesInUse = 0) and (ObjectsInUse = 0) and (FreeSpace = TotalSpace) and (Stored = 0));
   WriteLn('finished');
 end.
