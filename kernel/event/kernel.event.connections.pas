@@ -74,10 +74,9 @@ type
     function Available: SizeInt; inline;
     function Connected: Boolean; inline;
     function Congested: Boolean;
-    { Success, -EFAULT, or -ENOMEM, which resets the connection. }
-    function Send(Bytes: PByte; Count: SizeInt): TResult; inline;
-    { The same, but short of memory it waits for some, as long as the peer takes bytes or LongestStarvation lasts. }
-    function SendPatiently(Bytes: PByte; Count: SizeInt): TResult; inline;
+    { Success, -EFAULT, or -ENOMEM, which resets the connection. If it may wait, it does so for memory, until it has had
+      none for LongestStarvation. }
+    function Send(Bytes: PByte; Count: SizeInt; MayWait: Boolean): TResult; inline;
     { Notes bytes just written as a backlog, or as news for OnWritable. }
     procedure Watch(Count: SizeInt);
     procedure Close;
@@ -258,21 +257,6 @@ begin
     Timeouts.LastActive := RecentNow;
 end;
 
-function TEventConnection.Send(Bytes: PByte; Count: SizeInt): TResult;
-begin
-  Result := Stream^.Send(Bytes, Count);
-  if Result = Count then
-  begin
-    Result := Success;
-    NoteSent(Count);
-  end
-  else if Result >= 0 then
-  begin
-    Reset;
-    Result := -ENOMEM;
-  end;
-end;
-
 { The peer's progress frees pages, and lets the queue count as a short one. Pages that others free wake nobody. }
 function TEventConnection.SendRest(Bytes: PByte; Count: SizeInt): TResult;
 const
@@ -302,7 +286,7 @@ begin
     Result := -ENOMEM;
 end;
 
-function TEventConnection.SendPatiently(Bytes: PByte; Count: SizeInt): TResult;
+function TEventConnection.Send(Bytes: PByte; Count: SizeInt; MayWait: Boolean): TResult;
 begin
   Result := Stream^.Send(Bytes, Count);
   if Result < 0 then
@@ -310,8 +294,13 @@ begin
   NoteSent(Result);
   if Result = Count then
     Result := Success
+  else if MayWait then
+    Result := SendRest(Bytes + Result, Count - Result)
   else
-    Result := SendRest(Bytes + Result, Count - Result);
+  begin
+    Reset;
+    Result := -ENOMEM;
+  end;
 end;
 
 procedure TEventConnection.Close;

@@ -253,7 +253,7 @@ function TReactor.MayRun(Source: PEventSource): Boolean;
 begin
   if (FWaiting >= FAfforded) and HasRoom then
     FAfforded := FWaiting + 1;
-  Result := FWaiting < FAfforded + MaxEssentialWaiting * Ord(Source^.Essential);
+  Result := Source^.Handlers^.ShedsLoad or (FWaiting < FAfforded + MaxEssentialWaiting * Ord(Source^.Essential));
 end;
 
 procedure TReactor.Defer(Source: PEventSource);
@@ -486,7 +486,7 @@ begin
   repeat
     Source := FReactor^.FFirst;
     FReactor^.FFirst := Source^.FNext;
-    if Source^.Handlers^.ShedsLoad or (FReactor^.FWaiting < FReactor^.FAfforded) or FReactor^.MayRun(Source) then
+    if (FReactor^.FWaiting < FReactor^.FAfforded) or FReactor^.MayRun(Source) then
     begin
       Source^.FState := SourceRunning;
       FCurrent := Source;

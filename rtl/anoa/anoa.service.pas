@@ -38,6 +38,7 @@ type
     {$pop}
   strict private
     procedure CheckCore; inline;
+    procedure Queue(const Buffer; Count: SizeInt; MayWait: Boolean);
     procedure RaiseUnsent(Sent: TResult; Buffer: Pointer; Count: SizeInt);
     function WaitForStream(Deadline: TInstant): Boolean;
     function WaitForPeer(Deadline: TInstant): Boolean;
@@ -69,7 +70,7 @@ type
     procedure Write(const Text: RawByteString); overload;
     procedure Write(const Buffer; Count: SizeInt); overload;
     { Like Write, but short of memory it waits for some, and gives up only after five seconds without any. }
-    procedure Send(const Buffer; Count: SizeInt);
+    procedure Send(const Buffer; Count: SizeInt); inline;
     { The number of bytes written that the peer has not taken yet. }
     function Pending: SizeInt;
     { Sends what is pending, then closes. OnClose is the only event that follows. }
@@ -390,14 +391,14 @@ begin
   OutOfMemoryError;
 end;
 
-procedure TConnection.Write(const Buffer; Count: SizeInt);
+procedure TConnection.Queue(const Buffer; Count: SizeInt; MayWait: Boolean);
 var
   Sent: TResult;
 begin
   CheckCore;
   if SizeUInt(Count) > CongestionMark then
     CheckLongWrite(@Buffer, Count);
-  Sent := FState.Send(@Buffer, Count);
+  Sent := FState.Send(@Buffer, Count, MayWait);
   if Sent <> Success then
     RaiseUnsent(Sent, @Buffer, Count);
   FState.HasWritten := True;
@@ -405,19 +406,14 @@ begin
     CheckBacklog(FState.Stream^.Pending);
 end;
 
-procedure TConnection.Send(const Buffer; Count: SizeInt);
-var
-  Sent: TResult;
+procedure TConnection.Write(const Buffer; Count: SizeInt);
 begin
-  CheckCore;
-  if SizeUInt(Count) > CongestionMark then
-    CheckLongWrite(@Buffer, Count);
-  Sent := FState.SendPatiently(@Buffer, Count);
-  if Sent <> Success then
-    RaiseUnsent(Sent, @Buffer, Count);
-  FState.HasWritten := True;
-  if FState.Stream^.Pending > CongestionMark then
-    CheckBacklog(FState.Stream^.Pending);
+  Queue(Buffer, Count, False);
+end;
+
+procedure TConnection.Send(const Buffer; Count: SizeInt);
+begin
+  Queue(Buffer, Count, True);
 end;
 
 function TConnection.Pending: SizeInt;

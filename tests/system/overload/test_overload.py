@@ -126,6 +126,19 @@ def test_event_streams_at_the_limit_go_on_and_further_ones_are_refused(shape):
         assert guest.errors.count("overloaded") == 1
 
 
+def test_a_guest_that_hovers_at_the_limit_keeps_a_thread_for_refusals():
+    """Each time that there is room, a request takes it all and waits."""
+    with loaded() as (guest, connect):
+        streams = fill(connect, get("/events/100"))
+        for _ in range(20):
+            for stream in streams[-4:]:
+                stream.close()
+            del streams[-4:]
+            wait_until(lambda: total(guest, "anoa_waiting_handlers") == len(streams))
+            streams += fill(connect, get("/events/100"))
+            check_alive(guest)
+
+
 def test_ten_thousand_handlers_wait_on_a_core_and_no_more():
     with loaded(memory="512M") as (guest, connect):
         for _ in range(10_000):
