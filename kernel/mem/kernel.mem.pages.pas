@@ -79,6 +79,11 @@ begin
   Inc(Total, Count);
 end;
 
+function CanSpare(PageCount, Spare: SizeInt): Boolean;
+begin
+  Result := (Shares.Here^.Pages.Count >= PageCount + Spare) or (FreePageTotal >= PageCount + Spare);
+end;
+
 procedure DivideRam;
 const
   LeastReserved = 64;
@@ -204,11 +209,6 @@ begin
       Exit;
     end;
   end;
-end;
-
-function CanSpare(PageCount, Spare: SizeInt): Boolean;
-begin
-  Result := (Shares.Here^.Pages.Count >= PageCount + Spare) or (FreePageTotal >= PageCount + Spare);
 end;
 
 function ReservedPages: SizeInt;

@@ -135,7 +135,7 @@ def test_a_guest_that_hovers_at_the_limit_keeps_a_thread_for_refusals():
                 stream.close()
             del streams[-4:]
             wait_until(lambda: total(guest, "anoa_waiting_handlers") == len(streams))
-            streams += fill(connect, get("/events/100"))
+            streams.extend(fill(connect, get("/events/100")))
             check_alive(guest)
 
 
