@@ -87,6 +87,20 @@ begin
   Values.Free;
 end;
 
+{ A round trip through UnicodeString would not do: it loses U+FFFE and U+FFFF, which JSON allows. }
+function IsUtf8(const Text: string): Boolean;
+var
+  Index: SizeInt = 1;
+  Size: SizeInt = 1;
+begin
+  while (Index <= Length(Text)) and (Size > 0) do
+  begin
+    Size := Utf8CodePointLen(@Text[Index], Length(Text) - Index + 1, False);
+    Inc(Index, Size);
+  end;
+  Result := Size > 0;
+end;
+
 { False for half a line. A person may have saved the file, with a byte-order mark, blank lines or no last line break. }
 function TLineFile.Take(const Text: string; HasLineBreak: Boolean; Handler: TLineHandler): Boolean;
 const
@@ -106,7 +120,7 @@ begin
     { A file that does not even start well is no journal. }
     if not Result and (HasLineBreak or ((FOffset = 0) and (Plain[1] <> AppendMark))) then
       raise EReadError.Create('it is not one JSON object');
-    if Result and (string(UnicodeString(Plain)) <> Plain) then
+    if Result and not IsUtf8(Plain) then
       raise EReadError.Create('it is not in UTF-8');
     if Result then
       Handler(Line, Plain[1] = AppendMark)

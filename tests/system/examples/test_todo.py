@@ -85,6 +85,15 @@ def test_a_file_that_an_editor_saved(line_break, tmp_path):
         assert call(guest, "GET", "/todos") == (200, [json.loads(ITEM)])
 
 
+def test_every_character_that_it_accepts_is_read_again(tmp_path):
+    edges = [0, 0x7F, 0x800, 0xD7F0, 0xE000, 0xFDD0, 0xFEF8, 0xFFF0, *range(0x1FFF0, 0x110000, 0x10000)]
+    titles = ["<" + "".join(map(chr, range(edge, edge + 16))) + "\u0301>" for edge in edges]
+    with boot("Todo", "-v", f"{tmp_path}:/data") as guest:
+        assert {call(guest, "POST", "/todos", {"title": title})[0] for title in titles} == {201}
+    with boot("Todo", "-v", f"{tmp_path}:/data") as guest:
+        assert [item["title"] for item in call(guest, "GET", "/todos")[1]] == titles
+
+
 def test_a_journal_of_the_first_release_opens_whole_and_unchanged(tmp_path):
     released = Path(__file__).parent / "fixtures" / "todos-a3d70b1.jsonl"
     journal = Path(shutil.copy(released, tmp_path / "todos.jsonl"))
