@@ -199,8 +199,12 @@ begin
     KeyMembers:
       Result := AddOnMembers(Definition, Command);
     EveryShard:
-      for Index := 0 to FCores - 1 do
-        AddOperation(Definition, nil)^.Core := Index;
+      if (Definition.Action = Clear) and (Command.Count > 1)
+        and not (IsWord(Command.Arguments[1], 'sync') or IsWord(Command.Arguments[1], 'async')) then
+        Result := BadSyntax
+      else
+        for Index := 0 to FCores - 1 do
+          AddOperation(Definition, nil)^.Core := Index;
   end;
 end;
 

@@ -282,3 +282,10 @@ def test_a_client_may_send_everything_before_it_reads_and_a_stop_is_clean():
         assert client.pipeline(commands) == [b"e" * 10000] * 2000
         assert client.call("SET", "key", "value", "EX", 100) == "+OK"
         assert guest.stop() == 0
+
+
+def test_a_malformed_flush_keeps_the_keys(client):
+    client.call("SET", "kept", "1")
+    assert client.call("FLUSHALL", "x") == "-ERR syntax error"
+    assert client.call("EXISTS", "kept") == 1
+    assert client.call("FLUSHDB", "ASYNC") == "+OK"
