@@ -93,6 +93,8 @@ def test_what_only_looks_misspelt_is_accepted():
     options = parse(["-rc2", "-eMODE=--x", "-oout", "--name=-a", "HelloWorld", "--", "--deplyo"])
     assert (options.run, options.cores, options.env, options.name) == (True, 2, ["MODE=--x"], "-a")
     assert (options.output.name, options.arguments) == ("out", ("--deplyo",))
+    options = parse(["-e", "v=1", "-re", "p=80", "-o", "o", "--name", "h", "HelloWorld"])
+    assert (options.env, options.output.name, options.name) == (["v=1", "p=80"], "o", "h")
 
 
 def test_the_guest_names_a_misspelt_option(write):

@@ -14,7 +14,7 @@ def find_mistake(words: Iterable[str], flags: Mapping[str, bool]) -> str | None:
             continue
         # Word processors and web pages turn -- into a dash.
         has_dash = word.startswith(("\N{EN DASH}", "\N{EM DASH}"))
-        if has_dash or f"-{name}" in flags or (word.startswith("-") and not _is_cluster(word, flags)):
+        if has_dash or (word.startswith("-") and (f"-{name}" in flags or not _is_cluster(word, flags))):
             guess = _nearest(name.lstrip("-\N{EN DASH}\N{EM DASH}").lower(), flags)
             return f"there is no flag {name}{f'; did you mean {guess}?' if guess else ' (see --help)'}"
     return None

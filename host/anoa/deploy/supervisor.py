@@ -100,9 +100,13 @@ class Supervisor:
         folder = self._home.versions / str(number)
         folder.mkdir(parents=True)
         image, symbols = copies = folder / "image", folder / "symbols"
-        for descriptor, copy in zip(files, copies, strict=True):
-            with open(descriptor, "rb", closefd=False) as source, open(copy, "wb") as target:
-                shutil.copyfileobj(source, target)
+        try:
+            for descriptor, copy in zip(files, copies, strict=True):
+                with open(descriptor, "rb", closefd=False) as source, open(copy, "wb") as target:
+                    shutil.copyfileobj(source, target)
+        except OSError:
+            shutil.rmtree(folder)
+            raise
         kept = Image(request["program"], image, symbols, has_network=request["has_network"])
         settings = control.settings_from(request["settings"])
         # The builders of earlier releases do not send this one.

@@ -73,10 +73,11 @@ class Foreground:
         if guest.failure:
             self._say(guest.failure)
         self.flush()
-        for outlet in self._outlets:
+        # Counted first, since each message adds to what is not written yet.
+        for outlet, lost in [(outlet, outlet.backlog + outlet.discarded) for outlet in self._outlets]:
             if isinstance(outlet.failure, BrokenPipeError) and not guest.is_service:
                 return 128 + signal.SIGPIPE
-            if lost := outlet.backlog + outlet.discarded:
+            if lost:
                 reason = outlet.failure.strerror if outlet.failure else "its reader did not take them"
                 self._say(f"the last {lost} bytes of {outlet.name} were not written: {reason}")
                 code = CRASHED if outlet.failure and not guest.is_service else code

@@ -226,6 +226,7 @@ def test_a_batch_program_fails_when_its_output_is_lost(lines):
         result = run_builder(*words, capture_output=False, stdout=full, stderr=subprocess.PIPE)
     assert result.returncode == 125
     assert "were not written: No space left on device" in result.stderr
+    assert "standard error" not in result.stderr
 
 
 def test_a_service_under_test_keeps_all_its_output(stack):
