@@ -112,6 +112,13 @@ type
     procedure Settle; inline;
   end;
 
+  { How an urgent request begins. }
+  PUrgentPrefix = ^TUrgentPrefix;
+  TUrgentPrefix = record
+    Next: PUrgentPrefix;
+    Text: ShortString;
+  end;
+
   { Opens a connection for the stream; or, short of memory, resets the stream and gives nil. It must not wait. }
   TAdopter = function(Instance: PServiceInstance; Stream: PStream; Flags: TConnectionFlags): PEventConnection;
 
@@ -131,6 +138,9 @@ type
     { A connection with more than this pending is Watched. }
     WatchMark: SizeInt;
     Draining: Boolean;
+    UrgentPrefixes: PUrgentPrefix;
+    { False if there is no memory. }
+    function AddUrgentPrefix(const Text: ShortString): Boolean;
     function HasRoom: Boolean; inline;
     { False if there is no room. }
     function Reserve: Boolean;
@@ -141,7 +151,36 @@ type
 implementation
 
 uses
-  Kernel.Base.Sizes, Kernel.Mem.Pressure, Kernel.Sched.Waiting;
+  Kernel.Base.Sizes, Kernel.Mem.Objects, Kernel.Mem.Pressure, Kernel.Sched.Waiting;
+
+function BeginsUrgently(Context: Pointer): Boolean;
+var
+  Connection: PEventConnection absolute Context;
+  Prefix: PUrgentPrefix;
+  Bytes: PByte;
+  Count: SizeInt;
+begin
+  Count := Connection^.Stream^.Peek(Bytes);
+  Prefix := Connection^.Instance^.UrgentPrefixes;
+  while (Prefix <> nil)
+    and ((Count < Length(Prefix^.Text)) or (CompareByte(Bytes^, Prefix^.Text[1], Length(Prefix^.Text)) <> 0)) do
+    Prefix := Prefix^.Next;
+  Result := (Prefix <> nil) and not (InFlight in Connection^.Flags);
+end;
+
+function TServiceInstance.AddUrgentPrefix(const Text: ShortString): Boolean;
+var
+  Prefix: PUrgentPrefix;
+begin
+  Prefix := AllocateObject(SizeOf(TUrgentPrefix));
+  Result := Prefix <> nil;
+  if not Result then
+    Exit;
+  Prefix^.Text := Text;
+  Prefix^.Next := UrgentPrefixes;
+  UrgentPrefixes := Prefix;
+  Handlers.IsUrgent := @BeginsUrgently;
+end;
 
 function TServiceInstance.HasRoom: Boolean;
 begin

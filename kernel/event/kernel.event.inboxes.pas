@@ -83,7 +83,7 @@ begin
 end;
 
 const
-  Handlers: TEventHandlers = (Handle: @Run; Recover: @EndHandler; ChoosesSpace: False; ShedsLoad: False);
+  Handlers: TEventHandlers = (Handle: @Run; Recover: @EndHandler; ChoosesSpace: False; ShedsLoad: False; IsUrgent: nil);
 
 procedure TInbox.Serve(Handler: TInboxHandler);
 begin

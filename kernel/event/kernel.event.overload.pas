@@ -40,6 +40,8 @@ const
 type
   TCoreState = record
     Evictions: Int64;
+    { When the core last began to lack room; 0 once it has had some. }
+    CrampedSince: TInstant;
     { Counted during a round, for the next. }
     IdleCount, StalledCount, StallTotal: SizeInt;
     { For this round: whether idle connections count as stalled, how many clients may go, and after how long a stall. }
@@ -72,20 +74,29 @@ begin
   Result := Connection.Instance^.Handlers.ShedsLoad and Connection.Source.IsIdle;
 end;
 
-{ If no client holds anything, the program itself has filled the memory, and a request may be what frees it. }
-function ClientsHoldNothing: Boolean;
+{ If clients hold next to nothing, the program itself has filled the memory, and a request may be what frees it. A few
+  waiting handlers, such as a timer's, are cleared of blame once those whose clients have stalled must have gone. }
+function ShortageIsOwn: Boolean;
 const
   { Each refusal costs this look. }
   MostConnections = 256;
+  LastingShortage = 2 * Second;
 var
   Core, Seen: Integer;
+  Waiting: SizeInt = 0;
   Instance: PServiceInstance;
   Connection: PEventConnection;
 begin
   Result := False;
   for Core := 0 to CoreTotal - 1 do
-    if (Reactors.OnCore(Core)^.Waiting > 0) or (LingeringStreamsOn(Core) > MostConnections) then
+  begin
+    Inc(Waiting, Reactors.OnCore(Core)^.Waiting);
+    if LingeringStreamsOn(Core) > MostConnections then
       Exit;
+  end;
+  if (Waiting > ReservedPages div 8)
+    or ((Waiting > 0) and (RecentNow - State.Here^.CrampedSince < LastingShortage)) then
+    Exit;
   Seen := 0;
   Instance := FirstInstance;
   while Instance <> nil do
@@ -116,9 +127,11 @@ end;
 
 function AdmitUnderPressure(Reactor: PReactor): TAdmission;
 begin
+  if State.Here^.CrampedSince = 0 then
+    State.Here^.CrampedSince := RecentNow;
   if Reactor^.QueueDelay > LongestQueueDelay then
     Report(Reactor, 'the core is too far behind')
-  else if MayClaim(ForShedding) and ClientsHoldNothing then
+  else if MayClaim(ForShedding) and ShortageIsOwn then
     Exit(AdmitAll)
   else
   begin
@@ -139,9 +152,10 @@ var
   Reactor: PReactor;
 begin
   Reactor := LocalReactor;
-  if (Reactor^.QueueDelay <= LongestQueueDelay) and Reactor^.HasRoom then
-    Exit(AdmitAll);
-  Result := AdmitUnderPressure(Reactor);
+  if (Reactor^.QueueDelay > LongestQueueDelay) or not Reactor^.HasRoom then
+    Exit(AdmitUnderPressure(Reactor));
+  State.Here^.CrampedSince := 0;
+  Result := AdmitAll;
 end;
 
 { Once a round for each stream. While a client is awaited and the pressure lasts, so do the rounds. }

@@ -38,6 +38,8 @@ type
     ChoosesSpace: Boolean;
     { Handle asks Kernel.Event.Overload before it takes on anything that may wait. }
     ShedsLoad: Boolean;
+    { If set: whether the source's next event may pass a long queue. }
+    IsUrgent: function(Context: Pointer): Boolean;
   end;
 
   TSourceState = (SourceIdle, SourceQueued, SourceDeferred, SourceRunning, SourceSignalledAgain);
@@ -51,6 +53,8 @@ type
     FState: TSourceState;
     { By the reactor's FWorked. }
     FQueuedAt: TDuration;
+    { It has passed the queue, or headed it then. No other passes it, so the queue always moves. }
+    FHasPrecedence: Boolean;
   public
     Handlers: PEventHandlers;
     { It brings no client's new work, and may be what the waiting handlers wait for. }
@@ -98,25 +102,29 @@ type
     { The workers that are not reserve workers. }
     FAfforded: Integer;
     FWaiting, FUrgentWaiting: Integer;
-    { A clock that runs during batches, and its reading when the leader's event was queued. }
+    { A clock that moves on after each batch, and its reading when the leader's event was queued. }
     FWorked, FLeaderQueuedAt: TDuration;
+    FPromotedAt: TDuration;
+    FAdvancedAt: TInstant;
     { A worker takes events from the queue, or is on its way to. }
     FHasLeader: Boolean;
     FShortageReported: Boolean;
     FSlowBatchBegan, FSlowBatchEnded: TInstant;
     FRetryTimer, FRetirementTimer: TTimer;
+    procedure Advance(Now: TInstant); inline;
     procedure WakeLeader;
     procedure SpawnWorker;
     function MayRun(Source: PEventSource): Boolean;
     procedure Defer(Source: PEventSource);
     procedure Requeue(Last: PEventSource);
     procedure ResumeDeferred;
+    procedure PromoteUrgent;
     procedure RetireWorkers(IdleFor: TDuration);
     procedure RetryLater;
   public
     { Whether the core can afford one more handler that waits. }
     function HasRoom: Boolean; inline;
-    { How long the leader's event has stood in the queue, where one batch counts for a quarter of a second at most. }
+    { How long the leader's event has stood in the queue, where one turn counts for a quarter of a second at most. }
     function QueueDelay: TDuration; inline;
     property Waiting: Integer read FWaiting;
     property UrgentWaiting: Integer read FUrgentWaiting;
@@ -155,8 +163,10 @@ const
   MaxEssentialWaiting = 4;
   { The rest may wait to write a refusal. }
   ReserveWorkers = MaxUrgentWaiting + MaxEssentialWaiting + 4;
+  { A queue that has stood for so long is searched for urgent events, and again after as long. }
+  PromotionDelay = 50 * Millisecond;
   { One slow handler makes no backlog. }
-  LongestCountedBatch = 250 * Millisecond;
+  LongestCountedTurn = 250 * Millisecond;
 
 var
   StartWorker: TWorkerStarter;
@@ -188,6 +198,7 @@ begin
     FNext := nil;
     Owner := FReactor;
     FQueuedAt := Owner^.FWorked;
+    FHasPrecedence := False;
     if Owner^.FFirst = nil then
       Owner^.FFirst := @Self
     else
@@ -247,6 +258,14 @@ begin
   Result := FWorked - FLeaderQueuedAt;
 end;
 
+{ When the leader's event is over, as far as the queue is concerned. }
+procedure TReactor.Advance(Now: TInstant);
+begin
+  Inc(FWorked, Min(Now - FAdvancedAt, LongestCountedTurn));
+  FAdvancedAt := Now;
+  FLeaderQueuedAt := FWorked;
+end;
+
 { Whether a worker is left that the source's handler may keep. A reserve worker becomes an ordinary one if there is
   room by now. }
 function TReactor.MayRun(Source: PEventSource): Boolean;
@@ -291,6 +310,31 @@ begin
     Requeue(FFirstDeferred)
   else
     RetryLater;
+end;
+
+procedure TReactor.PromoteUrgent;
+var
+  Before, Source: PEventSource;
+begin
+  if FFirst^.FHasPrecedence then
+    Exit;
+  FPromotedAt := FWorked;
+  Before := FFirst;
+  while Before^.FNext <> nil do
+  begin
+    Source := Before^.FNext;
+    if Assigned(Source^.Handlers^.IsUrgent) and Source^.Handlers^.IsUrgent(Source^.FContext) then
+    begin
+      Before^.FNext := Source^.FNext;
+      Source^.FNext := FFirst;
+      Source^.FHasPrecedence := True;
+      FFirst^.FHasPrecedence := True;
+      FFirst := Source;
+    end
+    else
+      Before := Source;
+  end;
+  FLast := Before;
 end;
 
 procedure WakeLeaderIfNeeded(Context: Pointer);
@@ -369,8 +413,10 @@ begin
   AddReclaimer(@ReclaimWorkers);
 end;
 
+{ Handlers that have woken may fill the core. The queue then still gets every other turn, or nothing could be refused. }
 procedure TReactor.WakeLeader;
 begin
+  ExpediteNext(BatchTime);
   if FIdle = nil then
     SpawnWorker
   else
@@ -447,7 +493,7 @@ begin
   Worker^.FWaited := True;
   Inc(Reactor^.FWaiting);
   Reactor^.FHasLeader := False;
-  Reactor^.FLeaderQueuedAt := Reactor^.FWorked;
+  Reactor^.Advance(MonotonicNow);
   WakeLeaderIfNeeded(Reactor);
 end;
 
@@ -482,6 +528,8 @@ var
   Left: Integer = BatchSize;
   Ended: TInstant;
 begin
+  if FReactor^.FWorked - Max(FReactor^.FFirst^.FQueuedAt, FReactor^.FPromotedAt) > PromotionDelay then
+    FReactor^.PromoteUrgent;
   FThread^.BeforeWait := @StopLeading;
   repeat
     Source := FReactor^.FFirst;
@@ -502,8 +550,7 @@ begin
     Ended := MonotonicNow;
   until (FReactor^.FFirst = nil) or (Left = 0) or (Ended - RecentNow >= BatchTime) or not FLeading;
   FThread^.BeforeWait := nil;
-  Inc(FReactor^.FWorked, Min(Ended - RecentNow, LongestCountedBatch));
-  FReactor^.FLeaderQueuedAt := FReactor^.FWorked;
+  FReactor^.Advance(Ended);
   if Ended - RecentNow > BatchTime then
   begin
     FReactor^.FSlowBatchBegan := RecentNow;
@@ -547,7 +594,10 @@ begin
     begin
       RunBatch;
       if FLeading and (FReactor^.FFirst <> nil) then
+      begin
+        ExpediteNext(BatchTime);
         YieldThread;
+      end;
     end;
   until FRetired;
   UseMainSpace;

@@ -72,7 +72,7 @@ begin
 end;
 
 const
-  Handlers: TEventHandlers = (Handle: @Run; Recover: @Recover; ChoosesSpace: False; ShedsLoad: False);
+  Handlers: TEventHandlers = (Handle: @Run; Recover: @Recover; ChoosesSpace: False; ShedsLoad: False; IsUrgent: nil);
 
 function NewEventTimer(Handler: TEventTimerHandler): PEventTimer;
 begin

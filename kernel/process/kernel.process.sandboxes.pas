@@ -125,7 +125,8 @@ begin
   Sandbox^.FQuota.GrantGrace;
   if not Sandbox^.FRefusalLogged then
     Log(['an isolated handler was refused memory: it holds ', Sandbox^.MemoryUsed div KiB,
-      ' KiB, and its memory limit is ', Sandbox^.FQuota.LimitAt(Sandbox^.MemoryUsed) div KiB, ' KiB']);
+      ' KiB, and its memory limit is ', Sandbox^.FQuota.LimitAt(Sandbox^.MemoryUsed) div KiB,
+      ' KiB; it asked for more than that leaves, or than the guest has free']);
   Sandbox^.FRefusalLogged := True;
 end;
 

@@ -81,6 +81,9 @@ procedure UseSpace(Space: PAddressSpace);
 { After a sandbox has run, its tables stay loaded for the next. This comes before touching the program's memory. }
 procedure UseMainSpace; inline;
 procedure YieldThread;
+{ The next thread to become ready on this core waits for Delay at most, however many others are ready. For a thread that
+  stands for many, such as the one that takes a queue's events. }
+procedure ExpediteNext(Delay: TDuration);
 { Waits for one Unpark, which may come first. False if the deadline passes without one. }
 function Park(Deadline: TInstant = Never): Boolean;
 { Outlasts a kill. For a wait that is sure to end, while a device or another core uses the thread's memory. }
@@ -124,6 +127,9 @@ type
   TScheduler = record
     Current, FirstReady, LastReady: PThread;
     Now, PollAt: TInstant;
+    { The ready thread that is just ahead of the expedited one, if any is. }
+    BeforeExpedited: PThread;
+    ExpediteAt: TInstant;
     { What the loop finds in this round may have been there since then. }
     LastLooked: TInstant;
     { The sum of all turns that were longer than LongTurn. }
@@ -234,6 +240,8 @@ begin
     if Result = nil then
       Exit(@Own.Loop);
     Own.FirstReady := Result^.FNextReady;
+    if Result = Own.BeforeExpedited then
+      Own.BeforeExpedited := nil;
   until (Result^.FState <> Unstarted) or GiveStack(Own, Result);
 end;
 
@@ -530,6 +538,33 @@ begin
   Result := Scheduler.Here^.FirstReady <> nil;
 end;
 
+procedure ExpediteNext(Delay: TDuration);
+var
+  Own: PScheduler;
+begin
+  Own := Scheduler.Here;
+  if Own^.FirstReady = nil then
+    Exit;
+  Own^.BeforeExpedited := Own^.LastReady;
+  Own^.ExpediteAt := Own^.Now + Delay;
+end;
+
+procedure MoveExpeditedToFront(var Own: TScheduler);
+var
+  Thread: PThread;
+begin
+  Thread := Own.BeforeExpedited^.FNextReady;
+  if Thread <> nil then
+  begin
+    Own.BeforeExpedited^.FNextReady := Thread^.FNextReady;
+    if Own.LastReady = Thread then
+      Own.LastReady := Own.BeforeExpedited;
+    Thread^.FNextReady := Own.FirstReady;
+    Own.FirstReady := Thread;
+  end;
+  Own.BeforeExpedited := nil;
+end;
+
 procedure RunReadyThreads;
 var
   Own: PScheduler;
@@ -537,6 +572,8 @@ begin
   Own := Scheduler.Here;
   Own^.Now := MonotonicNow;
   Own^.PollAt := Own^.Now + PollInterval;
+  if (Own^.BeforeExpedited <> nil) and (Own^.Now >= Own^.ExpediteAt) then
+    MoveExpeditedToFront(Own^);
   Own^.Loop.FState := Ready;
   SwitchToNext(Own^);
 end;

@@ -225,8 +225,9 @@ procedure IsolateRequests(Service: TMicroservice; TimeLimitMs: Integer; OnFailur
   MemoryLimitBytes: Int64 = 0);
 
 { In the constructor or OnStart, for a protocol that can say "not now". An overloaded guest then still gives the
-  service new clients, and may drop its idle ones. The service asks for Admission before each piece of work. }
-procedure ShedOwnLoad(Service: TMicroservice);
+  service new clients, and may drop its idle ones. The service asks for Admission before each piece of work. A
+  request that begins with one of the prefixes passes a long queue. }
+procedure ShedOwnLoad(Service: TMicroservice; const UrgentPrefixes: array of string);
 { In a handler: which work may be taken on now. The rest is to be refused without waiting. }
 function Admission: TAdmission; inline;
 { In a handler that must answer however little memory is left: until it returns or waits, it may use the reserve. }
@@ -784,11 +785,16 @@ begin
   Service.FOnFailure := OnFailure;
 end;
 
-procedure ShedOwnLoad(Service: TMicroservice);
+procedure ShedOwnLoad(Service: TMicroservice; const UrgentPrefixes: array of string);
+var
+  Index: Integer;
 begin
   if LocalInstanceOf(Service)^.Phase <> InstanceStarting then
     RaiseMisuse('A service says that it sheds its own load in its constructor or in OnStart');
   Service.FInstance^.Handlers.ShedsLoad := True;
+  for Index := 0 to High(UrgentPrefixes) do
+    if not Service.FInstance^.AddUrgentPrefix(Copy(UrgentPrefixes[Index], 1, High(ShortString))) then
+      OutOfMemoryError;
 end;
 
 function Admission: TAdmission;

@@ -52,6 +52,8 @@ type
     Router: TRouter;
     { Every method that some route has. }
     Methods: array of string;
+    { How the requests for urgent endpoints begin. }
+    UrgentPrefixes: array of string;
     FirstMiddleware: TMiddleware;
     FirstObserver: TObserver;
     { For an isolated request. }
@@ -60,6 +62,7 @@ type
     constructor Create(SharedLimits: PHttpLimits);
     function AddEndpoint(const Method, Pattern: string; Handler: THttpHandler;
       HandlerMethod: THttpHandlerMethod): TEndpoint;
+    procedure MakeUrgent(Endpoint: TEndpoint);
     procedure AddMiddleware(const Prefix: string; Routine: THttpMiddleware; Method: THttpMiddlewareMethod);
     procedure AddObserver(Observer: TObserver);
     { Nil if there is none. It needs only the head, so it can be asked before the body is read. }
@@ -87,13 +90,21 @@ begin
   Result := TEndpoint.Create(Name, Pattern);
   Result.Handler := Handler;
   Result.HandlerMethod := HandlerMethod;
-  Result.Urgent := (Name = 'GET') and (Pattern = HealthPath);
   Router.Add(Result);
+  if (Name = 'GET') and (Pattern = HealthPath) then
+    MakeUrgent(Result);
   for Index := 0 to High(Methods) do
     if Methods[Index] = Name then
       Exit;
   SetLength(Methods, Length(Methods) + 1);
   Methods[High(Methods)] := Name;
+end;
+
+procedure TApplication.MakeUrgent(Endpoint: TEndpoint);
+begin
+  Endpoint.Urgent := True;
+  SetLength(UrgentPrefixes, Length(UrgentPrefixes) + 1);
+  UrgentPrefixes[High(UrgentPrefixes)] := 'GET ' + Endpoint.Pattern;
 end;
 
 procedure TApplication.AddMiddleware(const Prefix: string; Routine: THttpMiddleware; Method: THttpMiddlewareMethod);

@@ -80,7 +80,7 @@ end;
 procedure THttpService.OnStart;
 begin
   FApplication := Settings as TApplication;
-  ShedOwnLoad(Self);
+  ShedOwnLoad(Self, FApplication.UrgentPrefixes);
   { The limit on HTTP's connections is for all cores, and comes with an answer. }
   MaxConnections := MaxInt;
 end;
@@ -192,14 +192,17 @@ var
 begin
   if Reader.Parser.Error = @NoMemory then
   begin
-    ReportShortage;
+    { In a guest that is nearly empty, it is the request that is too large. }
+    if FreeMemoryBytes + Reader.BodyBytes < TotalMemoryBytes div 4 * 3 then
+      ReportShortage;
     UseReserve;
   end;
   if (Reader.State = RequestRefused) or (Reader.HeadBytes = 0) then
     Exit;
-  if (Reader.State = RequestReady) and (Admitted <> AdmitNone) then
+  if Reader.State = RequestReady then
     Endpoint := FApplication.EndpointFor(Reader.Head^);
-  if (Endpoint = nil) or not Endpoint.Urgent then
+  { The built-in health check, which skips the middleware, runs nothing that could wait. }
+  if (Endpoint = nil) or not Endpoint.Urgent or ((Admitted = AdmitNone) and not Endpoint.SkipsMiddleware) then
     Reader.Refuse(Reasons[IsSurplus(Connection)])
   else if IsSurplus(Connection) then
     Reader.MakeLast;

@@ -194,7 +194,7 @@ begin
   Metrics.Statuses := TCounters.Create(High(TStatusCode) - Low(TStatusCode) + 1);
   Metrics.Buckets := TCounters.Create(Length(Bounds) + 1);
   Metrics.Microseconds := TCounters.Create(1);
-  Application.AddEndpoint('GET', Path, nil, @Metrics.Serve).Urgent := True;
+  Application.MakeUrgent(Application.AddEndpoint('GET', Path, nil, @Metrics.Serve));
   Application.AddObserver(Metrics);
 end;
 

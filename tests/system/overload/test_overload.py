@@ -189,6 +189,14 @@ def test_health_checks_pass_the_limit_on_connections():
         check_alive(guest)
 
 
+def test_the_built_in_health_check_passes_urgent_handlers_that_wait():
+    with loaded() as (guest, connect):
+        fill(connect, get("/events/500"))
+        for _ in range(20):
+            connect(get("/metrics?slowly"))
+            assert fetch(guest, "/healthz").status == 200
+
+
 def test_health_checks_that_wait_cannot_use_up_the_reserve():
     with loaded(OWN_HEALTH=1) as (guest, connect):
         fill(connect, get("/events/500"))
@@ -197,8 +205,11 @@ def test_health_checks_that_wait_cannot_use_up_the_reserve():
         assert {status_of(check) for check in checks} == {200, 503}
 
 
-def test_a_program_that_has_filled_its_memory_can_be_asked_to_free_it():
-    with loaded() as (guest, _), client(guest) as connection:
+@pytest.mark.parametrize("streams", [0, 3])
+def test_a_program_that_has_filled_its_memory_can_be_asked_to_free_it(streams):
+    with loaded() as (guest, connect), client(guest) as connection:
+        for _ in range(streams):
+            assert status_of(connect(get("/events/200"))) == 200
         assert ask(connection, "/fill").status == fetch(guest, "/fill").status == 503
         check_alive(guest)
         wait_until_served(guest, "/empty")
@@ -223,6 +234,36 @@ def test_a_core_that_is_ten_seconds_behind_sheds_its_queue():
         health = pool.submit(check_alive, guest)
         assert {status_of(connection) for connection in connections} == {200, 503}
         health.result()
+
+
+def test_health_checks_pass_a_queue_of_slow_handlers():
+    with loaded() as (guest, connect):
+        connections = [connect(get("/say/ready")) for _ in range(60)]
+        for connection in connections:
+            read_until(connection, b"ready")
+        for connection in connections:
+            connection.sendall(get("/work/100"))
+        assert status_of(connections[0]) == 200
+        check_alive(guest)
+        assert len(select.select(connections, [], [], 0)[0]) < len(connections)
+
+
+def test_handlers_that_wake_and_fill_the_core_keep_nobody_from_an_answer():
+    """One round of all streams takes three seconds. A request for each round would take a quarter of an hour."""
+    with loaded(memory="32M") as (guest, connect):
+        streams = [connect(get("/costly/10")) for _ in range(300)]
+        check_alive(guest)
+        assert {status_of(stream) for stream in streams} <= {200, 503}
+
+
+def test_a_body_that_never_fits_costs_nobody_else_their_place():
+    with loaded() as (guest, connect):
+        paused = connect(get("/stream/1000"))
+        assert status_of(paused) == 200
+        for _ in range(8):
+            assert fetch(guest, "/echo", "POST", bytes(6 << 20)).status == 503
+            assert fetch(guest, "/wait/200").status == 200
+        assert total(guest, "anoa_evicted_clients_total") == 0
 
 
 def test_another_protocol_is_reset_and_leaves_the_health_check_answering():

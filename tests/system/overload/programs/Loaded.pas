@@ -121,14 +121,29 @@ begin
   Response.Send('woke');
 end;
 
-procedure Work(Request: THttpRequest; Response: THttpResponse);
+procedure Compute(Milliseconds: QWord);
 var
   Finish: QWord;
 begin
-  Finish := GetTickCount64 + QWord(Number(Request));
+  Finish := GetTickCount64 + Milliseconds;
   while GetTickCount64 < Finish do
     ;
+end;
+
+procedure Work(Request: THttpRequest; Response: THttpResponse);
+begin
+  Compute(Number(Request));
   Response.Send('done');
+end;
+
+procedure CostlyEvents(Request: THttpRequest; Response: THttpResponse);
+begin
+  while Response.Connected do
+  begin
+    Response.SendEvent('tick');
+    Sleep(50);
+    Compute(Number(Request));
+  end;
 end;
 
 procedure Fill(Request: THttpRequest; Response: THttpResponse);
@@ -160,6 +175,13 @@ begin
   Sleep(250);
 end;
 
+procedure Delay(Request: THttpRequest; Response: THttpResponse; Next: THttpNext);
+begin
+  if Request.Target = '/metrics?slowly' then
+    Sleep(2000);
+  Next;
+end;
+
 procedure SlowHealth(Request: THttpRequest; Response: THttpResponse);
 begin
   Sleep(StrToIntDef(Request.Query['ms'], 0));
@@ -176,6 +198,7 @@ begin
   Http.Get('/events/:n', @Events);
   Http.Get('/wait/:n', @Wait);
   Http.Get('/work/:n', @Work);
+  Http.Get('/costly/:n', @CostlyEvents);
   Http.Get('/fill', @Fill);
   Http.Get('/empty', @Empty);
   Http.Get('/drop-caches', @DropCaches);
@@ -186,6 +209,7 @@ begin
   else
     Http.Health;
   Http.Metrics;
+  Http.Use('/metrics', @Delay);
   Http.Limits.MaxConnections := Setting('MAX_CONNECTIONS', Http.Limits.MaxConnections);
   Http.Limits.HeaderTimeoutMs := Setting('TIMEOUT_MS', 600000);
   Http.Limits.BodyTimeoutMs := Http.Limits.HeaderTimeoutMs;
