@@ -22,11 +22,11 @@ procedure FreePages(var List: TPageList);
 function AllocateContiguous(PageCount: SizeInt): Pointer;
 
 { Whether this many pages can be had while Spare others stay free. }
-function CanSpare(PageCount, Spare: SizeInt): Boolean; inline;
+function CanSpare(PageCount, Spare: SizeInt): Boolean;
 { The pages that the program's heap leaves to stacks and to the connections that exist. }
-function ReservedPages: SizeInt; inline;
+function ReservedPages: SizeInt;
 { Set while this core does work that may reach into the reserve (Kernel.Mem.Pressure). }
-function CoreIsUrgent: Boolean; inline;
+function CoreIsUrgent: Boolean;
 procedure SetCoreUrgent(Value: Boolean); inline;
 
 function PageTotal: SizeInt;

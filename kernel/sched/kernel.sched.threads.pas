@@ -64,7 +64,7 @@ type
 
 procedure SetUpThreads;
 
-{ Nil if half the kernel's reserve is gone. Its public fields may be changed until it is launched. }
+{ Nil if most of the kernel's reserve is gone. Its public fields may be changed until it is launched. }
 function NewThread(Entry: TThreadEntry; Argument: Pointer; const Name: string): PThread;
 procedure LaunchThread(Core: Integer; Thread: PThread);
 { Both in one, for a kernel thread: it has no thread variables and no exceptions. }
