@@ -27,7 +27,7 @@ function CanSpare(PageCount, Spare: SizeInt): Boolean;
 function ReservedPages: SizeInt;
 { Set while this core does work that may reach into the reserve (Kernel.Mem.Pressure). }
 function CoreIsUrgent: Boolean;
-procedure SetCoreUrgent(Value: Boolean); inline;
+procedure SetCoreUrgent(Value: Boolean);
 
 function PageTotal: SizeInt;
 function FreePageTotal: SizeInt;
