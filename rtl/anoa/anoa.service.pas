@@ -70,7 +70,7 @@ type
     procedure Write(const Text: RawByteString); overload;
     procedure Write(const Buffer; Count: SizeInt); overload;
     { Like Write, but short of memory it waits for some, and gives up only after five seconds without any. }
-    procedure Send(const Buffer; Count: SizeInt); inline;
+    procedure Send(const Buffer; Count: SizeInt);
     { The number of bytes written that the peer has not taken yet. }
     function Pending: SizeInt;
     { Sends what is pending, then closes. OnClose is the only event that follows. }
