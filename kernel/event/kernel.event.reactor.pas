@@ -413,7 +413,7 @@ begin
   AddReclaimer(@ReclaimWorkers);
 end;
 
-{ Handlers that have woken may fill the core. The queue then still gets every other turn, or nothing could be refused. }
+{ Handlers that have woken may fill the core. The queue must still get its share, or nothing could be refused. }
 procedure TReactor.WakeLeader;
 begin
   ExpediteNext(BatchTime);
@@ -595,7 +595,7 @@ begin
       RunBatch;
       if FLeading and (FReactor^.FFirst <> nil) then
       begin
-        ExpediteNext(BatchTime);
+        ExpediteNext(Max(BatchTime, FReactor^.FAdvancedAt - RecentNow));
         YieldThread;
       end;
     end;

@@ -81,8 +81,8 @@ procedure UseSpace(Space: PAddressSpace);
 { After a sandbox has run, its tables stay loaded for the next. This comes before touching the program's memory. }
 procedure UseMainSpace; inline;
 procedure YieldThread;
-{ The next thread to become ready on this core waits for Delay at most, however many others are ready. For a thread that
-  stands for many, such as the one that takes a queue's events. }
+{ The next thread to become ready on this core passes the others once Delay is over and a few of them have run. For a
+  thread that stands for many, such as the one that takes a queue's events. }
 procedure ExpediteNext(Delay: TDuration);
 { Waits for one Unpark, which may come first. False if the deadline passes without one. }
 function Park(Deadline: TInstant = Never): Boolean;
@@ -130,6 +130,7 @@ type
     { The ready thread that is just ahead of the expedited one, if any is. }
     BeforeExpedited: PThread;
     ExpediteAt: TInstant;
+    TurnsBeforeExpedited: SizeInt;
     { What the loop finds in this round may have been there since then. }
     LastLooked: TInstant;
     { The sum of all turns that were longer than LongTurn. }
@@ -240,6 +241,7 @@ begin
     if Result = nil then
       Exit(@Own.Loop);
     Own.FirstReady := Result^.FNextReady;
+    Dec(Own.TurnsBeforeExpedited);
     if Result = Own.BeforeExpedited then
       Own.BeforeExpedited := nil;
   until (Result^.FState <> Unstarted) or GiveStack(Own, Result);
@@ -539,6 +541,9 @@ begin
 end;
 
 procedure ExpediteNext(Delay: TDuration);
+const
+  { So the others always get on, and a short queue keeps its order. }
+  LeastTurns = 4;
 var
   Own: PScheduler;
 begin
@@ -546,7 +551,8 @@ begin
   if Own^.FirstReady = nil then
     Exit;
   Own^.BeforeExpedited := Own^.LastReady;
-  Own^.ExpediteAt := Own^.Now + Delay;
+  Own^.ExpediteAt := MonotonicNow + Delay;
+  Own^.TurnsBeforeExpedited := LeastTurns;
 end;
 
 procedure MoveExpeditedToFront(var Own: TScheduler);
@@ -572,7 +578,7 @@ begin
   Own := Scheduler.Here;
   Own^.Now := MonotonicNow;
   Own^.PollAt := Own^.Now + PollInterval;
-  if (Own^.BeforeExpedited <> nil) and (Own^.Now >= Own^.ExpediteAt) then
+  if (Own^.BeforeExpedited <> nil) and (Own^.TurnsBeforeExpedited <= 0) and (Own^.Now >= Own^.ExpediteAt) then
     MoveExpeditedToFront(Own^);
   Own^.Loop.FState := Ready;
   SwitchToNext(Own^);

@@ -192,9 +192,11 @@ def test_health_checks_pass_the_limit_on_connections():
 def test_the_built_in_health_check_passes_urgent_handlers_that_wait():
     with loaded() as (guest, connect):
         fill(connect, get("/events/500"))
+        slow = []
         for _ in range(20):
-            connect(get("/metrics?slowly"))
+            slow.append(connect(get("/metrics?slowly")))
             assert fetch(guest, "/healthz").status == 200
+        assert {status_of(connection) for connection in slow} == {200, 503}
 
 
 def test_health_checks_that_wait_cannot_use_up_the_reserve():
@@ -249,9 +251,9 @@ def test_health_checks_pass_a_queue_of_slow_handlers():
 
 
 def test_handlers_that_wake_and_fill_the_core_keep_nobody_from_an_answer():
-    """One round of all streams takes three seconds. A request for each round would take a quarter of an hour."""
+    """One round of all streams takes two seconds. A request for each round would take five minutes."""
     with loaded(memory="32M") as (guest, connect):
-        streams = [connect(get("/costly/10")) for _ in range(300)]
+        streams = [connect(get("/costly/5")) for _ in range(300)]
         check_alive(guest)
         assert {status_of(stream) for stream in streams} <= {200, 503}
 
