@@ -21,8 +21,9 @@ type
 { For a handler that is about to take on new work. Unless all is admitted, the core is urgent until the handler returns
   or waits, so that it has the memory to answer. }
 function Admission: TAdmission;
-{ The clients that a core has reset or closed for their memory. Any core may ask. }
-function EvictionsOn(Core: Integer): Int64;
+{ On all cores: the handlers that wait now, and the clients that were reset or closed for their memory. }
+function WaitingTotal: Int64;
+function EvictionTotal: Int64;
 
 implementation
 
@@ -53,9 +54,22 @@ var
   State: specialize TCoreLocal<TCoreState>;
   NextReportAt: TInstant;
 
-function EvictionsOn(Core: Integer): Int64;
+function WaitingTotal: Int64;
+var
+  Core: Integer;
 begin
-  Result := State.OnCore(Core)^.Evictions;
+  Result := 0;
+  for Core := 0 to CoreTotal - 1 do
+    Inc(Result, Reactors.OnCore(Core)^.Waiting);
+end;
+
+function EvictionTotal: Int64;
+var
+  Core: Integer;
+begin
+  Result := 0;
+  for Core := 0 to CoreTotal - 1 do
+    Inc(Result, State.OnCore(Core)^.Evictions);
 end;
 
 { Whether memory is tied up until the client does something. A handler that works, or waits for something else, is not
@@ -83,17 +97,15 @@ const
   LastingShortage = 2 * Second;
 var
   Core, Seen: Integer;
-  Waiting: SizeInt = 0;
+  Waiting: Int64;
   Instance: PServiceInstance;
   Connection: PEventConnection;
 begin
   Result := False;
   for Core := 0 to CoreTotal - 1 do
-  begin
-    Inc(Waiting, Reactors.OnCore(Core)^.Waiting);
     if LingeringStreamsOn(Core) > MostConnections then
       Exit;
-  end;
+  Waiting := WaitingTotal;
   if (Waiting > ReservedPages div 8)
     or ((Waiting > 0) and (RecentNow - State.Here^.CrampedSince < LastingShortage)) then
     Exit;

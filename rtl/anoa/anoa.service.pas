@@ -808,21 +808,13 @@ begin
 end;
 
 function WaitingHandlers: Int64;
-var
-  Core: Integer;
 begin
-  Result := 0;
-  for Core := 0 to CoreTotal - 1 do
-    Inc(Result, Reactors.OnCore(Core)^.Waiting);
+  Result := WaitingTotal;
 end;
 
 function EvictedClients: Int64;
-var
-  Core: Integer;
 begin
-  Result := 0;
-  for Core := 0 to CoreTotal - 1 do
-    Inc(Result, EvictionsOn(Core));
+  Result := EvictionTotal;
 end;
 
 { Datagrams }
