@@ -1,11 +1,10 @@
 """QEMU's command line: the machine and its devices."""
 
-import os
-import re
 from pathlib import Path
 
 from ..errors import BuilderError
 from ..settings import Settings
+from . import offers
 from .launch import mount_tag
 
 _MACHINES = {"microvm": "microvm,acpi=on,rtc=on,pit=off,pic=off", "pc": "pc,usb=off"}
@@ -16,19 +15,9 @@ def escaped(value: str | Path) -> str:
     return str(value).replace(",", ",,")
 
 
-def _why_no_kvm() -> str | None:
-    # Some sandboxes offer /dev/kvm on a processor that cannot run a guest.
-    with open("/proc/cpuinfo") as processors:
-        if not re.search(r"\b(vmx|svm)\b", next((line for line in processors if line.startswith("flags")), "")):
-            return "this processor offers neither vmx nor svm"
-    if not os.access("/dev/kvm", os.R_OK | os.W_OK):
-        return "/dev/kvm is missing, or you are not in the group kvm"
-    return None
-
-
 def accelerator(choice: str) -> list[str]:
     if choice != "tcg":
-        obstacle = _why_no_kvm()
+        obstacle = offers.why_no_kvm()
         if not obstacle:
             return ["-accel", "kvm", "-cpu", "host"]
         if choice == "kvm":
