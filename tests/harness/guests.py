@@ -99,6 +99,9 @@ def boot(
             words += ["--net", net, *(word for port in ports for word in ("-p", f"0:{port}"))]
         parsed = _parse(name, [*words, *flags, "--", *arguments])
         image = _build_once(options.program_of(parsed))
+        # A NIC keeps the page of a sent frame, such as the ARP announcement at boot, for as long as it likes.
+        counts_pages = "RunWithoutLeaks" in options.program_of(parsed).source.read_text(errors="replace")
+        assert net == "none" or not (counts_pages and image.has_network), 'count pages with net="none"'
         settings = options.settings_of(parsed)
         settings = settings._replace(kernel_options=tuple(kernel_options), qemu_arguments=tuple(qemu_arguments))
         # No test may take the default port 8080.

@@ -59,7 +59,7 @@ def test_every_call_that_follows_a_pointer_is_tried(linux):
 @pytest.mark.parametrize("subject", ["/tmp", "/share", "sockets"])
 @pytest.mark.parametrize("program", ["calls_bad.pas", "calls_bad_isolated.pas"])
 def test_a_bad_pointer_or_length_fails_and_changes_nothing(program, subject, cores, linux, tmp_path):
-    guest = check_guest(program, "--debug", "-v", f"{tmp_path}:/share", cores=cores, arguments=[subject])
+    guest = check_guest(program, "--debug", "-v", f"{tmp_path}:/share", cores=cores, net="none", arguments=[subject])
     found = results(guest.output)
     assert len(found) > 200
     assert guest.errors == ("" if subject == "sockets" else "console\ndevice\n")
