@@ -46,10 +46,10 @@ class Exchange:
         ends = socket.inet_aton(network.HOST_ADDRESS) + socket.inet_aton(network.GUEST_ADDRESS)
         udp = struct.pack("!4H", STORE_PORT, STORE_PORT, 8 + len(self.payload), 0) + self.payload
         start = struct.pack("!4H2B", 0x4500, 20 + len(udp), 0, 0x4000, 64, socket.IPPROTO_UDP)
-        checksum = -int.from_bytes(start + ends) % 0xFFFF
+        checksum = -int.from_bytes(start + ends, "big") % 0xFFFF
         target = network.GUEST_MAC if self.answering_tap == network.TAP else "02:00:00:00:00:02"
         ethernet = bytes.fromhex(target.replace(":", "") + "020000000001" + "0800")
-        return ethernet + start + checksum.to_bytes(2) + ends + udp
+        return ethernet + start + checksum.to_bytes(2, "big") + ends + udp
 
     def count(self, milliseconds: int) -> int:
         taps = map(socket.if_nametoindex, (network.TAP, self.answering_tap))

@@ -64,7 +64,8 @@ def find_program(name: str) -> Path:
     for suffix in PASCAL_SUFFIXES:
         if (source := Path(f"{path}{suffix}")).is_file():
             return find_program(str(source))
-    examples = [program for folder in sorted(ROOT.glob("examples/*/")) for program in _programs_in(folder)]
+    folders = sorted(filter(Path.is_dir, ROOT.glob("examples/*")))
+    examples = [program for folder in folders for program in _programs_in(folder)]
     for example in examples:
         if name.lower() == example.stem.lower():
             return example

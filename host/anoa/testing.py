@@ -9,7 +9,6 @@ import contextlib
 import threading
 from collections.abc import Callable, Iterator
 from os import PathLike
-from typing import Self
 
 import pytest
 
@@ -89,7 +88,7 @@ class Service:
         self._guest.request_stop()
         return self.wait(timeout)
 
-    def __enter__(self) -> Self:
+    def __enter__(self) -> "Service":
         return self
 
     def __exit__(self, *_: object) -> None:

@@ -7,10 +7,10 @@ from pathlib import Path
 
 from ..errors import BuilderError
 
-_BLANK = re.compile(r"(?:\s|#[^\n]*)*+")
+_BLANK = re.compile(r"(?:\s|#[^\n]*)*")
 _ASSIGNMENT = re.compile(
     r"""(?:export[ \t]+)? (?P<key>[^\s=\#'"]+) [ \t]*
-        (?: = (?: [ \t]* "(?P<double>(?:[^"\\]|\\.)*+)" [ \t]*
+        (?: = (?: [ \t]* "(?P<double>(?:[^"\\]|\\.)*)" [ \t]*
                 | [ \t]* '(?P<single>[^']*)' [ \t]*
                 | (?![ \t]*["']) (?P<bare>[^\n]*) ) )?
         (?:\#[^\n]*)? (?:\n|\Z)""",

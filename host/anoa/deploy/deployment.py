@@ -5,7 +5,7 @@ import shutil
 import threading
 import time
 from collections.abc import Sequence
-from enum import StrEnum
+from enum import Enum
 from pathlib import Path
 
 from ..errors import BuilderError
@@ -21,7 +21,7 @@ _LONGEST_DELAY_SECONDS = 30.0
 _STABLE_SECONDS = 10
 
 
-class State(StrEnum):
+class State(Enum):
     STARTING = "starting"
     SERVING = "serving"
     UNHEALTHY = "unhealthy"
@@ -45,7 +45,7 @@ class Deployment:
     def status(self) -> Message:
         version, instance = self.version, self._instance
         return {
-            "state": State.UNHEALTHY if instance and not instance.is_healthy else self._state,
+            "state": (State.UNHEALTHY if instance and not instance.is_healthy else self._state).value,
             "version": version and version.number,
             "deployed": version and timestamp(version.deployed),
             "restarts": self._restarts,
