@@ -18,7 +18,7 @@ jobs:
     runs-on: [self-hosted, linux, x64]
     timeout-minutes: 10
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v6
       - name: Build, deploy, smoke test and measure
         run: ci/redeploy . --name shop --publish 0.0.0.0:8080:80
         env:
