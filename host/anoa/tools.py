@@ -1,4 +1,4 @@
-"""Finds and runs the programs that the builder relies on, and installs the missing ones."""
+"""Finds and runs the programs that the builder relies on, checks their versions, and installs the missing ones."""
 
 import glob
 import os
@@ -7,7 +7,8 @@ import subprocess
 from collections.abc import Sequence
 from pathlib import Path
 
-from .errors import BuilderError, say
+from . import apt, versions
+from .errors import BuilderError
 
 QEMU = "qemu-system-x86_64"
 DEBIAN_COMPILER = "/usr/lib/*/fpc/*"
@@ -21,6 +22,13 @@ _PACKAGES = {
     "setpriv": ("util-linux",),
     "gdb": ("gdb",),
     QEMU: ("qemu-system-x86",),
+}
+_REQUIREMENTS = {
+    "fpc": versions.FREE_PASCAL,
+    "as": versions.BINUTILS,
+    "ld": versions.BINUTILS,
+    "objcopy": versions.BINUTILS,
+    QEMU: versions.QEMU,
 }
 BUILD_TOOLS = ("fpc", "as", "ld", "objcopy")
 RUN_TOOLS = (QEMU, "addr2line", "setpriv")
@@ -52,10 +60,34 @@ toolchain = Toolchain()  # --docker replaces it
 
 def require(tool: str) -> str:
     """The tool's path, or an error that says how to get it."""
-    if path := shutil.which(tool):
-        return path
-    command = f"sudo apt-get install {' '.join(_PACKAGES[tool])}"
-    raise BuilderError(f"{tool} is not installed; add --setup, or run: {command}")
+    path = shutil.which(tool)
+    if not path:
+        command = f"sudo apt-get install {' '.join(_PACKAGES[tool])}"
+        raise BuilderError(f"{tool} is not installed; add --setup, or run: {command}")
+    if (version := version_of(tool)) and not (needed := _REQUIREMENTS[tool]).allows(version):
+        raise BuilderError(
+            f"{path} is of {needed.product} {versions.dotted(version)}, and Anoa needs {needed}; put such a {tool} "
+            f"first on PATH{', or build with --docker' if tool in BUILD_TOOLS else ''}. "
+            f"Debian 12 and Ubuntu 22.04 have one in the package {_PACKAGES[tool][0]}, as do their successors"
+        )
+    return path
+
+
+def version_of(tool: str) -> versions.Version | None:
+    path = shutil.which(tool)
+    return versions.version_of(path, _REQUIREMENTS[tool]) if path and tool in _REQUIREMENTS else None
+
+
+def why_no_qemu(oldest: versions.Version) -> str | None:
+    """For a feature that came with a later QEMU than the builder itself needs."""
+    if (version := version_of(QEMU)) and version < oldest:
+        return f"it needs QEMU {versions.dotted(oldest)}, and this is {versions.dotted(version)}"
+    return None
+
+
+def has_firmware(name: str) -> bool:
+    """Whether QEMU finds this file among its own."""
+    return any(Path(folder, name).exists() for folder in versions.ask(require(QEMU), "-L", "help").splitlines())
 
 
 def run(tool: str, *arguments: str | Path, folder: Path) -> subprocess.CompletedProcess[str]:
@@ -72,28 +104,16 @@ def check(tool: str, *arguments: str | Path, folder: Path) -> None:
         raise BuilderError(f"{tool} failed:\n{result.stdout.rstrip()}")
 
 
-def install_missing(tools: Sequence[str]) -> None:
+def missing_packages(tools: Sequence[str]) -> list[str]:
     packages = [package for tool in tools if not shutil.which(tool) for package in _PACKAGES[tool]]
     if "fpc" in tools and glob.glob(f"{DEBIAN_COMPILER}/ppcx64"):
         # Debian packages the compiler apart from its units.
         packages += [
             name for name, units in _UNIT_PACKAGES.items() if not glob.glob(f"{DEBIAN_COMPILER}/units/*/{units}")
         ]
-    if packages:
-        install_packages(list(dict.fromkeys(packages)))
+    return list(dict.fromkeys(packages))
 
 
-def install_packages(packages: Sequence[str]) -> None:
-    """Install Debian packages, as root or through sudo."""
-    names = " ".join(packages)
-    if not shutil.which("apt-get"):
-        raise BuilderError(f"--setup needs apt-get; install your system's equivalents of: {names}")
-    if os.geteuid() != 0 and not shutil.which("sudo"):
-        raise BuilderError(f"--setup needs root or sudo; have this run as root: apt-get install {names}")
-    say(f"installing {names}")
-    apt = [*(["sudo"] if os.geteuid() != 0 else []), "env", "DEBIAN_FRONTEND=noninteractive", "apt-get", "-qq"]
-    # One unreachable source fails the update, yet the packages may well come from the others.
-    subprocess.run([*apt, "update"], stdout=2, check=False)
-    install = [*apt, "-o", "DPkg::Lock::Timeout=120", "install", "-y", "--no-install-recommends", *packages]
-    if subprocess.run(install, stdout=2, check=False).returncode != 0:
-        raise BuilderError(f"apt-get could not install {names}")
+def install_missing(tools: Sequence[str]) -> None:
+    if packages := missing_packages(tools):
+        apt.install(packages)

@@ -9,7 +9,9 @@ from anoa.paths import PACKAGE
 # Lowest first. A part may import only those in earlier rows.
 ORDER = [
     ["errors", "settings"],
-    ["paths", "tools"],
+    ["paths", "apt"],
+    ["versions"],
+    ["tools"],
     ["child"],
     ["build"],
     ["net", "package"],

@@ -5,6 +5,7 @@ import fcntl
 import os
 from pathlib import Path
 
+from .. import tools
 from ..errors import BuilderError
 from ..net import tap
 from ..paths import digest
@@ -13,6 +14,7 @@ from . import qemu
 from .launch import addresses
 
 USER_NETWORK = "net0"  # it can only be the first NIC's
+QEMU_WITH_LINKS = (7, 2)  # the first with -netdev dgram
 _MAX_SOCKET_PATH = 107
 
 
@@ -51,6 +53,8 @@ class Nics:
 
     def _add_link(self, index: int, path: str) -> None:
         """Each of the two guests takes one of the datagram sockets PATH.0 and PATH.1, and sends to the other."""
+        if obstacle := tools.why_no_qemu(QEMU_WITH_LINKS):
+            raise BuilderError(f"link:{path} cannot be used: {obstacle}; join the guests by two taps on a bridge")
         ends = [Path(f"{path}.{end}") for end in (0, 1)]
         if len(os.fsencode(ends[0])) > _MAX_SOCKET_PATH:
             raise BuilderError(f"the path of link:{path} is too long; the limit is {_MAX_SOCKET_PATH - 2} bytes")

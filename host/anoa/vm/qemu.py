@@ -2,11 +2,13 @@
 
 from pathlib import Path
 
+from .. import tools
 from ..errors import BuilderError
 from ..settings import Settings
 from . import offers
 from .launch import mount_tag
 
+QUICK_FIRMWARE = "qboot.rom"
 _MACHINES = {"microvm": "microvm,acpi=on,rtc=on,pit=off,pic=off", "pc": "pc,usb=off"}
 
 
@@ -33,7 +35,9 @@ def virtio_device(settings: Settings, kind: str, *properties: str) -> list[str]:
 def machine(settings: Settings) -> list[str]:
     return [
         *("-nodefaults", "-no-user-config", "-display", "none", "-no-reboot"),
-        *("-M", _MACHINES[settings.machine], "-bios", "qboot.rom"),
+        *("-M", _MACHINES[settings.machine]),
+        # Some distributions drop it. SeaBIOS, the default, takes longer.
+        *(("-bios", QUICK_FIRMWARE) if tools.has_firmware(QUICK_FIRMWARE) else ()),
         *accelerator(settings.accel),
         *("-smp", str(settings.cores), "-m", f"{settings.memory}B"),
         *("-global", "virtio-mmio.force-legacy=false"),

@@ -8,15 +8,22 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from ... import tools
+from ... import apt
 from ...errors import BuilderError, say
 from ...paths import digest
+from ...versions import dotted
 
 _CRATE = "vhost-device-vsock"
 _VERSION = "0.2.0"
-# `cargo info` came with it. Debian 12's `cargo` is older, and its `cargo-web` newer.
+# `cargo info` came with it.
 _OLDEST_CARGO = (1, 82)
-_DEBIAN_CARGO = "/usr/bin/cargo"
+# Packages, and where they put it. `cargo` is recent enough in Debian 13; Debian 12 and Ubuntu add later ones beside it.
+_CARGO_PACKAGES = {
+    "cargo": "/usr/bin/cargo",
+    "cargo-web": "/usr/bin/cargo",
+    "cargo-1.85": "/usr/lib/rust-1.85/bin/cargo",
+    "cargo-1.82": "/usr/lib/rust-1.82/bin/cargo",
+}
 
 # Pairs of a pattern in the crate's sources and its replacement.
 _PATCHES = (
@@ -70,12 +77,26 @@ def install() -> None:
 
 def _find_cargo() -> Path:
     missing = [] if shutil.which("cc") else ["gcc", "libc6-dev"]
-    usable = [Path(cargo) for cargo in map(shutil.which, ("cargo", _DEBIAN_CARGO)) if cargo and _is_recent(cargo)]
-    if not usable:
-        missing += ["cargo-web", "ca-certificates"]
+    installed = filter(None, map(shutil.which, ("cargo", *_CARGO_PACKAGES.values())))
+    cargo = next(filter(_is_recent, installed), None)
+    if not cargo:
+        package = _recent_package()
+        missing += [package, "ca-certificates"]
+        cargo = _CARGO_PACKAGES[package]
     if missing:
-        tools.install_packages(missing)
-    return usable[0] if usable else Path(_DEBIAN_CARGO)
+        apt.install(missing)
+    return Path(cargo)
+
+
+def _recent_package() -> str:
+    offered = apt.offered_versions(list(_CARGO_PACKAGES)) if shutil.which("apt-get") else {}
+    for package in _CARGO_PACKAGES:
+        if offered.get(package, ()) >= _OLDEST_CARGO:
+            return package
+    raise BuilderError(
+        f"the vsock back end needs Cargo {dotted(_OLDEST_CARGO)} or later, and apt-get offers none; "
+        "install one, as with rustup, and run --setup again"
+    )
 
 
 def _is_recent(cargo: str) -> bool:
