@@ -174,6 +174,17 @@ asm
   movq %cr2, %rax
 end;
 
+{ STI holds interrupts back until the HLT after it has begun, but not across an NMI, nor across an exit to a hypervisor
+  that forgets to. The core would then halt after its interrupt, and a device raises no second one. }
+procedure SkipHalt(var Frame: TTrapFrame); inline;
+const
+  SizeOfSti = 1;
+  SizeOfHlt = 1;
+begin
+  if Pointer(Frame.Rip) = Pointer(@HaltUntilInterrupt) + SizeOfSti then
+    Inc(Frame.Rip, SizeOfHlt);
+end;
+
 { Gives the frame's new place if the trap continues on the thread, else nil. }
 function HandleTrap(var Frame: TTrapFrame): PTrapFrame; public name 'anoa_trap';
 begin
@@ -191,6 +202,7 @@ begin
     HandleFault(Frame)
   else if Frame.Vector <> SpuriousVector then
   begin
+    SkipHalt(Frame);
     HandleInterrupt(Frame);
     EndInterrupt;
   end;
