@@ -35,6 +35,8 @@ type
     FTransport: TTransport;
     FGeneration: Int64;
     FGuestHeard, FClosed: Boolean;
+    function IsConnecting: Boolean;
+    procedure FinishConnecting;
     function AwaitsGreeting: Boolean;
     function SkipGreeting(Count: SizeInt): SizeInt;
     procedure PassEndOfStream(From: TSide);
@@ -107,7 +109,9 @@ end;
 
 procedure TSide.Ready(Events: TInterest);
 begin
-  if Writable in Events then
+  if FLink.IsConnecting then
+    FLink.FinishConnecting
+  else if Writable in Events then
     Delete(FUnsent, 1, Send(PChar(FUnsent), Length(FUnsent)));
   if Readable in Events then
     Receive;
@@ -131,8 +135,11 @@ begin
   FClient.FOther := FGuest;
   FGuest.FLink := Self;
   FGuest.FOther := FClient;
-  FGuest.UpdateInterest;
-  if not AwaitsGreeting then
+  if IsConnecting then
+    FGuest.Watch([Writable])
+  else
+    FGuest.UpdateInterest;
+  if not (IsConnecting or AwaitsGreeting) then
     FClient.UpdateInterest;
 end;
 
@@ -141,6 +148,22 @@ begin
   FClient.Free;
   FGuest.Free;
   inherited;
+end;
+
+function TLink.IsConnecting: Boolean;
+begin
+  Result := (FTransport = HostVsock) and not FGuestHeard;
+end;
+
+procedure TLink.FinishConnecting;
+var
+  Error: cint = 0;
+  Size: TSockLen = SizeOf(Error);
+begin
+  FpGetSockOpt(FGuest.Handle, SOL_SOCKET, SO_ERROR, @Error, @Size);
+  FGuestHeard := Error = 0;
+  if not FGuestHeard then
+    Reset;
 end;
 
 { The back end says "OK port" once the guest has accepted. Until then the client is left unread: bytes sent earlier

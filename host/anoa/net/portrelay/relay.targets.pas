@@ -25,7 +25,8 @@ type
     Port: Word;
     { The back end's path, or the guest's number on the host's vsock. }
     Place: string;
-    { A connected, non-blocking socket, or NoHandle if the target takes no connection just now. }
+    { A non-blocking socket, or NoHandle if the target takes no connection just now. Over vsock the guest has yet to
+      accept it. }
     function Dial: cint;
     { The same for datagrams, which only a forwarded port takes. }
     function DialUdp: cint;
@@ -85,13 +86,17 @@ begin
     and (FpSend(Socket, PChar(Request), Length(Request), MSG_NOSIGNAL) = Length(Request));
 end;
 
-{ The one connect that waits: the guest's kernel answers at once, or Linux gives up after two seconds. }
+{ The socket becomes writable when the guest has answered. Linux would give it only two seconds, which a guest whose
+  first core is held by a handler may need. }
 function ConnectHostVsock(Socket: cint; Guest: DWord; Port: Word): Boolean;
 type
   TVsockAddress = record
     Family, Reserved: Word;
     Port, Context, Zero: DWord;
   end;
+const
+  SO_VM_SOCKETS_CONNECT_TIMEOUT = 6;
+  Timeout: TTimeVal = (tv_sec: 120; tv_usec: 0);
 var
   Address: TVsockAddress;
 begin
@@ -99,9 +104,8 @@ begin
   Address.Family := AF_VSOCK;
   Address.Port := Port;
   Address.Context := Guest;
-  FpFcntl(Socket, F_SETFL, 0);
-  Result := FpConnect(Socket, @Address, SizeOf(Address)) = 0;
-  FpFcntl(Socket, F_SETFL, O_NONBLOCK);
+  FpSetSockOpt(Socket, AF_VSOCK, SO_VM_SOCKETS_CONNECT_TIMEOUT, @Timeout, SizeOf(Timeout));
+  Result := (FpConnect(Socket, @Address, SizeOf(Address)) = 0) or (SocketError = ESysEINPROGRESS);
 end;
 
 function TTarget.Dial: cint;
