@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 MEBIBYTE = 1 << 20
+ANY_CID = 2**32 - 1  # as VMADDR_CID_ANY
 
 
 class Port(NamedTuple):
@@ -31,7 +32,7 @@ class Settings(NamedTuple):
     publishes_ports: bool = True  # a deployment holds the ports itself
     dns: tuple[str, ...] = ()
     hosts: tuple[str, ...] = ()  # NAME:ADDRESS
-    vsock_cid: int | None = None
+    vsock_cid: int | None = None  # on the host's vhost-vsock; ANY_CID takes a free one
     volumes: tuple[Volume, ...] = ()
     environment: tuple[str, ...] = ()  # KEY=VALUE
     arguments: tuple[str, ...] = ()

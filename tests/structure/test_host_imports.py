@@ -8,7 +8,7 @@ from anoa.paths import PACKAGE
 
 # Lowest first. A part may import only those in earlier rows.
 ORDER = [
-    ["errors", "settings"],
+    ["errors", "settings", "offers"],
     ["paths", "apt"],
     ["versions"],
     ["tools"],

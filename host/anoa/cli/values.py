@@ -5,7 +5,7 @@ import re
 from ipaddress import IPv4Address, IPv4Interface
 from pathlib import Path
 
-from ..settings import MEBIBYTE, Port, Volume
+from ..settings import ANY_CID, MEBIBYTE, Port, Volume
 
 MAX_CORES = 64
 _MAX_MEMORY = 512 << 30
@@ -27,7 +27,7 @@ def core_index(text: str) -> int:
 
 
 def vsock_cid(text: str) -> int:
-    return _number(text, 3, 2**32 - 2, "a context identifier")
+    return ANY_CID if text.lower() == "auto" else _number(text, 3, ANY_CID - 1, "auto or a context identifier")
 
 
 def memory(text: str) -> int:

@@ -14,7 +14,7 @@ from ..build import Image
 from ..errors import BuilderError, say
 from ..net import relay
 from ..paths import PACKAGE
-from ..settings import Settings
+from ..settings import ANY_CID, Settings
 from . import control, overlap
 from .control import Message, SupervisorGone
 from .state import Home
@@ -32,7 +32,7 @@ class Client:
 
     def deploy(self, build: Callable[[], Image], settings: Settings, stop_first: bool | None) -> None:
         """Unless `stop_first` decides it, the old version stops first if the two could write the same files."""
-        if (settings.is_wired or settings.further_nets or settings.vsock_cid) and not stop_first:
+        if (settings.is_wired or settings.further_nets or settings.vsock_cid not in (None, ANY_CID)) and not stop_first:
             raise BuilderError("two guests cannot share a tap, a link or a CID; add --stop-first")
         started = time.monotonic()
         request: Message = {"command": "deploy", "settings": settings._asdict(), "stop_first": bool(stop_first)}

@@ -61,6 +61,8 @@ class Instance:
         self._deadline = time.monotonic() + version.ready_seconds
         settings = version.settings._replace(publishes_ports=False)
         self.guest = Guest(version.image, settings, self._streams[0].feed, self._streams[1].feed)
+        for choice in self.guest.network.choices:
+            log.note(f"version {version.number}: {choice}")
         try:
             self._await_readiness()
         except (BuilderError, OSError) as error:

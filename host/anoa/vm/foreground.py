@@ -43,6 +43,8 @@ class Foreground:
             self._take_event,
             when_written=lambda kind, action: outlets[kind].when_written(action),
         )
+        for choice in self.guest.network.choices:
+            self._say(choice)
         self._started.set()
         return self.guest
 

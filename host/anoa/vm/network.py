@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from contextlib import ExitStack
 
 from ..net import ports, relay
-from ..net.vsock.backends import BackEnd, HostVsock
+from ..net.vsock.backends import BackEnd, HostVsock, open_vsock
 from ..settings import Port, Settings
 from . import forwarding, qemu
 from .monitor import Monitor
@@ -20,6 +20,7 @@ class Network:
     def __init__(self, settings: Settings, is_used: bool, resources: ExitStack) -> None:
         nics = Nics(settings, resources)
         self.qemu_arguments, self.descriptors = nics.qemu_arguments, nics.descriptors
+        self.choices = nics.choices  # for the user: what the flags left open
         self.vsock: BackEnd | HostVsock | None = None
         self._resources = resources
         self._reserved: dict[Port, socket.socket] = {}
@@ -30,9 +31,10 @@ class Network:
             self._reserved[port._replace(host=holder.getsockname()[1])] = holder
         self.ports = tuple(self._reserved)
         if settings.net == "vsock":
-            self.vsock = HostVsock(settings.vsock_cid, resources) if settings.vsock_cid else BackEnd(resources)
-            self.qemu_arguments += qemu.vsock(settings, self.vsock.descriptor)
+            self.vsock = open_vsock(settings.vsock_cid, resources)
+            self.qemu_arguments += qemu.vsock(settings._replace(vsock_cid=self.vsock.cid), self.vsock.descriptor)
             self.descriptors.append(self.vsock.descriptor)
+            self.choices.append(self.vsock.description)
 
     def publish(self, protocol: str, guest_port: int, monitor: Monitor, pid: int) -> None:
         """Open the host's ports for one that the guest now listens on.

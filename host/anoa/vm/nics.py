@@ -5,7 +5,7 @@ import fcntl
 import os
 from pathlib import Path
 
-from .. import tools
+from .. import offers, tools
 from ..errors import BuilderError
 from ..net import tap
 from ..paths import digest
@@ -24,6 +24,7 @@ class Nics:
     def __init__(self, settings: Settings, resources: contextlib.ExitStack) -> None:
         self.qemu_arguments: list[str] = []
         self.descriptors: list[int] = []
+        self.choices: list[str] = []
         self._settings = settings
         self._resources = resources
         for index, net in enumerate((settings.net, *settings.further_nets)):
@@ -44,12 +45,22 @@ class Nics:
         )
 
     def _add_tap(self, index: int, name: str) -> None:
-        queues = tap.open_queues(name, self._settings.cores)
-        for queue in queues:
-            self._resources.callback(os.close, queue)
-        self.descriptors += queues
-        backend = f"tap,{'fds' if len(queues) > 1 else 'fd'}={':'.join(map(str, queues))}"
+        cores = self._settings.cores
+        queues = [self._keep(queue) for queue in tap.open_queues(name, cores)]
+        backend = f"tap,{_descriptors('fd', queues)}"
+        obstacle = "the guest is emulated" if not qemu.uses_kvm(self._settings.accel) else offers.why_no_vhost_net()
+        if not obstacle:
+            workers = [self._keep(os.open(offers.VHOST_NET, os.O_RDWR)) for _ in queues]
+            backend += f",vhost=on,{_descriptors('vhostfd', workers)}"
         self._add(index, backend, f"{os.uname().nodename} {name}", len(queues))
+        choice = f"{name} goes through {f'QEMU ({obstacle})' if obstacle else 'vhost-net'}, with "
+        choice += f"{len(queues)} queues" if len(queues) > 1 else "one queue"
+        self.choices.append(choice + ("; a tap made with multi_queue has one a core" if len(queues) < cores else ""))
+
+    def _keep(self, descriptor: int) -> int:
+        self._resources.callback(os.close, descriptor)
+        self.descriptors.append(descriptor)
+        return descriptor
 
     def _add_link(self, index: int, path: str) -> None:
         """Each of the two guests takes one of the datagram sockets PATH.0 and PATH.1, and sends to the other."""
@@ -82,3 +93,7 @@ class Nics:
             properties.append("romfile=")
         self.qemu_arguments += ["-netdev", f"{backend},id=net{index}"]
         self.qemu_arguments += qemu.virtio_device(self._settings, "virtio-net", *properties)
+
+
+def _descriptors(option: str, descriptors: list[int]) -> str:
+    return f"{option}{'s' if len(descriptors) > 1 else ''}={':'.join(map(str, descriptors))}"

@@ -2,10 +2,9 @@
 
 from pathlib import Path
 
-from .. import tools
+from .. import offers, tools
 from ..errors import BuilderError
 from ..settings import Settings
-from . import offers
 from .launch import mount_tag
 
 QUICK_FIRMWARE = "qboot.rom"
@@ -17,14 +16,15 @@ def escaped(value: str | Path) -> str:
     return str(value).replace(",", ",,")
 
 
+def uses_kvm(choice: str) -> bool:
+    obstacle = choice == "tcg" or offers.why_no_kvm()
+    if obstacle and choice == "kvm":
+        raise BuilderError(f"KVM cannot be used: {obstacle}; try --accel tcg")
+    return not obstacle
+
+
 def accelerator(choice: str) -> list[str]:
-    if choice != "tcg":
-        obstacle = offers.why_no_kvm()
-        if not obstacle:
-            return ["-accel", "kvm", "-cpu", "host"]
-        if choice == "kvm":
-            raise BuilderError(f"KVM cannot be used: {obstacle}; try --accel tcg")
-    return ["-accel", "tcg,thread=multi", "-cpu", "max"]
+    return ["-accel", "kvm", "-cpu", "host"] if uses_kvm(choice) else ["-accel", "tcg,thread=multi", "-cpu", "max"]
 
 
 def virtio_device(settings: Settings, kind: str, *properties: str) -> list[str]:
