@@ -8,10 +8,13 @@ from anoa.build import build
 from anoa.cli import options
 from anoa.testing import Service
 
+from . import lab
 from .namespace import GUEST_ADDRESS, TAP, Namespace
 from .programs import TESTS, locate
 
-_build_once = functools.cache(build)
+# From pytest's command line.
+choices = {"kvm": False, "machine": "microvm"}
+_build_once = functools.cache(lab.build_outside if lab.is_inside() else build)
 
 
 def _parse(name, flags):
@@ -53,6 +56,15 @@ class Machine(Service):
         with self.entered():
             return socket.create_connection(self.address_of(port) if port else self.address, timeout)
 
+    def listen_on_vsock(self, port):
+        """A listener for the guest's calls to this port of the host."""
+        vsock = self.guest.network.vsock
+        listener = socket.socket(socket.AF_VSOCK if vsock.cid else socket.AF_UNIX)
+        listener.bind((socket.VMADDR_CID_ANY, port) if vsock.cid else f"{vsock.path}_{port}")
+        listener.listen()
+        listener.settimeout(30)
+        return listener
+
     def wait_until_listening(self, port):
         self._wait_until_listening(*_port_and_protocol(port))
 
@@ -73,7 +85,7 @@ def boot(
     ip=f"{GUEST_ADDRESS}/24",
     cores=1,
     memory="128M",
-    machine="microvm",
+    machine=None,
     env=None,
     arguments=(),
     kernel_options=(),
@@ -84,7 +96,9 @@ def boot(
     net: isolated, vsock, link:PATH and none stay on this host's loopback. user, tap, multiqueue and bridge get a
     namespace of their own, or use the one given. On a tap or a link the guest has `ip`, or asks DHCP if that is None.
     """
-    words = ["-c", cores, "-m", memory, "--machine", machine]
+    words = ["-c", cores, "-m", memory, "--machine", machine or choices["machine"]]
+    if choices["kvm"]:
+        words += ["--accel", "kvm", *(["--vsock-cid", "auto"] if net == "vsock" else [])]
     words += [word for key, value in (env or {}).items() for word in ("-e", f"{key}={value}")]
     with contextlib.ExitStack() as stack:
         link = namespace

@@ -1,4 +1,4 @@
-"""Services over vsock, through the real back end."""
+"""Services over vsock, through the real back end, or with --kvm through vhost-vsock."""
 
 import re
 import socket
@@ -41,10 +41,7 @@ def test_connections_reach_every_core_and_name_their_peer(echo):
 
 def test_every_core_connects_to_the_host(echo):
     callers = set()
-    with socket.socket(socket.AF_UNIX) as listener:
-        listener.bind(f"{echo.guest.network.vsock.path}_7")
-        listener.listen()
-        listener.settimeout(30)
+    with echo.listen_on_vsock(7007) as listener:
         for _ in range(32):
             read_to_end(echo.connect(82))
             with listener.accept()[0] as call:
@@ -56,10 +53,7 @@ def test_every_core_connects_to_the_host(echo):
 
 
 def test_clients_are_admitted_while_the_guest_is_connected_to_the_host():
-    with boot("device_echo.pas", net="vsock", ports=[80, 82]) as guest, socket.socket(socket.AF_UNIX) as listener:
-        listener.bind(f"{guest.guest.network.vsock.path}_7")
-        listener.listen()
-        listener.settimeout(30)
+    with boot("device_echo.pas", net="vsock", ports=[80, 82]) as guest, guest.listen_on_vsock(7007) as listener:
         read_to_end(guest.connect(82))
         with listener.accept()[0]:
             for _ in range(16):

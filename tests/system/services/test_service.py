@@ -267,8 +267,7 @@ def test_a_client_with_much_to_say_keeps_no_other_waiting(guests):
 
 def test_a_service_connects_to_the_host(probe, setup):
     if setup == "vsock":
-        host, listener = "vsock:2", socket.socket(socket.AF_UNIX)
-        listener.bind(f"{probe.guest.network.vsock.path}_9000")
+        host, listener = "vsock:2", probe.listen_on_vsock(9000)
     else:
         host, listener = HOST_ADDRESS, probe.namespace.socket()
         listener.bind((HOST_ADDRESS, 9000))

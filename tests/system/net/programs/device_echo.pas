@@ -1,5 +1,5 @@
 { Echoes on port 80 and on UDP port 83. On port 81 it names the core that got the connection, and the peer.
-  A connection to port 82 makes it call the vsock port 7 of the host, name its core there, and echo. }
+  A connection to port 82 makes it call the vsock port 7007 of the host, name its core there, and echo. }
 program device_echo;
 
 uses
@@ -40,7 +40,7 @@ end;
 
 procedure TCaller.OnAccept(Connection: TConnection);
 begin
-  Connect('vsock:2', 7).Write(IntToStr(CurrentCore));
+  Connect('vsock:2', 7007).Write(IntToStr(CurrentCore));
   Connection.Close;
 end;
 

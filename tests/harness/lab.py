@@ -1,0 +1,74 @@
+"""Runs tests in ci/lab, for a host without KVM.
+
+Compiling in the lab takes minutes. So this process stays outside, and builds what the tests inside ask for.
+"""
+
+import fcntl
+import functools
+import os
+import pickle
+import socket
+import subprocess
+
+from anoa import offers
+from anoa.build import build
+from anoa.errors import BuilderError
+from anoa.net import relay
+from anoa.paths import ROOT
+
+# Descriptors below it are ci/lab's own.
+_FIRST_FREE_DESCRIPTOR = 10
+
+
+def is_inside():
+    return "LAB_LINE" in os.environ
+
+
+def host_has_kvm():
+    return not (offers.why_no_kvm() or offers.why_no_vhost_net() or offers.why_no_vhost_vsock())
+
+
+@functools.cache
+def _line():
+    descriptor = os.open(os.environ["LAB_LINE"], os.O_RDWR)
+    return open(descriptor, "rb"), open(descriptor, "wb", closefd=False)
+
+
+def _send(stream, value):
+    pickle.dump(value, stream)
+    stream.flush()
+
+
+def build_outside(program):
+    """Only the checkout looks the same from both sides: what a test writes stays in the lab."""
+    folders = [program.source, *program.include_folders, *(embed.rpartition(":")[0] for embed in program.embeds)]
+    if not all(os.path.abspath(folder).startswith(f"{ROOT}/") for folder in folders):
+        return build(program)
+    answers, requests = _line()
+    _send(requests, program)
+    answer = pickle.load(answers)
+    if isinstance(answer, str):
+        raise BuilderError(answer)
+    return answer
+
+
+def _serve_builds(line):
+    with line, line.makefile("rb") as requests, line.makefile("wb") as answers:
+        while requests.peek():
+            try:
+                _send(answers, build(pickle.load(requests)))
+            except BuilderError as error:
+                _send(answers, str(error))
+
+
+def run(command):
+    """Runs a command in the lab, and returns its exit code."""
+    relay.executable()
+    ours, theirs = socket.socketpair()
+    with theirs:
+        descriptor = fcntl.fcntl(theirs, fcntl.F_DUPFD_CLOEXEC, _FIRST_FREE_DESCRIPTOR)
+    environment = {**os.environ, "LAB_LINE": str(descriptor)}
+    with subprocess.Popen([ROOT / "ci/lab", *command], env=environment, pass_fds=[descriptor]) as lab:
+        os.close(descriptor)
+        _serve_builds(ours)
+    return lab.returncode
