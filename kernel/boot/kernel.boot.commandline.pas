@@ -9,6 +9,7 @@ const
   OptionWord = 'O';
   EnvironmentWord = 'E';
   ArgumentWord = 'A';
+  DevicePrefix = 'virtio_mmio.';
 
 { The most that SplitCommandLine writes for a line of this length. }
 function RoomForWords(LineLength: SizeInt): SizeInt;
@@ -83,7 +84,7 @@ begin
       Count := CopyWord(Line, Text) - Text;
       Words[Result] := KindOf(Text, Count);
       { Hypervisors append their devices to the line, even after the arguments. }
-      if InArguments and not ((Count > 12) and Spells(Text, 12, 'virtio_mmio.')) then
+      if InArguments and not ((Count > Length(DevicePrefix)) and Spells(Text, Length(DevicePrefix), DevicePrefix)) then
         Words[Result] := ArgumentWord;
       InArguments := InArguments or Spells(Text, Count, '--');
       if Words[Result] <> DroppedWord then

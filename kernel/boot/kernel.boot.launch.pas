@@ -1,5 +1,5 @@
 { What the guest was started with: options, environment and arguments. They come from the command line, and
-  from a launch block that the builder loads as the initial RAM disk, so that any bytes pass unchanged. }
+  from the initial RAM disk: the builder's launch block, in which any bytes pass unchanged, or urunc's variables. }
 unit Kernel.Boot.Launch;
 
 {$include kernel.inc}
@@ -28,16 +28,19 @@ function HostName: PChar;
 implementation
 
 uses
-  Kernel.Base.Sizes, Kernel.Boot.CommandLine, Kernel.Boot.Spelling, Kernel.Console, Kernel.Mem.Pages;
+  Kernel.Base.Sizes, Kernel.Boot.CommandLine, Kernel.Boot.Spelling, Kernel.Boot.Urunc, Kernel.Console, Kernel.Mem.Pages;
 
 const
   LaunchMark: array[0..13] of Char = 'ANOA-LAUNCH-1'#0;
 
-var
-  Sources: array[0..1] of record
+type
+  TWords = record
     Words: PChar;
     Size: SizeInt;
   end;
+
+var
+  Sources: array[0..1] of TWords;
 
 procedure NameMisspeltOptions;
 var
@@ -60,18 +63,40 @@ begin
   end;
 end;
 
+function AllocateWords(TextLength: SizeInt): PChar;
+begin
+  Result := AllocateContiguous(PagesFor(RoomForWords(TextLength)));
+  if Result = nil then
+    FailForLackOfMemory;
+end;
+
+function ReadModule(Module: PChar; Size: SizeInt): TWords;
+begin
+  Result := Default(TWords);
+  if (Size >= SizeOf(LaunchMark)) and (CompareByte(Module^, LaunchMark, SizeOf(LaunchMark)) = 0)
+    and (Module[Size - 1] = #0) then
+  begin
+    Result.Words := Module + SizeOf(LaunchMark);
+    Result.Size := Size - SizeOf(LaunchMark);
+  end
+  else if IsUrunitConfiguration(Module, Size) then
+  begin
+    Result.Words := AllocateWords(Size);
+    Result.Size := SplitUrunitConfiguration(Module, Size, Result.Words);
+  end;
+end;
+
+function ReadCommandLine(Line: PChar): TWords;
+begin
+  Result.Words := AllocateWords(StrLen(Line));
+  if not SplitUruncLine(Line, Result.Words, Result.Size) then
+    Result.Size := SplitCommandLine(Line, Result.Words);
+end;
+
 procedure ReadLaunch(const Boot: TBootInformation);
 begin
-  if (Boot.ModuleSize >= SizeOf(LaunchMark)) and (CompareByte(Boot.Module^, LaunchMark, SizeOf(LaunchMark)) = 0)
-    and (Boot.Module[Boot.ModuleSize - 1] = #0) then
-  begin
-    Sources[0].Words := Boot.Module + SizeOf(LaunchMark);
-    Sources[0].Size := Boot.ModuleSize - SizeOf(LaunchMark);
-  end;
-  Sources[1].Words := AllocateContiguous(PagesFor(RoomForWords(StrLen(Boot.CommandLine))));
-  if Sources[1].Words = nil then
-    FailForLackOfMemory;
-  Sources[1].Size := SplitCommandLine(Boot.CommandLine, Sources[1].Words);
+  Sources[0] := ReadModule(Boot.Module, Boot.ModuleSize);
+  Sources[1] := ReadCommandLine(Boot.CommandLine);
   NameMisspeltOptions;
 end;
 

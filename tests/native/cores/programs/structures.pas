@@ -2,7 +2,7 @@
 program Structures;
 
 uses
-  SysUtils, Kernel.Base.Sizes, Kernel.Base.Time, Kernel.Boot.CommandLine, Kernel.Mem.PageLists, Kernel.Mem.Slabs,
+  SysUtils, Kernel.Base.Sizes, Kernel.Base.Time, Kernel.Mem.PageLists, Kernel.Mem.Slabs,
   Kernel.Random.ChaCha, Kernel.Sched.Timers;
 
 var
@@ -126,38 +126,11 @@ begin
   Assert((Block[0] = $E4E7F110) and (Block[7] = $4E6CD4C3) and (Block[15] = $4E3C50A2));
 end;
 
-function Split(const Line: string): string;
-begin
-  Result := StringOfChar('#', RoomForWords(Length(Line)) + 1);
-  Assert(SplitCommandLine(PChar(Line), PChar(Result)) < Length(Result));
-  Assert(Result.EndsWith('#'), 'it stays within its room');
-  Result := Copy(Result, 1, SplitCommandLine(PChar(Line), PChar(Result))).Replace(#0, '|');
-end;
-
-procedure CommandLinesSplitAsOnLinux;
-const
-  Alphabet = 'a= "-.';
-var
-  Line: string;
-  Round: Integer;
-begin
-  Assert(Split(' quiet A=1 ip=dhcp a.b=c init=x B="two words" =x') = 'EA=1|Oip=dhcp|Oa.b=c|Oinit=x|EB=two words|');
-  Assert(Split('-- A=1 "" -- virtio_mmio.device=512@0x1:2') = 'AA=1|A|A--|Ovirtio_mmio.device=512@0x1:2|');
-  for Round := 1 to 5000 do
-  begin
-    Line := '-- ';
-    while Random(20) > 0 do
-      Line := Line + Alphabet[1 + Random(Length(Alphabet))];
-    Split(Line);
-  end;
-end;
-
 begin
   RandSeed := 1;
   TimersFireInOrder;
   PagesAreGivenOutOnce;
   SizesGetTheSmallestClassThatFits;
   ChaChaMatchesItsSpecification;
-  CommandLinesSplitAsOnLinux;
   WriteLn('finished');
 end.

@@ -1,0 +1,164 @@
+"""The guest's command line, as people write it for Linux and as urunc writes it."""
+
+import os
+import random
+import re
+
+import pytest
+
+from harness import run_native
+from harness.mutation import mutate
+from harness.urunc import ADDRESS, command_line, urunit_configuration
+
+PEM = "-----BEGIN KEY-----\nMC4CAQAwBQYDK2VwBCIEIA\nabcdQQ==\n-----END KEY-----\n"
+
+
+def split_all(texts, *mode):
+    output = run_native("split_words.pas", *mode, stdin="".join(f"{os.fsencode(text).hex()}\n" for text in texts))
+    blocks = [bytes.fromhex(line) for line in output.splitlines()[:-1]]
+    assert len(blocks) == len(texts)
+    assert all(re.fullmatch(rb"([OEA][^\0]*\0)*", block) for block in blocks)
+    return [os.fsdecode(block).split("\0")[:-1] for block in blocks]
+
+
+def split(text, *mode):
+    return split_all([text], *mode)[0]
+
+
+def words_of(environment, command):
+    variables = [f"E{variable}" for variable in [*environment, "console=ttyS0"]]
+    return [f"O{ADDRESS}", *variables, f"Oinit={command[0]}", *(f"A{argument}" for argument in command[1:])]
+
+
+def linux_words(line):
+    """The rules of the manual, stated again."""
+    words, in_arguments = [], False
+    for quoted in re.findall(r'(?:[^ \t\r\n"]|"[^"]*"?)+', line):
+        word = quoted.replace('"', "")
+        key = word.partition("=")[0]
+        if in_arguments and not re.match(r"virtio_mmio\..", word, re.DOTALL):
+            words.append(f"A{word}")
+        elif key and key != word:
+            words.append(("O" if "." in key or key in ("ip", "init") else "E") + word)
+        in_arguments = in_arguments or word == "--"
+    return words
+
+
+def text_of(generator, pieces, most):
+    return "".join(generator.choices(pieces, k=generator.randint(0, most)))
+
+
+@pytest.mark.parametrize(
+    ("line", "words"),
+    [
+        (' quiet A=1 ip=dhcp a.b=c init=x B="two words" =x', ["EA=1", "Oip=dhcp", "Oa.b=c", "Oinit=x", "EB=two words"]),
+        ('-- A=1 "" -- virtio_mmio.device=512@0x1:2', ["AA=1", "A", "A--", "Ovirtio_mmio.device=512@0x1:2"]),
+        (
+            "panic=-1 console=ttyS0 ip=dhcp A=\"b c\" init=/x -- 'd e'",
+            ["Epanic=-1", "Econsole=ttyS0", "Oip=dhcp", "EA=b c", "Oinit=/x", "A'd", "Ae'"],
+        ),
+    ],
+)
+def test_linux_s_rules(line, words):
+    assert split(line) == words
+
+
+def test_any_line_that_is_not_urunc_s_follows_linux_s_rules():
+    generator = random.Random(1)
+    pieces = [*"a= \t\"'-.", " -- ", " ip=", " init=", " init=/x -- ", " virtio_mmio.", " ip=10.0.0.2:::::eth0:off "]
+    lines = [generator.choice(["", "panic=-1 console=ttyS0 "]) + text_of(generator, pieces, 20) for _ in range(5000)]
+    assert split_all(lines) == [linux_words(line) for line in lines]
+
+
+def test_variables_arrive_as_written():
+    environment = [
+        'JSON={"a": "b c", "d": [1, 2]}',
+        'SIZE=5"',
+        'WORD="quoted"',
+        'WORDS="two words"',
+        'OPEN="never closed',
+        "log.level=debug",
+        "my-name=O'Neil",
+        "EMPTY=",
+        "PADDED=  a  b ",
+        "FLAGS=-Xmx1g -Da=b --c=d -- e",
+        "ip=mine",
+        "init=mine",
+        "console=mine",
+        f"KEY={PEM}",
+        "TEXT=grüße\tund 1=1",
+    ]
+    assert split(command_line(environment, ["/shop"])) == words_of(environment, ["/shop"])
+    assert split(urunit_configuration(environment), "configuration") == [f"E{variable}" for variable in environment]
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        ["two words", "a  b", "", "tab\there", "'"],
+        ['{"a": 1}', '"', '"word"', "--", "A=1", "init=/x", "--", ""],
+        ["'word'", "it's", "it's here", "'tis", "and it's there"],
+        ["say 'hi there'", "'a b'", "where a='x' and b='y'", "'a' or b", "dogs'"],
+    ],
+)
+def test_arguments_arrive_as_written(arguments):
+    assert split(command_line([], ["/my shop", *arguments])) == words_of([], ["/my shop", *arguments])
+
+
+def test_random_containers_arrive_as_written():
+    generator = random.Random(2)
+    containers = []
+    for _ in range(3000):
+        values = [text_of(generator, [*"ab=\"'.\\\t\né ", " -- "], 10) for _ in range(generator.randint(0, 5))]
+        names = [generator.choice("aZ_") + text_of(generator, "aZ_.-9", 4) for _ in values]
+        # What looks like a further variable is one, and so is what a quote at the start may group with it.
+        pairs = zip(names, values, strict=True)
+        environment = [f"{name}={value}" for name, value in pairs if not re.search(r'^"| [a-z][\w.-]*=', value)]
+        pieces = [*'ab=".\\é- ', "a'b", "'a b'"]
+        arguments = [text_of(generator, pieces, 6).strip() for _ in range(generator.choice([0, 2, 5]))]
+        # Glued to a letter, a quote counts as an apostrophe.
+        containers.append(
+            (environment, ["/shop", *(word for word in arguments if not re.search(r"\w'a |b'[ab]", word))])
+        )
+    containers = [(environment, command) for environment, command in containers if command != ["/shop", ""]]
+    lines = [command_line(*container) for container in containers]
+    assert split_all(lines) == [words_of(*container) for container in containers]
+
+
+def test_random_configurations_arrive_as_written():
+    generator = random.Random(3)
+    pieces = [*"ab=\"' .é", " b=", "\n ", "\nUEE\n-"]
+    environments = [[f"V{n}={text_of(generator, pieces, 12)}" for n in range(count % 9)] for count in range(2000)]
+    found = split_all([urunit_configuration(environment) for environment in environments], "configuration")
+    assert found == [[f"E{variable}" for variable in environment] for environment in environments]
+
+
+def test_only_quotes_keep_a_value_whole_that_looks_like_more_variables():
+    found = split(command_line(["A=host=db user=a", 'B="host=db user=b"', "C=1"], ["/shop"]))
+    assert found == words_of(["A=host=db", "user=a", "B=host=db user=b", "C=1"], ["/shop"])
+
+
+def test_anoa_s_options_and_devices_are_no_variables():
+    device = "virtio_mmio.device=512@0x1:2"
+    line = command_line(["anoa.grace=3", "URUNIT_DEFROUTE=1"], ["/shop", "a"]) + f" {device}"
+    assert split(line) == [f"O{ADDRESS}", "Oanoa.grace=3", "Econsole=ttyS0", f"O{device}", "Oinit=/shop", "Aa"]
+    assert split(urunit_configuration(["anoa.grace=3"]), "configuration") == ["Oanoa.grace=3"]
+
+
+def test_urunit_s_first_argument_is_the_program_with_or_without_a_network():
+    words = words_of(['A="'], ["/shop", ""])
+    assert split(command_line(['A="'], ["/urunit", "/shop", ""])) == words
+    assert split(command_line(['A="'], ["/urunit", "/shop", ""], has_network=False)) == words[1:]
+
+
+@pytest.mark.parametrize("mode", [[], ["configuration"]])
+def test_damaged_input_gives_whole_words_within_their_room(mode):
+    generator = random.Random(4)
+    environment = ['A="b c=d"', "anoa.x=1", f"K={PEM}", "B=", 'C="']
+    texts = [urunit_configuration(environment), urunit_configuration([])]
+    if not mode:
+        commands = [["/urunit", "a b", "", "'", "c"], ["/a b", *[""] * 200], ["/x", "virtio_mmio.device=1"]]
+        texts = [command_line(environment, command, network) for command in commands for network in (True, False)]
+    samples = [text.encode() for text in texts]
+    prefixes = [sample[:length] for sample in samples for length in range(len(sample))]
+    assert any(split_all([*prefixes, *(mutate(generator, samples) for _ in range(10000))], *mode))
