@@ -16,6 +16,8 @@ type
     AcpiRoot: QWord;
   end;
 
+{ QEMU's loader copies a command line of any length into 4 KiB, behind which the start information lies. }
+function IsIntact(StartInformation: QWord): Boolean;
 function ReadBootInformation(StartInformation: QWord): TBootInformation;
 { Visits the whole pages of RAM that neither the image nor the boot information takes. }
 procedure VisitFreeRam(Visit: TRamVisitor);
@@ -55,6 +57,13 @@ procedure Take(Part: TTaken; Start, Size: QWord);
 begin
   Taken[Part].Start := Start;
   Taken[Part].Finish := Start + Size;
+end;
+
+function IsIntact(StartInformation: QWord): Boolean;
+const
+  Magic = $336EC578;
+begin
+  Result := TStartInformation(DirectAddress(StartInformation)^).Magic = Magic;
 end;
 
 function ReadBootInformation(StartInformation: QWord): TBootInformation;

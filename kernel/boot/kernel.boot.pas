@@ -14,9 +14,10 @@ implementation
 uses
   Kernel.Arch.Acpi, Kernel.Arch.Apic, Kernel.Arch.Clock, Kernel.Arch.Context, Kernel.Arch.Interrupts,
   Kernel.Arch.Layout, Kernel.Arch.Power, Kernel.Arch.Pvh, Kernel.Arch.Segments, Kernel.Base.Cores, Kernel.Base.Sizes,
-  Kernel.Boot.CommandLine, Kernel.Boot.Launch, Kernel.Boot.Traps, Kernel.Console, Kernel.Mem.Heap, Kernel.Mem.KernelMap,
-  Kernel.Mem.Objects, Kernel.Mem.Pages, Kernel.Mem.Stacks, Kernel.Process, Kernel.Random, Kernel.Sched.Loop,
-  Kernel.Sched.Threads, Kernel.Sched.Watchdog, Kernel.Smp.Ipi, Kernel.Smp.Messages, Kernel.Smp.Tlb;
+  Kernel.Boot.CommandLine, Kernel.Boot.Launch, Kernel.Boot.Shutdown, Kernel.Boot.Traps, Kernel.Console,
+  Kernel.Mem.Heap, Kernel.Mem.KernelMap, Kernel.Mem.Objects, Kernel.Mem.Pages, Kernel.Mem.Stacks, Kernel.Process,
+  Kernel.Random, Kernel.Sched.Loop, Kernel.Sched.Threads, Kernel.Sched.Watchdog, Kernel.Smp.Ipi, Kernel.Smp.Messages,
+  Kernel.Smp.Tlb;
 
 { The run-time library supplies these at link time: Anoa's glue the first, the stock one the second. }
 procedure PrepareRunTimeLibrary; external name 'anoa_prepare_run_time';
@@ -134,6 +135,11 @@ begin
   AddFirstCore;
   EnterCore(0);
   ReserveCoreState;
+  if not IsIntact(StartInformation) then
+  begin
+    Log(['the command line is too long: QEMU takes 4095 bytes, with all variables and arguments']);
+    ExitMachine(1);
+  end;
   Information := ReadBootInformation(StartInformation);
   VisitFreeRam(@AddRam);
   ProtectImage;
