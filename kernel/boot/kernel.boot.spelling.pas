@@ -16,8 +16,8 @@ uses
 
 const
   Prefix = 'anoa.';
-  Keys: array[0..7] of string[15] = ('anoa.dns', 'anoa.grace', 'anoa.host', 'anoa.hostname', 'anoa.hosts', 'anoa.mount',
-    'anoa.netcore', 'anoa.window');
+  Keys: array[0..10] of string[15] = ('anoa.dns', 'anoa.grace', 'anoa.host', 'anoa.hostname', 'anoa.hosts',
+    'anoa.mount', 'anoa.mtu', 'anoa.ndots', 'anoa.netcore', 'anoa.search', 'anoa.window');
 
 { Levenshtein's distance, with one row of the table. }
 function Distance(const Key, Known: string): SizeInt;

@@ -30,7 +30,7 @@ implementation
 
 uses
   Kernel.Base.Cores, Kernel.Base.Errno, Kernel.Base.Panics, Kernel.Base.Sizes, Kernel.Boot.Launch,
-  Kernel.Net.PerCore.Poller, Kernel.Net.Ports, Kernel.Sched.RemoteCalls, Kernel.Sched.Waiting;
+  Kernel.Net.Link.MtuOption, Kernel.Net.PerCore.Poller, Kernel.Net.Ports, Kernel.Sched.RemoteCalls, Kernel.Sched.Waiting;
 
 const
   { Repeatable: the cores that get the queues, in order. Without it, every core does. }
@@ -74,6 +74,7 @@ begin
     Settings[Index].Core := CoreOfQueue(Index);
   end;
   Device.Start(Settings[0..Count - 1]);
+  ApplyMtuOption(Device.Link);
 end;
 
 procedure AttachDevice(var Device: TNetDevice);

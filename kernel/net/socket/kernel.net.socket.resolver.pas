@@ -13,6 +13,11 @@ uses
 
 const
   NewLine: PChar = LineEnding;
+  DefaultLeastDots = 1;
+
+var
+  { A name with fewer dots is tried in the search list first. }
+  LeastDots: Int64;
 
 { The option's value is NAME:ADDRESS. }
 procedure AddHost(var Text: TGeneratedText; Entry: PChar);
@@ -50,7 +55,7 @@ begin
 end;
 
 { Servers that are given as options replace those of the interface. }
-procedure GenerateResolverSettings(var Text: TGeneratedText);
+procedure AddNameServers(var Text: TGeneratedText);
 const
   Keyword = 'nameserver ';
 var
@@ -73,7 +78,42 @@ begin
       Text.Add(Keyword + IpAddressText(Server) + LineEnding);
 end;
 
+{ The option's domains are separated by commas. Free Pascal's netdb finds its keywords anywhere in a line, so those in a
+  name get a capital letter, which means nothing to DNS. }
+procedure AddSearchList(var Text: TGeneratedText; Domains: PChar);
+var
+  Character: Char;
+begin
+  Text.Add(ShortString('search '));
+  while Domains^ <> #0 do
+  begin
+    Character := Domains^;
+    if Character in [#1..' ', ','] then
+      Character := ' '
+    else if (CompareChar0(Domains^, 'domain', 6) = 0) or (CompareChar0(Domains^, 'nameserver', 10) = 0) then
+      Character := UpCase(Character);
+    Text.AddBytes(@Character, 1);
+    Inc(Domains);
+  end;
+  Text.Add(NewLine);
+end;
+
+procedure GenerateResolverSettings(var Text: TGeneratedText);
+var
+  Digits: string;
+begin
+  AddNameServers(Text);
+  if Option('anoa.search') <> nil then
+    AddSearchList(Text, Option('anoa.search'));
+  if LeastDots <> DefaultLeastDots then
+  begin
+    Str(LeastDots, Digits);
+    Text.Add('options ndots:' + Digits + LineEnding);
+  end;
+end;
+
 initialization
+  LeastDots := NumericOption('anoa.ndots', DefaultLeastDots);
   RegisterSyntheticFile('/etc/hosts', @GenerateHosts);
   RegisterSyntheticFile('/etc/resolv.conf', @GenerateResolverSettings);
 end.

@@ -1,0 +1,38 @@
+{ anoa.mtu=BYTES, for a network that carries less than its device says, such as an overlay between hosts. }
+unit Kernel.Net.Link.MtuOption;
+
+{$include kernel.inc}
+
+interface
+
+uses
+  Kernel.Net.Link.Devices;
+
+{ The option can only lower the MTU. A value that no host could work with ends the guest. }
+procedure ApplyMtuOption(var Link: TLinkProperties);
+
+implementation
+
+uses
+  Kernel.Base.Sizes, Kernel.Boot.Launch, Kernel.Boot.Shutdown, Kernel.Console;
+
+procedure ApplyMtuOption(var Link: TLinkProperties);
+const
+  Key = 'anoa.mtu';
+  { What every host must be able to take (RFC 791, 3.1). }
+  Least = 576;
+var
+  Wanted: Int64;
+begin
+  if Option(Key) = nil then
+    Exit;
+  Wanted := NumericOption(Key, Link.Mtu);
+  if Wanted < Least then
+  begin
+    Log([Key, '=', Wanted, ' is less than ', Least]);
+    ExitMachine(1);
+  end;
+  Link.Mtu := Min(Link.Mtu, Wanted);
+end;
+
+end.

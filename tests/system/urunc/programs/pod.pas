@@ -1,0 +1,51 @@
+{ Tells what a container's program is given, and resolves names. }
+program Pod;
+
+{$mode objfpc}{$H+}
+
+uses
+  Sockets, netdb, Anoa.Http;
+
+function Joined(List: PPChar): string;
+begin
+  Result := '';
+  while List^ <> nil do
+  begin
+    Result := Result + List^ + #0;
+    Inc(List);
+  end;
+end;
+
+procedure Variables(Request: THttpRequest; Response: THttpResponse);
+begin
+  Response.Send(Joined(envp));
+end;
+
+procedure Command(Request: THttpRequest; Response: THttpResponse);
+begin
+  Response.Send(Joined(argv));
+end;
+
+procedure Resolve(Request: THttpRequest; Response: THttpResponse);
+var
+  Entry: THostEntry;
+begin
+  Entry := Default(THostEntry);
+  if ResolveHostByName(Request.Params['name'], Entry) then
+    Response.Send(NetAddrToStr(Entry.Addr))
+  else
+    Response.Send('unknown');
+end;
+
+procedure Large(Request: THttpRequest; Response: THttpResponse);
+begin
+  Response.Send(StringOfChar('x', 100000));
+end;
+
+begin
+  Http.Get('/variables', @Variables);
+  Http.Get('/command', @Command);
+  Http.Get('/resolve/:name', @Resolve);
+  Http.Get('/large', @Large);
+  Http.Listen(80);
+end.
