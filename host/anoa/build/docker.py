@@ -5,7 +5,6 @@ import os
 import shlex
 import shutil
 import subprocess
-import tempfile
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
@@ -29,10 +28,12 @@ def _engine_with_image(tag: str) -> str:
     for engine in installed:
         if _succeeds(engine, "info"):
             say(f"building the toolchain's image with {engine}; this happens once")
-            with tempfile.TemporaryDirectory() as context:
-                shutil.copy(ROOT / "Dockerfile", context)
-                if subprocess.run([engine, "build", "--tag", tag, context], stdout=2, check=False).returncode != 0:
-                    raise BuilderError(f"{engine} could not build {ROOT / 'Dockerfile'}")
+            # Through the standard input, because the Docker snap sees neither our temporary folder nor every place
+            # where Anoa may be installed.
+            dockerfile = ROOT / "Dockerfile"
+            command = [engine, "build", "--tag", tag, "-"]
+            if subprocess.run(command, input=dockerfile.read_bytes(), stdout=2, check=False).returncode != 0:
+                raise BuilderError(f"{engine} could not build {dockerfile}")
             return engine
     raise BuilderError(f"{installed[0]} does not answer; `{installed[0]} info` says why")
 
