@@ -3,6 +3,7 @@
 import base64
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -14,11 +15,19 @@ from xml.etree import ElementTree
 import pytest
 
 from harness import GUEST_ADDRESS, ROOT, Namespace, build_image, run_builder, wait_until
+from harness.urunc import qemu_of_2025
 
 NOBODY = 65534
 OFFLINE = ["--quiet", "--no-index", "--no-build-isolation", "--no-deps", "--disable-pip-version-check"]
 # Stands in for Docker where none runs: it notes its arguments, and runs the container's shell on the host.
-ENGINE = '#!/bin/sh\nprintf "%s\\n" "$@" >> "$0.log"\n[ "$1" != run ] || exec sh\n'
+ENGINE = """#!/bin/sh
+printf '%s\\n' "$@" >> "$0.log"
+case $1 in
+  image) exit 1 ;;
+  build) cat > "$0.input" ;;
+  run) exec sh ;;
+esac
+"""
 
 
 def run(*command, **options):
@@ -106,9 +115,11 @@ def test_docker_mounts_the_sources_read_only_and_builds_the_same_image(write, tm
     assert result.returncode == 0, result.stderr
     assert (tmp_path / "out.elf").read_bytes() == build_image("HelloWorld").path.read_bytes()
     quoted = f'{tmp_path}/a,""b""'
-    assert f'type=bind,"source={quoted}","target={quoted}",readonly' in engine.with_suffix(".log").read_text().split(
-        "\n"
-    )
+    words = engine.with_suffix(".log").read_text().split("\n")
+    assert f'type=bind,"source={quoted}","target={quoted}",readonly' in words
+    # A confined engine, such as the snap, could not read a folder of the builder's.
+    assert words[words.index("build") + 3] == "-"
+    assert engine.with_suffix(".input").read_text() == (ROOT / "Dockerfile").read_text()
 
 
 def test_an_oci_archive_unpacks_and_boots_as_under_urunc(tmp_path):
@@ -124,20 +135,30 @@ def test_an_oci_archive_unpacks_and_boots_as_under_urunc(tmp_path):
     encoded = json.loads((tmp_path / "bundle/rootfs/urunc.json").read_text())
     urunc = {key.removeprefix("com.urunc.unikernel."): base64.b64decode(text).decode() for key, text in encoded.items()}
     assert (urunc["unikernelType"], urunc["hypervisor"]) == ("linux", "qemu")
-
-    # As in a pod: QEMU's default machine and firmware, and a gateway outside the subnet.
-    words = ["panic=-1 console=ttyS0", f"ip={GUEST_ADDRESS}::10.0.0.1:255.255.255.255:urunc:eth0:off", *process["env"]]
-    command = [
-        *("qemu-system-x86_64", "-m", "256M", "-cpu", "max", "-display", "none", "-nodefaults", "-no-reboot"),
-        *("-serial", "stdio", "-kernel", f"{tmp_path}/bundle/rootfs{urunc['binary']}"),
-        *("-netdev", "tap,id=net0,script=no,downscript=no,ifname=tap0", "-device", "virtio-net-pci,netdev=net0"),
-        *("-append", " ".join([*words, "init=/helloworld -- first"])),
-    ]
+    kernel = tmp_path / "bundle/rootfs" / urunc["binary"].lstrip("/")
     with Namespace() as namespace, namespace.entered():
         namespace.add_tap()
-        with subprocess.Popen(command, stdin=subprocess.DEVNULL) as qemu:
+        with subprocess.Popen(qemu_of_2025(kernel, process["env"], process["args"]), stdin=subprocess.DEVNULL) as qemu:
             try:
                 curl = ("curl", "--silent", "--max-time", 1, f"http://{GUEST_ADDRESS}/")
                 assert wait_until(lambda: namespace.run(*curl, check=False).stdout, 60) == "Hello World"
             finally:
                 qemu.kill()
+
+
+@pytest.mark.parametrize("flags", [["-e", "A=" + "é" * 1900], ["--", "a" * 3800]], ids=["variable", "argument"])
+def test_no_oci_archive_is_written_that_could_not_boot(tmp_path, flags):
+    result = run_builder("HelloWorld", "--oci", tmp_path / "hello.tar", *flags)
+    assert (result.returncode, "room for 3500" in result.stderr) == (1, True), result.stderr
+    assert not (tmp_path / "hello.tar").exists()
+
+
+def test_oci_names_the_settings_that_urunc_would_change(tmp_path):
+    flags = ["-e", "DSN=host=db user=secret", "-e", 'FINE={"a": "b c"} -Dd=e', "--", "fine too", " padded"]
+    result = run_builder("HelloWorld", "--oci", tmp_path / "hello.tar", *flags)
+    assert result.returncode == 0
+    assert re.findall(r"urunc will \w+ (the value of \w+|argument \d)", result.stderr) == [
+        "the value of DSN",
+        "argument 2",
+    ]
+    assert "secret" not in result.stderr

@@ -1,6 +1,5 @@
 """Writes an OCI image archive that urunc boots under containerd (OCI Image Format Specification 1.1)."""
 
-import base64
 import hashlib
 import io
 import json
@@ -10,15 +9,9 @@ from collections.abc import Mapping
 
 from ..build import Image
 from ..settings import Settings
+from . import urunc
 
 _MEDIA_TYPE = "application/vnd.oci.image."
-_KERNEL = "anoa.elf"
-# Anoa takes its command line as Linux does, so urunc may treat it as a Linux kernel.
-_URUNC = {
-    "com.urunc.unikernel.unikernelType": "linux",
-    "com.urunc.unikernel.hypervisor": "qemu",
-    "com.urunc.unikernel.binary": f"/{_KERNEL}",
-}
 
 
 def _tar(files: Mapping[str, bytes]) -> bytes:
@@ -44,9 +37,10 @@ def oci_archive(image: Image, settings: Settings, name: str) -> bytes:
         files[f"blobs/sha256/{checksum}"] = content
         return {"mediaType": _MEDIA_TYPE + kind, "digest": f"sha256:{checksum}", "size": len(content)}
 
-    urunc = {key: base64.b64encode(value.encode()).decode() for key, value in _URUNC.items()}
-    layer = add_blob("layer.v1.tar", _tar({_KERNEL: image.path.read_bytes(), "urunc.json": _json(urunc)}))
     repository = "-".join(re.findall(r"[a-z0-9]+", name.lower())) or "service"
+    urunc.check_command_line(settings.environment, [f"/{repository}", *settings.arguments])
+    contents = {urunc.KERNEL: image.path.read_bytes(), "urunc.json": _json(urunc.ANNOTATIONS)}
+    layer = add_blob("layer.v1.tar", _tar(contents))
     process = {
         "Entrypoint": [f"/{repository}"],
         "Cmd": settings.arguments,
@@ -60,7 +54,7 @@ def oci_archive(image: Image, settings: Settings, name: str) -> bytes:
         "mediaType": _MEDIA_TYPE + "manifest.v1+json",
         "config": add_blob("config.v1+json", _json(configuration)),
         "layers": [layer],
-        "annotations": urunc,
+        "annotations": urunc.ANNOTATIONS,
     }
     names = {
         "org.opencontainers.image.ref.name": "latest",
