@@ -4,16 +4,19 @@ No device is opened for this: some sandboxes pass their own host's devices in, o
 """
 
 import os
-import re
 
 VHOST_NET = "/dev/vhost-net"
 VHOST_VSOCK = "/dev/vhost-vsock"
 
 
-def _why_no_device(path: str, module: str) -> str | None:
+def processor_flags() -> set[str]:
     with open("/proc/cpuinfo") as processors:
-        if not re.search(r"\b(vmx|svm)\b", next((line for line in processors if line.startswith("flags")), "")):
-            return "this processor offers neither vmx nor svm"
+        return set(next((line for line in processors if line.startswith("flags")), "").split())
+
+
+def _why_no_device(path: str, module: str) -> str | None:
+    if not processor_flags() & {"vmx", "svm"}:
+        return "this processor offers neither vmx nor svm"
     if not os.path.exists(path):
         return f"{path} is missing; load the module {module}"
     if not os.access(path, os.R_OK | os.W_OK):

@@ -11,11 +11,12 @@ from pathlib import Path
 
 import pytest
 
-from anoa import apt, tools, versions
+from anoa import apt, offers, tools, versions
+from anoa.cli import doctor
 from anoa.errors import BuilderError
 from anoa.net.vsock import installation
 from anoa.paths import PACKAGE
-from harness import ROOT, run_builder
+from harness import BUILDER, ROOT, run_builder
 
 QEMU = tools.QEMU
 
@@ -44,7 +45,9 @@ class Host:
 @pytest.fixture
 def host(tmp_path):
     (tmp_path / "bin").mkdir()
-    return Host(tmp_path / "bin")
+    host = Host(tmp_path / "bin")
+    host.script("systemctl", "echo Version=0")
+    return host
 
 
 @pytest.fixture
@@ -181,3 +184,53 @@ def test_setup_takes_the_package_that_has_a_recent_cargo(host, monkeypatch, offe
     else:
         with pytest.raises(BuilderError, match=r"needs Cargo 1\.82 or later, and apt-get offers none"):
             installation._find_cargo()
+
+
+def test_the_doctor_reports_tools_taps_and_limits(host):
+    script = """
+        mount -t sysfs sys /sys && ip tuntap add wide mode tap multi_queue && ip tuntap add narrow mode tap &&
+        ip tuntap add tunnel mode tun && echo 128 > /proc/sys/net/core/somaxconn && ulimit -n 1000 && exec "$@"
+    """
+    command = ["unshare", "--net", "--mount", "sh", "-c", script, "sh", *BUILDER, "--doctor"]
+    result = subprocess.run(command, env=host.environment, capture_output=True, text=True, timeout=120)
+    assert (result.returncode, result.stderr) == (0, "")
+    report = " ".join(result.stdout.split())
+    assert "ok Free Pascal 3.2." in report
+    assert "ok Taps narrow (one queue), wide (a queue for each core)" in report
+    assert "lack Open files up to 1000 a process Cost: a published port holds fewer than 500 connections" in report
+    assert "Cure: sudo sysctl net.core.somaxconn=4096" in report
+    assert report.count("lack ") == report.count("Cost: ") == report.count("Cure: ")
+
+
+def test_the_doctor_fails_a_host_that_cannot_build(host):
+    host.claim("fpc", "3.0.4")
+    (host.folder / "ld").symlink_to(shutil.which("ld"))
+    host.environment["PATH"] = str(host.folder)
+    result = host.run("--doctor")
+    report = " ".join(result.stdout.split())
+    assert result.returncode == 1
+    assert "is of Free Pascal 3.0.4, and Anoa needs 3.2.2" in report
+    assert "FAIL binutils not installed" in report
+    assert "Cost: no guest can run Cure: anoa --setup, or: sudo apt-get install qemu-system-x86" in report
+
+
+@pytest.mark.parametrize(
+    ("flags", "rights", "cures"),
+    [
+        ({"vmx"}, {os.F_OK, os.R_OK | os.W_OK}, ["", "", ""]),
+        (set(), {os.F_OK, os.R_OK | os.W_OK}, ["turn on VT-x"] * 3),
+        ({"vmx"}, {os.F_OK}, ["sudo usermod -aG kvm"] * 3),
+        ({"svm"}, set(), ["sudo modprobe kvm_amd;", "sudo modprobe vhost_net;", "sudo modprobe vhost_vsock;"]),
+    ],
+)
+def test_the_doctor_judges_devices_by_flags_and_rights(monkeypatch, flags, rights, cures):
+    with monkeypatch.context() as patch:
+        patch.setattr(offers, "processor_flags", lambda: flags)
+        patch.setattr(os, "access", lambda path, mode: mode in rights)
+        patch.setattr(os.path, "exists", lambda path: os.F_OK in rights)
+        for opener in ("os.open", "builtins.open"):
+            patch.setattr(opener, None)
+        findings = list(doctor._devices())[:3]
+    assert [finding.subject for finding in findings] == ["KVM", "vhost-net", "vhost-vsock"]
+    for finding, cure in zip(findings, cures, strict=True):
+        assert (finding.cure.startswith(cure), bool(finding.cost)) == (True, bool(cure))

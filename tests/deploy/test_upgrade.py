@@ -13,7 +13,8 @@ from pathlib import Path
 
 import pytest
 
-from harness import ROOT, Namespace, build_image
+from harness import ROOT, Namespace, build_image, wait_until
+from harness.systemd import StandIn
 
 RELEASES = sorted(Path(__file__).with_name("releases").glob("*.tar.gz"))
 # The archive has no kernel, so its builder is handed an image.
@@ -78,3 +79,16 @@ def test_its_udp_port_moves_to_the_new_version(site, deploy_with_earlier_release
         assert site.ask_udp(client) == "one"
         assert site.run(*site.udp_words("two")).returncode == 0
         assert site.ask_udp(client) == "two"
+
+
+def test_it_moves_under_a_unit_with_its_log(site, deploy_with_earlier_release, tmp_path):
+    manager = StandIn(tmp_path)
+    site.environment |= manager.environment
+    words = site.words("old")
+    deploy_with_earlier_release(words[1], words)
+    site.deploy("new", "--install")
+    manager.shut_down()
+    manager.boot()
+    wait_until(lambda: site.status()["state"] == "serving", 120)
+    assert site.get() == "new"
+    assert "finished old" in site.run("--logs", "shop").stdout

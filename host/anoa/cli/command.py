@@ -49,7 +49,11 @@ def _act(options: argparse.Namespace) -> int:
         return 0
     if options.setup:
         _set_up(options)
-    if options.status or options.logs or options.stop:
+    if options.doctor:
+        from .doctor import examine
+
+        return examine()
+    if options.status or options.logs or options.stop or options.uninstall:
         _manage(options)
     elif not options.program:
         if options.new or not options.setup:
@@ -82,6 +86,8 @@ def _manage(options: argparse.Namespace) -> None:
         raise UsageError("name a deployment; --status lists them")
     elif options.logs:
         commands.logs(name, options.follow)
+    elif options.uninstall:
+        commands.uninstall(name)
     else:
         commands.stop(name)
 
@@ -109,7 +115,7 @@ def _build_and_run(options: argparse.Namespace, program: Program, settings: Sett
         stop_first = options.stop_first if options.stop_first or options.overlap else None
         if options.watch:
             return commands.watch(name, build_and_write, settings, stop_first, keeps_running=options.deploy)
-        commands.deploy(name, build_and_write, settings, stop_first)
+        commands.deploy(name, build_and_write, settings, stop_first, options.install)
         return 0
     if options.gdb:
         from ..debug.debugger import debug

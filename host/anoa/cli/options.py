@@ -15,14 +15,14 @@ from . import values
 from .misspelling import find_mistake
 
 HELP = """\
-usage: anoa [OPTIONS] NAME [-- ARGUMENTS]
+usage: anoa [OPTIONS] NAME [-- ARGUMENTS]      -h, --help         --version
 Builds NAME (a Pascal file, a folder or an example) and prints the image's path.
   -r, --run          run it; Ctrl-C stops     -o, --output FILE  write the image
   -I, --include DIR  more units               --embed DIR:GUEST  pack a folder
   --debug            run-time checks          --gdb              run under gdb
   --docker           build in a container     --oci FILE         write for urunc
   --new NAME         start a project          --setup            install tools
-  --profile          run for a flame graph    -h, --help         --version
+  --profile          run for a flame graph    --doctor           check this host
 Guest
   -c, --cores N (1)  -m, --memory SIZE (128M) -v, --volume HOST:GUEST[:ro]
   -e, --env KEY[=VALUE]                       --env-file FILE
@@ -35,7 +35,7 @@ Deployment
   --deploy           run in the background, or replace without losing a request
   -w, --watch        deploy again whenever a source file is saved
   --stop-first       never run two at once    --overlap          always do
-  --name NAME        tell deployments apart
+  --install          return after a reboot    --uninstall NAME   --name NAME
   --status [NAME] [--json]     --logs NAME [-f, --follow]        --stop NAME
 """
 # The microvm machine has room for 24 devices.
@@ -74,7 +74,17 @@ def _parser() -> _Parser:
     add = parser.add_argument
     add("program", nargs="?", metavar="NAME")
     action = parser.add_mutually_exclusive_group().add_argument
-    for flags in ("-h --help", "--version", "-r --run", "--status", "--logs", "--stop", "--new"):
+    for flags in (
+        "-h --help",
+        "--version",
+        "-r --run",
+        "--status",
+        "--logs",
+        "--stop",
+        "--uninstall",
+        "--new",
+        "--doctor",
+    ):
         action(*flags.split(), action="store_true")
     for flags in [
         "--deploy",
@@ -86,6 +96,7 @@ def _parser() -> _Parser:
         "--setup",
         "--stop-first",
         "--overlap",
+        "--install",
         "--json",
         "-f --follow",
     ]:
@@ -129,7 +140,7 @@ def parse(words: Sequence[str]) -> argparse.Namespace:
 
 def _check_combination(options: argparse.Namespace) -> None:
     deploys = options.deploy or options.watch
-    manages = options.status or options.logs or options.stop
+    manages = options.status or options.logs or options.stop or options.uninstall or options.doctor
     has_nic = options.net not in ("vsock", "none")
     is_wired = Settings(net=options.net).is_wired
     has_udp = any(port.protocol == "udp" for port in options.publish)
@@ -143,6 +154,8 @@ def _check_combination(options: argparse.Namespace) -> None:
         "--stop-first goes with --deploy or --watch": options.stop_first and not deploys,
         "--overlap goes with --deploy or --watch": options.overlap and not deploys,
         "--overlap and --stop-first exclude each other": options.overlap and options.stop_first,
+        "--install goes with --deploy, without --watch": options.install and (options.watch or not options.deploy),
+        "--doctor takes no name": options.doctor and options.program,
         "--json goes with --status": options.json and not options.status,
         "--follow goes with --logs": options.follow and not options.logs,
         "a further --net must be tap:NAME or link:PATH": any(":" not in net for net in options.further_nets),

@@ -17,17 +17,20 @@ from ..paths import PACKAGE
 from ..settings import ANY_CID, Settings
 from . import control, overlap
 from .control import Message, SupervisorGone
-from .state import Home
+from .state import Home, sync
+from .unit import Unit, lingering_command, lingers
 
 _READY_SECONDS = 30
 _STATUS_TIMEOUT_SECONDS = 30
 
 
 class Client:
-    def __init__(self, home: Home, is_tied: bool = False) -> None:
-        """A supervisor that a tied client starts ends with this process."""
+    def __init__(self, home: Home, is_tied: bool = False, installs: bool = False) -> None:
+        """A supervisor that a tied client starts ends with this process. One that `installs` deploys under a unit."""
         self.home = home
         self._is_tied = is_tied
+        self._installs = installs
+        self._unit = Unit(home)
         self._supervisor: subprocess.Popen[bytes] | None = None
 
     def deploy(self, build: Callable[[], Image], settings: Settings, stop_first: bool | None) -> None:
@@ -43,21 +46,28 @@ class Client:
         with self.home.turn():
             image = build()
             request |= {"program": image.name, "has_network": image.has_network}
+            is_new_unit = self._installs and not self._unit.is_installed
             try:
-                running = self._ask_status()
-                if stop_first is None and (hazard := overlap.hazard(settings, running)):
-                    say(f"{hazard}, so this deploy runs as --stop-first; --overlap would run both at once")
-                    request["stop_first"] = True
-                status = self._deploy_to_running(request, image, running["format"])
-            except SupervisorGone:
-                status = _ask_with_files(self._start_supervisor(), request, [image.path, image.symbols])
+                if is_new_unit or self._unit.is_installed:
+                    status = self._deploy_under_unit(request, image, settings, stop_first)
+                else:
+                    status = self._deploy_plainly(request, image, settings, stop_first)
+            except (BuilderError, OSError):
+                if is_new_unit:
+                    self._unit.uninstall()
+                raise
         places = ", ".join(_url(port, image.serves_http) for port in status["ports"])
         seconds = time.monotonic() - started
         say(f"{self.home.name} version {status['version']} is serving{places and ' at '}{places} ({seconds:.2f} s)")
+        if is_new_unit:
+            say(f"it is installed as {self._unit.name}")
+            if not lingers():
+                say(f"it runs only while you are logged in; to have it start at boot, run: {lingering_command()}")
 
     def status(self) -> Message:
         status: Message = {"name": self.home.name, "state": "stopped", "version": None, "deployed": None}
         status |= {"restarts": 0, "draining": 0, "pid": None, "supervisor": None, "ports": []}
+        status["unit"] = self._unit.name if self._unit.is_installed else None
         try:
             answer = self._ask_status()
             return {key: answer.get(key, default) for key, default in status.items()}
@@ -68,14 +78,21 @@ class Client:
         return self.status()["supervisor"] is not None
 
     def stop(self) -> bool:
-        """Whether it was running."""
+        """Whether it was running. A unit stays, with no version to bring back."""
         with self.home.turn():
-            try:
-                control.ask(control.connect(self.home.control), {"command": "stop"})
-            except SupervisorGone:
-                self.home.control.unlink(missing_ok=True)
-                return False
-            return True
+            was_running = self._stop_supervisor()
+            if self._unit.is_installed:
+                self._unit.stop()
+                self._forget_versions()
+            return was_running
+
+    def uninstall(self) -> None:
+        with self.home.turn():
+            if not self._unit.is_installed:
+                raise BuilderError(f"{self.home.name} is not installed as a unit")
+            self._stop_supervisor()
+            self._unit.uninstall()
+            self._forget_versions()
 
     def untie(self) -> None:
         """End the supervisor that is tied to this process, if there is one, and wait for it."""
@@ -90,12 +107,57 @@ class Client:
         except TimeoutError:
             raise BuilderError(f"the supervisor of {self.home.name} does not answer") from None
 
-    def _deploy_to_running(self, request: Message, image: Image, its_format: int) -> Message:
-        files = [image.path, image.symbols]
-        if its_format == 1:
+    def _stop_supervisor(self) -> bool:
+        try:
+            control.ask(control.connect(self.home.control), {"command": "stop"})
+        except SupervisorGone:
+            self.home.control.unlink(missing_ok=True)
+            return False
+        return True
+
+    def _forget_versions(self) -> None:
+        shutil.rmtree(self.home.versions, ignore_errors=True)
+        sync(self.home.folder)
+
+    def _deploy_plainly(self, request: Message, image: Image, settings: Settings, stop_first: bool | None) -> Message:
+        try:
+            return self._replace(request, image, settings, stop_first)
+        except SupervisorGone:
+            return _send_version(self._start_supervisor(), request, image)
+
+    def _deploy_under_unit(
+        self, request: Message, image: Image, settings: Settings, stop_first: bool | None
+    ) -> Message:
+        if not self.is_running():
+            self._unit.install()
+            self._start_unit()
+            if not self._ask_status()["version"]:
+                return _send_version(control.connect(self.home.control), request, image)
+        if self._ask_status().get("is_unit"):
+            return self._replace(request, image, settings, stop_first)
+        # No process can be moved into a unit. The version proves itself before the supervisor that serves is given up.
+        self._unit.install()
+        request = {**request, "former_ports": self._replace(request, image, settings, stop_first)["ports"]}
+        say(f"{self.home.name} stops for a moment, to start again under systemd")
+        self._stop_supervisor()
+        try:
+            self._start_unit()
+            return _send_version(control.connect(self.home.control), request, image)
+        except (BuilderError, OSError) as error:
+            self._unit.stop()
+            _send_version(self._start_supervisor(), request, image)
+            raise BuilderError(f"{error}\nThe new version is serving, but not under systemd.") from None
+
+    def _replace(self, request: Message, image: Image, settings: Settings, stop_first: bool | None) -> Message:
+        running = self._ask_status()
+        if stop_first is None and (hazard := overlap.hazard(settings, running)):
+            say(f"{hazard}, so this deploy runs as --stop-first; --overlap would run both at once")
+            request = {**request, "stop_first": True}
+        files = []
+        if running["format"] == 1:
             request = {**request, "format": 1}
-            files += self._files_of_format_1()
-        return _ask_with_files(control.connect(self.home.control), request, files)
+            files = self._files_of_format_1()
+        return _send_version(control.connect(self.home.control), request, image, *files)
 
     def _files_of_format_1(self) -> list[Path]:
         """Such a supervisor expects its relay and its library for QEMU with each version. It gets its own back."""
@@ -105,13 +167,21 @@ class Client:
             raise BuilderError(f"the files of {self.home.name} are missing; --stop it, then deploy again")
         return [versions[0] / "relay", versions[0] / "library"]
 
+    def _provide_relay(self) -> None:
+        """A supervisor keeps the relay of its own release, whatever becomes of the build cache."""
+        self.home.relay.unlink(missing_ok=True)
+        shutil.copy(relay.executable(), self.home.relay)
+
+    def _start_unit(self) -> None:
+        self._provide_relay()
+        sync(self.home.relay)
+        self._unit.start()
+
     def _start_supervisor(self) -> socket.socket:
         if self.home.control.exists():
             say(f"the earlier supervisor of {self.home.name} has died; starting afresh")
         self.untie()
-        # A supervisor keeps the relay of its own release, whatever becomes of the build cache.
-        self.home.relay.unlink(missing_ok=True)
-        shutil.copy(relay.executable(), self.home.relay)
+        self._provide_relay()
         with control.listen(self.home.control) as listener, open(self.home.log, "ab") as log:
             connection = control.connect(self.home.control)
             start = "import sys; sys.path.insert(0, sys.argv.pop(1)); from anoa.deploy.supervisor import main; main()"
@@ -127,7 +197,8 @@ class Client:
         return connection
 
 
-def _ask_with_files(connection: socket.socket, request: Message, paths: list[Path]) -> Message:
+def _send_version(connection: socket.socket, request: Message, image: Image, *further_files: Path) -> Message:
+    paths = [image.path, image.symbols, *further_files]
     with connection, contextlib.ExitStack() as files:
         return control.ask(connection, request, [files.enter_context(open(path, "rb")).fileno() for path in paths])
 

@@ -1,4 +1,4 @@
-"""What --deploy, --watch, --status, --logs and --stop do."""
+"""What --deploy, --watch, --status, --logs, --stop and --uninstall do."""
 
 import contextlib
 import json
@@ -24,8 +24,8 @@ _STATUS_FORMAT = 1
 _LAST_OUTPUT_SECONDS = 2
 
 
-def deploy(name: str, build: Callable[[], Image], settings: Settings, stop_first: bool | None) -> None:
-    Client(Home.create(name)).deploy(build, settings, stop_first)
+def deploy(name: str, build: Callable[[], Image], settings: Settings, stop_first: bool | None, installs: bool) -> None:
+    Client(Home.create(name), installs=installs).deploy(build, settings, stop_first)
 
 
 def watch(
@@ -84,11 +84,14 @@ def _showing_new_output(home: Home) -> Iterator[None]:
 def status(name: str | None, as_json: bool) -> None:
     """With a name, it is an error if that deployment is not serving."""
     found = [Client(home).status() for home in ([Home.find(name)] if name else Home.all())]
-    found = [status for status in found if name or status["state"] != "stopped"]
+    found = [status for status in found if name or status["state"] != "stopped" or status["unit"]]
     if as_json:
         print(json.dumps({"format": _STATUS_FORMAT, "deployments": found}, indent=2))
     elif found:
         rows = [["NAME", "STATE", "VERSION", "DEPLOYED", "RESTARTS", "PORTS"], *map(_row, found)]
+        if any(status["unit"] for status in found):
+            for row, unit in zip(rows, ["UNIT", *(status["unit"] or "-" for status in found)], strict=True):
+                row.insert(-1, unit)
         widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
         for row in rows:
             print("  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip())
@@ -116,3 +119,9 @@ def logs(name: str, follow: bool) -> None:
 def stop(name: str) -> None:
     client = Client(Home.find(name))
     say(f"{client.home.name} {'has stopped' if client.stop() else 'was not running'}")
+
+
+def uninstall(name: str) -> None:
+    client = Client(Home.find(name))
+    client.uninstall()
+    say(f"{client.home.name} has stopped, and its unit is removed")

@@ -4,12 +4,13 @@ import functools
 import shutil
 import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from enum import Enum
 from pathlib import Path
 
 from ..errors import BuilderError
 from ..net.relay import Relay
+from ..settings import Port
 from .control import Message
 from .instance import Instance, Version
 from .listeners import Listeners
@@ -30,9 +31,13 @@ class State(Enum):
 
 
 class Deployment:
-    def __init__(self, log: Log, relay_program: Path) -> None:
+    def __init__(
+        self, log: Log, relay_program: Path, save: Callable[[Version, list[Port]], None] | None = None
+    ) -> None:
+        """`save` is told of each new version that is ready, before any client reaches it."""
         self.version: Version | None = None
         self._log = log
+        self._save = save
         self._relay_program = relay_program
         self._state = State.STARTING
         self._listeners = Listeners(relay_program)
@@ -58,7 +63,7 @@ class Deployment:
         """If this raises BuilderError, the earlier version goes on."""
         with self._lock:
             try:
-                self._listeners.reserve(version.ports)
+                self._listeners.reserve(version.ports, version.former_ports)
                 if stop_first:
                     self._listeners.hold()
                     self._retire([])
@@ -76,6 +81,21 @@ class Deployment:
             self._adopt(successor)
             threading.Thread(target=self._keep_running, args=[version], daemon=True).start()
 
+    def resume(self, version: Version) -> None:
+        """Start an earlier supervisor's version in the background, and keep trying.
+
+        So soon after the host's boot, its address, its tap or its database may still be missing.
+        """
+
+        def start() -> None:
+            with self._lock:
+                if self.version is version and not self._instance:
+                    self._restart(version)
+            self._keep_running(version)
+
+        self.version = version
+        threading.Thread(target=start, daemon=True).start()
+
     def stop(self) -> None:
         with self._lock:
             self._state = State.STOPPING
@@ -86,6 +106,8 @@ class Deployment:
     def _start(self, version: Version) -> Instance:
         instance = Instance(version, self._log, self._relay_program)
         try:
+            if self._save and version is not self.version:
+                self._save(version, self._listeners.ports)
             self._listeners.route_to(instance)
         except (BuilderError, OSError):
             instance.guest.kill()
@@ -128,6 +150,7 @@ class Deployment:
     def _restart(self, version: Version) -> None:
         self._state = State.RESTARTING
         try:
+            self._listeners.reserve(version.ports, version.former_ports)
             self._adopt(self._start(version))
         except (BuilderError, OSError) as error:
             self._log.note(f"version {version.number} did not restart: {error}")

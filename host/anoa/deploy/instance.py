@@ -39,6 +39,7 @@ class Version(NamedTuple):
     ready_seconds: float
     deployed: float
     hung_seconds: float = HUNG_SECONDS  # 0: its health is not watched
+    former_ports: tuple[Port, ...] = ()  # of an earlier supervisor, so that -p 0 can choose as it did
 
     @property
     def ports(self) -> tuple[Port, ...]:

@@ -4,6 +4,7 @@ Each is one socket, open for as long as the port is published, and a relay that 
 guest. While there is none, clients wait in the socket's queue.
 """
 
+import contextlib
 import socket
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -36,12 +37,13 @@ class Listeners:
     def relays(self) -> list[Relay]:
         return [listener.relay for listener in list(self._listeners.values()) if listener.relay]
 
-    def reserve(self, wanted: Sequence[Port]) -> None:
+    def reserve(self, wanted: Sequence[Port], former: Sequence[Port]) -> None:
+        """Where any port will do, it is one of the former ones, if that is free."""
         if len({self._identity(port) for port in wanted}) < len(wanted):
             raise BuilderError("a port of the host is published twice")
         for port in wanted:
             if self._identity(port) not in self._listeners:
-                holder = self._bind(port)
+                holder = _bind_again(port, [ours for ours in former if ours not in wanted]) or self._bind(port)
                 self._listeners[self._identity(port)] = _Listener(port._replace(host=holder.getsockname()[1]), holder)
 
     def route_to(self, instance: Instance) -> None:
@@ -86,3 +88,11 @@ class Listeners:
                     f"port {port.host} cannot move to {port.address} while it is deployed; run --stop, then deploy"
                 ) from None
             raise
+
+
+def _bind_again(port: Port, former: Sequence[Port]) -> socket.socket | None:
+    for earlier in former:
+        if earlier._replace(host=0) == port:
+            with contextlib.suppress(BuilderError):
+                return ports.reserve(earlier)
+    return None

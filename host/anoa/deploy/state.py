@@ -11,11 +11,31 @@ from ..errors import BuilderError, say
 from ..paths import find_program
 
 _LAYOUT = "deployments-v1"
+_DEFAULT_PLACE = ".local/state"
 _LONGEST_NAME = 64
 
 
 def _root() -> Path:
-    return Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local/state").absolute() / "anoa" / _LAYOUT
+    return Path(os.environ.get("XDG_STATE_HOME") or Path.home() / _DEFAULT_PLACE).absolute() / "anoa" / _LAYOUT
+
+
+def sync(path: Path) -> None:
+    """Wait until a file's content or a folder's names are on the disk."""
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+def write_durably(path: Path, content: bytes) -> None:
+    """After a power cut the file is whole, in its old or its new form. Only its owner can read it."""
+    draft = path.with_name(f"{path.name}.draft")
+    with open(draft, "wb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+        file.write(content)
+    sync(draft)
+    draft.replace(path)
+    sync(path.parent)
 
 
 def _check_owner(folder: Path) -> None:
@@ -35,6 +55,10 @@ class Home:
     @property
     def name(self) -> str:
         return os.fsdecode(self._name.read_bytes())
+
+    @property
+    def is_in_default_place(self) -> bool:
+        return self.folder.parents[2] == Path.home() / _DEFAULT_PLACE
 
     @classmethod
     def _of(cls, name: str) -> "Home":
@@ -74,12 +98,13 @@ class Home:
         raise BuilderError(f"there is no deployment called '{name}'{others}")
 
     @contextlib.contextmanager
-    def turn(self) -> Iterator[None]:
+    def turn(self, quietly: bool = False) -> Iterator[None]:
         """Builders that change the deployment do so one after the other."""
         with open(self.folder / "turn", "w") as lock:
             try:
                 fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
             except BlockingIOError:
-                say(f"waiting for another change to {self.name}")
+                if not quietly:
+                    say(f"waiting for another change to {self.name}")
                 fcntl.flock(lock, fcntl.LOCK_EX)
             yield

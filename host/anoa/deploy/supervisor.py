@@ -1,51 +1,69 @@
 """The background process that owns one deployment and answers builders.
 
-Its arguments are the deployment's folder and the descriptor of the listening control socket. It finishes what it was
-asked whether or not the builder still waits, and ends when it has no version to serve.
+A builder starts it, or the deployment's unit does. It finishes what it was asked whether or not the builder still
+waits, and ends when it has no version to serve.
 """
 
 import contextlib
 import itertools
 import os
-import shutil
 import signal
 import socket
 import stat
 import sys
 import threading
-import time
 import traceback
 from pathlib import Path
 
-from ..build import Image
 from ..errors import BuilderError
-from . import control
+from . import control, unit
 from .control import Message
 from .deployment import Deployment
-from .instance import HUNG_SECONDS, NotReady, Version
+from .instance import NotReady
 from .log import Log
 from .state import Home
+from .store import Store
 
 
 class Supervisor:
-    def __init__(self, home: Home) -> None:
+    def __init__(self, home: Home, is_unit: bool) -> None:
         self._home = home
+        self._is_unit = is_unit
         self._log = Log(home.log)
-        self._deployment = Deployment(self._log, home.relay)
-        self._numbers = itertools.count(1)
+        self._store = Store(home.versions)
+        self._deployment = Deployment(self._log, home.relay, self._store.save if is_unit else None)
         self._turn = threading.Lock()
-        shutil.rmtree(home.versions, ignore_errors=True)
         threading.excepthook = lambda failure: self._note_fault(failure.exc_value)
+        signal.signal(signal.SIGTERM, lambda *_: threading.Thread(target=self.stop).start())
+        if is_unit:
+            self._resume()
+        else:
+            self._store.clear()
 
     def serve(self, listener: socket.socket) -> None:
-        # The first connection is that of the builder which started this process.
-        for is_first in itertools.chain([True], itertools.repeat(False)):
+        # If a builder started this process, the first connection is that builder's.
+        for is_first in itertools.chain([not self._is_unit], itertools.repeat(False)):
             threading.Thread(target=self._serve_request, args=[listener.accept()[0], is_first], daemon=True).start()
 
     def stop(self) -> None:
+        """A unit's version stays saved: this is also how the host shuts down."""
         with self._turn:
-            self._close()
+            self._close(keeps_files=self._is_unit)
             os._exit(0)
+
+    def stop_if_idle(self) -> None:
+        """A builder that has started the unit holds its turn until it has deployed."""
+        with self._home.turn(quietly=True), self._turn:
+            if not self._deployment.version:
+                self._close(keeps_files=True)
+                os._exit(0)
+
+    def _resume(self) -> None:
+        try:
+            if version := self._store.load():
+                self._deployment.resume(version)
+        except BuilderError as error:
+            self._log.note(str(error))
 
     def _serve_request(self, connection: socket.socket, is_first: bool) -> None:
         with connection, contextlib.ExitStack() as resources:
@@ -62,13 +80,13 @@ class Supervisor:
                 answer = self._change(request, files)
                 is_over = not self._deployment.version
                 if is_over:
-                    self._close()
+                    self._close(keeps_files=False)
                 _answer(connection, answer)
                 if is_over:
                     os._exit(0)
 
     def _status(self) -> Message:
-        return {**self._deployment.status(), "supervisor": os.getpid()}
+        return {**self._deployment.status(), "supervisor": os.getpid(), "is_unit": self._is_unit}
 
     def _change(self, request: Message, files: list[int]) -> Message:
         try:
@@ -78,7 +96,7 @@ class Supervisor:
             elif request["format"] != control.FORMAT or not control.knows(request["settings"]):
                 raise BuilderError("it was started by another version of Anoa; --stop it, then deploy again")
             else:
-                self._deployment.replace(self._keep(request, files), request["stop_first"])
+                self._deployment.replace(self._store.add(request, files), request["stop_first"])
         except (BuilderError, OSError) as error:
             return {"error": self._explain(error)}
         except Exception as fault:
@@ -94,29 +112,11 @@ class Supervisor:
             text += f"\nVersion {self._deployment.version.number} is {self._deployment.status()['state']}."
         return text
 
-    def _keep(self, request: Message, files: list[int]) -> Version:
-        """Copy the version's files: a restart needs them, whatever has become of the build cache."""
-        number = next(self._numbers)
-        folder = self._home.versions / str(number)
-        folder.mkdir(parents=True)
-        image, symbols = copies = folder / "image", folder / "symbols"
-        try:
-            for descriptor, copy in zip(files, copies, strict=True):
-                with open(descriptor, "rb", closefd=False) as source, open(copy, "wb") as target:
-                    shutil.copyfileobj(source, target)
-        except OSError:
-            shutil.rmtree(folder)
-            raise
-        kept = Image(request["program"], image, symbols, has_network=request["has_network"])
-        settings = control.settings_from(request["settings"])
-        # The builders of earlier releases do not send this one.
-        hung_seconds = request.get("hung_seconds", HUNG_SECONDS)
-        return Version(number, kept, settings, request["ready_seconds"], time.time(), hung_seconds)
-
-    def _close(self) -> None:
+    def _close(self, keeps_files: bool) -> None:
         self._deployment.stop()
-        shutil.rmtree(self._home.versions, ignore_errors=True)
-        self._home.relay.unlink(missing_ok=True)
+        if not keeps_files:
+            self._store.clear()
+            self._home.relay.unlink(missing_ok=True)
         self._log.note("stopped")
         # A socket that is left behind marks a supervisor that died.
         self._home.control.unlink(missing_ok=True)
@@ -131,7 +131,8 @@ def _answer(connection: socket.socket, answer: Message) -> None:
 
 
 def main() -> None:
-    supervisor = Supervisor(Home(Path(sys.argv[1])))
+    """Its arguments are the deployment's folder and the descriptor of the listening control socket."""
+    supervisor = Supervisor(Home(Path(sys.argv[1])), is_unit=False)
 
     def stop_when_input_ends() -> None:
         os.read(0, 1)
@@ -140,5 +141,16 @@ def main() -> None:
     # A builder that runs in the foreground ties the deployment to its own life with a pipe.
     if stat.S_ISFIFO(os.fstat(0).st_mode):
         threading.Thread(target=stop_when_input_ends, daemon=True).start()
-    signal.signal(signal.SIGTERM, lambda *_: threading.Thread(target=supervisor.stop).start())
     supervisor.serve(socket.socket(fileno=int(sys.argv[2])))
+
+
+def run_unit() -> None:
+    """Its argument is the deployment's folder."""
+    home = Home(Path(sys.argv[1]))
+    with contextlib.suppress(control.SupervisorGone), control.connect(home.control):
+        sys.exit(f"anoa: {home.name} is running outside its unit; deploy it again")
+    listener = control.listen(home.control)
+    supervisor = Supervisor(home, is_unit=True)
+    unit.notify_ready()
+    threading.Thread(target=supervisor.stop_if_idle, daemon=True).start()
+    supervisor.serve(listener)

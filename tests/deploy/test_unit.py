@@ -1,0 +1,148 @@
+"""--install and --uninstall. tests/conformance/test_systemd.py runs these tests again under the real systemd."""
+
+import os
+import shutil
+import socket
+import stat
+import subprocess
+
+import pytest
+
+from harness import ROOT, wait_until
+from harness.systemd import StandIn
+
+AWKWARD = "100% $HOME ${X} %h \"é\" 'a'; \\n"
+
+
+@pytest.fixture
+def manager(site, tmp_path):
+    yield from attach(StandIn(tmp_path), site)
+
+
+def attach(manager, site):
+    site.state = site.state.with_name(f"state {AWKWARD}")
+    site.environment |= {"XDG_STATE_HOME": str(site.state), **manager.environment}
+    yield manager
+    manager.close()
+
+
+def await_serving(site):
+    wait_until(lambda: site.status()["state"] == "serving", 120)
+
+
+def files_with(site, text):
+    return [path for path in site.state.rglob("*") if path.is_file() and text in path.read_bytes()]
+
+
+def test_the_last_good_version_returns_with_its_settings_and_without_its_sources(site, manager, tmp_path):
+    program = tmp_path / "source" / "Versioned.pas"
+    program.parent.mkdir()
+    shutil.copy(site.words(0)[1], program)
+    report = site.deploy("one", "--install", program=program).stderr
+    unit = site.status()["unit"]
+    assert f"it is installed as {unit}" in report
+    assert unit in site.run("--status").stdout
+    supervisor = site.status()["supervisor"]
+    site.deploy(AWKWARD, "-e", "SECRET=hush", program=program)
+    assert "Version 2 is serving" in site.run(*site.words("bad", "-e", "FAULT=raises", program=program)).stderr
+    assert site.status()["supervisor"] == supervisor
+    assert [stat.S_IMODE(path.stat().st_mode) for path in files_with(site, b"hush")] == [0o600]
+    shutil.rmtree(program.parent)
+
+    manager.shut_down()
+    assert f"finished {AWKWARD}" in site.log()
+    assert site.status()["state"] == "stopped"
+    manager.boot()
+    await_serving(site)
+    assert (site.get(), site.status()["version"], site.status()["restarts"]) == (AWKWARD, 2, 0)
+
+    with site.start(*site.words("unready", "-e", "FAULT=waits")):
+        wait_until(lambda: "starting unready" in site.log(), 120)
+        manager.cut_power()
+    manager.boot()
+    await_serving(site)
+    assert site.get() == AWKWARD
+
+    assert "shop has stopped" in site.run("--stop", "shop").stderr
+    assert files_with(site, b"hush") == []
+    manager.shut_down()
+    stops = site.log().count(" stopped\n")
+    manager.boot()
+    wait_until(lambda: site.log().count(" stopped\n") > stops and site.status()["state"] == "stopped")
+    site.deploy("again")
+    manager.shut_down()
+    assert site.status()["state"] == "stopped"
+
+    assert "its unit is removed" in site.run("--uninstall", "shop").stderr
+    assert (manager.links(), site.status()["unit"], files_with(site, b"VERSION=again")) == ([], None, [])
+    assert "is not installed as a unit" in site.run("--uninstall", "shop").stderr
+
+
+def test_a_running_deployment_moves_under_its_unit_and_keeps_the_port_that_it_chose(site, manager):
+    def deploy(*flags):
+        return site.run("--deploy", site.words(0)[1], "--name", AWKWARD, "--net", "isolated", "-p", "0:80", *flags)
+
+    deploy("-e", "VERSION=plain")
+    (port,) = site.status(AWKWARD)["ports"]
+    assert "the database is missing" in deploy("--install", "-e", "FAULT=raises").stderr
+    assert (site.get(port=port["host"]), manager.links(), site.status(AWKWARD)["unit"]) == ("plain", [], None)
+    assert "to start again under systemd" in deploy("--install", "-e", "VERSION=unit").stderr
+    assert site.get(port=port["host"]) == "unit"
+
+    (unit,) = site.state.glob("anoa/*/*/*.service")
+    verify = ["systemd-analyze", "--user", "verify", unit.name]
+    with_runtime = os.environ | {"XDG_RUNTIME_DIR": str(site.shared)}
+    verdict = subprocess.run(verify, cwd=unit.parent, env=with_runtime, capture_output=True, text=True)
+    assert (verdict.returncode, unit.name in verdict.stderr) == (0, False), verdict.stderr
+
+    manager.shut_down()
+    manager.boot()
+    wait_until(lambda: site.status(AWKWARD)["state"] == "serving", 120)
+    assert site.get(port=port["host"]) == "unit"
+    assert site.run("--uninstall", AWKWARD).returncode == 0
+    assert (site.status(AWKWARD)["state"], manager.links()) == ("stopped", [])
+
+
+def test_it_waits_at_boot_for_what_it_needs_and_is_replaced_when_it_ails(site, manager):
+    moody = ROOT / "tests/deploy/programs/Moody.pas"
+    words = site.words(1, "--install", "-e", "HEALTH=1", program=moody)
+    assert site.run(*words, ANOA_HUNG_SECONDS="3").returncode == 0
+    manager.shut_down()
+    with socket.create_server(("127.0.0.1", site.port)):
+        manager.boot()
+        wait_until(lambda: f"did not restart: port {site.port}" in site.log())
+    await_serving(site)
+    site.get("/become/ill")
+    wait_until(lambda: "it was unhealthy for 3 s (/healthz" in site.log(), 120)
+    assert site.get() == "well"
+
+
+def test_a_deploy_starts_a_unit_that_is_down_whatever_it_had_saved(site, manager):
+    site.deploy("saved", "--install")
+    manager.shut_down()
+    (record,) = site.state.rglob("record.json")
+    record.write_text(record.read_text().replace('"cores"', '"setting of a later release"'))
+    manager.boot()
+    wait_until(lambda: "written by a later version of Anoa" in site.log() and site.status()["state"] == "stopped")
+    assert record.exists()
+    site.deploy("new")
+    assert manager.systemctl("stop", site.status()["unit"]).returncode == 0
+    assert "the database is missing" in site.run(*site.words("bad", "-e", "FAULT=raises")).stderr
+    await_serving(site)
+    assert site.get() == "new"
+
+
+@pytest.mark.parametrize(
+    ("verb", "complaint"), [("show", "a unit cannot be started"), ("enable", "refused"), ("restart", "journalctl")]
+)
+def test_a_deployment_goes_on_serving_when_systemd_refuses(site, manager, tmp_path, verb, complaint):
+    refuser = tmp_path / "refuser" / "systemctl"
+    refuser.parent.mkdir()
+    real = shutil.which("systemctl", path=site.environment["PATH"])
+    refuser.write_text(f'#!/bin/sh\n[ "$2" = {verb} ] && echo refused && exit 1\nexec {real} "$@"\n')
+    refuser.chmod(0o755)
+    site.deploy("old")
+    result = site.run(*site.words("new", "--install"), PATH=f"{refuser.parent}:{site.environment['PATH']}")
+    assert (result.returncode, complaint in result.stderr) == (1, True), result.stderr
+    assert site.get() == ("new" if verb == "restart" else "old")
+    assert (site.status()["unit"], manager.links()) == (None, [])
