@@ -394,15 +394,17 @@ begin
   Result := Timeouts.Due(Stream^.Pending > BacklogMark, Expiry);
 end;
 
-{ The timer is never put back: when it comes too early, it is started again. }
+{ Traffic does not come here: when the timer fires too early, it is started again. }
 procedure TEventConnection.Arm;
 var
   Instant: TInstant;
   Expiry: TExpiry;
 begin
   Instant := Due(Expiry);
-  if (Instant <> Never) and (not FTimer.Running or (Instant < FTimer.Deadline)) then
-    StartTimer(FTimer, Instant);
+  if Instant = Never then
+    CancelTimer(FTimer)
+  else
+    StartTimerLazily(FTimer, Instant);
 end;
 
 procedure CheckTime(Context: Pointer);
@@ -457,8 +459,7 @@ end;
 procedure TEventConnection.SetDeadline(Instant: TInstant);
 begin
   Timeouts.Deadline := Instant;
-  if Instant <> Never then
-    Arm;
+  Arm;
 end;
 
 procedure TEventConnection.BeginDraining;

@@ -100,6 +100,7 @@ procedure ExcuseDelay(Delay: TDuration);
 
 { This core's timers. Their handlers run in the loop and must not wait. }
 procedure StartTimer(var Timer: TTimer; Deadline: TInstant);
+procedure StartTimerLazily(var Timer: TTimer; Deadline: TInstant);
 procedure CancelTimer(var Timer: TTimer);
 
 { The rest is for the loop. }
@@ -494,6 +495,11 @@ begin
   Scheduler.Here^.Timers.Start(Timer, Deadline);
 end;
 
+procedure StartTimerLazily(var Timer: TTimer; Deadline: TInstant);
+begin
+  Scheduler.Here^.Timers.StartLazily(Timer, Deadline);
+end;
+
 procedure CancelTimer(var Timer: TTimer);
 begin
   Scheduler.Here^.Timers.Cancel(Timer);
@@ -532,6 +538,7 @@ end;
 
 function NextTimerDeadline: TInstant;
 begin
+  Scheduler.Here^.Timers.Settle;
   Result := Scheduler.Here^.Timers.NextDeadline;
 end;
 

@@ -16,7 +16,8 @@ type
   { All zeroes is a timer that is not running. It must not move while it runs. }
   TTimer = record
   private
-    FDeadline: TInstant;
+    { Its place in the heap. The deadline may have moved on from there. }
+    FKey, FDeadline: TInstant;
     FFirstChild, FNext: PTimer;
     { The sibling before this one, else the parent. The root points to itself. }
     FPrevious: PTimer;
@@ -35,8 +36,13 @@ type
   public
     { Starts the timer, or moves it if it is running. }
     procedure Start(var Timer: TTimer; Deadline: TInstant);
+    { The same for a deadline that keeps receding: a later one is only noted, until the timer comes first. }
+    procedure StartLazily(var Timer: TTimer; Deadline: TInstant); inline;
     { Does nothing if the timer is not running. }
     procedure Cancel(var Timer: TTimer);
+    { Makes NextDeadline exact, unless very many timers have receded. }
+    procedure Settle;
+    { No timer is due sooner. }
     function NextDeadline: TInstant; inline;
     { Calls the handlers that are due, earliest first, and says whether there were any. }
     function RunDue(Now: TInstant): Boolean;
@@ -58,7 +64,7 @@ begin
     Exit(A);
   Result := A;
   Child := B;
-  if B^.FDeadline < A^.FDeadline then
+  if B^.FKey < A^.FKey then
   begin
     Result := B;
     Child := A;
@@ -107,8 +113,31 @@ procedure TTimerQueue.Start(var Timer: TTimer; Deadline: TInstant);
 begin
   if Timer.Running then
     Cancel(Timer);
+  Timer.FKey := Deadline;
   Timer.FDeadline := Deadline;
   Insert(@Timer);
+end;
+
+procedure TTimerQueue.StartLazily(var Timer: TTimer; Deadline: TInstant);
+begin
+  if Timer.Running and (Deadline >= Timer.FKey) then
+    Timer.FDeadline := Deadline
+  else
+    Start(Timer, Deadline);
+end;
+
+procedure TTimerQueue.Settle;
+const
+  MostMoves = 64;
+var
+  Moves: Integer;
+begin
+  for Moves := 1 to MostMoves do
+  begin
+    if (FRoot = nil) or (FRoot^.FKey = FRoot^.FDeadline) then
+      Exit;
+    Start(FRoot^, FRoot^.FDeadline);
+  end;
 end;
 
 procedure TTimerQueue.Cancel(var Timer: TTimer);
@@ -137,19 +166,25 @@ begin
   if FRoot = nil then
     Result := Never
   else
-    Result := FRoot^.FDeadline;
+    Result := FRoot^.FKey;
 end;
 
 function TTimerQueue.RunDue(Now: TInstant): Boolean;
 var
   Timer: PTimer;
 begin
-  Result := NextDeadline <= Now;
+  Result := False;
   while NextDeadline <= Now do
   begin
     Timer := FRoot;
-    Cancel(Timer^);
-    Timer^.Handler(Timer^.Context);
+    if Timer^.FKey < Timer^.FDeadline then
+      Start(Timer^, Timer^.FDeadline)
+    else
+    begin
+      Cancel(Timer^);
+      Timer^.Handler(Timer^.Context);
+      Result := True;
+    end;
   end;
 end;
 

@@ -1,7 +1,7 @@
 { TCP's timeouts. A connection has one timer, and which timeout comes next follows from its state.
 
-  The timer is only ever moved to an earlier time. If it fires too soon it is set again, so a busy
-  connection, whose deadline recedes with every request, hardly touches the timer queue. }
+  The timer is started lazily, so a busy connection, whose deadline recedes with every request, hardly touches the
+  timer queue. }
 unit Kernel.Net.Tcp.Timers;
 
 {$include kernel.inc}
@@ -11,7 +11,7 @@ interface
 uses
   Kernel.Net.Tcp.Connections;
 
-{ After anything that may have brought the connection's next timeout nearer. }
+{ After anything that may have changed the connection's next timeout. }
 procedure ArmTimer(var Connection: TTcpConnection);
 
 implementation
@@ -197,12 +197,15 @@ begin
     Exclude(Connection.Marks, Starved);
     At := Min(At, Connection.Now + StarvationRetry);
   end;
-  if (At <> Never) and (not Connection.Timer.Running or (At < Connection.Timer.Deadline)) then
-  begin
-    Connection.Timer.Handler := @TimerFired;
-    Connection.Timer.Context := @Connection;
-    Connection.Tcp^.Timers.Start(Connection.Timer, At);
-  end;
+  { Only the timer discards what came out of order, so traffic must not put it off. }
+  if (Connection.OutOfOrder <> nil) and Connection.Timer.Running then
+    At := Min(At, Connection.Timer.Deadline);
+  Connection.Timer.Handler := @TimerFired;
+  Connection.Timer.Context := @Connection;
+  if At = Never then
+    Connection.Tcp^.Timers.Cancel(Connection.Timer)
+  else
+    Connection.Tcp^.Timers.StartLazily(Connection.Timer, At);
 end;
 
 end.

@@ -37,7 +37,10 @@ begin
   begin
     Index := Random(Length(Timers));
     Due[Index] := Now + Random(2000);
-    Queue.Start(Timers[Index], Due[Index]);
+    if Odd(Round) then
+      Queue.Start(Timers[Index], Due[Index])
+    else
+      Queue.StartLazily(Timers[Index], Due[Index]);
     Index := Random(Length(Timers));
     Due[Index] := Never;
     Queue.Cancel(Timers[Index]);
@@ -50,7 +53,12 @@ begin
       if Due[Index] < Earliest then
         Earliest := Due[Index];
     end;
-    Assert((Earliest > Now) and (Queue.NextDeadline = Earliest));
+    Assert((Queue.NextDeadline > Now) and (Queue.NextDeadline <= Earliest));
+    if Round mod 8 = 0 then
+    begin
+      Queue.Settle;
+      Assert(Queue.NextDeadline = Earliest);
+    end;
   end;
 end;
 
