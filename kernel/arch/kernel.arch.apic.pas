@@ -1,4 +1,5 @@
-{ Each core's local APIC: its timer, and the interrupts that cores send each other (Intel SDM 3A, chapter 11). }
+{ Each core's local APIC: its timer, and the interrupts that cores send each other (Intel SDM 3A, chapter 11).
+  Its registers are MSRs where it is an x2APIC, which KVM serves without decoding an instruction. }
 unit Kernel.Arch.Apic;
 
 {$include kernel.inc}
@@ -17,13 +18,19 @@ const
 
   ApicAddress = $FEE00000;
 
+procedure SetUpApic;
 procedure EnableApic;
 function ApicIdentity: Byte;
 procedure EndInterrupt;
 
 { Raises TimerVector once, after Delay or LongestTimerDelay, whichever is shorter. }
 procedure StartApicTimer(Delay: TDuration);
+procedure StopApicTimer;
 function ApicTimerRemaining: TDuration;
+{ From now on the timer does not count, but compares the cycle counter with a deadline. }
+procedure UseTscDeadline;
+{ 0 stops the timer. }
+procedure SetTscDeadline(Cycles: QWord);
 
 procedure SendInterrupt(Destination, Vector: Byte);
 procedure SendNonMaskableToOthers;
@@ -39,7 +46,7 @@ const
 implementation
 
 uses
-  Kernel.Arch.Cpu, Kernel.Arch.Layout, Kernel.Base.Sizes;
+  Kernel.Arch.Cpu, Kernel.Arch.Features, Kernel.Arch.Layout, Kernel.Base.Cores, Kernel.Base.Sizes;
 
 type
   TRegister = (Identity = $20, EndOfInterrupt = $B0, Spurious = $F0, Command = $300, CommandTarget = $310,
@@ -51,85 +58,156 @@ const
   Asserted = 1 shl 14;
   ToAllOthers = 3 shl 18;
   NonMaskable = 4 shl 8;
+  FirstX2ApicRegister = $800;
 
-function Apic(Register: TRegister): PDWord; inline;
+var
+  { KVM sets the lowest bit when an interrupt needs no EOI (Linux, Documentation/virt/kvm/x86/msr.rst). }
+  EoiFlag: specialize TCoreLocal<DWord>;
+
+function Get(Register: TRegister): DWord;
 begin
-  Result := DirectAddress(ApicAddress + Ord(Register));
+  if HasX2Apic in Features then
+    Result := DWord(ReadModelRegister(FirstX2ApicRegister + Ord(Register) shr 4))
+  else
+    Result := PDWord(DirectAddress(ApicAddress + Ord(Register)))^;
+end;
+
+procedure Put(Register: TRegister; Value: QWord);
+begin
+  if HasX2Apic in Features then
+    WriteModelRegister(FirstX2ApicRegister + Ord(Register) shr 4, Value)
+  else
+    PDWord(DirectAddress(ApicAddress + Ord(Register)))^ := Value;
+end;
+
+procedure SetUpApic;
+begin
+  EoiFlag.Reserve;
 end;
 
 procedure EnableApic;
 const
+  BaseRegister = $1B;
+  X2ApicMode = 1 shl 10;
+  EoiFlagRegister = $4B564D04;
   Enabled = 1 shl 8;
   DivideBy16 = 3;
   LegacyMaskPort = $21;
 begin
-  Apic(Spurious)^ := Enabled or SpuriousVector;
+  if HasX2Apic in Features then
+    WriteModelRegister(BaseRegister, ReadModelRegister(BaseRegister) or X2ApicMode);
+  if HasParavirtualEoi in Features then
+    WriteModelRegister(EoiFlagRegister, PhysicalAddressInCore(EoiFlag.Here) or 1);
+  Put(Spurious, Enabled or SpuriousVector);
   { The PC's old interrupt controller is wired here, and its timer may be running. It is masked first: a request
     that it has already made could not be withdrawn afterwards, and would arrive without a vector. }
   WritePort8(LegacyMaskPort, High(Byte));
-  Apic(LegacyEntry)^ := Masked;
+  Put(LegacyEntry, Masked);
   { By this line a hypervisor sends its NMI to every core. }
-  Apic(NonMaskableEntry)^ := NonMaskable;
-  Apic(TimerDivider)^ := DivideBy16;
-  Apic(TimerEntry)^ := TimerVector;
+  Put(NonMaskableEntry, NonMaskable);
+  Put(TimerDivider, DivideBy16);
+  Put(TimerEntry, TimerVector);
 end;
 
 function ApicIdentity: Byte;
-var
-  Whole: DWord;
 begin
-  Whole := Apic(Identity)^;
-  Result := Whole shr 24;
+  if HasX2Apic in Features then
+    Result := Get(Identity)
+  else
+    Result := Get(Identity) shr 24;
+end;
+
+{ In one instruction, since KVM may take the flag back between any two. }
+function TakeFlag(Flag: PDWord): Boolean; assembler; nostackframe;
+asm
+  btrl $0, (%rdi)
+  setc %al
 end;
 
 procedure EndInterrupt;
 begin
-  Apic(EndOfInterrupt)^ := 0;
+  if not TakeFlag(EoiFlag.Here) then
+    Put(EndOfInterrupt, 0);
 end;
 
 procedure StartApicTimer(Delay: TDuration);
 begin
-  if Delay >= LongestTimerDelay then
-    Apic(TimerStart)^ := High(DWord)
-  else if Delay < 0 then
-    Apic(TimerStart)^ := 1
-  else
-    Apic(TimerStart)^ := Delay div TimerTick + 1;
+  Put(TimerStart, Min(Max(Delay, 0) div TimerTick + 1, High(DWord)));
+end;
+
+procedure StopApicTimer;
+begin
+  Put(TimerStart, 0);
 end;
 
 function ApicTimerRemaining: TDuration;
 begin
-  Result := TDuration(Apic(TimerCurrent)^) * TimerTick;
+  Result := TDuration(Get(TimerCurrent)) * TimerTick;
 end;
 
-procedure SendInterrupt(Destination, Vector: Byte);
+{ Writing an MSR of the APIC does not wait for earlier stores (11.12.3). }
+procedure FinishStores; assembler; nostackframe;
+asm
+  mfence
+  lfence
+end;
+
+procedure UseTscDeadline;
+const
+  DeadlineMode = 2 shl 17;
+begin
+  Put(TimerEntry, DeadlineMode or TimerVector);
+  { A deadline that passed the change of mode would be ignored. }
+  FinishStores;
+end;
+
+procedure SetTscDeadline(Cycles: QWord);
+const
+  DeadlineRegister = $6E0;
+begin
+  WriteModelRegister(DeadlineRegister, Cycles);
+end;
+
+procedure Send(Destination: Byte; Bits: DWord);
 var
   WereEnabled: Boolean;
 begin
+  if HasX2Apic in Features then
+  begin
+    { The interrupt must not arrive before the work that it announces. }
+    FinishStores;
+    Put(Command, QWord(Destination) shl 32 or Asserted or Bits);
+    Exit;
+  end;
   { A handler that also sends must not come between the two writes. }
   WereEnabled := DisableInterrupts;
-  Apic(CommandTarget)^ := DWord(Destination) shl 24;
-  Apic(Command)^ := Asserted or Vector;
+  Put(CommandTarget, DWord(Destination) shl 24);
+  Put(Command, Asserted or Bits);
   RestoreInterrupts(WereEnabled);
+end;
+
+procedure SendInterrupt(Destination, Vector: Byte);
+begin
+  Send(Destination, Vector);
 end;
 
 procedure SendNonMaskableToOthers;
 begin
-  Apic(Command)^ := ToAllOthers or Asserted or NonMaskable;
+  Send(0, ToAllOthers or NonMaskable);
 end;
 
 procedure SendResetToOthers;
 const
   Init = 5 shl 8;
 begin
-  Apic(Command)^ := ToAllOthers or Asserted or Init;
+  Send(0, ToAllOthers or Init);
 end;
 
 procedure SendStartToOthers(Address: DWord);
 const
   StartUp = 6 shl 8;
 begin
-  Apic(Command)^ := ToAllOthers or Asserted or StartUp or Address div PageSize;
+  Send(0, ToAllOthers or StartUp or Address div PageSize);
 end;
 
 end.

@@ -1,4 +1,5 @@
-{ The monotonic clock and the wall clock, both read from the cycle counter, which all cores share. }
+{ The monotonic clock, the wall clock, and each core's one hardware timer. The clocks are KVM's where there is one. Else
+  they are read from the cycle counter, which all cores share, and whose rate is measured at boot. }
 unit Kernel.Arch.Clock;
 
 {$include kernel.inc}
@@ -8,18 +9,23 @@ interface
 uses
   Kernel.Base.Time;
 
-{ Needs this core's APIC. }
 procedure SetUpClock;
+{ On each core, the first one first. Needs the core's APIC. }
+procedure EnableClock;
 function MonotonicNow: TInstant;
 { Nanoseconds since 1970, UTC. }
 function WallClockNow: Int64;
+{ Raises TimerVector once, at the deadline or, if that is far off, sooner. With Never, it stops the timer. }
+procedure SetHardwareTimer(Deadline: TInstant);
 
 implementation
 
 uses
-  Kernel.Arch.Apic, Kernel.Arch.Calendar, Kernel.Arch.Cpu, Kernel.Arch.Layout;
+  Kernel.Arch.Apic, Kernel.Arch.Calendar, Kernel.Arch.Cpu, Kernel.Arch.Features, Kernel.Arch.KvmClock,
+  Kernel.Base.Cores, Kernel.Base.Sizes;
 
 var
+  FollowsKvm, UsesTscDeadline: Boolean;
   CyclesAtBoot: QWord;
   { Times 2^32. }
   NanosecondsPerCycle: QWord;
@@ -27,6 +33,8 @@ var
 
 function MonotonicNow: TInstant; assembler; nostackframe;
 asm
+  cmpb $0, FollowsKvm(%rip)
+  jne KvmNow
   rdtsc
   shlq $32, %rdx
   orq %rdx, %rax
@@ -37,46 +45,27 @@ end;
 
 function WallClockNow: Int64;
 begin
-  Result := WallClockAtBoot + MonotonicNow;
+  if FollowsKvm then
+    Result := KvmDate
+  else
+    Result := WallClockAtBoot + MonotonicNow;
 end;
 
-{ KVM writes the counter's rate and the date into guest memory (Linux, Documentation/virt/kvm/x86/msr.rst). }
-function AskKvm: Boolean;
+procedure SetHardwareTimer(Deadline: TInstant);
 const
-  KvmSignature = $4B4D564B;
-  HasClock = 1 shl 3;
-  DateRegister = $4B564D00;
-  TimeRegister = $4B564D01;
-  Enable = 1;
-type
-  TKvmClock = record
-    Version, Padding: DWord;
-    Cycles: QWord;
-    Nanoseconds: Int64;
-    Multiplier: DWord;
-    Shift: ShortInt;
-    Flags: array[1..3] of Byte;
-    DateVersion, BootSeconds, BootNanoseconds: DWord;
-  end;
+  LongestDelay = 24 * 3600 * Second;
 var
-  { On the boot stack, which lies in the image. It must not cross a page, hence the room to align. }
-  Room: array[0..127] of Byte;
-  Clock: ^TKvmClock;
+  Delay: TDuration;
 begin
-  if (Identify($40000000).Ebx <> KvmSignature) or (Identify($40000001).Eax and HasClock = 0) then
-    Exit(False);
-  Clock := Align(@Room, 64);
-  Clock^ := Default(TKvmClock);
-  WriteModelRegister(TimeRegister, PhysicalAddressInImage(Clock) or Enable);
-  WriteModelRegister(DateRegister, PhysicalAddressInImage(@Clock^.DateVersion));
-  WriteModelRegister(TimeRegister, 0);
-  if Clock^.Shift >= 0 then
-    NanosecondsPerCycle := QWord(Clock^.Multiplier) shl Clock^.Shift
+  Delay := Min(Max(Deadline - MonotonicNow, 0), LongestDelay);
+  if UsesTscDeadline and (Deadline = Never) then
+    SetTscDeadline(0)
+  else if UsesTscDeadline then
+    SetTscDeadline(ReadCycleCounter + KvmCyclesIn(Delay))
+  else if Deadline = Never then
+    StopApicTimer
   else
-    NanosecondsPerCycle := QWord(Clock^.Multiplier) shr -Clock^.Shift;
-  CyclesAtBoot := Clock^.Cycles;
-  WallClockAtBoot := Clock^.BootSeconds * Second + Clock^.BootNanoseconds + Clock^.Nanoseconds;
-  Result := NanosecondsPerCycle <> 0;
+    StartApicTimer(Delay);
 end;
 
 type
@@ -122,14 +111,29 @@ begin
   until First.Timer - Last.Timer < 2 * Second;
   NanosecondsPerCycle := (QWord(First.Timer - Last.Timer) shl 32) div (Last.Cycles - First.Cycles);
   CyclesAtBoot := First.Cycles;
+  StopApicTimer;
 end;
 
 procedure SetUpClock;
 begin
-  if AskKvm then
-    Exit;
-  MeasureRate;
-  WallClockAtBoot := ReadCalendarSeconds * Second - MonotonicNow;
+  SetUpKvmClock;
+end;
+
+procedure EnableClock;
+begin
+  if HasKvmClock in Features then
+  begin
+    EnableKvmClock;
+    FollowsKvm := True;
+    UsesTscDeadline := HasTscDeadline in Features;
+    if UsesTscDeadline then
+      UseTscDeadline;
+  end
+  else if CoreIndex = 0 then
+  begin
+    MeasureRate;
+    WallClockAtBoot := ReadCalendarSeconds * Second - MonotonicNow;
+  end;
 end;
 
 end.

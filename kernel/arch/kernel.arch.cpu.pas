@@ -24,8 +24,13 @@ procedure WritePort16(Port: Word; Value: Word);
 procedure WritePort32(Port: Word; Value: DWord);
 
 function Identify(Leaf: DWord): TCpuIdentity;
+function ReadModelRegister(Register: DWord): QWord;
 procedure WriteModelRegister(Register: DWord; Value: QWord);
+{ Sets bits in CR4. }
+procedure EnableExtensions(Bits: QWord);
 function ReadCycleCounter: QWord;
+{ Not before the loads that precede it. }
+function ReadCycleCounterInOrder: QWord;
 { False if the processor has no generator, or if that keeps failing. }
 function ReadHardwareRandom(out Value: QWord): Boolean;
 
@@ -113,6 +118,14 @@ begin
   ReadIdentity(Leaf, Result);
 end;
 
+function ReadModelRegister(Register: DWord): QWord; assembler; nostackframe;
+asm
+  movl %edi, %ecx
+  rdmsr
+  shlq $32, %rdx
+  orq %rdx, %rax
+end;
+
 procedure WriteModelRegister(Register: DWord; Value: QWord); assembler; nostackframe;
 asm
   movl %edi, %ecx
@@ -120,6 +133,19 @@ asm
   movq %rsi, %rdx
   shrq $32, %rdx
   wrmsr
+end;
+
+procedure EnableExtensions(Bits: QWord); assembler; nostackframe;
+asm
+  movq %cr4, %rax
+  orq %rdi, %rax
+  movq %rax, %cr4
+end;
+
+function ReadCycleCounterInOrder: QWord; assembler; nostackframe;
+asm
+  lfence
+  jmp ReadCycleCounter
 end;
 
 function ReadCycleCounter: QWord; assembler; nostackframe;

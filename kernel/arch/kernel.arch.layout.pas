@@ -67,6 +67,8 @@ var
 function PhysicalAddress(P: Pointer): QWord; inline;
 { Of the image's code, its constants, or a global of the kernel's. }
 function PhysicalAddressInImage(P: Pointer): QWord; inline;
+{ Of a part of a core's record: the first core's lies in the image. }
+function PhysicalAddressInCore(P: Pointer): QWord;
 function DirectAddress(Physical: QWord): Pointer; inline;
 function IsStackAddress(Address: PtrUInt): Boolean;
 { Whether the range lies where mappings may. }
@@ -87,6 +89,14 @@ end;
 function PhysicalAddressInImage(P: Pointer): QWord;
 begin
   Result := PtrUInt(P) - ImageBase;
+end;
+
+function PhysicalAddressInCore(P: Pointer): QWord;
+begin
+  if PtrUInt(P) >= ImageBase then
+    Result := PhysicalAddressInImage(P)
+  else
+    Result := PhysicalAddress(P);
 end;
 
 function DirectAddress(Physical: QWord): Pointer;

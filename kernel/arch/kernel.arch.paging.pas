@@ -14,6 +14,8 @@ const
   EntryWritable = 1 shl 1;
   EntryUncached = 1 shl 3 or 1 shl 4;
   EntryLarge = 1 shl 7;
+  { No flush removes it from the TLB, so it is for what is the same in every address space, and never changes. }
+  EntryGlobal = 1 shl 8;
   { Three bits that the processor leaves to us. The page or table is not this address space's own, and is copied
     before it is changed: }
   EntryShared = 1 shl 9;
@@ -49,15 +51,27 @@ function LookUpPage(Address: PtrUInt): TEntry;
 { Whether reading the address takes no fault. }
 function IsMapped(Address: PtrUInt): Boolean;
 
-{ Also flushes this core's TLB. }
+procedure SetUpPaging;
+{ On each core, once the boot mapping is gone: global pages and PCIDs. }
+procedure EnablePagingExtensions;
+
+{ This core's TLB may keep entries of the tables that it leaves. }
 procedure LoadPageTables(Root: PPageTable);
+{ These two act on the entries of the loaded tables, }
 procedure FlushTlb;
 procedure InvalidatePage(Address: PtrUInt);
+{ this on those of tables that are not loaded, }
+procedure FlushTlbOf(Root: PPageTable);
+{ and this on all. }
+procedure FlushWholeTlb;
 
 implementation
 
 uses
-  Kernel.Arch.Cpu, Kernel.Base.Sizes;
+  Kernel.Arch.Cpu, Kernel.Arch.Features, Kernel.Arch.Pcids, Kernel.Base.Cores, Kernel.Base.Sizes;
+
+var
+  Pcids: specialize TCoreLocal<TPcids>;
 
 function TargetOf(Entry: TEntry): Pointer;
 begin
@@ -132,9 +146,43 @@ begin
   Result := LookUpPage(Address) and (EntryPresent or EntrySpare) = EntryPresent;
 end;
 
-procedure LoadPageTables(Root: PPageTable);
+procedure SetUpPaging;
 begin
-  WriteRootRegister(PhysicalAddress(Root));
+  Pcids.Reserve;
+end;
+
+procedure EnablePagingExtensions;
+begin
+  if HasGlobalPages in Features then
+    EnableExtensions(1 shl 7);
+  if HasPcid in Features then
+    EnableExtensions(1 shl 17);
+end;
+
+procedure LoadPageTables(Root: PPageTable);
+var
+  WereEnabled: Boolean;
+begin
+  if not (HasPcid in Features) then
+  begin
+    WriteRootRegister(PhysicalAddress(Root));
+    Exit;
+  end;
+  { A shootdown must not come between the decision to keep the entries and the load. }
+  WereEnabled := DisableInterrupts;
+  WriteRootRegister(Pcids.Here^.Load(PhysicalAddress(Root)));
+  RestoreInterrupts(WereEnabled);
+end;
+
+procedure FlushTlbOf(Root: PPageTable);
+begin
+  Pcids.Here^.Forget(PhysicalAddress(Root));
+end;
+
+procedure FlushWholeTlb;
+begin
+  Pcids.Here^.ForgetAll;
+  FlushTlb;
 end;
 
 procedure FlushTlb;

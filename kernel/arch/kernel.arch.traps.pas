@@ -62,7 +62,7 @@ procedure ContinueOnThread(var Frame: TTrapFrame; Handler: TTrapHandler);
 implementation
 
 uses
-  Kernel.Arch.Apic, Kernel.Arch.Cpu, Kernel.Arch.Power, Kernel.Base.Sizes;
+  Kernel.Arch.Apic, Kernel.Arch.Avx, Kernel.Arch.Cpu, Kernel.Arch.Power, Kernel.Base.Sizes;
 
 const
   DivideError = 0;
@@ -203,8 +203,9 @@ begin
   else if Frame.Vector <> SpuriousVector then
   begin
     SkipHalt(Frame);
-    HandleInterrupt(Frame);
+    { First, since any exit in the handler would withdraw the paravirtual EOI. All interrupts are edge-triggered. }
     EndInterrupt;
+    HandleInterrupt(Frame);
   end;
   if Frame.FContinuation = nil then
     Exit(nil);
@@ -213,8 +214,12 @@ begin
 end;
 
 procedure ContinueTrap(var Frame: TTrapFrame); public name 'anoa_continue_trap';
+var
+  UpperHalves: TUpperHalves;
 begin
+  UpperHalves.Save;
   TTrapHandler(Frame.FContinuation)(Frame);
+  UpperHalves.Restore;
 end;
 
 end.

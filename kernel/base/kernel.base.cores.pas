@@ -13,6 +13,12 @@ const
   NoCore = -1;
   CoreRecordSize = 3 * PageSize;
 
+  { A core is asleep while halted, about to halt, or not yet started. Listening, it runs, but wants to
+    be interrupted as if it slept. }
+  CoreAwake = 0;
+  CoreAsleep = 1;
+  CoreListening = 2;
+
 type
   PCore = ^TCore;
   TCore = record
@@ -24,8 +30,7 @@ type
     Index: Integer;
     ApicIdentity: Byte;
     Padding: array[1..CacheLineSize - 3 * SizeOf(Pointer) - 5] of Byte;
-    { 1 while the core is halted, about to halt, or not yet started. Other cores write it, so it has a cache line
-      of its own. }
+    { One of the three states above. Other cores write it, so it has a cache line of its own. }
     Sleeping: LongInt;
   end;
 
@@ -79,7 +84,7 @@ procedure AddCore(Room: Pointer);
 begin
   CoreRecords[CoreTotal] := Room;
   CoreRecords[CoreTotal]^.Index := CoreTotal;
-  CoreRecords[CoreTotal]^.Sleeping := 1;
+  CoreRecords[CoreTotal]^.Sleeping := CoreAsleep;
   Inc(CoreTotal);
 end;
 

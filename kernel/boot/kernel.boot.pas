@@ -12,12 +12,12 @@ const
 implementation
 
 uses
-  Kernel.Arch.Acpi, Kernel.Arch.Apic, Kernel.Arch.Clock, Kernel.Arch.Context, Kernel.Arch.Interrupts,
-  Kernel.Arch.Layout, Kernel.Arch.Power, Kernel.Arch.Pvh, Kernel.Arch.Segments, Kernel.Base.Cores, Kernel.Base.Sizes,
-  Kernel.Boot.CommandLine, Kernel.Boot.Launch, Kernel.Boot.Shutdown, Kernel.Boot.Traps, Kernel.Console,
-  Kernel.Mem.Heap, Kernel.Mem.KernelMap, Kernel.Mem.Objects, Kernel.Mem.Pages, Kernel.Mem.Stacks, Kernel.Process,
-  Kernel.Random, Kernel.Sched.Loop, Kernel.Sched.Threads, Kernel.Sched.Watchdog, Kernel.Smp.Ipi, Kernel.Smp.Messages,
-  Kernel.Smp.Tlb;
+  Kernel.Arch.Acpi, Kernel.Arch.Apic, Kernel.Arch.Avx, Kernel.Arch.Clock, Kernel.Arch.Context, Kernel.Arch.Features,
+  Kernel.Arch.Interrupts, Kernel.Arch.Layout, Kernel.Arch.Paging, Kernel.Arch.Power, Kernel.Arch.Pvh,
+  Kernel.Arch.Segments, Kernel.Base.Cores, Kernel.Base.Sizes, Kernel.Boot.CommandLine, Kernel.Boot.Launch,
+  Kernel.Boot.Shutdown, Kernel.Boot.Traps, Kernel.Console, Kernel.Mem.Heap, Kernel.Mem.KernelMap, Kernel.Mem.Objects,
+  Kernel.Mem.Pages, Kernel.Mem.Stacks, Kernel.Process, Kernel.Random, Kernel.Sched.Loop, Kernel.Sched.Threads,
+  Kernel.Sched.Watchdog, Kernel.Smp.Ipi, Kernel.Smp.Messages, Kernel.Smp.Tlb;
 
 { The run-time library supplies these at link time: Anoa's glue the first, the stock one the second. }
 procedure PrepareRunTimeLibrary; external name 'anoa_prepare_run_time';
@@ -39,6 +39,9 @@ begin
   SetUpLoop;
   SetUpInterrupts;
   SetUpSegments;
+  SetUpPaging;
+  SetUpApic;
+  SetUpClock;
 end;
 
 procedure AddRam(Start, Finish: QWord);
@@ -78,11 +81,14 @@ begin
     PrepareCore(Core);
 end;
 
-procedure EnableTraps;
+procedure EnableCore;
 begin
   LoadSegments;
+  EnablePagingExtensions;
+  EnableAvx;
   EnableApic;
   ThisCore^.ApicIdentity := ApicIdentity;
+  EnableClock;
 end;
 
 { Lists the words of one kind and a closing nil, unless List is nil, and counts the entries. }
@@ -147,8 +153,8 @@ begin
   ReadFirmwareTables(Information.AcpiRoot);
   PrepareCores;
   MapDevice(ApicAddress, PageSize);
-  EnableTraps;
-  SetUpClock;
+  DetectFeatures;
+  EnableCore;
   SetUpRandom;
   DivideRam;
   StartOtherCores;
@@ -159,7 +165,7 @@ end;
 procedure BootOtherCore(Index: Integer); public name 'anoa_boot_other_core';
 begin
   EnterCore(Index);
-  EnableTraps;
+  EnableCore;
   AnnounceWaking;
   ReportCoreStarted;
   JumpOntoStack(FirstStacks[Index] - SizeOf(Pointer), @RunLoop);

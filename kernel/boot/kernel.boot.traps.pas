@@ -58,6 +58,7 @@ begin
   else
     DispatchDeviceInterrupt(Frame.Vector);
   end;
+  ResumeWatch;
 end;
 
 { The host asks where each core stands. }

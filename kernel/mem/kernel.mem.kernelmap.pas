@@ -63,9 +63,9 @@ var
 begin
   Draft[Low(Draft)] := 0;
   Draft[High(Draft)] := 0;
-  MapPart(CodeStart, CodeEnd, CodeStart, 0);
-  MapPart(ConstantsStart, KernelDataStart, ConstantsStart, EntryNoExecute);
-  MapPart(KernelDataStart, KernelDataEnd, KernelDataStart, DataPageFlags);
+  MapPart(CodeStart, CodeEnd, CodeStart, EntryGlobal);
+  MapPart(ConstantsStart, KernelDataStart, ConstantsStart, EntryGlobal or EntryNoExecute);
+  MapPart(KernelDataStart, KernelDataEnd, KernelDataStart, EntryGlobal or DataPageFlags);
   MapPart(ProgramConstantsStart, ProgramDataStart, KernelDataEnd, EntryNoExecute);
   MapPart(ProgramDataStart, ProgramDataEnd, PByte(@KernelDataEnd)[@ProgramDataStart - @ProgramConstantsStart],
     DataPageFlags);
@@ -79,7 +79,7 @@ end;
 procedure MapLarge(Address: PtrUInt; Physical, Size: QWord; Flags: TEntry);
 begin
   MapFixed(@RootTable, RoundDown(Address, LargePageSize), Address + Size, RoundDown(Physical, LargePageSize),
-    Flags or EntryLarge or EntryWritable, LargePageLevel);
+    Flags or EntryGlobal or EntryLarge or EntryWritable, LargePageLevel);
 end;
 
 { Cores run through these tables as they start, so it is the root that later forbids execution. }

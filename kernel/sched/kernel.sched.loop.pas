@@ -21,6 +21,8 @@ type
     function Poll(Now: TInstant): Boolean; virtual; abstract;
     { Enables its interrupts and looks once more; false if there is work after all. It may lower WakeAt. }
     function PrepareToSleep(var WakeAt: TInstant): Boolean; virtual;
+    { If threads that hang now will make a peer try again, enables its interrupts to hear of that, and says so. }
+    function ExpectRetry: Boolean; virtual;
     { Suppresses its interrupts again. }
     procedure Resume; virtual;
   end;
@@ -35,8 +37,8 @@ procedure RunLoop;
 implementation
 
 uses
-  Kernel.Arch.Clock, Kernel.Arch.Cpu, Kernel.Base.Cores, Kernel.Mem.Heap, Kernel.Mem.Vm.Spaces, Kernel.Sched.Pulses,
-  Kernel.Sched.Threads, Kernel.Sched.Watchdog, Kernel.Smp.Messages, Kernel.Smp.Tlb;
+  Kernel.Arch.Clock, Kernel.Arch.Cpu, Kernel.Arch.Features, Kernel.Base.Cores, Kernel.Mem.Heap, Kernel.Mem.Vm.Spaces,
+  Kernel.Sched.Pulses, Kernel.Sched.Threads, Kernel.Sched.Watchdog, Kernel.Smp.Messages, Kernel.Smp.Tlb;
 
 const
   { About what halting and being woken costs. }
@@ -59,6 +61,11 @@ end;
 function TPoller.PrepareToSleep(var WakeAt: TInstant): Boolean;
 begin
   Result := True;
+end;
+
+function TPoller.ExpectRetry: Boolean;
+begin
+  Result := False;
 end;
 
 procedure TPoller.Resume;
@@ -85,7 +92,31 @@ begin
   Result := Loop.OnCore(Core)^.BusyTime;
 end;
 
-function DoWork(Poller: PPoller; Now: TInstant): Boolean;
+{ The watchdog's timer is not set, and setting it would hold up a reply. A client's retry can stand in for it. }
+procedure RunUnwatchedThreads(Poller: PPoller);
+begin
+  if not MayWatchLazily then
+    Poller := nil;
+  while (Poller <> nil) and not Poller^.ExpectRetry do
+    Poller := Poller^.FNextPoller;
+  if Poller = nil then
+  begin
+    StartWatchdog;
+    RunReadyThreads;
+  end
+  else
+  begin
+    { The retry may come by way of another core. }
+    AnnounceListening;
+    RunReadyThreads;
+    AnnounceWaking;
+    Poller^.Resume;
+  end;
+end;
+
+function DoWork(Pollers: PPoller; Now: TInstant): Boolean;
+var
+  Poller: PPoller;
 begin
   Result := RunDueTimers(Now);
   if HandleMessages then
@@ -96,6 +127,7 @@ begin
     CollectReturnedBlocks;
     Result := True;
   end;
+  Poller := Pollers;
   while Poller <> nil do
   begin
     if Poller^.Poll(Now) then
@@ -104,8 +136,10 @@ begin
   end;
   if HasReadyThreads then
   begin
-    WatchThreads;
-    RunReadyThreads;
+    if WatchThreads then
+      RunReadyThreads
+    else
+      RunUnwatchedThreads(Pollers);
     Result := True;
   end;
 end;
@@ -167,7 +201,10 @@ begin
       Began^ := Halted;
       Sleep(Own^.Pollers);
       Now := MonotonicNow;
-    end;
+    end
+    { It leaves the processor to the core's sibling. The emulator would only stop and start again, slowly. }
+    else if not (IsEmulated in Features) then
+      Pause;
   until False;
 end;
 

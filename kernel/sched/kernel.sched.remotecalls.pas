@@ -52,7 +52,8 @@ begin
   Call^.Answer := Call^.Routine();
   Call^.Delay := Thread^.KillAt - Call^.KillAt;
   { A sandbox's tables may be changed or freed as soon as the caller goes on. }
-  LoadSpace(@MainSpace);
+  if LoadedSpace <> @MainSpace then
+    LeaveSpace(LoadedSpace);
   Thread^.Space := nil;
   Thread^.Process := nil;
   Thread^.KillAt := Never;

@@ -1,5 +1,8 @@
 { The use of the core's one hardware timer. It wakes a halted core for its next deadline, and while threads run it
-  drives the watchdog, which reports one that never yields. An idle core has no tick. }
+  drives the watchdog, which reports one that never yields. An idle core has no tick.
+
+  A core that a request has just woken would have to set the timer ahead of the reply. Where a thread that hangs is sure
+  to be interrupted anyway, it is that interrupt which sets it. }
 unit Kernel.Sched.Watchdog;
 
 {$include kernel.inc}
@@ -13,8 +16,13 @@ type
   TSampler = procedure(const Position: TPosition);
 
 procedure SetUpWatchdog;
-{ Before the loop lets threads run. }
-procedure WatchThreads;
+{ Before the loop lets threads run. From now on any interrupt sets the timer. False if that would not ring soon. }
+function WatchThreads: Boolean;
+{ Whether it will do to wait for an interrupt, which may take a second or two. Else call StartWatchdog. }
+function MayWatchLazily: Boolean;
+procedure StartWatchdog;
+{ At the end of each interrupt. }
+procedure ResumeWatch;
 { Before the core halts, with interrupts disabled. }
 procedure ArmWakeUp(WakeAt: TInstant);
 procedure HandleTimerInterrupt(const Position: TPosition);
@@ -30,16 +38,17 @@ procedure InstallSampler(Sampler: TSampler; Interval: TDuration);
 implementation
 
 uses
-  Kernel.Arch.Apic, Kernel.Arch.Clock, Kernel.Arch.Cpu, Kernel.Base.Cores, Kernel.Sched.Reports, Kernel.Sched.Threads;
+  Kernel.Arch.Clock, Kernel.Arch.Cpu, Kernel.Base.Cores, Kernel.Base.Sizes, Kernel.Console.Device,
+  Kernel.Console.Stalls, Kernel.Sched.Alarm, Kernel.Sched.Reports, Kernel.Sched.Threads;
 
 const
   LongestTurn = 1 * Second;
+  UsualInterval = 200 * Millisecond;
 
 type
   TWatchdog = record
-    { Setting the timer costs an exit to the hypervisor, so one that rings soon enough is left alone. }
-    RingsAt: TInstant;
-    IsSet, Watching, Hurried: Boolean;
+    Alarm: TAlarm;
+    Watching, Hurried: Boolean;
     TurnBegan: TInstant;
     { Counted in rings, so that a machine which the host has held up is not blamed. }
     TurnLength: TDuration;
@@ -47,7 +56,9 @@ type
 
 var
   Watchdog: specialize TCoreLocal<TWatchdog>;
-  WatchInterval: TDuration = 200 * Millisecond;
+  WatchInterval: TDuration = UsualInterval;
+  { An alarm that rings within this time will do for the first look. }
+  FirstInterval: TDuration = LongestTurn;
   TakeSample: TSampler;
 
 procedure SetUpWatchdog;
@@ -55,45 +66,67 @@ begin
   Watchdog.Reserve;
 end;
 
-procedure RingBy(var Own: TWatchdog; Deadline: TInstant);
+procedure SetAlarm(var Own: TWatchdog; Deadline: TInstant);
 begin
-  if (Deadline = Never) or (Own.IsSet and (Own.RingsAt <= Deadline)) then
-    Exit;
-  Own.IsSet := True;
-  Own.RingsAt := Deadline;
-  StartApicTimer(Deadline - MonotonicNow);
+  Own.Alarm.RingsAt := Deadline;
+  SetHardwareTimer(Deadline);
 end;
 
-procedure WatchThreads;
+procedure RingWithin(var Own: TWatchdog; Span: TDuration);
+var
+  Now: TInstant;
+begin
+  Now := MonotonicNow;
+  if not Own.Alarm.RingsWithin(Span, Now) then
+    SetAlarm(Own, Now + Span);
+end;
+
+function WatchThreads: Boolean;
 var
   Own: ^TWatchdog;
-  WereEnabled: Boolean;
 begin
   Own := Watchdog.Here;
-  if Own^.Watching then
-    Exit;
-  WereEnabled := DisableInterrupts;
   Own^.Watching := True;
-  RingBy(Own^, RecentNow + WatchInterval);
+  Result := Own^.Alarm.RingsWithin(FirstInterval, RecentNow);
+end;
+
+function MayWatchLazily: Boolean;
+begin
+  Result := WatchInterval = UsualInterval;
+end;
+
+procedure StartWatchdog;
+var
+  WereEnabled: Boolean;
+begin
+  WereEnabled := DisableInterrupts;
+  RingWithin(Watchdog.Here^, WatchInterval);
   RestoreInterrupts(WereEnabled);
+end;
+
+procedure ResumeWatch;
+begin
+  if Watchdog.Here^.Watching and not Watchdog.Here^.Alarm.RingsWithin(FirstInterval, MonotonicNow) then
+    StartWatchdog;
 end;
 
 procedure ArmWakeUp(WakeAt: TInstant);
 begin
   Watchdog.Here^.Watching := False;
-  RingBy(Watchdog.Here^, WakeAt);
+  if Watchdog.Here^.Alarm.ShouldMove(WakeAt, MonotonicNow) then
+    SetAlarm(Watchdog.Here^, WakeAt);
 end;
 
 procedure HurryWatchdog(Delay: TDuration);
 begin
   Watchdog.Here^.Hurried := True;
-  RingBy(Watchdog.Here^, MonotonicNow + Delay);
+  RingWithin(Watchdog.Here^, Delay);
 end;
 
 procedure WatchEvery(Interval: TDuration);
 begin
-  if Interval < WatchInterval then
-    WatchInterval := Interval;
+  WatchInterval := Min(WatchInterval, Interval);
+  FirstInterval := WatchInterval;
 end;
 
 function LengthOfTurn: TDuration;
@@ -101,11 +134,21 @@ begin
   Result := Watchdog.Here^.TurnLength;
 end;
 
+{ The loop would send it, and its last lines may tell why that does not run. }
+procedure SendLogQueue;
+begin
+  LockDevice;
+  if Assigned(SendQueuedLines) then
+    SendQueuedLines();
+  UnlockDevice;
+end;
+
 procedure ReportStall(const Position: TPosition);
 var
   Trace: TBacktrace;
 begin
   CurrentThread^.WasReportedStalling := True;
+  SendLogQueue;
   Unwind(Position, Trace);
   Report(['a thread has held its core for over a second without yielding; nothing else runs there meanwhile'], Trace);
 end;
@@ -115,7 +158,7 @@ var
   Own: ^TWatchdog;
 begin
   Own := Watchdog.Here;
-  Own^.IsSet := False;
+  Own^.Alarm.RingsAt := Never;
   if not Own^.Watching then
     Exit;
   if Assigned(TakeSample) then
@@ -130,13 +173,13 @@ begin
   end;
   if (Own^.TurnLength >= LongestTurn) and not CurrentThread^.WasReportedStalling then
     ReportStall(Position);
-  RingBy(Own^, MonotonicNow + WatchInterval);
+  SetAlarm(Own^, MonotonicNow + WatchInterval);
 end;
 
 procedure InstallSampler(Sampler: TSampler; Interval: TDuration);
 begin
   TakeSample := Sampler;
-  WatchInterval := Interval;
+  WatchEvery(Interval);
 end;
 
 end.

@@ -20,6 +20,9 @@ procedure WakeCore(Core: Integer);
 
 { The other half: call it, look for work once more, and only then halt. }
 procedure AnnounceSleep;
+{ WakeCore then interrupts the core although it runs. }
+procedure AnnounceListening;
+{ Ends either. }
 procedure AnnounceWaking;
 
 function HasMessages: Boolean;
@@ -47,20 +50,25 @@ begin
     other way round, so either it sees the work or we see it sleep. }
   FullBarrier;
   Target := CoreRecords[Core];
-  if (Target^.Sleeping <> 0) and (InterlockedExchange(Target^.Sleeping, 0) <> 0) then
+  if (Target^.Sleeping <> CoreAwake) and (InterlockedExchange(Target^.Sleeping, CoreAwake) <> CoreAwake) then
     SendInterrupt(Target^.ApicIdentity, WakeVector);
 end;
 
 procedure AnnounceSleep;
 begin
   { The exchange keeps the last look for work from passing this store. }
-  InterlockedExchange(ThisCore^.Sleeping, 1);
+  InterlockedExchange(ThisCore^.Sleeping, CoreAsleep);
+end;
+
+procedure AnnounceListening;
+begin
+  ThisCore^.Sleeping := CoreListening;
 end;
 
 procedure AnnounceWaking;
 begin
   { The exchange keeps FlushStaleTlb's look from passing this store (see ShootDownTlbs). }
-  InterlockedExchange(ThisCore^.Sleeping, 0);
+  InterlockedExchange(ThisCore^.Sleeping, CoreAwake);
 end;
 
 procedure Post(Core: Integer; Message: PMessage);

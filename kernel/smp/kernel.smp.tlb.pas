@@ -27,7 +27,7 @@ end;
 procedure FlushStaleTlb;
 begin
   if (Stale.Here^ <> 0) and (InterlockedExchange(Stale.Here^, 0) <> 0) then
-    FlushTlb;
+    FlushWholeTlb;
 end;
 
 procedure FlushNow(Unused: Pointer);
@@ -46,7 +46,7 @@ begin
     so either it sees its mark or we see it awake. }
   FullBarrier;
   for Core := 0 to CoreTotal - 1 do
-    if (Core <> CoreIndex) and (CoreRecords[Core]^.Sleeping = 0) then
+    if (Core <> CoreIndex) and (CoreRecords[Core]^.Sleeping <> CoreAsleep) then
       Awake := Awake or TCoreMask(1) shl Core;
   CallByIpi(Awake, @FlushNow, nil);
   FlushStaleTlb;

@@ -88,9 +88,7 @@ end;
 
 procedure Rebuild(var Copy: TAddressSpace);
 begin
-  { Leaving the space is what flushes it from the TLB. }
-  if LoadedSpace = @Copy then
-    LoadSpace(@MainSpace);
+  LeaveSpace(@Copy);
   FreeOwnPages(Copy.Root^, RootLevel);
   Copy.Root^ := Copy.Origin^.Root^;
   if Copy.OwnsMappings then

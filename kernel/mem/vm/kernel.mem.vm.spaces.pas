@@ -63,6 +63,8 @@ procedure SetUpMainSpace;
 { The one that this core's page tables belong to. }
 function LoadedSpace: PAddressSpace; inline;
 procedure LoadSpace(Space: PAddressSpace);
+{ Before a copy is changed from outside: this core unloads it, and flushes it from its TLB. }
+procedure LeaveSpace(Space: PAddressSpace);
 
 implementation
 
@@ -90,6 +92,13 @@ begin
     Exit;
   ThisCore^.AddressSpace := Space;
   LoadPageTables(Space^.Root);
+end;
+
+procedure LeaveSpace(Space: PAddressSpace);
+begin
+  if LoadedSpace = Space then
+    LoadSpace(@MainSpace);
+  FlushTlbOf(Space^.Root);
 end;
 
 procedure TAddressSpace.Lock;

@@ -40,6 +40,7 @@ type
     procedure Detach;
     function Poll(Now: TInstant): Boolean; virtual;
     function PrepareToSleep(var WakeAt: TInstant): Boolean; virtual;
+    function ExpectRetry: Boolean; virtual;
     procedure Resume; virtual;
   end;
 
@@ -250,12 +251,23 @@ var
   IsBackedUp: Boolean;
 begin
   IsBackedUp := Stack.Ip.Iface.ToWire.First <> nil;
+  Stack.Tcp.Timers.Settle;
   WakeAt := Min(WakeAt, Stack.Deadline);
   if IsBackedUp and (FQueue = nil) then
     WakeAt := Min(WakeAt, Stack.Ip.Now + FullRingRetry);
   Result := (Stack.Ip.ToSelf.First = nil) and (IsBackedUp or (Stack.Tcp.OutputQueue.First = nil))
     and ((CoreTotal = 1) or not (FArrivals.HasFrames or (FDepartures.HasFrames and not IsBackedUp)))
     and ((FQueue = nil) or FQueue^.PrepareToSleep(IsBackedUp));
+end;
+
+{ What has just come is acknowledged only after the threads have run, so its sender would retransmit it. }
+function TNetPoller.ExpectRetry: Boolean;
+begin
+  if not OwesAckToWire(Stack.Tcp) then
+    Exit(False);
+  Result := (FQueue = nil) or FQueue^.PrepareToSleep(False);
+  if not Result then
+    Resume;
 end;
 
 procedure TNetPoller.Resume;

@@ -17,6 +17,8 @@ procedure ResumeTcp(var Tcp: TTcp);
 { Works off the output queue, but stops after about Budget pages of output. }
 procedure FlushTcp(var Tcp: TTcp; Budget: SizeInt);
 function ConnectTcp(var Tcp: TTcp; const Remote: TEndpoint; LocalPort: Word; out Stream: PStream): TResult;
+{ Whether the next flush begins with an acknowledgement for another machine. }
+function OwesAckToWire(const Tcp: TTcp): Boolean;
 
 implementation
 
@@ -205,6 +207,15 @@ begin
       ArmTimer(Connection^);
     end;
   end;
+end;
+
+function OwesAckToWire(const Tcp: TTcp): Boolean;
+var
+  Connection: PTcpConnection;
+begin
+  Connection := PTcpConnection(Tcp.OutputQueue.First);
+  Result := (Connection <> nil) and (AckIsDue in Connection^.Marks)
+    and not Tcp.Ip^.IsOwn(Connection^.Flow.RemoteAddress);
 end;
 
 { A port can serve once for each destination. One that is the peer's own could connect the socket to itself. }

@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from harness import check_guest
+from harness import check_guest, lab
 
 
 @pytest.mark.parametrize("cores", [1, 2])
@@ -37,3 +37,9 @@ def test_unsent_bytes_count_against_the_memory_limit():
     guest = check_guest("sandbox_backlog.pas")
     assert "its memory limit is 1024 KiB" in guest.errors
     assert int(guest.output.split()[0]) < 2 << 20
+
+
+@pytest.mark.parametrize("cores", [1, 2])
+def test_a_preempted_handler_keeps_its_avx_registers(cores):
+    """The lab's emulator does not pass XSETBV on to KVM, whose guests therefore have no AVX there."""
+    check_guest("sandbox_avx.pas", "--accel", "tcg" if lab.is_inside() else "auto", cores=cores)

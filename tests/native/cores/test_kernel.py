@@ -13,3 +13,11 @@ def test_processors_are_counted():
 
 def test_messages_between_real_threads():
     run_native("messages_stress.pas", flags=("-O2",))
+
+
+def test_timekeeping():
+    run_native("timekeeping.pas")
+
+
+def test_address_spaces_never_see_stale_translations():
+    run_native("tagged_tlb.pas")
