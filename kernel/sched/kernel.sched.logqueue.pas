@@ -1,5 +1,6 @@
-{ Lines for standard output whose writer must never wait. What the device does not take at once is queued, and a timer
-  sends it on. When the queue is full, lines are dropped until it is empty again. The console's lock guards it all. }
+{ Lines for standard output whose writer must never wait. They are queued, and the loop sends them after the replies
+  that they tell of. What the device does not take then, a timer sends on. When the queue is full, lines are dropped
+  until it is empty again. The console's lock guards it all. }
 unit Kernel.Sched.LogQueue;
 
 {$include kernel.inc}
@@ -17,8 +18,9 @@ function QueueLine(Line: PByte; Count: SizeInt): TResult;
 implementation
 
 uses
-  Kernel.Arch.Clock, Kernel.Base.Sizes, Kernel.Base.Time, Kernel.Console, Kernel.Console.Device, Kernel.Console.Stalls,
-  Kernel.Mem.Pages, Kernel.Mem.Vm.Access, Kernel.Sched.Threads, Kernel.Sched.Timers;
+  Kernel.Arch.Clock, Kernel.Base.Cores, Kernel.Base.Sizes, Kernel.Base.Time, Kernel.Console, Kernel.Console.Device,
+  Kernel.Console.Stalls, Kernel.Mem.Pages, Kernel.Mem.Vm.Access, Kernel.Sched.Loop, Kernel.Sched.Threads,
+  Kernel.Sched.Timers;
 
 const
   PageCount = 32;
@@ -26,6 +28,19 @@ const
   { The delay doubles while nothing can be sent, so that a guest whose reader has left stays nearly idle. }
   ShortestDelay = 250 * Microsecond;
   LongestDelay = 250 * Millisecond;
+  { Each sending is an exit to the hypervisor. So a busy core gathers lines for this long, or so many bytes. }
+  GatheringTime = 20 * Millisecond;
+  GatheredBytes = 8 * KiB;
+
+type
+  { It is added with a core's first line, and so comes after the network's poller. }
+  TSender = object(TPoller)
+    IsAdded: Boolean;
+    DueAt: TInstant;
+    procedure Send;
+    function Poll(Now: TInstant): Boolean; virtual;
+    function PrepareToSleep(var WakeAt: TInstant): Boolean; virtual;
+  end;
 
 var
   { A ring. The positions only grow. }
@@ -39,6 +54,7 @@ var
   IsRetrying: Boolean;
   RetryDelay: TDuration;
   HeadAtRetry: Int64;
+  Senders: array[0..MaxCores - 1] of TSender;
 
 { Lowers Count to what lies in one page. }
 function PieceAt(Position: Int64; var Count: SizeInt): PByte;
@@ -118,13 +134,51 @@ begin
   UnlockDevice;
 end;
 
+procedure TSender.Send;
+begin
+  DueAt := Never;
+  LockDevice;
+  if (not SendQueued or (Dropped > 0)) and not IsRetrying then
+    RetryAfter(ShortestDelay);
+  UnlockDevice;
+end;
+
+function TSender.Poll(Now: TInstant): Boolean;
+begin
+  if Now >= DueAt then
+    Send;
+  Result := False;
+end;
+
+{$push}{$warn 5024 off: its timer is the scheduler's}
+function TSender.PrepareToSleep(var WakeAt: TInstant): Boolean;
+begin
+  if DueAt <> Never then
+    Send;
+  Result := True;
+end;
+{$pop}
+
+procedure SendSoon(var Own: TSender);
+begin
+  if not Own.IsAdded then
+  begin
+    Own.Init;
+    Own.IsAdded := True;
+    Own.DueAt := Never;
+    AddPoller(@Own);
+  end;
+  Own.DueAt := Min(Own.DueAt, RecentNow + GatheringTime);
+end;
+
 function QueueLine(Line: PByte; Count: SizeInt): TResult;
 begin
   LockDevice;
-  SendQueued;
+  { A thread may write any number of lines without yielding. }
+  if IsOverflown or (Tail - Head + Count > GatheredBytes) then
+    SendQueued;
   Result := Append(Line, Count);
-  if (not SendQueued or (Dropped > 0)) and not IsRetrying then
-    RetryAfter(ShortestDelay);
+  SendSoon(Senders[CoreIndex]);
   UnlockDevice;
 end;
 
