@@ -211,7 +211,7 @@ def test_the_doctor_fails_a_host_that_cannot_build(host):
     assert result.returncode == 1
     assert "is of Free Pascal 3.0.4, and Anoa needs 3.2.2" in report
     assert "FAIL binutils not installed" in report
-    assert "Cost: no guest can run Cure: anoa --setup, or: sudo apt-get install qemu-system-x86" in report
+    assert "Cost: no guest can run Cure: anoa --setup # or: sudo apt-get install qemu-system-x86" in report
 
 
 @pytest.mark.parametrize(
@@ -220,7 +220,7 @@ def test_the_doctor_fails_a_host_that_cannot_build(host):
         ({"vmx"}, {os.F_OK, os.R_OK | os.W_OK}, ["", "", ""]),
         (set(), {os.F_OK, os.R_OK | os.W_OK}, ["turn on VT-x"] * 3),
         ({"vmx"}, {os.F_OK}, ["sudo usermod -aG kvm"] * 3),
-        ({"svm"}, set(), ["sudo modprobe kvm_amd;", "sudo modprobe vhost_net;", "sudo modprobe vhost_vsock;"]),
+        ({"svm"}, set(), ["sudo modprobe kvm_amd ", "sudo modprobe vhost_net ", "sudo modprobe vhost_vsock "]),
     ],
 )
 def test_the_doctor_judges_devices_by_flags_and_rights(monkeypatch, flags, rights, cures):

@@ -64,7 +64,7 @@ def _tools() -> Iterator[Finding]:
 
 def _required(subject: str, programs: list[str], cost: str) -> Finding:
     if packages := tools.missing_packages(programs):
-        cure = f"anoa --setup, or: sudo apt-get install {' '.join(packages)}"
+        cure = f"anoa --setup  # or: sudo apt-get install {' '.join(packages)}"
         return Finding(subject, "not installed, or not all of it", cost, cure, is_fatal=True)
     try:
         path, *_ = map(tools.require, programs)
@@ -100,14 +100,14 @@ def _cure_of_device(path: str, module: str) -> str:
     if not offers.processor_flags() & {"vmx", "svm"}:
         return "turn on VT-x or AMD-V in the firmware, or nested virtualization for this virtual machine"
     if not os.access(path, os.F_OK):
-        return f"sudo modprobe {module}; in a container, add --device {path}"
-    return 'sudo usermod -aG kvm "$USER", and log in again'
+        return f"sudo modprobe {module}  # or give the container --device {path}"
+    return 'sudo usermod -aG kvm "$USER"  # then log in again'
 
 
 def _taps() -> Iterator[Finding]:
     cost = "no --net tap:NAME, which is the fastest network"
     if not os.access(_TUN, os.F_OK):
-        yield Finding("Taps", f"{_TUN} is missing", cost, f"sudo modprobe tun; in a container, add --device {_TUN}")
+        yield Finding("Taps", f"{_TUN} is missing", cost, f"sudo modprobe tun  # or give the container --device {_TUN}")
     elif not os.access(_TUN, os.R_OK | os.W_OK):
         yield Finding("Taps", f"you may not open {_TUN}", cost, f"sudo chmod 666 {_TUN}")
     elif taps := dict(_usable_taps()):
@@ -129,7 +129,7 @@ def _limits() -> Iterator[Finding]:
     _, files = resource.getrlimit(resource.RLIMIT_NOFILE)
     # The relay takes two for each connection.
     cost = f"a published port holds fewer than {files // 2} connections" if files < _AMPLE_FILES else ""
-    cure = 'echo "$USER hard nofile 524288" | sudo tee /etc/security/limits.d/anoa.conf, and log in again'
+    cure = 'echo "$USER hard nofile 524288" | sudo tee /etc/security/limits.d/anoa.conf  # then log in again'
     yield Finding("Open files", f"up to {files} a process", cost, cure)
     with contextlib.suppress(OSError):
         backlog = int(Path("/proc/sys/net/core/somaxconn").read_text())
