@@ -70,6 +70,8 @@ type
     procedure Open(Shared: PVsockContext; LocalCid: TContextId; const Key: TVsockKey; Request: PVsockHeader);
     { Takes over a checked packet. }
     procedure Receive(Packet: PPacket);
+    { As if the peer had reset it. }
+    procedure Sever;
     procedure Advance(Now: TInstant);
     function CanBeFreed: Boolean;
   end;
@@ -163,6 +165,12 @@ begin
   if (Failure = Success) and (([PeerFinished, FinishRequested] - Flags <> []) or (Pending > 0)) then
     Fail(Reason);
   Outgoing.Clear;
+end;
+
+procedure TVsockConnection.Sever;
+begin
+  Schedule;
+  Conclude(Ended, -ECONNRESET);
 end;
 
 procedure TVsockConnection.NoteCredit(const Header: TVsockHeader);

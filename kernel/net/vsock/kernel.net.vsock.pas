@@ -14,6 +14,8 @@ const
 
 { At set-up, on the device's core. The queue's packets have VsockHeadroom. }
 procedure StartVsock(Queue: PNetQueue; Cid: TContextId);
+{ In the loop of the device's core: the host has forgotten all connections, and may have changed our address. }
+procedure ResetVsock(Cid: TContextId);
 
 implementation
 
@@ -30,6 +32,8 @@ type
 
   TStackPoller = object(TPoller)
     Stack: TVsockStack;
+    ResetsSeen: DWord;
+    procedure FollowResets;
     function Poll(Now: TInstant): Boolean; virtual;
     function PrepareToSleep(var WakeAt: TInstant): Boolean; virtual;
   end;
@@ -37,6 +41,7 @@ type
   TDevicePoller = object(TPoller)
     Queue: PNetQueue;
     Cid: TContextId;
+    Resets: DWord;
     Routes: TVsockRoutes;
     { What waits for room in the ring. }
     Backlog: TPacketList;
@@ -67,8 +72,17 @@ begin
     Post(Core, Message);
 end;
 
+procedure TStackPoller.FollowResets;
+begin
+  if ResetsSeen = Device.Resets then
+    Exit;
+  ResetsSeen := Device.Resets;
+  Stack.Reset(Device.Cid);
+end;
+
 procedure ArriveAtStack(Message: PMessage);
 begin
+  Pollers.Here^.FollowResets;
   Pollers.Here^.Stack.Receive(PacketOf(Message));
 end;
 
@@ -82,6 +96,7 @@ function TStackPoller.Poll(Now: TInstant): Boolean;
 var
   Packet: PPacket;
 begin
+  FollowResets;
   Result := Stack.Advance(Now);
   repeat
     Packet := Stack.TakeOutput;
@@ -94,7 +109,7 @@ function TStackPoller.PrepareToSleep(var WakeAt: TInstant): Boolean;
 begin
   if Stack.NextDeadline < WakeAt then
     WakeAt := Stack.NextDeadline;
-  Result := not Stack.HasWork;
+  Result := not Stack.HasWork and (ResetsSeen = Device.Resets);
 end;
 
 function TDevicePoller.Poll(Now: TInstant): Boolean;
@@ -181,6 +196,18 @@ begin
   AddPoller(@Device);
   RegisterTransport(VsockFamily, @Connect, @CountLingering, @VisitStreams);
   DeclareReachable;
+end;
+
+procedure ResetVsock(Cid: TContextId);
+var
+  Core: Integer;
+begin
+  Device.Backlog.Clear;
+  Device.Routes.Clear;
+  Device.Cid := Cid;
+  Inc(Device.Resets);
+  for Core := 0 to CoreTotal - 1 do
+    WakeCore(Core);
 end;
 
 end.

@@ -28,6 +28,7 @@ type
       no route can be stored is marked as invalid first. }
     function Steer(var Header: TVsockHeader): Integer;
     procedure NoteSent(const Header: TVsockHeader);
+    procedure Clear;
   end;
 
 implementation
@@ -99,6 +100,14 @@ procedure TVsockRoutes.NoteSent(const Header: TVsockHeader);
 begin
   if (FCoreCount > 1) and (Header.SocketType = StreamSocket) and (Header.Operation = VsockReset) then
     Forget(OutgoingKey(Header));
+end;
+
+procedure TVsockRoutes.Clear;
+begin
+  if FCoreCount = 1 then
+    Exit;
+  FTable.VisitAll(@FreeObject);
+  FTable.Clear;
 end;
 
 end.

@@ -33,6 +33,8 @@ type
     { The next packet for the device, or nil. }
     function TakeOutput: PPacket;
     procedure VisitAll(Visit: TStreamVisitor);
+    { Ends all connections without a word to their peers, and takes a new address. Listeners stay. }
+    procedure Reset(Cid: TContextId);
     property LingeringCount: SizeInt read FShared.OutputQueue.LingeringCount;
   end;
 
@@ -151,6 +153,18 @@ end;
 procedure TVsockStack.VisitAll(Visit: TStreamVisitor);
 begin
   FShared.Table.VisitAll(TOwnerVisitor(Visit));
+end;
+
+procedure Sever(Connection: Pointer);
+begin
+  PVsockConnection(Connection)^.Sever;
+end;
+
+procedure TVsockStack.Reset(Cid: TContextId);
+begin
+  FCid := Cid;
+  FShared.Output.Clear;
+  FShared.Table.VisitAll(@Sever);
 end;
 
 function TVsockStack.HasWork: Boolean;

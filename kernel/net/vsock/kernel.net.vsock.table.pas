@@ -22,7 +22,7 @@ type
     Owner: Pointer;
   end;
 
-  { It must not add or remove an entry. }
+  { It must not add an entry, nor remove any but its own. }
   TOwnerVisitor = procedure(Owner: Pointer);
 
   TVsockTable = record
@@ -39,6 +39,8 @@ type
     procedure Add(var Entry: TVsockEntry);
     procedure Remove(var Entry: TVsockEntry);
     procedure VisitAll(Visit: TOwnerVisitor);
+    { Forgets all entries without touching them. }
+    procedure Clear;
   end;
 
 function IncomingKey(const Header: TVsockHeader): TVsockKey;
@@ -126,17 +128,23 @@ end;
 procedure TVsockTable.VisitAll(Visit: TOwnerVisitor);
 var
   Bucket: DWord;
-  Entry: PVsockEntry;
+  Entry, Next: PVsockEntry;
 begin
   for Bucket := 0 to FBucketMask do
   begin
     Entry := FBuckets[Bucket];
     while Entry <> nil do
     begin
+      Next := Entry^.Next;
       Visit(Entry^.Owner);
-      Entry := Entry^.Next;
+      Entry := Next;
     end;
   end;
+end;
+
+procedure TVsockTable.Clear;
+begin
+  FillChar(FBuckets^, (FBucketMask + 1) * SizeOf(PVsockEntry), 0);
 end;
 
 end.

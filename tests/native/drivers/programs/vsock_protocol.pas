@@ -312,6 +312,42 @@ begin
   Assert(Routes.Steer(Host) = 1);
 end;
 
+procedure ATransportResetEndsConnectionsAndRoutesButNoListener;
+const
+  NewCid = 9;
+var
+  Routes: TVsockRoutes;
+  Streams: array[1..10] of PStream;
+  Index: Integer;
+begin
+  NextCase;
+  Routes := Default(TVsockRoutes);
+  Assert(Routes.Init(3, @Choose));
+  Host.OperationCode := Ord(VsockRequest);
+  for Index := 1 to High(Streams) do
+  begin
+    Inc(Host.SourcePort);
+    Routes.Steer(Host);
+    Send(VsockRequest);
+    Expect([VsockResponse]);
+    Streams[Index] := Guest.Listener.Accept;
+    Streams[Index]^.Send(@Bytes, 250);
+    Expect([VsockData]);
+  end;
+  Routes.Clear;
+  Guest.Cid := NewCid;
+  Guest.Stack.Reset(NewCid);
+  for Index := 1 to High(Streams) do
+    ExpectEnd(Streams[Index], -ECONNRESET);
+  Host.TargetCid := NewCid;
+  Send(VsockRequest);
+  Expect([VsockResponse]);
+  Assert(Last.SourceCid = NewCid);
+  Streams[1] := Guest.Listener.Accept;
+  Send(VsockReset);
+  ExpectEnd(Streams[1], -ECONNRESET);
+end;
+
 begin
   RandSeed := 1;
   Guest.Init(GuestCid);
@@ -327,6 +363,7 @@ begin
   SendingLeavesTheLastPages;
   SurvivesDamagedPackets;
   RoutesOutliveTheListenersUntilAReset;
+  ATransportResetEndsConnectionsAndRoutesButNoListener;
   NextCase;
   WriteLn('finished');
 end.
