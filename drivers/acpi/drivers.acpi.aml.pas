@@ -7,6 +7,8 @@ unit Drivers.Acpi.Aml;
 interface
 
 type
+  TAddressSpace = (SystemMemory, SystemPorts);
+
   { The first memory range and the first interrupt of a device. }
   TResources = record
     Address: QWord;
@@ -20,13 +22,15 @@ type
     function Fetch(Bytes: Integer): QWord;
     procedure SkipPackageLength;
     function FetchInteger: QWord;
-    function SkipPast(const Pattern: string): Boolean;
   public
     procedure Init(Code: Pointer; Size: SizeInt);
+    function SkipPast(const Pattern: string): Boolean;
     { The next device with this hardware ID. }
     function FindDevice(const HardwareId: string; out Resources: TResources): Boolean;
-    { The next operation region of this name in memory. }
-    function FindMemoryRegion(const Name: string; out Address: QWord): Boolean;
+    { The next operation region of this name. }
+    function FindRegion(const Name: string; Space: TAddressSpace; out Address: QWord): Boolean;
+    { The next declaration of this name, which stands for a number. }
+    function FindNumber(const Name: string; out Value: QWord): Boolean;
     { The first number in the next package of this name. }
     function FindPackage(const Name: string; out First: QWord): Boolean;
   end;
@@ -41,7 +45,8 @@ const
   QWordPrefix = $0E;
   BufferOp = #$11;
   PackageOp = #$12;
-  SystemMemory = #0;
+  NameOp = #$08;
+  RegionOp = #$5B#$80;
 
   { Resource descriptors (6.4). }
   LargeItem = $80;
@@ -125,10 +130,16 @@ begin
   Result := Tag = EndTag;
 end;
 
-function TAmlScanner.FindMemoryRegion(const Name: string; out Address: QWord): Boolean;
+function TAmlScanner.FindRegion(const Name: string; Space: TAddressSpace; out Address: QWord): Boolean;
 begin
-  Result := SkipPast(Name + SystemMemory);
+  Result := SkipPast(RegionOp + Name + Chr(Ord(Space)));
   Address := FetchInteger;
+end;
+
+function TAmlScanner.FindNumber(const Name: string; out Value: QWord): Boolean;
+begin
+  Result := SkipPast(NameOp + Name);
+  Value := FetchInteger;
 end;
 
 function TAmlScanner.FindPackage(const Name: string; out First: QWord): Boolean;

@@ -1,6 +1,6 @@
 { The ACPI power button, which asks the program to stop, and turning the machine off. A PC has fixed
-  registers for both (ACPI 6.5, 4.8.3). microvm is "hardware-reduced": it has a sleep register, and
-  reports the button through a Generic Event Device (5.6.9). }
+  registers for both (ACPI 6.5, 4.8.3). microvm and Cloud Hypervisor are "hardware-reduced": they have a sleep
+  register, and report the button through a Generic Event Device (5.6.9). }
 {%link-when always}
 unit Drivers.Acpi.Power;
 
@@ -8,11 +8,14 @@ unit Drivers.Acpi.Power;
 
 interface
 
+{ Works before the unit is initialized. Returns if the machine has no such state, and may before it has ended. }
+procedure PowerOff;
+
 implementation
 
 uses
-  Drivers.Acpi.Aml, Drivers.Registers, Kernel.Arch.Acpi, Kernel.Arch.Cpu, Kernel.Arch.Interrupts, Kernel.Boot.Shutdown,
-  Kernel.Mem.KernelMap;
+  Drivers.Acpi.Aml, Drivers.Acpi.Tables, Drivers.Registers, Kernel.Arch.Acpi, Kernel.Arch.Cpu, Kernel.Arch.Interrupts,
+  Kernel.Boot.Shutdown, Kernel.Mem.KernelMap;
 
 type
   { The parts of the FADT (5.2.9) that matter here. }
@@ -36,7 +39,6 @@ type
 
 const
   HardwareReduced = 1 shl 20;
-  MemorySpace = 0;
   FixedButton = 1 shl 8;
   EventsEnabled = 1 shl 0;
   FixedSleepShift = 10;
@@ -45,34 +47,42 @@ const
   SleepEnable = 1 shl 3;
 
   EventDeviceId = 'ACPI0013';
-  { QEMU's name for the register of pending events, and its bit for the button. }
-  EventRegion = 'EREG';
-  ButtonEvent = 1 shl 1;
 
-var
-  Fixed: PFixedTable;
-  SleepCommand: Byte;
-  SleepRegister: Pointer;
-
-{ Reading the register clears it. }
-procedure HandleGenericEvent(EventRegister: Pointer);
+function Fixed: PFixedTable;
 begin
-  if ReadRegister32(EventRegister) and ButtonEvent <> 0 then
+  Result := Pointer(FindAcpiTable('FACP'));
+end;
+
+{ Only the byte code says what an event means, so each hypervisor's register is known by its name. Reading clears it. }
+procedure HandleQemuEvent(EventRegister: Pointer);
+const
+  Button = 1 shl 1;
+begin
+  if ReadRegister32(EventRegister) and Button <> 0 then
     RequestStop;
 end;
 
-procedure WatchGenericEvents(Scanner: TAmlScanner);
+procedure HandleCloudHypervisorEvent(EventRegister: Pointer);
+const
+  Button = 1 shl 3;
+begin
+  if ReadRegister8(EventRegister) and Button <> 0 then
+    RequestStop;
+end;
+
+procedure WatchGenericEvents(const Region: string; Handler: TInterruptHandler);
 var
   Resources: TResources;
   Address: QWord;
   EventRegister: Pointer;
 begin
-  if not Scanner.FindDevice(EventDeviceId, Resources) or not Scanner.FindMemoryRegion(EventRegion, Address) then
+  if not ScanTable('DSDT').FindRegion(Region, SystemMemory, Address)
+    or not ScanTable('DSDT').FindDevice(EventDeviceId, Resources) then
     Exit;
   EventRegister := MapDevice(Address, SizeOf(DWord));
-  RouteInterruptLine(Resources.Line, 0, @HandleGenericEvent, EventRegister);
+  RouteInterruptLine(Resources.Line, 0, Handler, EventRegister);
   { The interrupt of an earlier press is gone, but its bit is not. }
-  HandleGenericEvent(EventRegister);
+  Handler(EventRegister);
 end;
 
 { Writing a status bit clears it, which lowers the line. }
@@ -93,45 +103,33 @@ begin
   WritePort16(Fixed^.EventPort + Fixed^.EventBytes div 2, FixedButton);
 end;
 
-procedure TurnOff;
-begin
-  if Fixed^.Flags and HardwareReduced = 0 then
-    WritePort16(Fixed^.ControlPort, SleepCommand shl FixedSleepShift)
-  else if SleepRegister <> nil then
-    WriteRegister8(SleepRegister, SleepCommand shl ReducedSleepShift)
-  else
-    WritePort8(Fixed^.SleepAddress, SleepCommand shl ReducedSleepShift);
-end;
-
-procedure InstallPowerOff(Scanner: TAmlScanner);
+procedure PowerOff;
 var
   SoftOff: QWord;
+  Command: Byte;
 begin
-  if not Scanner.FindPackage('_S5_', SoftOff) then
+  if not ScanTable('DSDT').FindPackage('_S5_', SoftOff) then
     Exit;
-  SleepCommand := SoftOff and (SleepEnable - 1) or SleepEnable;
-  if (Fixed^.Flags and HardwareReduced <> 0) and (Fixed^.SleepSpace = MemorySpace) then
-    SleepRegister := MapDevice(Fixed^.SleepAddress, SizeOf(Byte));
-  PowerOff := @TurnOff;
+  Command := SoftOff and (SleepEnable - 1) or SleepEnable;
+  if Fixed^.Flags and HardwareReduced = 0 then
+    WritePort16(Fixed^.ControlPort, Command shl FixedSleepShift)
+  else if Fixed^.SleepSpace = Ord(SystemMemory) then
+    WriteRegister8(MapDevice(Fixed^.SleepAddress, SizeOf(Byte)), Command shl ReducedSleepShift)
+  else
+    WritePort8(Fixed^.SleepAddress, Command shl ReducedSleepShift);
 end;
 
-procedure SetUp;
-var
-  Definitions: PAcpiTable;
-  Scanner: TAmlScanner;
+procedure WatchButton;
 begin
-  Fixed := Pointer(FindAcpiTable('FACP'));
-  Definitions := FindAcpiTable('DSDT');
-  if (Fixed = nil) or (Definitions = nil) then
-    Exit;
-  Scanner.Init(Definitions, Definitions^.Length);
-  InstallPowerOff(Scanner);
-  if Fixed^.Flags and HardwareReduced <> 0 then
-    WatchGenericEvents(Scanner)
+  if Fixed^.Flags and HardwareReduced = 0 then
+    WatchFixedEvents
+  else if FirmwareIsBy(CloudHypervisor) then
+    WatchGenericEvents('GDST', @HandleCloudHypervisorEvent)
   else
-    WatchFixedEvents;
+    WatchGenericEvents('EREG', @HandleQemuEvent);
 end;
 
 initialization
-  SetUp;
+  if Fixed <> nil then
+    WatchButton;
 end.

@@ -23,6 +23,7 @@ type
     FNextIdle: PExchange;
     FBuffer: PByte;
     FSender: TWaitQueue;
+    procedure Submit;
   public
     Message: TNinePMessage;
     { Waits for the reply. }
@@ -35,6 +36,7 @@ type
 
   TNinePChannel = object(TPoller)
   private
+    FDevice: PVirtioDevice;
     FQueue: TVirtQueue;
     FExchanges: array[0..MaxInFlight - 1] of TExchange;
     FFirstIdle: PExchange;
@@ -46,6 +48,7 @@ type
     MaxPayload: SizeInt;
     { The device's features must be negotiated. }
     constructor Init(Device: PVirtioDevice);
+    { Once, before any other request. }
     function AgreeOnVersion: Boolean;
     { Begins a request about the file that Fid stands for. Waits while all buffers are in use. }
     function Start(Kind: TRequestKind; Fid: DWord): PExchange;
@@ -63,7 +66,7 @@ const
   { Beside a payload, a buffer has room for the headers of both messages and a name. }
   Overhead = 512;
 
-procedure TExchange.Send;
+procedure TExchange.Submit;
 var
   Size: SizeInt;
 begin
@@ -72,6 +75,11 @@ begin
   FChannel^.FQueue.Append(PhysicalAddress(FBuffer + Size), FChannel^.FBufferSize - Size, DeviceWrites);
   FChannel^.FQueue.Commit(@Self);
   FChannel^.FQueue.Kick;
+end;
+
+procedure TExchange.Send;
+begin
+  Submit;
   FSender.WaitUninterruptibly;
 end;
 
@@ -105,7 +113,9 @@ var
   Index: Integer;
 begin
   inherited Init;
+  FDevice := Device;
   Device^.OpenQueue(FQueue, RequestQueue, 2 * MaxInFlight, OwnerCore);
+  Device^.Watch;
   Device^.Start;
   MaxPayload := PayloadForMemory;
   FBufferSize := MaxPayload + Overhead;
@@ -116,7 +126,6 @@ begin
     FExchanges[Index].FBuffer := Buffers + Index * FBufferSize;
     FExchanges[Index].Finish;
   end;
-  AddPoller(@Self);
 end;
 
 function TNinePChannel.Take(Kind: TRequestKind): PExchange;
@@ -152,7 +161,11 @@ begin
   Exchange := Take(VersionRequest);
   Exchange^.Message.Put32(FBufferSize + LeastSizeToAsk);
   Exchange^.Message.PutName(Version);
-  Exchange^.Send;
+  { This request touches no file, so only a dead device is slow to answer it. }
+  Exchange^.Submit;
+  FDevice^.Await(FQueue);
+  AddPoller(@Self);
+  Exchange^.FSender.WaitUninterruptibly;
   Result := (Exchange^.Message.Get32 >= FBufferSize) and (Exchange^.Message.GetName = Version);
   Exchange^.Finish;
 end;

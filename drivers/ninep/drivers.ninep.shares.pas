@@ -81,7 +81,10 @@ var
   Tag: string;
   Number: Integer;
 begin
-  Device^.Negotiate([HasTag]);
+  Device^.IsOptional := True;
+  if not Device^.Negotiate([HasTag]) then
+    Exit(False);
+  Device^.IsOptional := False;
   Tag := TagOf(Device);
   for Number := 0 to Options - 1 do
     if TryMount(Device, Tag, Number) then

@@ -22,6 +22,7 @@ type
     function SubsystemId: Word;
     { Lets the function answer at its memory addresses, and reach RAM. }
     procedure Enable;
+    function IsMemoryBar(Bar: Integer): Boolean;
     { Maps a part of the memory behind a base address register. }
     function MapBar(Bar: Integer; Offset, Size: DWord): Pointer;
     { The offset of the first such capability after the one at After (0 for the start), or 0. }
@@ -51,14 +52,15 @@ const
   SubsystemOffset = $2C;
   CapabilitiesOffset = $34;
 
-  NoVendor = $FFFF;
   MemorySpace = 1 shl 1;
   BusMaster = 1 shl 2;
   NoLineInterrupt = 1 shl 10;
   BridgeHeader = 1;
   MultiFunction = $80;
   BarFlags = $F;
+  BarIsPorts = 1;
   BarIs64Bits = 4;
+  BarCount = 6;
 
   DevicesPerBus = 32;
   FunctionsPerDevice = 8;
@@ -95,6 +97,11 @@ end;
 procedure TPciFunction.Enable;
 begin
   Write(CommandOffset, MemorySpace or BusMaster or NoLineInterrupt);
+end;
+
+function TPciFunction.IsMemoryBar(Bar: Integer): Boolean;
+begin
+  Result := (Bar < BarCount) and (Read(FirstBarOffset + Bar * SizeOf(DWord)) and BarIsPorts = 0);
 end;
 
 { The address bits that stay zero when all are written give the size, and the alignment (6.2.5.1). }
@@ -143,6 +150,12 @@ begin
   end;
 end;
 
+{ Where nothing answers, a PC reads all ones, and Firecracker zeroes. }
+function IsVendor(Id: Word): Boolean;
+begin
+  Result := (Id <> 0) and (Id <> High(Word));
+end;
+
 procedure EnumerateBus(Bus: Integer; Visit: TPciVisitor);
 var
   Device, Number: Integer;
@@ -156,7 +169,7 @@ begin
       Found.Location := (Bus * DevicesPerBus + Device) * FunctionsPerDevice + Number;
       Identity := Found.Read(IdentityOffset);
       HeaderType := 0;
-      if Lo(Identity) <> NoVendor then
+      if IsVendor(Lo(Identity)) then
       begin
         HeaderType := Byte(Found.Read(HeaderTypeOffset) shr 16);
         Visit(Found, Lo(Identity), Hi(Identity));

@@ -15,7 +15,7 @@ function FindVirtioDevice(Kind: TDeviceKind; Index: Integer = 0): PVirtioDevice;
 implementation
 
 uses
-  Drivers.Acpi.Aml, Drivers.Pci, Drivers.Virtio.Mmio, Drivers.Virtio.Pci, Kernel.Arch.Acpi, Kernel.Base.Panics,
+  Drivers.Acpi.Aml, Drivers.Acpi.Tables, Drivers.Pci, Drivers.Virtio.Mmio, Drivers.Virtio.Pci, Kernel.Base.Panics,
   Kernel.Boot.Launch;
 
 const
@@ -71,14 +71,10 @@ end;
 
 procedure ProbeAcpi;
 var
-  Table: PAcpiTable;
   Scanner: TAmlScanner;
   Resources: TResources;
 begin
-  Table := FindAcpiTable('DSDT');
-  if Table = nil then
-    Exit;
-  Scanner.Init(Table, Table^.Length);
+  Scanner := ScanTable('DSDT');
   while Scanner.FindDevice(MmioHardwareId, Resources) do
     Remember(ProbeMmio(Resources.Address, Resources.Line));
 end;

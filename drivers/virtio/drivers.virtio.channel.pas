@@ -11,8 +11,8 @@ interface
 implementation
 
 uses
-  Drivers.Virtio.Bus, Drivers.Virtio.Device, Drivers.Virtio.Queue, Kernel.Arch.Layout, Kernel.Base.Panics,
-  Kernel.Boot.Launch, Kernel.Console.Device;
+  Drivers.Virtio.Bus, Drivers.Virtio.Device, Drivers.Virtio.Queue, Drivers.Virtio.Text, Kernel.Arch.Layout,
+  Kernel.Base.Panics, Kernel.Boot.Launch, Kernel.Console.Device;
 
 const
   MultiplePorts = 1;
@@ -20,7 +20,6 @@ const
   ControlTransmitQueue = 3;
   PortReceiveQueue = 2 * HostPort + 2;
   PortTransmitQueue = PortReceiveQueue + 1;
-  BufferCount = 16;
   ReceiptsSize = 64;
 
 type
@@ -31,21 +30,8 @@ type
   end;
 
 var
-  Receive, Transmit: TVirtQueue;
-  Buffers: Pointer;
+  Receive: TVirtQueue;
   Receipts: PByte;
-  { Those from here on have never been given to the device. }
-  FirstFresh: Integer;
-
-function ClaimBuffer: Pointer;
-var
-  Written: DWord;
-begin
-  if FirstFresh = Transmit.Size then
-    Exit(Transmit.Await(Written));
-  Result := Buffers + FirstFresh * LargestFrame;
-  Inc(FirstFresh);
-end;
 
 procedure AskForReceipts;
 begin
@@ -65,60 +51,43 @@ begin
         TakeReceipt(TTextKind(Receipts[Index]));
     AskForReceipts;
   end;
-  Result := (FirstFresh < Transmit.Size) or Transmit.HasFinished;
+  Result := HasRoomForText;
 end;
 
-procedure Send(Data: PByte; Count: SizeInt);
-var
-  Buffer: Pointer;
-begin
-  Buffer := ClaimBuffer;
-  Move(Data^, Buffer^, Count);
-  Transmit.Add(PhysicalAddress(Buffer), Count, DeviceReads, Buffer);
-  Transmit.Kick;
-end;
-
-procedure Drain;
-var
-  Written: DWord;
-begin
-  while Transmit.Room < Transmit.Size do
-    Transmit.Await(Written);
-  FirstFresh := 0;
-end;
-
-procedure Announce(var Control: TVirtQueue; Event: TControlEvent);
+procedure Announce(Device: PVirtioDevice; var Control: TVirtQueue; Event: TControlEvent);
 var
   Announcement: ^TControlMessage;
   Written: DWord;
 begin
-  Announcement := Buffers;
+  { No receipt is asked for yet. }
+  Announcement := Pointer(Receipts);
   Announcement^.Port := HostPort;
   Announcement^.Event := Ord(Event);
   Announcement^.Value := 1;
   Control.Add(PhysicalAddress(Announcement), SizeOf(TControlMessage), DeviceReads, Announcement);
-  Control.Await(Written);
+  Device^.Await(Control);
+  Control.Take(Written);
 end;
 
 procedure OpenChannel(Device: PVirtioDevice);
+const
+  Channel: TConsolePort = (Poll: @Poll; Send: @SendText; IsDrained: @TextIsDrained);
 var
   Control: TVirtQueue;
-  Channel: THostChannel = (Poll: @Poll; Send: @Send; Drain: @Drain);
 begin
   if Device = nil then
     Panic(['anoa.host=1 needs a virtio-serial device']);
   Device^.Negotiate([MultiplePorts]);
   Device^.OpenQueue(Control, ControlTransmitQueue, 2);
   Device^.OpenQueue(Receive, PortReceiveQueue, 2);
-  Device^.OpenQueue(Transmit, PortTransmitQueue, BufferCount);
+  OpenTextQueue(Device, PortTransmitQueue);
   Device^.Start;
-  Buffers := ReserveContiguous(BufferCount * LargestFrame);
   Receipts := ReserveObject(ReceiptsSize);
-  Announce(Control, DeviceReady);
-  Announce(Control, PortReady);
-  Announce(Control, PortOpen);
+  Announce(Device, Control, DeviceReady);
+  Announce(Device, Control, PortReady);
+  Announce(Device, Control, PortOpen);
   AskForReceipts;
-  InstallHostChannel(Channel, NumericOption('anoa.window', 0));
+  UseHostChannel(Channel, NumericOption('anoa.window', 0));
 end;
 
 initialization

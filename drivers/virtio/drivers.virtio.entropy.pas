@@ -24,14 +24,19 @@ var
 begin
   if Device = nil then
     Exit;
-  Device^.Negotiate([]);
-  Device^.OpenQueue(Requests, RequestQueue, 2);
-  Device^.Start;
+  Device^.IsOptional := True;
+  if not (Device^.Negotiate([]) and Device^.OpenQueue(Requests, RequestQueue, 2) and Device^.Start) then
+    Exit;
   Buffer := ReserveObject(SeedBytes);
   Filled := 0;
   repeat
     Requests.Add(PhysicalAddress(Buffer + Filled), SeedBytes - Filled, DeviceWrites, Buffer);
-    Requests.Await(Written);
+    { The buffer stays with a device that may yet answer. }
+    if not Device^.Await(Requests) then
+      Exit;
+    Requests.Take(Written);
+    if (Written = 0) and not Device^.GiveUp('gives no bytes') then
+      Exit;
     Inc(Filled, Written);
   until Filled >= SeedBytes;
   AddEntropy(Buffer^, SeedBytes);

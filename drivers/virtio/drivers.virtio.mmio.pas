@@ -38,15 +38,18 @@ type
   TMmioDevice = object(TVirtioDevice)
     Registers: Pointer;
     Line: Integer;
+    IsRouted: Boolean;
     function Get(Which: TRegister): DWord;
     procedure Put(Which: TRegister; Value: DWord);
-    procedure Attach; virtual;
+    procedure Route(Core: Integer);
+    function Attach: Boolean; virtual;
     function Status: TStatus; virtual;
     procedure SetStatus(Value: TStatus); virtual;
     function OfferedFeatures(Half: Integer): DWord; virtual;
     procedure AcceptFeatures(Half: Integer; Bits: DWord); virtual;
     function SelectQueue(Index: Integer): Integer; virtual;
-    procedure EnableQueue(var Queue: TVirtQueue; Core: Integer); virtual;
+    function EnableQueue(var Queue: TVirtQueue; Core: Integer): Boolean; virtual;
+    procedure Watch; virtual;
   end;
 
 function TMmioDevice.Get(Which: TRegister): DWord;
@@ -59,11 +62,11 @@ begin
   WriteRegister32(Registers + Ord(Which), Value);
 end;
 
-procedure TMmioDevice.Attach;
+function TMmioDevice.Attach: Boolean;
 begin
-  if Get(Version) = LegacyVersion then
-    Refuse('is a legacy one; give QEMU -global virtio-mmio.force-legacy=false');
   FConfiguration := Registers + ConfigurationOffset;
+  Result := (Get(Version) <> LegacyVersion)
+    or GiveUp('is a legacy one; give QEMU -global virtio-mmio.force-legacy=false');
 end;
 
 function TMmioDevice.Status: TStatus;
@@ -96,13 +99,26 @@ end;
 
 { Acknowledges first: what finishes later raises the line anew, and what finished earlier is seen below.
   Reading the cause would be one more exit, and the rings tell it as well. }
-procedure HandleInterrupt(Context: Pointer);
+procedure HandleLine(Context: Pointer);
 begin
   PMmioDevice(Context)^.Put(InterruptAcknowledge, AllInterruptCauses);
-  PMmioDevice(Context)^.WakeListeners;
+  PMmioDevice(Context)^.HandleInterrupt;
 end;
 
-procedure TMmioDevice.EnableQueue(var Queue: TVirtQueue; Core: Integer);
+{ The first core that asks gets the line. }
+procedure TMmioDevice.Route(Core: Integer);
+begin
+  if not IsRouted then
+    RouteInterruptLine(Line, Core, @HandleLine, @Self);
+  IsRouted := True;
+end;
+
+procedure TMmioDevice.Watch;
+begin
+  Route(0);
+end;
+
+function TMmioDevice.EnableQueue(var Queue: TVirtQueue; Core: Integer): Boolean;
 begin
   Put(QueueSize, Queue.Size);
   WriteRegister64(Registers + Ord(QueueDescriptors), PhysicalAddress(Queue.Descriptors));
@@ -111,11 +127,12 @@ begin
   Put(QueueReady, 1);
   Queue.Doorbell.Address := Registers + Ord(QueueNotify);
   Queue.Doorbell.Width := Bits32;
-  if Core = NoCore then
-    Exit;
-  if FListeners = nil then
-    RouteInterruptLine(Line, Core, @HandleInterrupt, @Self);
-  Listen(Queue, Core);
+  if Core <> NoCore then
+  begin
+    Route(Core);
+    Listen(Queue, Core);
+  end;
+  Result := True;
 end;
 
 function ProbeMmio(Physical: QWord; Line: Integer): PVirtioDevice;

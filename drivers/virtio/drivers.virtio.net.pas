@@ -62,8 +62,9 @@ type
   TNic = object(TNetDevice)
     Virtio: PVirtioDevice;
     procedure ReadMac;
-    procedure ReadMtu;
+    function ChooseMtu(WithOffloads: Boolean): Boolean;
     procedure UsePairs(var Control: TVirtQueue);
+    function Works: Boolean; virtual;
     procedure Negotiate(WithOffloads: Boolean); virtual;
     procedure Start(const Settings: array of TQueueSettings); virtual;
   end;
@@ -173,31 +174,48 @@ begin
   end;
 end;
 
-procedure TNic.ReadMtu;
+{ Returns whether it is the device's own. To accept that is to promise buffers for such a frame (5.1.4.2). }
+function TNic.ChooseMtu(WithOffloads: Boolean): Boolean;
 const
   EthernetMtu = 1500;
+  LeastMtu = 68;
   LongestInOnePage = PacketCapacity - SizeOf(TFrameHeader) - SizeOf(TEthernetHeader);
+var
+  Named: Integer = 0;
 begin
-  Link.Mtu := EthernetMtu;
-  if NamesMtu in Virtio^.Features then
-    Link.Mtu := Virtio^.Configuration16(MtuOffset);
-  if not (MergesBuffers in Virtio^.Features) then
-    Link.Mtu := Min(Link.Mtu, LongestInOnePage);
+  if WithOffloads and (NamesMtu in Virtio^.Offer) then
+    Named := Virtio^.Configuration16(MtuOffset);
+  if Named < LeastMtu then
+    Link.Mtu := EthernetMtu
+  else if MergesBuffers in Virtio^.Offer then
+    Link.Mtu := Named
+  else
+    Link.Mtu := Min(Named, LongestInOnePage);
+  Result := Link.Mtu = Named;
+end;
+
+function TNic.Works: Boolean;
+begin
+  Virtio^.IsOptional := True;
+  Result := Virtio^.Open;
+  Virtio^.IsOptional := False;
 end;
 
 procedure TNic.Negotiate(WithOffloads: Boolean);
 var
   Wanted: TFeatures;
 begin
+  Virtio^.Open;
   Wanted := [NamesMac, MergesBuffers, HasControlQueue, HasManyQueues];
   if WithOffloads then
-    Wanted := Wanted + [FinishesChecksums, ChecksChecksums, NamesMtu, JoinsSegments, CutsSegments];
-  Virtio^.Negotiate(Wanted);
+    Wanted := Wanted + [FinishesChecksums, ChecksChecksums, CutsSegments];
   { Joined segments do not fit one page. }
-  if Virtio^.Features * [JoinsSegments, MergesBuffers] = [JoinsSegments] then
-    Virtio^.Negotiate(Wanted - [JoinsSegments]);
+  if WithOffloads and (MergesBuffers in Virtio^.Offer) then
+    Include(Wanted, JoinsSegments);
+  if ChooseMtu(WithOffloads) then
+    Include(Wanted, NamesMtu);
+  Virtio^.Negotiate(Wanted);
   ReadMac;
-  ReadMtu;
   Link.Offloads := [];
   if FinishesChecksums in Virtio^.Features then
     Include(Link.Offloads, ChecksumOffload);
@@ -222,17 +240,19 @@ type
   end;
 var
   Command: ^TCommand;
-  Written: DWord;
 begin
   Command := ReserveObject(SizeOf(TCommand));
   Command^.CommandClass := MultiQueueClass;
   Command^.Command := SetPairs;
   Command^.Pairs := QueueCount;
-  Control.Append(PhysicalAddress(Command), SizeOf(TCommand) - SizeOf(Byte), DeviceReads);
+  Command^.Status := High(Byte);
+  { Cloud Hypervisor wants a descriptor each for the header, the data and the status. }
+  Control.Append(PhysicalAddress(Command), 2 * SizeOf(Byte), DeviceReads);
+  Control.Append(PhysicalAddress(@Command^.Pairs), SizeOf(Word), DeviceReads);
   Control.Add(PhysicalAddress(@Command^.Status), SizeOf(Byte), DeviceWrites, Command);
-  Control.Await(Written);
+  Virtio^.Await(Control);
   if Command^.Status <> Succeeded then
-    Virtio^.Refuse('cannot use the queues that it offers');
+    Virtio^.GiveUp('cannot use the queues that it offers');
 end;
 
 procedure TNic.Start(const Settings: array of TQueueSettings);
@@ -253,7 +273,8 @@ begin
     Queues[Pair] := Queue;
   end;
   if HasControlQueue in Virtio^.Features then
-    Virtio^.OpenQueue(Control, 2 * MaxQueues, 2);
+    Virtio^.OpenQueue(Control, 2 * MaxQueues, 4);
+  Virtio^.Watch;
   Virtio^.Start;
   if QueueCount > 1 then
     UsePairs(Control);

@@ -12,6 +12,7 @@ uses
 type
   TPacketQueue = object(TNetQueue)
   strict private
+    FDevice: PVirtioDevice;
     FRetry: TTimer;
     FPool: PPacketPool;
     { The part of a receive buffer's storage that the device is given. }
@@ -68,6 +69,7 @@ var
   Depth: SizeInt;
 begin
   inherited Init(Settings.Core);
+  FDevice := Device;
   FRetry.Handler := @Wake;
   FPool := Settings.Pool;
   FHeadroom := Settings.Headroom;
@@ -77,7 +79,7 @@ begin
     Device^.OpenQueue(FReceiving, 2 * Pair, Depth, Core);
     Device^.OpenQueue(FSending, 2 * Pair + 1, 2 * Depth, Core);
     if FSending.Size < MaxFramePieces then
-      Device^.Refuse('has queues that are too short');
+      Device^.GiveUp('has queues that are too short');
     FBufferSize := PacketCapacity - FHeadroom;
     FUnused := Max(0, FReceiving.Size - MinDepth);
     FRefillLimit := FReceiving.Size div 4;
@@ -157,6 +159,8 @@ end;
 function TPacketQueue.Reclaim(Packet: PPacket): Boolean;
 begin
   Result := Room >= Packet^.PageCount;
+  if not Result then
+    FDevice^.StillWorks;
 end;
 
 function TPacketQueue.MakeRoomFor(Packet: PPacket): Boolean;
@@ -193,6 +197,9 @@ begin
   { Without buffers no frame would come to wake us, and memory may be freed on another core. }
   if FReceiving.Room > FUnused then
     StartTimer(FRetry, RecentNow + RetryInterval);
+  { The interrupt of a failure is missed if it comes together with a frame's. }
+  if FSending.IsStuck then
+    FDevice^.StillWorks;
   Result := FReceiving.EnableInterrupt;
   if AwaitRoom and Result then
     Result := (FSending.Room < MaxFramePieces) and FSending.EnableInterrupt;

@@ -1,5 +1,6 @@
 { The PCI transport (Virtio 1.2, 4.1). Each core that serves a queue gets an MSI-X vector, which needs
-  no acknowledgement and so no exit. If the vectors run out, the remaining cores share the last. }
+  no acknowledgement and so no exit. If the vectors run out, the remaining cores share the last,
+  which also tells of the device's failure. }
 unit Drivers.Virtio.Pci;
 
 {$include kernel.inc}
@@ -49,16 +50,28 @@ type
     Vectors: TMsixTable;
     VectorsUsed: Integer;
     CoreOfVector: array[0..MaxCores - 1] of Byte;
+    function FindStructure(Kind: TStructure): Integer;
     function MapStructure(Capability: Integer): Pointer;
     function VectorFor(var Queue: TVirtQueue; Core: Integer): Integer;
-    procedure Attach; virtual;
+    function SetVector(Register: PWord; Vector: Integer): Boolean;
+    function Attach: Boolean; virtual;
     function Status: TStatus; virtual;
     procedure SetStatus(Value: TStatus); virtual;
     function OfferedFeatures(Half: Integer): DWord; virtual;
     procedure AcceptFeatures(Half: Integer; Bits: DWord); virtual;
     function SelectQueue(Index: Integer): Integer; virtual;
-    procedure EnableQueue(var Queue: TVirtQueue; Core: Integer); virtual;
+    function EnableQueue(var Queue: TVirtQueue; Core: Integer): Boolean; virtual;
+    procedure Watch; virtual;
   end;
+
+{ The capability of the first such structure that lies in memory, or 0. A device lists the best first (4.1.4). }
+function TPciDevice.FindStructure(Kind: TStructure): Integer;
+begin
+  Result := 0;
+  repeat
+    Result := Pci.FindCapability(VendorSpecific, Result);
+  until (Result = 0) or ((Pci.Read(Result) shr 24 = Ord(Kind)) and Pci.IsMemoryBar(Byte(Pci.Read(Result + BarOffset))));
+end;
 
 function TPciDevice.MapStructure(Capability: Integer): Pointer;
 begin
@@ -66,30 +79,23 @@ begin
     Pci.Read(Capability + LengthOffset));
 end;
 
-procedure TPciDevice.Attach;
+function TPciDevice.Attach: Boolean;
 var
-  Capability: Integer;
+  CommonAt, NotifyAt, DeviceAt: Integer;
 begin
-  Capability := Pci.FindCapability(VendorSpecific);
-  while Capability <> 0 do
-  begin
-    case Pci.Read(Capability) shr 24 of
-      Ord(CommonStructure):
-        Common := MapStructure(Capability);
-      Ord(DeviceStructure):
-        FConfiguration := MapStructure(Capability);
-      Ord(NotifyStructure):
-        begin
-          Doorbells := MapStructure(Capability);
-          DoorbellSpacing := Pci.Read(Capability + NotifyMultiplierOffset);
-        end;
-    end;
-    Capability := Pci.FindCapability(VendorSpecific, Capability);
-  end;
-  if (Common = nil) or (Doorbells = nil) then
-    Refuse('is a legacy one; give it disable-modern=off');
+  CommonAt := FindStructure(CommonStructure);
+  NotifyAt := FindStructure(NotifyStructure);
+  DeviceAt := FindStructure(DeviceStructure);
+  if (CommonAt = 0) or (NotifyAt = 0) then
+    Exit(GiveUp('is a legacy one; give it disable-modern=off'));
+  Common := MapStructure(CommonAt);
+  Doorbells := MapStructure(NotifyAt);
+  DoorbellSpacing := Pci.Read(NotifyAt + NotifyMultiplierOffset);
+  if DeviceAt <> 0 then
+    FConfiguration := MapStructure(DeviceAt);
   Vectors.Init(Pci);
   Pci.Enable;
+  Result := True;
 end;
 
 function TPciDevice.Status: TStatus;
@@ -122,41 +128,58 @@ end;
 
 procedure HandleSharedVector(Context: Pointer);
 begin
-  PPciDevice(Context)^.WakeListeners;
+  PPciDevice(Context)^.HandleInterrupt;
 end;
 
 function TPciDevice.VectorFor(var Queue: TVirtQueue; Core: Integer): Integer;
 begin
-  if Vectors.Size = 0 then
-    Refuse('has no MSI-X vector');
   Result := IndexByte(CoreOfVector, VectorsUsed, Core);
-  if Result >= 0 then
-    Exit;
-  if VectorsUsed = Vectors.Size then
+  if (Result < 0) and (VectorsUsed < Vectors.Size) then
   begin
-    Listen(Queue, Core);
-    Exit(VectorsUsed - 1);
+    Result := VectorsUsed;
+    Inc(VectorsUsed);
+    CoreOfVector[Result] := Core;
+    if VectorsUsed = Vectors.Size then
+      Vectors.Route(Result, Core, @HandleSharedVector, @Self)
+    else
+      Vectors.Route(Result, Core, nil, nil);
   end;
-  Result := VectorsUsed;
-  Inc(VectorsUsed);
-  CoreOfVector[Result] := Core;
-  if VectorsUsed = Vectors.Size then
-    Vectors.Route(Result, Core, @HandleSharedVector, @Self)
-  else
-    Vectors.Route(Result, Core, nil, nil);
+  if Result < 0 then
+    Result := Vectors.Size - 1;
+  if Result = Vectors.Size - 1 then
+    Listen(Queue, Core);
 end;
 
-procedure TPciDevice.EnableQueue(var Queue: TVirtQueue; Core: Integer);
+{ A device that cannot set the vector up reads back another number (4.1.5.1.2). }
+function TPciDevice.SetVector(Register: PWord; Vector: Integer): Boolean;
+begin
+  if Vectors.Size = 0 then
+    Exit(GiveUp('has no MSI-X vector'));
+  WriteRegister16(Register, Vector);
+  Result := (ReadRegister16(Register) = Vector) or GiveUp('refuses an MSI-X vector');
+end;
+
+procedure TPciDevice.Watch;
+begin
+  if VectorsUsed < Vectors.Size then
+    Vectors.Route(Vectors.Size - 1, 0, @HandleSharedVector, @Self);
+  { Queues that are only polled work without any vector. }
+  if Vectors.Size > 0 then
+    SetVector(@Common^.ConfigurationVector, Vectors.Size - 1);
+end;
+
+function TPciDevice.EnableQueue(var Queue: TVirtQueue; Core: Integer): Boolean;
 begin
   WriteRegister16(@Common^.QueueSize, Queue.Size);
   WriteRegister64(@Common^.QueueDescriptors, PhysicalAddress(Queue.Descriptors));
   WriteRegister64(@Common^.QueueAvailable, PhysicalAddress(Queue.AvailableRing));
   WriteRegister64(@Common^.QueueUsed, PhysicalAddress(Queue.UsedRing));
-  if Core <> NoCore then
-    WriteRegister16(@Common^.QueueVector, VectorFor(Queue, Core));
+  if (Core <> NoCore) and not SetVector(@Common^.QueueVector, VectorFor(Queue, Core)) then
+    Exit(False);
   Queue.Doorbell.Address := Doorbells + ReadRegister16(@Common^.QueueNotifyOffset) * DoorbellSpacing;
   Queue.Doorbell.Width := Bits16;
   WriteRegister16(@Common^.QueueEnable, 1);
+  Result := True;
 end;
 
 function ProbePci(Found: TPciFunction; VendorId, DeviceId: Word): PVirtioDevice;

@@ -68,6 +68,8 @@ type
     { Free descriptors are chained by Next, so those of the open request, FFirst to FLast, are too. }
     FFree, FFirst, FLast: Word;
     FCommitted, FPublished, FTaken: Word;
+    { At the last call of IsStuck. }
+    FPublishedThen, FFinishedThen: Word;
     procedure Publish;
   public
     Doorbell: TDoorbell;
@@ -88,11 +90,12 @@ type
     function TakeFinished(out Written: DWord): Pointer; inline;
     { The same, or nil if none has finished. }
     function Take(out Written: DWord): Pointer;
-    { Spins until a request finishes: for set-up, and for where no thread may wait. }
-    function Await(out Written: DWord): Pointer;
     { Before sleeping. False if a request has finished, for which no interrupt may come. }
     function EnableInterrupt: Boolean;
     procedure SuppressInterrupt;
+    function WantsInterrupt: Boolean;
+    { Whether the device had work at the last call, and has finished none since. }
+    function IsStuck: Boolean;
     property Size: Integer read FSize;
     { How many more buffers fit. }
     property Room: Integer read FRoom;
@@ -273,14 +276,6 @@ begin
     Result := TakeFinished(Written);
 end;
 
-function TVirtQueue.Await(out Written: DWord): Pointer;
-begin
-  Kick;
-  while not HasFinished do
-    Pause;
-  Result := Take(Written);
-end;
-
 function TVirtQueue.EnableInterrupt: Boolean;
 begin
   if FInterruptAt <> nil then
@@ -300,6 +295,21 @@ begin
     FInterruptAt^ := Word(FTaken - 1)
   else
     FAvailable^.Flags := [Quiet];
+end;
+
+function TVirtQueue.WantsInterrupt: Boolean;
+begin
+  if FInterruptAt <> nil then
+    Result := FInterruptAt^ = FTaken
+  else
+    Result := not (Quiet in FAvailable^.Flags);
+end;
+
+function TVirtQueue.IsStuck: Boolean;
+begin
+  Result := (FFinishedThen <> FPublishedThen) and (FUsed^.Index = FFinishedThen);
+  FPublishedThen := FPublished;
+  FFinishedThen := FUsed^.Index;
 end;
 
 end.

@@ -14,7 +14,8 @@ type
     Signature: array[1..4] of Char;
     Length: DWord;
     Revision, Checksum: Byte;
-    Maker: array[1..26] of Byte;
+    Maker: array[1..6] of Char;
+    Unused16: array[16..35] of Byte;
   end;
 
   TIoApic = record
@@ -28,8 +29,10 @@ var
 
 { Root may be 0. Without ACPI the older MultiProcessor table serves. }
 procedure ReadFirmwareTables(Root: QWord);
-{ Nil if there is none. }
-function FindAcpiTable(const Signature: string): PAcpiTable;
+{ The Index-th table with this signature, or nil. }
+function FindAcpiTable(const Signature: string; Index: Integer = 0): PAcpiTable;
+{ Whether the tables bear this OEM ID, of six characters. }
+function FirmwareIsBy(const Maker: string): Boolean;
 
 implementation
 
@@ -71,7 +74,7 @@ begin
   Result := nil;
 end;
 
-function FindListedTable(const Signature: string): PAcpiTable;
+function FindListedTable(const Signature: string; Index: Integer): PAcpiTable;
 var
   List: PAcpiTable;
   Offset, Width: DWord;
@@ -93,13 +96,15 @@ begin
     Move(PByte(List)[Offset], Address, Width);
     Result := DirectAddress(Address);
     if PDWord(Result)^ = PDWord(@Signature[1])^ then
+      Dec(Index);
+    if Index < 0 then
       Exit;
     Inc(Offset, Width);
   end;
   Result := nil;
 end;
 
-function FindAcpiTable(const Signature: string): PAcpiTable;
+function FindAcpiTable(const Signature: string; Index: Integer): PAcpiTable;
 const
   NarrowDsdtOffset = 40;
   WideDsdtOffset = 140;
@@ -107,14 +112,22 @@ var
   Fixed: PAcpiTable;
 begin
   if Signature <> 'DSDT' then
-    Exit(FindListedTable(Signature));
-  Fixed := FindListedTable('FACP');
+    Exit(FindListedTable(Signature, Index));
+  Fixed := FindListedTable('FACP', 0);
   if Fixed = nil then
     Result := nil
   else if (Fixed^.Length >= WideDsdtOffset + 8) and (PQWord(PByte(Fixed) + WideDsdtOffset)^ <> 0) then
     Result := DirectAddress(PQWord(PByte(Fixed) + WideDsdtOffset)^)
   else
     Result := DirectAddress(PDWord(PByte(Fixed) + NarrowDsdtOffset)^);
+end;
+
+function FirmwareIsBy(const Maker: string): Boolean;
+var
+  Fixed: PAcpiTable;
+begin
+  Fixed := FindAcpiTable('FACP');
+  Result := (Fixed <> nil) and (CompareByte(Fixed^.Maker, Maker[1], SizeOf(Fixed^.Maker)) = 0);
 end;
 
 { Section 5.2.12. Cloud Hypervisor lists its processors only in the wide form, and some firmware in both. }

@@ -1,4 +1,4 @@
-{ Starting the other cores, and ending the machine. }
+{ Starting the other cores, and halting them at the machine's end. }
 unit Kernel.Arch.Power;
 
 {$include kernel.inc}
@@ -19,16 +19,11 @@ procedure StartOtherCores;
 procedure ReportCoreStarted;
 { They halt for good, whatever they were doing. }
 procedure HaltOtherCores;
-{ QEMU's exit device ends the machine with the status 2 * Code + 1. Returns if there is none. }
-procedure TryExitDevice(Code: Byte);
-{ A hypervisor that is told not to reboot ends instead. }
-procedure ResetMachine; noreturn;
 
 implementation
 
 uses
-  Kernel.Arch.Apic, Kernel.Arch.Clock, Kernel.Arch.Cpu, Kernel.Arch.Layout, Kernel.Arch.Segments, Kernel.Base.Panics,
-  Kernel.Base.Time;
+  Kernel.Arch.Apic, Kernel.Arch.Clock, Kernel.Arch.Cpu, Kernel.Arch.Layout, Kernel.Base.Panics, Kernel.Base.Time;
 
 var
   Trampoline: Byte; external name 'anoa_trampoline';
@@ -71,24 +66,6 @@ begin
   MachineIsEnding := True;
   if OthersStarted > 0 then
     SendNonMaskableToOthers;
-end;
-
-procedure TryExitDevice(Code: Byte);
-const
-  ExitPort = $F4;
-begin
-  WritePort8(ExitPort, Code);
-end;
-
-procedure ResetMachine;
-const
-  KeyboardPort = $64;
-  PulseReset = $FE;
-begin
-  { Firecracker knows only this way. }
-  WritePort8(KeyboardPort, PulseReset);
-  ResetByTripleFault;
-  HaltForever;
 end;
 
 end.

@@ -22,7 +22,7 @@ procedure Panic(const Parts: array of const); noreturn;
 implementation
 
 uses
-  Kernel.Arch.Power, Kernel.Base.Sizes, Kernel.Base.Text, Kernel.Boot.Shutdown, Kernel.Console, Kernel.Mem.Pages,
+  Kernel.Arch.Segments, Kernel.Base.Sizes, Kernel.Base.Text, Kernel.Boot.Shutdown, Kernel.Console, Kernel.Mem.Pages,
   Kernel.Sched.Reports;
 
 var
@@ -33,8 +33,10 @@ begin
   StopOtherCores;
   { Reporting may itself be what fails. }
   Inc(ReportsUnderWay);
+  if ReportsUnderWay > 3 then
+    ResetByTripleFault;
   if ReportsUnderWay > 2 then
-    ResetMachine;
+    EndMachine(Code);
   FlushConsole;
   Report(Parts, Trace);
   ExitMachine(Code);

@@ -12,10 +12,6 @@ const
   { What a shell shows for a process that SIGTERM has ended. }
   TerminatedCode = 143;
 
-var
-  { A driver's way to switch the machine off. }
-  PowerOff: TProcedure;
-
 { May be called in an interrupt. Unless stop requests are handled, the guest ends at once. }
 procedure RequestStop;
 procedure HandleStopRequests;
@@ -32,12 +28,14 @@ procedure CompleteStop;
 { From here on this core is alone, and is not interrupted. }
 procedure StopOtherCores;
 procedure ExitMachine(Code: Byte); noreturn;
+{ Its last step, which a driver supplies at link time, since a boot may fail before any unit is initialized. }
+procedure EndMachine(Code: Byte); noreturn; external name 'anoa_end_machine';
 
 implementation
 
 uses
   Kernel.Arch.Clock, Kernel.Arch.Power, Kernel.Base.Cores, Kernel.Boot.Launch, Kernel.Console, Kernel.Console.Device,
-  Kernel.Sched.Pulses, Kernel.Sched.Waiting, Kernel.Smp.Messages;
+  Kernel.Console.Stalls, Kernel.Sched.Pulses, Kernel.Sched.Waiting, Kernel.Smp.Messages;
 
 var
   Handled, Completed: Boolean;
@@ -133,11 +131,10 @@ begin
   StopOtherCores;
   FlushConsole;
   NotifyHost(['exit ', Code]);
+  if NumericOption('anoa.host', 0) = 0 then
+    LogLastLine(['exit code ', Code]);
   DrainDevice;
-  TryExitDevice(Code);
-  if Assigned(PowerOff) then
-    PowerOff;
-  ResetMachine;
+  EndMachine(Code);
 end;
 
 end.

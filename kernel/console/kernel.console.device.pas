@@ -1,5 +1,5 @@
 { The way to the host. With the builder listening all travels in frames, which keep the two streams and the kernel's
-  events apart; otherwise it is plain text on the serial port. The one device has the one lock.
+  events apart; otherwise it is plain text, on the serial port or a virtio console. The one device has the one lock.
 
   The builder always reads the channel, so that a stream whose reader stalls holds up nothing else. Instead it gives
   each stream a window, and sends a receipt for each part of it that the reader has taken. }
@@ -17,17 +17,25 @@ type
   TTextKind = OutputFrame..ErrorFrame;
 
   { Its routines run under the lock, on any core, also in an interrupt: they must not yield or allocate. }
-  THostChannel = record
-    { Passes on the receipts that have come, and tells whether Send would return at once. }
+  TConsolePort = record
+    { Passes on the receipts that have come, and tells whether Send may be called. }
     Poll: function: Boolean;
-    { Takes at most LargestFrame bytes. }
-    Send: procedure(Data: PByte; Count: SizeInt);
-    { Returns when the host has all that was sent. }
-    Drain: TProcedure;
+    { Is given at most LargestFrame bytes, and returns how many it took. A channel to the builder takes all. }
+    Send: function(Data: PByte; Count: SizeInt): SizeInt;
+    { Whether the host has all that was sent. }
+    IsDrained: function: Boolean;
   end;
 
-{ A window of 0 sets no limit. }
-procedure InstallHostChannel(const Channel: THostChannel; Window: SizeInt);
+var
+  { The start of what has gone to the serial port, for a console that takes over from it. }
+  EarlyText: array[0..LargestFrame - 1] of Byte;
+  EarlyLength: SizeInt;
+
+{ A port's record must not move. A window of 0 sets no limit. }
+procedure UseHostChannel(constref Channel: TConsolePort; Window: SizeInt);
+procedure UsePlainPort(constref Plain: TConsolePort);
+{ As at the start. A port's own routines may call it. }
+procedure UseSerialPort;
 procedure TakeReceipt(Kind: TTextKind);
 
 { Calls nest. The routines below need the lock. }
@@ -39,9 +47,12 @@ function HoldsDevice: Boolean;
 function OfferText(Kind: TTextKind; Data: PByte; Count: SizeInt): SizeInt;
 { Waits for the channel. Without one, nothing is sent. }
 procedure SendRecord(Kind: TFrameKind; Data: PByte; Count: SizeInt);
-procedure DrainDevice;
+function DeviceIsDrained: Boolean;
+function IsFramed: Boolean;
 
 function TextSent(Kind: TTextKind): Int64;
+{ Whether the last text, of either kind, has left its line open. }
+function EndsMidLine: Boolean;
 { If the text so far ends in the middle of a line, the next will start a new one. }
 procedure CutLine(Kind: TTextKind);
 { Whether the device takes text, and at least half of the window is open. }
@@ -62,8 +73,18 @@ const
   { A line that has begun may go this far beyond the window, so that a stall does not cut it. }
   Overdraft = 64 * KiB;
 
+{ A driver supplies these at link time, since they are needed before any unit is initialized. }
+function SerialPortIsReady: Boolean; external name 'anoa_serial_is_ready';
+function SendSerially(Data: PByte; Count: SizeInt): SizeInt; external name 'anoa_serial_send';
+function SerialPortIsDrained: Boolean; external name 'anoa_serial_is_drained';
+
+const
+  SerialPort: TConsolePort = (Poll: @SerialPortIsReady; Send: @SendSerially; IsDrained: @SerialPortIsDrained);
+
 var
-  Host: THostChannel;
+  Port: ^TConsolePort = @SerialPort;
+  Framed: Boolean;
+  LastKind: TTextKind = OutputFrame;
   WindowSize: SizeInt;
   Texts: array[TTextKind] of record
     Sent, Taken: Int64;
@@ -78,16 +99,27 @@ var
     Payload: array[1..LargestPayload] of Byte;
   end;
 
-{ A driver supplies these at link time, since they are needed before any unit is initialized. }
-function PlainPortIsReady: Boolean; external name 'anoa_plain_port_is_ready';
-procedure WritePlainly(Character: Byte); external name 'anoa_write_plainly';
+procedure UsePlainPort(constref Plain: TConsolePort);
+begin
+  LockDevice;
+  Port := @Plain;
+  Framed := False;
+  WindowSize := 0;
+  UnlockDevice;
+end;
 
-procedure InstallHostChannel(const Channel: THostChannel; Window: SizeInt);
+procedure UseSerialPort;
+begin
+  UsePlainPort(SerialPort);
+end;
+
+procedure UseHostChannel(constref Channel: TConsolePort; Window: SizeInt);
 var
   Kind: TTextKind;
 begin
   LockDevice;
-  Host := Channel;
+  Port := @Channel;
+  Framed := True;
   WindowSize := Window;
   for Kind in TTextKind do
     Texts[Kind].Taken := Texts[Kind].Sent;
@@ -130,17 +162,9 @@ begin
   Result := LockOwner = ThisCore;
 end;
 
-function IsFramed: Boolean; inline;
+function IsFramed: Boolean;
 begin
-  Result := Assigned(Host.Send);
-end;
-
-function IsReady: Boolean;
-begin
-  if IsFramed then
-    Result := Host.Poll()
-  else
-    Result := PlainPortIsReady;
+  Result := Framed;
 end;
 
 function OpenWindow(Kind: TTextKind): Int64;
@@ -157,15 +181,22 @@ begin
   Frame.Kind := Ord(Kind);
   Frame.Length := Result;
   Move(Data^, Frame.Payload, Result);
-  Host.Send(@Frame, HeaderSize + Result);
+  Port^.Send(@Frame, HeaderSize + Result);
 end;
 
-{ One frame or one character, or nothing if there is no room. }
+procedure KeepEarlyText(Data: PByte; Count: SizeInt);
+begin
+  Count := Min(Count, SizeOf(EarlyText) - EarlyLength);
+  Move(Data^, PByte(@EarlyText)[EarlyLength], Count);
+  Inc(EarlyLength, Count);
+end;
+
+{ As much as the port takes at once, or nothing if there is no room. }
 function OfferPiece(Kind: TTextKind; Data: PByte; Count: SizeInt): SizeInt;
 var
   LineEnd: SizeInt;
 begin
-  if not IsReady or (OpenWindow(Kind) <= -Overdraft * Ord(Texts[Kind].IsMidLine)) then
+  if not Port^.Poll() or (OpenWindow(Kind) <= -Overdraft * Ord(Texts[Kind].IsMidLine)) then
     Exit(0);
   if OpenWindow(Kind) <= 0 then
   begin
@@ -173,11 +204,13 @@ begin
     if LineEnd >= 0 then
       Count := LineEnd + 1;
   end;
-  Result := 1;
-  if IsFramed then
+  if Framed then
     Result := SendFrame(Kind, Data, Count)
   else
-    WritePlainly(Data^);
+    Result := Port^.Send(Data, Min(Count, LargestFrame));
+  if Port = @SerialPort then
+    KeepEarlyText(Data, Result);
+  LastKind := Kind;
   Inc(Texts[Kind].Sent, Result);
   Texts[Kind].IsMidLine := Data[Result - 1] <> LineFeed;
 end;
@@ -198,14 +231,20 @@ end;
 
 procedure SendRecord(Kind: TFrameKind; Data: PByte; Count: SizeInt);
 begin
-  if IsFramed then
+  while Framed and not Port^.Poll() do
+    Pause;
+  if Framed then
     SendFrame(Kind, Data, Count);
 end;
 
-procedure DrainDevice;
+function DeviceIsDrained: Boolean;
 begin
-  if IsFramed then
-    Host.Drain();
+  Result := Port^.IsDrained();
+end;
+
+function EndsMidLine: Boolean;
+begin
+  Result := Texts[LastKind].IsMidLine;
 end;
 
 function TextSent(Kind: TTextKind): Int64;
@@ -220,12 +259,12 @@ end;
 
 function ReaderHasCaughtUp(Kind: TTextKind): Boolean;
 begin
-  Result := IsReady and (OpenWindow(Kind) >= WindowSize div 2);
+  Result := Port^.Poll() and (OpenWindow(Kind) >= WindowSize div 2);
 end;
 
 function WaitsForBuilder(Kind: TTextKind): Boolean;
 begin
-  Result := IsFramed and (OpenWindow(Kind) > 0);
+  Result := Framed and (OpenWindow(Kind) > 0);
 end;
 
 end.

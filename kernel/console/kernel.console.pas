@@ -26,6 +26,8 @@ procedure SendSample(Data: PByte; Count: SizeInt);
 
 { For the machine's end, with the device's lock: sends all unfinished and queued lines. }
 procedure FlushConsole;
+{ After that: like Log, but the line is one of its own even where both streams share a port. }
+procedure LogLastLine(const Parts: array of const);
 
 implementation
 
@@ -192,6 +194,13 @@ begin
     AfterLastOutput;
   for Stream in TConsoleStream do
     ReportDrops(Stream);
+end;
+
+procedure LogLastLine(const Parts: array of const);
+begin
+  if EndsMidLine then
+    WriteErrorLine([]);
+  Log(Parts);
 end;
 
 end.

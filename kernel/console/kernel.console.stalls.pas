@@ -21,6 +21,8 @@ procedure SendText(Kind: TTextKind; Data: PByte; Count: SizeInt);
 function IsFlowing(Kind: TTextKind): Boolean;
 { The number of lines that were dropped since the last call. }
 function TakeDroppedLines(Kind: TTextKind): Int64;
+{ For the machine's end: waits until the host has all that was sent. A service gives up any reader but the builder. }
+procedure DrainDevice;
 
 implementation
 
@@ -114,6 +116,19 @@ function TakeDroppedLines(Kind: TTextKind): Int64;
 begin
   Result := Stalls[Kind].DroppedLines;
   Stalls[Kind].DroppedLines := 0;
+end;
+
+procedure DrainDevice;
+var
+  Deadline: TInstant = Never;
+begin
+  if IsService and not IsFramed then
+    if Stalls[OutputFrame].IsStalled or Stalls[ErrorFrame].IsStalled then
+      Deadline := MonotonicNow + ReaderTimeout
+    else
+      Deadline := MonotonicNow + BuilderTimeout;
+  while not DeviceIsDrained and (MonotonicNow < Deadline) do
+    Relax;
 end;
 
 end.

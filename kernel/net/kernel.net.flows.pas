@@ -28,11 +28,14 @@ type
   public
     { Quick, for tables; it must never be shown to the network. It leaves out the local address. }
     function Hash(constref Flow: TFlow): DWord; inline;
-    { SipHash-1-3, for numbers that the network sees. }
+    { SipHash-1-3, for numbers that the network sees. Each clone of the machine has a key of its own. }
     function Sign(const Flow: TFlow; Detail: QWord): DWord;
   end;
 
 implementation
+
+uses
+  Kernel.Random.Generation;
 
 function TFlow.Equals(constref Other: TFlow): Boolean;
 begin
@@ -64,10 +67,12 @@ begin
   Words[LastWord + 1] := 0;
   Words[LastWord + 2] := 0;
   Words[LastWord + 3] := 0;
-  A := FSipKey[0] xor $736F6D6570736575;
-  B := FSipKey[1] xor $646F72616E646F6D;
-  C := FSipKey[0] xor $6C7967656E657261;
-  D := FSipKey[1] xor $7465646279746573;
+  C := FSipKey[0] xor Generation^[0];
+  D := FSipKey[1] xor Generation^[1];
+  A := C xor $736F6D6570736575;
+  B := D xor $646F72616E646F6D;
+  C := C xor $6C7967656E657261;
+  D := D xor $7465646279746573;
   for Round := 0 to High(Words) do
   begin
     D := D xor Words[Round];

@@ -50,16 +50,18 @@ var
 function CoreMask(Core: Integer): TCoreMask; inline;
 { A transport calls this once the outside can reach it; until then no port is announced. }
 procedure DeclareReachable;
+{ The machine has NICs, but none works. Listening then ends the guest, unless another transport reaches it. }
+procedure DeclareNicsUnusable;
 
 implementation
 
 uses
-  Kernel.Base.Cores, Kernel.Base.SpinLocks, Kernel.Net.Addresses, Kernel.Net.EphemeralPorts, Kernel.Random,
-  Kernel.Sched.Pulses;
+  Kernel.Base.Cores, Kernel.Base.Panics, Kernel.Base.SpinLocks, Kernel.Net.Addresses, Kernel.Net.EphemeralPorts,
+  Kernel.Random, Kernel.Sched.Pulses;
 
 var
   Changing: TSpinLock;
-  Reachable: Boolean;
+  Reachable, NicsAreUnusable: Boolean;
 
 function CoreMask(Core: Integer): TCoreMask;
 begin
@@ -129,6 +131,8 @@ procedure TPortTable.Serve(Port: Word);
 var
   Reservation: PReservation;
 begin
+  if NicsAreUnusable and not Reachable then
+    Panic(['nothing can reach port ', Port, ', since no NIC works']);
   Changing.Acquire;
   Reservation := Find(Port);
   if (Reservation <> nil) and (Reservation^.Awaited > 0) then
@@ -174,6 +178,11 @@ begin
   StreamPorts.AnnounceReadyPorts;
   DatagramPorts.AnnounceReadyPorts;
   Changing.Release;
+end;
+
+procedure DeclareNicsUnusable;
+begin
+  NicsAreUnusable := True;
 end;
 
 end.

@@ -1,4 +1,5 @@
-{ Random numbers fit for secrets: one key from the hardware, and a stream of it for each core. }
+{ Random numbers fit for secrets: one key from the hardware, and a stream of it for each core. In a clone of the
+  machine, each stream takes a new key before it gives another byte. }
 unit Kernel.Random;
 
 {$include kernel.inc}
@@ -14,21 +15,26 @@ function RandomQWord: QWord;
 implementation
 
 uses
-  Kernel.Arch.Clock, Kernel.Arch.Cpu, Kernel.Base.Cores, Kernel.Console, Kernel.Random.ChaCha;
+  Kernel.Arch.Clock, Kernel.Arch.Cpu, Kernel.Base.Cores, Kernel.Console, Kernel.Random.ChaCha,
+  Kernel.Random.Generation;
 
 type
   TStream = record
+    Key: TChaChaKey;
+    { The one in which the key was made, if there is a key. }
+    Generation: TGeneration;
+    HasKey: Boolean;
     Block: TChaChaBlock;
     BytesLeft: SizeInt;
     Counter: QWord;
   end;
 
 var
-  Key: TChaChaKey;
+  BootKey: TChaChaKey;
   Streams: specialize TCoreLocal<TStream>;
   MustWarn: Boolean = True;
 
-procedure Stir(Data: PByte; Count: SizeInt);
+procedure Stir(var Key: TChaChaKey; Data: PByte; Count: SizeInt);
 const
   StirringStream = MaxCores;
 var
@@ -50,10 +56,10 @@ procedure AddEntropy(const Buffer; Count: SizeInt);
 var
   Core: Integer;
 begin
-  Stir(@Buffer, Count);
+  Stir(BootKey, @Buffer, Count);
   MustWarn := False;
   for Core := 0 to CoreTotal - 1 do
-    Streams.OnCore(Core)^.BytesLeft := 0;
+    Streams.OnCore(Core)^.HasKey := False;
 end;
 
 procedure SetUpRandom;
@@ -66,7 +72,17 @@ begin
     MustWarn := not ReadHardwareRandom(Seed[Index]);
   Seed[4] := ReadCycleCounter;
   Seed[5] := WallClockNow;
-  Stir(@Seed, SizeOf(Seed));
+  Stir(BootKey, @Seed, SizeOf(Seed));
+end;
+
+{ Clones share the boot's key, which keeps the result secret, but not the generation. }
+procedure Rekey(var Stream: TStream);
+begin
+  Stream.Generation := Generation^;
+  Stream.Key := BootKey;
+  Stir(Stream.Key, @Stream.Generation, SizeOf(TGeneration));
+  Stream.HasKey := True;
+  Stream.BytesLeft := 0;
 end;
 
 procedure Refill(var Stream: TStream);
@@ -75,7 +91,7 @@ begin
     Log(['this machine has neither RDRAND nor virtio-rng, so its random numbers can be guessed']);
   MustWarn := False;
   Inc(Stream.Counter);
-  MakeChaChaBlock(Key, Stream.Counter, CoreIndex, Stream.Block);
+  MakeChaChaBlock(Stream.Key, Stream.Counter, CoreIndex, Stream.Block);
   Stream.BytesLeft := SizeOf(Stream.Block);
 end;
 
@@ -86,6 +102,8 @@ var
   Piece: SizeInt;
 begin
   Stream := Streams.Here;
+  if not Stream^.HasKey or (Stream^.Generation[0] <> Generation^[0]) or (Stream^.Generation[1] <> Generation^[1]) then
+    Rekey(Stream^);
   Target := @Buffer;
   while Count > 0 do
   begin

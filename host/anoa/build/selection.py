@@ -23,7 +23,7 @@ _DIRECTIVE = re.compile(rb"^[ \t]*\{%link-when (.*)\}[ \t\r]*$", re.MULTILINE)
 _INITIALIZATION_ORDER = ("drivers", "kernel", "rtl", "services")
 _START = "rtl.start"
 # Any other unit may draw random numbers as it starts, or end the guest with a message and an exit code for the host.
-_FIRST = ("drivers.virtio.channel", "drivers.virtio.entropy")
+_FIRST = ("drivers.virtio.channel", "drivers.virtio.console", "drivers.virtio.entropy")
 
 Uses = Mapping[str, Set[str]]
 

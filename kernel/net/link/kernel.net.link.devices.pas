@@ -68,6 +68,8 @@ type
     Queues: array[0..MostQueues - 1] of PNetQueue;
     { On zeroed memory that does not move. Gives the device the next index. }
     constructor Register;
+    { False, with a message, for a device that would end the guest in Negotiate. }
+    function Works: Boolean; virtual; abstract;
     { Without offloads, frames in both directions are just as on the wire. }
     procedure Negotiate(WithOffloads: Boolean); virtual; abstract;
     { Opens a queue for each element: at least one, and at most MaxQueues. }
@@ -79,6 +81,8 @@ type
 { Nil if there is no such device. }
 function NetDevice(Index: Integer): PNetDevice;
 function NetDeviceCount: Integer;
+{ Nil if there is none. }
+function FirstWorkingNetDevice: PNetDevice;
 
 implementation
 
@@ -125,6 +129,13 @@ begin
   Result := 0;
   while NetDevice(Result) <> nil do
     Inc(Result);
+end;
+
+function FirstWorkingNetDevice: PNetDevice;
+begin
+  Result := FirstDevice;
+  while (Result <> nil) and not Result^.Works do
+    Result := Result^.FNext;
 end;
 
 end.

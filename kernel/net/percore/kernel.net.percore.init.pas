@@ -13,8 +13,8 @@ uses
   Kernel.Base.Cores, Kernel.Base.Errno, Kernel.Boot.Launch, Kernel.Boot.Shutdown, Kernel.Console, Kernel.Mem.Pages,
   Kernel.Net.Addresses, Kernel.Net.Flows, Kernel.Net.Limits, Kernel.Net.Link.Devices, Kernel.Net.Link.Interfaces,
   Kernel.Net.Link.IpOption, Kernel.Net.PerCore.DhcpClient, Kernel.Net.PerCore.Interfaces, Kernel.Net.PerCore.Poller,
-  Kernel.Net.Streams, Kernel.Net.Tcp, Kernel.Net.Tcp.Connections, Kernel.Net.Transports, Kernel.Net.Udp,
-  Kernel.Net.Udp.Datagrams, Kernel.Random, Kernel.Sched.Loop, Kernel.Sched.RemoteCalls;
+  Kernel.Net.Ports, Kernel.Net.Streams, Kernel.Net.Tcp, Kernel.Net.Tcp.Connections, Kernel.Net.Transports,
+  Kernel.Net.Udp, Kernel.Net.Udp.Datagrams, Kernel.Random, Kernel.Sched.Loop, Kernel.Sched.RemoteCalls;
 
 function Connect(const Remote: TEndpoint; LocalPort: Word; out Stream: PStream): TResult;
 begin
@@ -86,13 +86,20 @@ begin
   end;
 end;
 
+procedure StartInterface(Device: PNetDevice);
+begin
+  if Device <> nil then
+  begin
+    AttachDevice(Device^);
+    ObtainAddress;
+  end
+  else if NetDeviceCount > 0 then
+    DeclareNicsUnusable;
+end;
+
 initialization
   StartStacks;
   RegisterTransport(IpFamily, @Connect, @CountLingering, @VisitStreams);
   RegisterDatagramSender(@Send);
-  if NetDevice(0) <> nil then
-  begin
-    AttachDevice(NetDevice(0)^);
-    ObtainAddress;
-  end;
+  StartInterface(FirstWorkingNetDevice);
 end.

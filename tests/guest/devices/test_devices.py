@@ -1,7 +1,6 @@
 """Finding devices on each kind of machine; the host channel, entropy and the power button."""
 
 import contextlib
-import subprocess
 import time
 
 import pytest
@@ -9,6 +8,7 @@ import pytest
 from anoa.cli import options
 from anoa.vm.guest import Guest
 from harness import boot, build_image, check_guest
+from harness.bare import run_bare
 from harness.virtio import queue_progress
 
 PROGRAM = "device_flood.pas"
@@ -42,7 +42,7 @@ def test_a_device_behind_a_bridge_is_found():
     command_line = "anoa.host=1 LINES=1"
     devices = [*bridged, "-device", "virtio-serial-pci,bus=b,addr=1", "-chardev", "file,id=host,path=/dev/stdout"]
     devices += ["-device", "virtserialport,nr=1,chardev=host"]
-    assert "exit 0" in run_bare_qemu("pc", command_line, *devices).stdout
+    assert "exit 0" in run_bare(PROGRAM, "pc", command_line, *devices, serial="none")[1][-1]
 
 
 @pytest.mark.parametrize("machine", ["microvm", "pc"])
@@ -84,26 +84,13 @@ def test_a_press_before_the_first_instruction_is_not_lost():
         assert exit_code_after(guest, "cont") == TERMINATED
 
 
-def run_bare_qemu(machine, command_line, *devices):
-    """No exit device, and a reset would boot again."""
-    command = ["qemu-system-x86_64", "-nodefaults", "-display", "none", "-serial", "stdio", "-M", machine]
-    command += ["-bios", "qboot.rom", "-cpu", "max", "-kernel", build_image(PROGRAM).path, "-append", command_line]
-    command += devices
-    return subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, text=True, timeout=60, check=True)
-
-
-@pytest.mark.parametrize("machine", ["microvm", "pc", "q35"])
-def test_acpi_turns_the_machine_off(machine):
-    assert run_bare_qemu(machine, "LINES=1").stdout.split() == ["1", "b", "finished"]
-
-
 @pytest.mark.parametrize(
     ("command_line", "devices", "complaint"),
     [
-        ("", ["-device", "virtio-rng-device"], "virtio-mmio.force-legacy=false"),
+        ("anoa.host=1", ["-device", "virtio-serial-device"], "virtio-mmio.force-legacy=false"),
         ("anoa.host=1", [], "needs a virtio-serial device"),
         ("virtio_mmio.device=512@nowhere:5", [], "512@nowhere:5 is not of the form"),
     ],
 )
 def test_a_wrong_machine_is_explained(command_line, devices, complaint):
-    assert complaint in run_bare_qemu("microvm", command_line, "-no-reboot", *devices).stdout
+    assert complaint in run_bare(PROGRAM, "microvm", command_line, *devices)[1][0]

@@ -14,6 +14,7 @@ const
     + EndTag
     + #8'_HID'#$0D'LNRO0005'#0#8'_CRS'#$11#$43#0#$0B#$1F#0 + Ports + #$89#6#0#1#1#5#0#0#0
     + #$86#9#0#1#0#0#0#$D0#0#2#0#0 + EndTag
+    + #8'VGIA'#$0C#0#$F0#$FF#7 + #$5B#$80'PEOR'#1#$0B#5#5#1
     + #$5B#$80'EREG'#0#$0C#0#0#$A0#$FE#$0A#4
     + #8'_S5_'#$12#7#4#$0A#5#0#0#0;
 
@@ -37,7 +38,9 @@ begin
   Scanner := ScannerAtPageEnd(Code);
   Assert(Scanner.FindDevice('LNRO0005', Found) and (Found.Address = $FEB02E00) and (Found.Line = 47));
   Assert(Scanner.FindDevice('LNRO0005', Found) and (Found.Address = $D0000000) and (Found.Line = 5));
-  Assert(Scanner.FindMemoryRegion('EREG', Value) and (Value = $FEA00000));
+  Assert(Scanner.FindNumber('VGIA', Value) and (Value = $7FFF000));
+  Assert(Scanner.FindRegion('PEOR', SystemPorts, Value) and (Value = $505));
+  Assert(Scanner.FindRegion('EREG', SystemMemory, Value) and (Value = $FEA00000));
   Assert(Scanner.FindPackage('_S5_', Value) and (Value = 5));
   Assert(not Scanner.FindDevice('LNRO0005', Found));
 end;
@@ -53,7 +56,8 @@ begin
   while Scanner.FindDevice('LNRO0005', Found) do
     Inc(Result);
   Scanner := ScannerAtPageEnd(Bytes);
-  Scanner.FindMemoryRegion('EREG', Value);
+  Scanner.FindNumber('VGIA', Value);
+  Scanner.FindRegion('EREG', SystemMemory, Value);
   Scanner.FindPackage('_S5_', Value);
 end;
 

@@ -21,6 +21,7 @@ function CanSpare(PageCount, Spare: SizeInt): Boolean;
 function ReservedPages: SizeInt;
 function FreePageTotal: SizeInt;
 function PageTotal: SizeInt;
+procedure FailForLackOfMemory;
 
 implementation
 
@@ -87,6 +88,11 @@ end;
 function PageTotal: SizeInt;
 begin
   Result := PageLimit;
+end;
+
+procedure FailForLackOfMemory;
+begin
+  RunError(203);
 end;
 
 end.
