@@ -201,6 +201,7 @@ def test_a_multi_queue_tap_gets_a_queue_for_each_core():
         namespace.add_tap(multi_queue=True)
         with start_builder("-r", "HelloWorld", "-c", 2, "--net", "tap:tap0", "--ip", f"{GUEST_ADDRESS}/24") as builder:
             assert urlopen(announced_url(builder)).read() == b"Hello World"
+            assert re.fullmatch(r"anoa: tap0 goes through .+, with 2 queues\n", builder.stderr.readline())
             assert "numqueues 2" in subprocess.check_output(["ip", "-details", "link", "show", "tap0"], text=True)
 
 

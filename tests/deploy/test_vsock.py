@@ -9,6 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from anoa import offers
 from harness import boot, run_builder, wait_until
 
 
@@ -71,6 +72,7 @@ def test_an_open_connection_lets_the_back_end_sleep(echo):
         wait_until(lambda: all(is_asleep() for _ in range(20)))
 
 
+@pytest.mark.skipif(not offers.why_no_vhost_vsock(), reason="vhost-vsock would stand in for it")
 def test_a_missing_back_end_is_explained(tmp_path):
     environment = {**os.environ, "XDG_DATA_HOME": str(tmp_path)}
     result = run_builder("-r", "Echo", "--net", "vsock", "-p", "0:80", env=environment)

@@ -97,8 +97,8 @@ def boot(
     namespace of their own, or use the one given. On a tap or a link the guest has `ip`, or asks DHCP if that is None.
     """
     words = ["-c", cores, "-m", memory, "--machine", machine or choices["machine"]]
-    if choices["kvm"]:
-        words += ["--accel", "kvm", *(["--vsock-cid", "auto"] if net == "vsock" else [])]
+    words += ["--accel", "kvm" if choices["kvm"] else "tcg"]
+    words += ["--vsock-cid", "auto"] if choices["kvm"] and net == "vsock" else []
     words += [word for key, value in (env or {}).items() for word in ("-e", f"{key}={value}")]
     with contextlib.ExitStack() as stack:
         link = namespace

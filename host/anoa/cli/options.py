@@ -28,7 +28,7 @@ Guest
   -e, --env KEY[=VALUE]                       --env-file FILE
   --machine microvm|pc                        --accel auto|kvm|tcg
 Network
-  -p, --publish [ADDRESS:]HOST:GUEST[/udp] (8080:80)             --vsock-cid CID|auto
+  -p, --publish [ADDRESS:]HOST:GUEST[/udp] (8080:80)        --vsock-cid CID|auto
   --net user|isolated|tap:NAME|link:PATH|vsock|none              --net-core N
   --ip ADDRESS/PREFIX    --dns ADDRESS        --add-host NAME:ADDRESS
 Deployment

@@ -30,6 +30,7 @@ class Foreground:
         self._errors = self._output if os.path.sameopenfile(1, 2) else Outlet(2, "standard error")
         self._outlets = list(dict.fromkeys([self._output, self._errors]))
         self._failing: set[Outlet] = set()
+        self._unsaid: list[str] = []
         self.guest: Guest | None = None
         self._started = threading.Event()
 
@@ -43,8 +44,10 @@ class Foreground:
             self._take_event,
             when_written=lambda kind, action: outlets[kind].when_written(action),
         )
-        for choice in self.guest.network.choices:
-            self._say(choice)
+        self._unsaid = list(self.guest.network.choices)
+        # A service's first message is its address, which scripts wait for.
+        if not self._image.has_network:
+            self._say_choices()
         self._started.set()
         return self.guest
 
@@ -125,6 +128,11 @@ class Foreground:
         match event.split():
             case ["listening", protocol, port]:
                 self._announce(protocol, int(port))
+                self._say_choices()
+
+    def _say_choices(self) -> None:
+        while self._unsaid:
+            self._say(self._unsaid.pop(0))
 
     def _announce(self, protocol: str, number: int) -> None:
         self._started.wait()
