@@ -9,12 +9,14 @@ import os
 import pickle
 import socket
 import subprocess
+import tempfile
+from pathlib import Path
 
 from anoa import offers
 from anoa.build import build
 from anoa.errors import BuilderError
 from anoa.net import relay
-from anoa.paths import ROOT
+from anoa.paths import ROOT, cache_folder
 
 # Descriptors below it are ci/lab's own.
 _FIRST_FREE_DESCRIPTOR = 10
@@ -39,24 +41,37 @@ def _send(stream, value):
     stream.flush()
 
 
+def _is_shared(path):
+    """What a test writes to its temporary folder stays in the lab."""
+    return Path(path).is_relative_to(ROOT) or not Path(path).is_relative_to(tempfile.gettempdir())
+
+
 def build_outside(program):
-    """Only the checkout looks the same from both sides: what a test writes stays in the lab."""
-    folders = [program.source, *program.include_folders, *(embed.rpartition(":")[0] for embed in program.embeds)]
-    if not all(os.path.abspath(folder).startswith(f"{ROOT}/") for folder in folders):
+    if not all(map(_is_shared, [*program.include_folders, *(embed.rpartition(":")[0] for embed in program.embeds)])):
         return build(program)
+    beside = [] if _is_shared(program.source) else filter(Path.is_file, program.source.parent.iterdir())
     answers, requests = _line()
-    _send(requests, program)
+    _send(requests, (program, {path.name: path.read_bytes() for path in beside}))
     answer = pickle.load(answers)
     if isinstance(answer, str):
         raise BuilderError(answer)
     return answer
 
 
+def _build_copy(program, files):
+    if not files:
+        return build(program)
+    with cache_folder("lab", files) as folder:
+        for name, content in files.items():
+            (folder / name).write_bytes(content)
+        return build(program._replace(source=folder / program.source.name))
+
+
 def _serve_builds(line):
     with line, line.makefile("rb") as requests, line.makefile("wb") as answers:
         while requests.peek():
             try:
-                _send(answers, build(pickle.load(requests)))
+                _send(answers, _build_copy(*pickle.load(requests)))
             except BuilderError as error:
                 _send(answers, str(error))
 

@@ -9,7 +9,12 @@ def _queues(machine, name, index):
 
 def queue_progress(machine, name, index):
     """How many requests each device of that name has finished on one of its queues, modulo 65,536."""
-    return [queue["used-idx"] for queue in _queues(machine, name, index)]
+    return [_used_index(machine, queue["vring-used"]) for queue in _queues(machine, name, index)]
+
+
+def _used_index(machine, ring):
+    """From the guest's memory, since with vhost QEMU's own count stands still."""
+    return int(machine.guest.monitor.human(f"xp /1hx {ring + 2:#x}").split()[-1], 16) if ring else 0
 
 
 def is_set_up(machine, name, index):

@@ -5,6 +5,7 @@ import socket
 
 import pytest
 
+from anoa.vm.pulses import Pulses
 from harness import boot, wait_until
 from harness.echoing import assert_echoes, read_to_end
 from harness.virtio import queue_progress
@@ -60,10 +61,8 @@ def test_two_queues_spread_over_two_cores(machine):
             assert queue_progress(guest, "virtio-net", queue)[0] >= 10
 
 
-def is_halted(guest, core):
-    return "HLT=1" in guest.guest.monitor.call(
-        "human-monitor-command", **{"command-line": "info registers", "cpu-index": core}
-    )
+def halted_cores(guest):
+    return [core for core, pulse in Pulses(guest.guest)._read().items() if pulse == 0]
 
 
 @pytest.mark.parametrize("machine", ["microvm", "pc"])
@@ -71,7 +70,7 @@ def test_idle_cores_halt_and_a_datagram_wakes_each(machine):
     """TCP would hide a lost wake-up behind a retransmission."""
     with boot(PROGRAM, net="multiqueue", cores=2, machine=machine, ports=["83/udp"]) as guest:
         for attempt in range(40):
-            wait_until(lambda: is_halted(guest, 0) and is_halted(guest, 1), what="both cores to halt")
+            wait_until(lambda: halted_cores(guest) == [0, 1], what="both cores to halt")
             with guest.namespace.socket(socket.AF_INET, socket.SOCK_DGRAM) as client:
                 client.settimeout(30)
                 client.sendto(bytes([attempt]), guest.address)
