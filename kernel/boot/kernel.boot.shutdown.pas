@@ -131,8 +131,10 @@ begin
   StopOtherCores;
   FlushConsole;
   NotifyHost(['exit ', Code]);
+  DrainDevice;
+  { Only now, since a console may turn out to have failed. }
   if NumericOption('anoa.host', 0) = 0 then
-    LogLastLine(['exit code ', Code]);
+    Log(['exit code ', Code]);
   DrainDevice;
   EndMachine(Code);
 end;

@@ -16,7 +16,7 @@ procedure SetUpConsole;
 
 { Never yields; see Kernel.Console.Stalls. On several cores a line is held back until it is whole, or 64 KiB long. }
 procedure WriteConsole(Stream: TConsoleStream; Data: PByte; Count: SizeInt);
-{ One line on the error stream, starting with 'anoa: '. }
+{ One line on the error stream, starting with 'anoa: '. Where both streams share a port, it ends any open line first. }
 procedure Log(const Parts: array of const);
 { The same without the prefix. }
 procedure WriteErrorLine(const Parts: array of const);
@@ -26,8 +26,6 @@ procedure SendSample(Data: PByte; Count: SizeInt);
 
 { For the machine's end, with the device's lock: sends all unfinished and queued lines. }
 procedure FlushConsole;
-{ After that: like Log, but the line is one of its own even where both streams share a port. }
-procedure LogLastLine(const Parts: array of const);
 
 implementation
 
@@ -146,6 +144,8 @@ begin
 end;
 
 procedure EmitLine(const Prefix: string; const Parts: array of const);
+const
+  LineFeed: Byte = 10;
 var
   Line: TLine;
 begin
@@ -153,7 +153,11 @@ begin
   Line.Add([Prefix]);
   Line.Add(Parts);
   Line.Finish;
+  LockDevice;
+  if not IsFramed and EndsMidLine and IsFlowing(ErrorFrame) then
+    SendText(ErrorFrame, @LineFeed, 1);
   Emit(StandardError, @Line.Characters, Line.Length);
+  UnlockDevice;
 end;
 
 procedure Log(const Parts: array of const);
@@ -194,13 +198,6 @@ begin
     AfterLastOutput;
   for Stream in TConsoleStream do
     ReportDrops(Stream);
-end;
-
-procedure LogLastLine(const Parts: array of const);
-begin
-  if EndsMidLine then
-    WriteErrorLine([]);
-  Log(Parts);
 end;
 
 end.

@@ -51,6 +51,15 @@ def test_without_a_working_console_the_serial_port_serves(devices, complaint):
         assert rest == TEXT
 
 
+def test_the_serial_port_takes_over_from_a_console_that_breaks():
+    with start_bare("device_ending.pas", "pc", "console=hvc0 -- spoil", *console("virtio-serial-pci")) as guest:
+        assert guest.wait() == 0
+        assert guest.read("console") == "unfinished"
+        complaint, last = guest.output.splitlines()[-2:]
+        assert "virtio-serial device that has failed" in complaint
+        assert last == "anoa: exit code 0"
+
+
 def test_the_serial_port_s_status_is_read_once_for_sixteen_bytes():
     with start_bare(PROGRAM, "microvm", "LINES=100", "-trace", "serial_read", "-D", "log") as guest:
         guest.wait()

@@ -16,7 +16,7 @@ def test_acpi_turns_the_machine_off_after_the_exit_code(machine, code):
 @pytest.mark.parametrize(("argument", "code"), [("0", 0), ("3", 3), ("panic", 255)])
 def test_the_exit_device_gets_the_code(argument, code):
     status, lines = run_bare(PROGRAM, "microvm", f"-- {argument}", *EXIT_DEVICE)
-    assert (status, lines[-1]) == ((2 * code + 1) % 256, f"anoa: exit code {code}")
+    assert (status, lines[0], lines[-1]) == ((2 * code + 1) % 256, "unfinished", f"anoa: exit code {code}")
 
 
 @pytest.mark.parametrize(

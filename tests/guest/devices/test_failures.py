@@ -2,7 +2,8 @@
 
 import pytest
 
-from harness import boot
+from anoa.vm.guest import CRASHED
+from harness import boot, run_guest
 from harness.bare import nic, run_bare, start_bare
 from harness.web import fetch
 
@@ -68,3 +69,9 @@ def test_a_nic_that_breaks_ends_its_service(machine, vectors):
         connection.sendall(b"GET /spoil HTTP/1.0\r\n\r\n")
         assert guest.wait(60) == 255
         assert BROKEN in guest.errors
+
+
+def test_a_broken_channel_is_named_to_the_builder():
+    guest = run_guest(BATCH, net="none", arguments=["spoil"])
+    assert "anoa: panic: the virtio-serial device has failed" in guest.errors
+    assert guest.exit_code == CRASHED
