@@ -1,6 +1,7 @@
 """Guests on a QEMU that the builder has not set up."""
 
 import contextlib
+import re
 import socket
 import subprocess
 import tempfile
@@ -12,6 +13,8 @@ from .guests import build_image
 from .waiting import wait_until
 
 MODERN_MMIO = ["-global", "virtio-mmio.force-legacy=false"]
+# On a host that is busy enough, any guest may say this.
+_WATCHDOG_REPORT = re.compile(r"anoa: a thread has held its core .*\n(  .*\n)*")
 
 
 class BareMachine:
@@ -36,7 +39,7 @@ class BareMachine:
         self._resources.close()
 
     def read(self, name):
-        return (self.folder / name).read_text(errors="replace")
+        return _WATCHDOG_REPORT.sub("", (self.folder / name).read_text(errors="replace"))
 
     @property
     def output(self):

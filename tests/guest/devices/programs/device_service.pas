@@ -5,7 +5,7 @@ program device_service;
 
 uses
   SysUtils, Anoa.Cores, Anoa.Http, Anoa.Service, Drivers.Virtio.PacketQueue, Drivers.Virtio.Queue,
-  Kernel.Base.Panics, Kernel.Net.Link.Devices;
+  Kernel.Base.Panics, Kernel.Net.Link.Devices, Kernel.Net.PerCore.Interfaces;
 
 type
   TOpenedQueue = object(TPacketQueue)
@@ -74,6 +74,7 @@ begin
   if ParamCount > 0 then
     Http.IsolateRequests;
   Http.Start(80);
+  WaitForAddress;
   WriteLn('listening');
   Flush(Output);
   WaitForShutdown;
