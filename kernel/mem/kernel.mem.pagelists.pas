@@ -21,8 +21,8 @@ type
   strict private
     FNewest: TRun;
     FCount: SizeInt;
-    function TakeFrom(var Run: TRun; Pages: SizeInt): Pointer;
-    function TakeNewest(Pages: SizeInt): Pointer;
+    function TakeFrom(var Run: TRun; Pages: SizeInt): Pointer; inline;
+    function TakeNewest(Pages: SizeInt): Pointer; inline;
   public
     procedure Add(Start: Pointer; Pages: SizeInt);
     { The page that was freed last, which is the likeliest to be cached; nil if there is none. }
