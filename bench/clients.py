@@ -38,6 +38,10 @@ def ab(url: str, clients: int, requests: int) -> AbResult:
     return parse_ab(run("ab", "-q", "-s", TIMEOUT, "-c", clients, "-n", requests, url, timeout=5 * TIMEOUT))
 
 
+def ab_kept_alive(url: str, clients: int, requests: int) -> AbResult:
+    return parse_ab(run("ab", "-q", "-k", "-s", TIMEOUT, "-c", clients, "-n", requests, url, timeout=5 * TIMEOUT))
+
+
 def ab_for_a_second(url: str) -> AbResult:
     return parse_ab(run("ab", "-q", "-c", 32, "-t", 1, url, timeout=TIMEOUT))
 

@@ -11,6 +11,8 @@ from bench.shell import BUILDER, WORK, Word, run
 
 QEMU = "qemu-system-x86_64"
 MEMORY_MIB = 256
+TAP_BACKEND = f"tap,id=net,ifname={network.TAP},script=no,downscript=no"
+ADDRESS_OPTION = f"ip={network.GUEST_ADDRESS}::{network.HOST_ADDRESS}:255.255.255.0::eth0:off"
 
 
 def has_kvm() -> bool:
@@ -35,6 +37,9 @@ class Guest(System):
     def accelerator(self) -> list[str]:
         return qemu.accelerator("auto")
 
+    def nic_options(self) -> list[Word]:
+        return ["-netdev", TAP_BACKEND, "-device", f"virtio-net-device,netdev=net,mac={network.GUEST_MAC}"]
+
     def launch(self, memory_mib: int = MEMORY_MIB) -> Process:
         network.await_new_guest()
         options: dict[str, Word] = {
@@ -45,10 +50,8 @@ class Guest(System):
             "-display": "none",
             "-serial": "stdio",
             "-global": "virtio-mmio.force-legacy=false",
-            "-netdev": f"tap,id=net,ifname={network.TAP},script=no,downscript=no",
-            "-device": f"virtio-net-device,netdev=net,mac={network.GUEST_MAC}",
         }
-        common = [*self.accelerator(), *(word for option in options.items() for word in option)]
+        common = [*self.accelerator(), *(word for option in options.items() for word in option), *self.nic_options()]
         return Process([QEMU, "-nodefaults", "-no-user-config", "-no-reboot", *common, *self.boot_options()])
 
     def start(self, memory_mib: int = MEMORY_MIB, timeout: float = BOOT_TIMEOUT) -> Server:
@@ -75,6 +78,5 @@ class AnoaGuest(Guest):
         return [self._image]
 
     def boot_options(self) -> list[Word]:
-        address = f"ip={network.GUEST_ADDRESS}::{network.HOST_ADDRESS}:255.255.255.0::eth0:off"
         devices = ["-device", "virtio-rng-device", "-device", "isa-debug-exit,iobase=0xf4,iosize=4"]
-        return ["-kernel", self._image, "-append", f"{address} -- {self._argument}", *devices]
+        return ["-kernel", self._image, "-append", f"{ADDRESS_OPTION} -- {self._argument}", *devices]

@@ -7,7 +7,7 @@ import re
 import sys
 from pathlib import Path
 
-from bench import clients, network
+from bench import clients, kvm, network
 from bench.guests import MEMORY_MIB, QEMU, has_kvm
 from bench.measures import FAMILIES, headline
 from bench.model import Family
@@ -54,6 +54,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--runs", type=positive, default=5, help="samples of each figure (default: 5)")
     parser.add_argument("--seconds", type=positive, default=2, help="the length of each load (default: 2)")
     parser.add_argument("--output", type=Path, default=ROOT / "docs", metavar="FOLDER", help="(default: docs)")
+    parser.add_argument("--built", action="store_true", help="install and build nothing: an earlier run has")
     arguments = parser.parse_args()
     for name in set(arguments.families) - {family.name for family in FAMILIES}:
         parser.error(f"there is no family {name!r}; --help lists them")
@@ -70,7 +71,6 @@ def prepare(families: list[Family]) -> None:
     for system in systems:
         print(f"Building {system.name}", file=sys.stderr)
         system.build()
-    network.enter_namespace()
 
 
 def describe_conditions(runs: int, seconds: int) -> str:
@@ -81,16 +81,31 @@ def describe_conditions(runs: int, seconds: int) -> str:
     return f"QEMU {qemu} {mode} on {host}; {MEMORY_MIB} MiB guests; runs: {runs}, loads of {seconds} s."
 
 
+def measure(families: list[Family], arguments: argparse.Namespace) -> dict[str, record.Result]:
+    for_lab = [family for family in families if family.needs_kvm_counters and not kvm.has_counters()]
+    if for_lab and arguments.built:
+        raise Failure(f"{for_lab[0].name} needs KVM, vhost-net and {kvm.COUNTERS}; without --built it uses ci/lab")
+    # The lab comes first, since it may have to fetch its kernel.
+    results = {
+        family.name: kvm.measure_in_lab(family.name, arguments.only.pattern, arguments.seconds) for family in for_lab
+    }
+    network.enter_namespace()
+    conditions = describe_conditions(arguments.runs, arguments.seconds)
+    here = [family for family in families if family.name not in results]
+    for name, samples in take_samples(here, arguments.runs, arguments.seconds).items():
+        results[name] = record.Result(conditions, samples)
+    return results
+
+
 def main() -> int:
     arguments = parse_arguments()
     try:
         families = select(arguments.families, arguments.only)
         arguments.output.mkdir(parents=True, exist_ok=True)
         results = record.load(arguments.output / "performance.json")
-        prepare(families)
-        conditions = describe_conditions(arguments.runs, arguments.seconds)
-        for name, samples in take_samples(families, arguments.runs, arguments.seconds).items():
-            results[name] = record.Result(conditions, samples)
+        if not arguments.built:
+            prepare(families)
+        results |= measure(families, arguments)
     except (Failure, OSError) as failure:
         print(f"bench: {failure}", file=sys.stderr)
         return 1

@@ -98,3 +98,4 @@ class Family:
     summary: str
     probes: Sequence[Probe]
     targets: Sequence[Target] = ()
+    needs_kvm_counters: bool = False

@@ -1,5 +1,6 @@
 """The benchmark's own network namespace, with the tap that every guest is attached to."""
 
+import contextlib
 import ctypes
 import os
 import resource
@@ -27,6 +28,9 @@ def enter_namespace() -> None:
         Path("/proc/sys/net", name).write_text(value)
     run("ip", "link", "set", "lo", "up")
     run("ip", "tuntap", "add", TAP, "mode", "tap")
+    # Its solicitations would wake an idle guest.
+    with contextlib.suppress(FileNotFoundError):
+        Path(f"/proc/sys/net/ipv6/conf/{TAP}/disable_ipv6").write_text("1")
     run("ip", "address", "add", f"{HOST_ADDRESS}/24", "dev", TAP)
     run("ip", "link", "set", TAP, "txqueuelen", 20000, "up")
 

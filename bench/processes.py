@@ -22,6 +22,10 @@ class Process:
             stderr=subprocess.STDOUT,
         )
 
+    @property
+    def pid(self) -> int:
+        return self._child.pid
+
     def output(self) -> str:
         self._output.seek(0)
         return self._output.read()

@@ -4,6 +4,7 @@ from bench.measures import (
     bulk,
     counts,
     endurance,
+    exits,
     footprint,
     headline,
     isolation,
@@ -17,7 +18,7 @@ from bench.measures import (
 )
 
 _ORDER = (
-    *(footprint, headline, latency, counts, routes, ports, bulk, keyvalue),
+    *(footprint, headline, latency, counts, exits, routes, ports, bulk, keyvalue),
     *(isolation, packets, threads, endurance, redeploy),
 )
 FAMILIES = [module.FAMILY for module in _ORDER]

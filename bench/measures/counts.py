@@ -26,7 +26,8 @@ class Observed(Guest):
         self._options = options
 
     def accelerator(self) -> list[str]:
-        return ["-accel", "tcg", "-cpu", "max"]
+        # The trace shows only an APIC that is reached through memory.
+        return ["-accel", "tcg", "-cpu", "max,-x2apic"]
 
     def build(self) -> None:
         self._guest.build()

@@ -13,7 +13,7 @@ from bench.servers import HTTP, Greeting, Server, System, serve
 from bench.shell import WORK, Word, run
 
 KERNEL = WORK / "linux-kernel"
-MODULE_FOLDERS = {"modules": ("virtio_mmio", "virtio_net"), "bridge": ("bridge",)}
+MODULE_FOLDERS = {"modules": ("virtio_mmio", "virtio_net"), "pci": ("virtio_pci", "virtio_net"), "bridge": ("bridge",)}
 INIT = f"""#!/bin/busybox sh
 busybox mount -t proc proc /proc
 busybox mount -t devtmpfs dev /dev
@@ -29,8 +29,9 @@ busybox reboot -f
 @functools.cache
 def _fetch_kernel() -> None:
     """Keeps the kernel, and each folder's modules numbered in the order in which they load."""
-    if KERNEL.exists():
+    if all((KERNEL / folder).exists() for folder in MODULE_FOLDERS):
         return
+    shutil.rmtree(KERNEL, ignore_errors=True)
     unpacked = WORK / "linux-package"
     shutil.rmtree(unpacked, ignore_errors=True)
     unpacked.mkdir()
@@ -59,16 +60,17 @@ def _clock_options() -> str:
 
 
 class LinuxGuest(Guest):
-    def __init__(self, name: str, stack: Stack, greeting: Greeting = HTTP, cores: int = 1) -> None:
+    def __init__(self, name: str, stack: Stack, greeting: Greeting = HTTP, cores: int = 1, pci: bool = False) -> None:
         super().__init__(name, greeting, cores)
         self.packages = ("busybox-static", "cpio", "kmod", *stack.packages)
         self._stack = stack
-        self._initramfs = WORK / f"{stack.name}.cpio.gz"
+        self._modules = KERNEL / ("pci" if pci else "modules")
+        self._initramfs = WORK / f"{stack.name}{'-pci' if pci else ''}.cpio.gz"
 
     def build(self) -> None:
         _fetch_kernel()
         root = self._stack.make_root()
-        shutil.copytree(KERNEL / "modules", root / "modules")
+        shutil.copytree(self._modules, root / "modules")
         (root / "init").write_text(INIT)
         (root / "init").chmod(0o755)
         pack = 'find . | cpio -o -H newc --quiet | gzip -1 > "$0"'

@@ -56,6 +56,11 @@ def _fill_nginx(root: Path) -> None:
     (root / "tmp/large").write_bytes(b"x" * LARGE_BODY)
 
 
+def _fill_logging_nginx(root: Path) -> None:
+    logging = "if ($server_port = 81) { access_log /tmp/access.log; return 200 'Hello World'; }"
+    _add_nginx(root, f"listen 81; location / {{ {logging} return 200 'Hello World'; }}")
+
+
 def _fill_flask(root: Path) -> None:
     _add_nginx(root, "location / { include uwsgi_params; uwsgi_pass unix:/tmp/uwsgi; }")
     shutil.copy("/etc/nginx/uwsgi_params", root / "etc")
@@ -82,6 +87,7 @@ def pascal(program: str) -> Stack:
 
 
 NGINX = Stack("nginx", ("nginx-light",), _fill_nginx, NGINX_COMMAND)
+LOGGING_NGINX = Stack("nginx-logging", ("nginx-light",), _fill_logging_nginx, NGINX_COMMAND)
 FLASK = Stack(
     "flask",
     ("nginx-light", "uwsgi-core", "uwsgi-plugin-python3", "python3-flask"),
