@@ -4,6 +4,8 @@ program SandboxAvx;
 uses
   SysUtils, Cpu, Anoa.Cores, GuestChecks, IsolatedCalls;
 
+{$warn 6058 off: some stock routines are marked inline but cannot be inlined}
+
 type
   TVectors = array[0..2, 0..3] of QWord;
 
