@@ -188,7 +188,7 @@ def test_setup_takes_the_package_that_has_a_recent_cargo(host, monkeypatch, offe
 
 def test_the_doctor_reports_tools_taps_and_limits(host):
     script = """
-        mount -t sysfs sys /sys && ip tuntap add wide mode tap multi_queue && ip tuntap add narrow mode tap &&
+        mount -t sysfs -o ro sys /sys && ip tuntap add wide mode tap multi_queue && ip tuntap add narrow mode tap &&
         ip tuntap add tunnel mode tun && echo 128 > /proc/sys/net/core/somaxconn && ulimit -n 1000 && exec "$@"
     """
     command = ["unshare", "--net", "--mount", "sh", "-c", script, "sh", *BUILDER, "--doctor"]
