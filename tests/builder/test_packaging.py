@@ -134,7 +134,7 @@ def test_an_oci_archive_unpacks_and_boots_as_under_urunc(tmp_path):
     assert "MODE=test" in process["env"]
     encoded = json.loads((tmp_path / "bundle/rootfs/urunc.json").read_text())
     urunc = {key.removeprefix("com.urunc.unikernel."): base64.b64decode(text).decode() for key, text in encoded.items()}
-    assert (urunc["unikernelType"], urunc["hypervisor"]) == ("linux", "qemu")
+    assert (urunc["unikernelType"], urunc["hypervisor"], urunc["useDMBlock"]) == ("linux", "qemu", "false")
     kernel = tmp_path / "bundle/rootfs" / urunc["binary"].lstrip("/")
     with Namespace() as namespace, namespace.entered():
         namespace.add_tap()

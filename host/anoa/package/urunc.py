@@ -8,10 +8,16 @@ from collections.abc import Sequence
 from ..errors import BuilderError, say
 
 KERNEL = "anoa.elf"
-# Anoa takes its command line as Linux does, so urunc may treat it as a Linux kernel.
+_SETTINGS = {
+    # Anoa takes its command line as Linux does, so urunc may treat it as a Linux kernel.
+    "unikernelType": "linux",
+    "hypervisor": "qemu",
+    "binary": f"/{KERNEL}",
+    # Older versions would pass the container's root as a disk, and fail unless the snapshotter is devmapper.
+    "useDMBlock": "false",
+}
 ANNOTATIONS = {
-    f"com.urunc.unikernel.{key}": base64.b64encode(value.encode()).decode()
-    for key, value in {"unikernelType": "linux", "hypervisor": "qemu", "binary": f"/{KERNEL}"}.items()
+    f"com.urunc.unikernel.{key}": base64.b64encode(text.encode()).decode() for key, text in _SETTINGS.items()
 }
 # QEMU takes 4,095 bytes. The rest is for urunc's own words, and the variables that containerd and Kubernetes add.
 _ROOM = 3500
