@@ -28,6 +28,8 @@ const
   Apostrophe = '''';
   Letters = ['A'..'Z', 'a'..'z'];
   Digits = ['0'..'9'];
+  { A variable in the builder's images. Without a network, nothing else tells urunc's line from one for Linux. }
+  ImageMark = ' anoa.urunc=1';
   VariablesStart = 'UES' + NewLine;
   VariablesEnd = NewLine + 'UEE' + NewLine;
 
@@ -288,7 +290,7 @@ begin
   IsUrunit := Name.EndsWith('/urunit');
   if TakeAddress(Rest, Address) then
     AddWord(Cursor, OptionWord, Address)
-  else if not IsUrunit then
+  else if not IsUrunit and (Rest.Find(ImageMark) = Rest.Finish) then
     Exit(False);
   AddVariables(Cursor, Rest, ' ');
   { Last, so that it hides no variable of that name. }

@@ -131,7 +131,7 @@ def test_an_oci_archive_unpacks_and_boots_as_under_urunc(tmp_path):
     run("umoci", "unpack", "--rootless", "--image", "layout:hello", "bundle", cwd=tmp_path)
     process = json.loads((tmp_path / "bundle/config.json").read_text())["process"]
     assert process["args"] == ["/helloworld", "first"]
-    assert "MODE=test" in process["env"]
+    assert {"MODE=test", "anoa.urunc=1"} <= set(process["env"])
     encoded = json.loads((tmp_path / "bundle/rootfs/urunc.json").read_text())
     urunc = {key.removeprefix("com.urunc.unikernel."): base64.b64decode(text).decode() for key, text in encoded.items()}
     assert (urunc["unikernelType"], urunc["hypervisor"], urunc["useDMBlock"]) == ("linux", "qemu", "false")

@@ -44,7 +44,7 @@ def oci_archive(image: Image, settings: Settings, name: str) -> bytes:
     process = {
         "Entrypoint": [f"/{repository}"],
         "Cmd": settings.arguments,
-        "Env": settings.environment,
+        "Env": [urunc.MARK, *settings.environment],
         "ExposedPorts": {f"{port.guest}/{port.protocol}": {} for port in settings.published_ports(image.has_network)},
     }
     platform = {"architecture": "amd64", "os": "linux"}

@@ -19,6 +19,8 @@ _SETTINGS = {
 ANNOTATIONS = {
     f"com.urunc.unikernel.{key}": base64.b64encode(text.encode()).decode() for key, text in _SETTINGS.items()
 }
+# Among the image's variables, this tells the guest whose command line it has, even without a network.
+MARK = "anoa.urunc=1"
 # QEMU takes 4,095 bytes. The rest is for urunc's own words, and the variables that containerd and Kubernetes add.
 _ROOM = 3500
 # Where the guest takes the next variable to begin.

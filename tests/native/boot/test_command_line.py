@@ -151,6 +151,11 @@ def test_urunit_s_first_argument_is_the_program_with_or_without_a_network():
     assert split(command_line(['A="'], ["/urunit", "/shop", ""], has_network=False)) == words[1:]
 
 
+def test_an_image_s_mark_tells_urunc_s_line_without_a_network():
+    line = command_line(["anoa.urunc=1", 'A="'], ["/shop", "a b"], has_network=False)
+    assert split(line) == ["Oanoa.urunc=1", *words_of(['A="'], ["/shop", "a b"])[1:]]
+
+
 @pytest.mark.parametrize("mode", [[], ["configuration"]])
 def test_damaged_input_gives_whole_words_within_their_room(mode):
     generator = random.Random(4)
