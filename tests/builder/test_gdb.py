@@ -30,7 +30,8 @@ begin
   Http.Get('/', @Order);
   Http.Listen(80);
 end."""
-COMMANDS = """break TClerk::Execute
+GDB_VERSION = int(re.search(r" (\d+)\.\S+\n", subprocess.getoutput("gdb --version"))[1])
+COMMANDS = f"""break {"TClerk::Execute" if GDB_VERSION < 16 else "shop.pas:Execute"}
 continue
 break shop.pas:15
 continue

@@ -120,7 +120,11 @@ def kernel_symbol(unit: str, name: str) -> gdb.Symbol:
     """The program may use the same name, and even the unit's, in which case the kernel's unit has a suffix."""
     start, end = address_of("anoa_kernel_data_start"), address_of("anoa_kernel_data_end")
     for file in re.findall(rf"/({re.escape(unit)}\w*\.pas)", gdb.execute(f"info sources {unit}", to_string=True)):
-        for line in gdb.decode_line(f"{file}:1")[1] or ():
+        try:
+            lines = gdb.decode_line(f"{file}:1")[1] or ()
+        except gdb.error:  # gdb 12 finds no line in a unit without code
+            continue
+        for line in lines:
             symbol = gdb.lookup_symbol(name, line.symtab.static_block())[0]
             if symbol and start <= int(symbol.value().address or 0) % 2**64 < end:
                 return symbol
