@@ -112,8 +112,11 @@ def test_it_waits_at_boot_for_what_it_needs_and_is_replaced_when_it_ails(site, m
         manager.boot()
         wait_until(lambda: f"did not restart: port {site.port}" in site.log())
     await_serving(site)
+    restarts = site.status()["restarts"]
     site.get("/become/ill")
-    wait_until(lambda: "it was unhealthy for 3 s (/healthz" in site.log(), 120)
+    wait_until(lambda: site.status()["restarts"] > restarts, 120)
+    assert "it was unhealthy for 3 s" in site.log()
+    await_serving(site)
     assert site.get() == "well"
 
 

@@ -13,7 +13,6 @@ import shutil
 import socket
 import subprocess
 import sys
-import zipfile
 from pathlib import Path
 
 from ..errors import BuilderError
@@ -155,6 +154,8 @@ def _lasting_python() -> Path:
 
 
 def _zipped_code() -> bytes:
+    import zipfile
+
     content = io.BytesIO()
     with zipfile.ZipFile(content, "w", strict_timestamps=False) as archive:
         for module in PACKAGE.rglob("*.py"):
