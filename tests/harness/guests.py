@@ -2,7 +2,10 @@
 
 import contextlib
 import functools
+import os
 import socket
+
+import pytest
 
 from anoa.build import build
 from anoa.cli import options
@@ -112,6 +115,8 @@ def boot(
         else:
             words += ["--net", net, *(word for port in ports for word in ("-p", f"0:{port}"))]
         parsed = _parse(name, [*words, *flags, "--", *arguments])
+        if lab.is_inside() and (parsed.cores > os.cpu_count() or parsed.memory > lab.LARGEST_GUEST):
+            pytest.skip("the guest has more cores or memory than the lab")
         image = _build_once(options.program_of(parsed))
         # A NIC keeps the page of a sent frame, such as the ARP announcement at boot, for as long as it likes.
         counts_pages = "RunWithoutLeaks" in options.program_of(parsed).source.read_text(errors="replace")

@@ -18,6 +18,7 @@ from anoa.errors import BuilderError
 from anoa.net import relay
 from anoa.paths import ROOT, cache_folder
 
+LARGEST_GUEST = 1 << 30
 # Descriptors below it are ci/lab's own.
 _FIRST_FREE_DESCRIPTOR = 10
 
