@@ -7,6 +7,7 @@ from ipaddress import IPv4Interface
 from pathlib import Path
 from typing import NoReturn
 
+from .. import offers
 from ..build import Program
 from ..errors import BuilderError
 from ..paths import find_program
@@ -106,7 +107,7 @@ def _parser() -> _Parser:
     add("--name")
     add("-c", "--cores", type=_checked(values.cores), default=defaults.cores)
     add("-m", "--memory", type=_checked(values.memory), default=defaults.memory)
-    add("--machine", choices=("microvm", "pc"), default=defaults.machine)
+    add("--machine", choices=("microvm", "pc"))
     add("--accel", choices=("auto", "kvm", "tcg"), default=defaults.accel)
     add("--ip", type=_checked(values.interface))
     add("--vsock-cid", type=_checked(values.vsock_cid))
@@ -182,11 +183,17 @@ def program_of(options: argparse.Namespace) -> Program:
     return Program(source, tuple(options.include), tuple(options.embed), debug, options.profile, options.net == "vsock")
 
 
+def _best_machine(options: argparse.Namespace) -> str:
+    """microvm starts sooner. But only on PCI do vhost's interrupts reach the guest without passing through QEMU."""
+    may_use_vhost = any(net.startswith(("tap:", "vsock")) for net in (options.net, *options.further_nets))
+    return "pc" if may_use_vhost and options.accel != "tcg" and not offers.why_no_kvm() else "microvm"
+
+
 def settings_of(options: argparse.Namespace) -> Settings:
     return Settings(
         cores=options.cores,
         memory=options.memory,
-        machine=options.machine,
+        machine=options.machine or _best_machine(options),
         accel=options.accel,
         net=options.net,
         further_nets=tuple(options.further_nets),
