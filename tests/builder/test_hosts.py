@@ -147,9 +147,13 @@ def test_a_tool_is_asked_again_only_when_it_has_changed_or_was_refused(host, qui
     assert "QEMU 5.0.0" in host.run("-r", quick, "--net", "none").stderr
 
 
-def test_a_link_names_the_qemu_that_it_needs(host, tmp_path):
+def test_a_link_and_the_vsock_back_end_name_the_qemu_that_they_need(host, tmp_path):
     host.claim(QEMU, "QEMU emulator version 6.2.0")
     assert "it needs QEMU 7.2, and this is 6.2.0" in host.run("-r", "HelloWorld", f"--net=link:{tmp_path}/a").stderr
+    host.environment["XDG_DATA_HOME"] = str(tmp_path)
+    (tmp_path / "anoa").mkdir()
+    (tmp_path / "anoa" / installation.back_end_path().name).touch()
+    assert "back end cannot be used: it needs QEMU 7.2" in host.run("-r", "HelloWorld", "--net", "vsock").stderr
 
 
 @pytest.mark.parametrize("machine", ["microvm", "pc"])
@@ -228,6 +232,7 @@ def test_the_doctor_judges_devices_by_flags_and_rights(monkeypatch, flags, right
         patch.setattr(offers, "processor_flags", lambda: flags)
         patch.setattr(os, "access", lambda path, mode: mode in rights)
         patch.setattr(os.path, "exists", lambda path: os.F_OK in rights)
+        patch.setattr(tools, "why_no_qemu", lambda oldest: None)
         for opener in ("os.open", "builtins.open"):
             patch.setattr(opener, None)
         findings = list(doctor._devices())[:3]

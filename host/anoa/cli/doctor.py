@@ -12,6 +12,7 @@ from typing import NamedTuple
 from .. import offers, tools
 from ..deploy import unit
 from ..errors import BuilderError
+from ..net.vsock.backends import QEMU_WITH_BACK_END
 from ..net.vsock.installation import back_end_path
 from ..versions import dotted
 from ..vm import nics, qemu
@@ -86,7 +87,9 @@ def _devices() -> Iterator[Finding]:
             yield Finding(subject, obstacle.partition("; ")[0], cost, _cure_of_device(path, module))
         else:
             yield Finding(subject, path)
-    if back_end_path().exists():
+    if obstacle := tools.why_no_qemu(QEMU_WITH_BACK_END):
+        yield Finding("vsock back end", obstacle, "--net vsock needs vhost-vsock", "put a later QEMU first on PATH")
+    elif back_end_path().exists():
         yield Finding("vsock back end", str(back_end_path()))
     elif offers.why_no_vhost_vsock():
         yield Finding("vsock back end", "not installed", "--net vsock is refused", "anoa --setup --net vsock")

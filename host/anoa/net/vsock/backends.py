@@ -14,7 +14,7 @@ import time
 from contextlib import ExitStack
 from pathlib import Path
 
-from ... import offers
+from ... import offers, tools
 from ...child import start_child
 from ...errors import BuilderError
 from ...settings import ANY_CID
@@ -25,6 +25,8 @@ _VHOST_VSOCK_SET_GUEST_CID = 0x4008AF60
 # People and libvirt give out the low numbers.
 _FIRST_DRAWN_CID = 1 << 16
 _TIMEOUT_SECONDS = 30
+# Under 6.2, some boots never get a connection through the back end.
+QEMU_WITH_BACK_END = (7, 2)
 
 
 class BackEnd:
@@ -34,6 +36,8 @@ class BackEnd:
     description = "vsock goes through the back end vhost-device-vsock"
 
     def __init__(self, resources: ExitStack) -> None:
+        if obstacle := tools.why_no_qemu(QEMU_WITH_BACK_END):
+            raise BuilderError(f"the vsock back end cannot be used: {obstacle}; with vhost-vsock, add --vsock-cid auto")
         program = back_end_path()
         if not program.exists():
             raise BuilderError("the vsock back end is not installed; add --setup")
