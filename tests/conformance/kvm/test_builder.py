@@ -4,6 +4,7 @@ import json
 import os
 import re
 import subprocess
+from pathlib import Path
 from urllib.request import urlopen
 
 import pytest
@@ -26,7 +27,8 @@ def test_a_tap_takes_vhost_net_with_a_queue_for_each_core():
         with start_builder("-r", "HelloWorld", "-c", 2, "--net", "tap:tap0", "--ip", f"{GUEST_ADDRESS}/24") as builder:
             assert urlopen(builder.stderr.readline().split()[-1]).read() == b"Hello World"
             assert builder.stderr.readline() == "anoa: tap0 goes through vhost-net, with 2 queues\n"
-            assert "pc,usb=off" in subprocess.check_output(["ps", "-o", "args", "--ppid", str(builder.pid)], text=True)
+            (qemu,) = "".join(path.read_text() for path in Path(f"/proc/{builder.pid}/task").glob("*/children")).split()
+            assert "\0-M\0pc," in Path(f"/proc/{qemu}/cmdline").read_text()
             builder.terminate()
             assert builder.wait(120) == 0
 

@@ -3,11 +3,14 @@
 import re
 import subprocess
 
+import pytest
+
 from anoa.build import elf
 from anoa.vm import qemu
-from harness import boot, build_image
+from harness import boot, build_image, lab
 
 
+@pytest.mark.skipif(lab.is_inside(), reason="its processor has no hardware breakpoints for a nested guest")
 def test_the_code_stays_executable_until_it_has_its_own_mapping(tmp_path):
     """A processor that remembers its translations hides a mistake here from most images, so the tables are read."""
     image = build_image("HelloWorld")

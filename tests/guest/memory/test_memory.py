@@ -19,7 +19,7 @@ def linux(tmp_path_factory):
 
 @pytest.mark.parametrize(("arguments", "times", "cores"), [([], 1, 1), ([], 1, 2), (["isolated"], 2, 2)])
 def test_random_calls_end_as_they_do_on_linux(linux, arguments, times, cores):
-    guest = check_guest("memory_random.pas", "--debug", cores=cores, arguments=arguments)
+    guest = check_guest("memory_random.pas", "--debug", cores=cores, net="none", arguments=arguments)
     assert guest.output.splitlines()[:-1] == linux * times
     assert set(re.findall(r"= (-\d+|fault)", "\n".join(linux))) == {"-12", "-14", "-17", "-22", "fault"}
 
