@@ -27,6 +27,17 @@
 .code32
 .globl anoa_pvh_entry
 anoa_pvh_entry:
+  # After a reset QEMU loads the image again, but for the segment that holds only zeroes.
+  btsl $0, has_booted - IMAGE_BASE
+  jnc 1f
+  mov $anoa_kernel_zeroes_start - IMAGE_BASE, %edi
+  mov $anoa_kernel_data_end - IMAGE_BASE, %ecx
+  sub %edi, %ecx
+  xor %eax, %eax
+  cld
+  rep stosb
+  jmp anoa_pvh_entry
+1:
   # Map the first 4 GiB where they lie and as the direct map, and the first of them again at IMAGE_BASE.
 .irp root, anoa_root_table, start_up_root
   movl $directory_pointers - IMAGE_BASE + PRESENT_WRITABLE, \root - IMAGE_BASE
@@ -137,5 +148,7 @@ directories:
   .skip 4 * 4096
   .skip 4 * 4096
 boot_stack_top:
+has_booted:
+  .skip 4
 
 .section .note.GNU-stack, "", @progbits

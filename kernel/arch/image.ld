@@ -57,6 +57,7 @@ SECTIONS
     origin/kernel-*(.data .data.*)
   } :kernel_data
   .kernel.bss : {
+    anoa_kernel_zeroes_start = .;
     origin/kernel-*(.bss .bss.*)
     . = ALIGN(4K);
     anoa_kernel_data_end = .;

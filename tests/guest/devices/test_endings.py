@@ -2,6 +2,7 @@
 
 import pytest
 
+from harness import wait_until
 from harness.bare import nic, run_bare, start_bare
 
 PROGRAM = "device_ending.pas"
@@ -69,3 +70,11 @@ def test_ctrl_alt_del_and_no_other_keys_stop_a_service(firmware, fetch_8080):
         press(guest, "ctrl", "alt", "delete", release=False)
         assert guest.wait() == 0
         assert guest.output.splitlines() == ["listening", "stopped", "anoa: exit code 0"]
+
+
+@pytest.mark.parametrize(("machine", "cores"), [("q35", 1), ("microvm", 2)])
+def test_a_reset_starts_the_program_afresh(machine, cores):
+    with start_bare("device_flood.pas", machine, "LINES=0 -- idle", "-smp", cores) as guest:
+        for boots in (1, 2, 3):
+            wait_until(lambda boots=boots: guest.output.count("finished") == boots, 60, "the program's start")
+            guest.monitor.call("system_reset")
