@@ -16,6 +16,8 @@ procedure SetUpConsole;
 
 { Never yields; see Kernel.Console.Stalls. On several cores a line is held back until it is whole, or 64 KiB long. }
 procedure WriteConsole(Stream: TConsoleStream; Data: PByte; Count: SizeInt);
+{ Offers the device the lines of Kernel.Sched.LogQueue, and does not wait. }
+procedure SendLogQueue;
 { One line on the error stream, starting with 'anoa: '. Where both streams share a port, it ends any open line first. }
 procedure Log(const Parts: array of const);
 { The same without the prefix. }
@@ -114,6 +116,14 @@ begin
   end;
 end;
 
+procedure SendLogQueue;
+begin
+  LockDevice;
+  if Assigned(SendQueuedLines) then
+    SendQueuedLines();
+  UnlockDevice;
+end;
+
 procedure WriteConsole(Stream: TConsoleStream; Data: PByte; Count: SizeInt);
 var
   Line: ^THeldLine;
@@ -132,6 +142,9 @@ var
   end;
 
 begin
+  { The two streams may end in one file. }
+  if Stream = StandardError then
+    SendLogQueue;
   Line := @Held.Here^[Stream];
   Whole := Count;
   if CoreTotal > 1 then

@@ -38,8 +38,8 @@ procedure InstallSampler(Sampler: TSampler; Interval: TDuration);
 implementation
 
 uses
-  Kernel.Arch.Clock, Kernel.Arch.Cpu, Kernel.Base.Cores, Kernel.Base.Sizes, Kernel.Console.Device,
-  Kernel.Console.Stalls, Kernel.Sched.Alarm, Kernel.Sched.Reports, Kernel.Sched.Threads;
+  Kernel.Arch.Clock, Kernel.Arch.Cpu, Kernel.Base.Cores, Kernel.Base.Sizes, Kernel.Console, Kernel.Sched.Alarm,
+  Kernel.Sched.Reports, Kernel.Sched.Threads;
 
 const
   LongestTurn = 1 * Second;
@@ -134,21 +134,11 @@ begin
   Result := Watchdog.Here^.TurnLength;
 end;
 
-{ The loop would send it, and its last lines may tell why that does not run. }
-procedure SendLogQueue;
-begin
-  LockDevice;
-  if Assigned(SendQueuedLines) then
-    SendQueuedLines();
-  UnlockDevice;
-end;
-
 procedure ReportStall(const Position: TPosition);
 var
   Trace: TBacktrace;
 begin
   CurrentThread^.WasReportedStalling := True;
-  SendLogQueue;
   Unwind(Position, Trace);
   Report(['a thread has held its core for over a second without yielding; nothing else runs there meanwhile'], Trace);
 end;
@@ -171,6 +161,9 @@ begin
     Own^.TurnBegan := RecentNow;
     Own^.TurnLength := 0;
   end;
+  { The loop would send it, and its last lines may tell why that does not run. }
+  if Own^.TurnLength > 0 then
+    SendLogQueue;
   if (Own^.TurnLength >= LongestTurn) and not CurrentThread^.WasReportedStalling then
     ReportStall(Position);
   SetAlarm(Own^, MonotonicNow + WatchInterval);

@@ -1,11 +1,14 @@
 """Nothing comes between a lone request and its reply, and yet a handler that hangs is reported."""
 
 import re
+import subprocess
 import time
+from urllib.request import urlopen
 
 import pytest
 
-from harness import boot, wait_until
+from harness import boot, start_builder, wait_until
+from harness.programs import locate
 from harness.web import ask, client
 
 # Longer than the watchdog's interval and TCP's retransmission timeout, so that an alarm left behind would ring.
@@ -50,3 +53,18 @@ def test_a_handler_that_hangs_after_a_quiet_time_is_reported(net, cores):
         connection.request("GET", "/hang")
         wait_until(lambda: "held its core" in guest.errors, what="the report")
         guest.wait_for_output("about to hang")
+
+
+def test_the_log_is_sent_when_a_thread_hangs_that_has_been_reported_before():
+    with boot("alarm_server.pas", net="tap") as guest, client(guest) as connection:
+        wait_until(lambda: ask(connection, "/stall") and "held its core" in guest.errors, what="the report")
+        connection.request("GET", "/hang")
+        guest.wait_for_output("about to hang")
+
+
+def test_the_log_and_standard_error_keep_their_order():
+    program = locate("alarm_server.pas", ["system"])
+    with start_builder("-r", program, "--net", "isolated", "-p", "0:80", stderr=subprocess.STDOUT) as builder:
+        urlopen(builder.stdout.readline().split()[-1] + "/complain").close()
+        lines = (line for line in builder.stdout if "complain" in line)
+        assert [next(lines), next(lines)] == ["about to complain\n", "a complaint\n"]
