@@ -9,7 +9,6 @@ const
   OptionWord = 'O';
   EnvironmentWord = 'E';
   ArgumentWord = 'A';
-  DevicePrefix = 'virtio_mmio.';
 
 { The most that SplitCommandLine writes for a line of this length. }
 function RoomForWords(LineLength: SizeInt): SizeInt;
@@ -17,6 +16,9 @@ function RoomForWords(LineLength: SizeInt): SizeInt;
   What follows -- are arguments. Before it, KEY=VALUE is environment, or an option if the key has a dot
   or is ip or init; other words are dropped. }
 function SplitCommandLine(Line, Words: PChar): SizeInt;
+{ Whether the word is virtio_mmio.device=SIZE@ADDRESS:INTERRUPT[:ID]. Hypervisors append such words to the line, even
+  after the arguments. }
+function NamesDevice(Text: PChar; Count: SizeInt): Boolean;
 
 implementation
 
@@ -54,6 +56,46 @@ begin
   Result := (Count = Length(Expected)) and (CompareByte(Text^, Expected[1], Count) = 0);
 end;
 
+function NamesDevice(Text: PChar; Count: SizeInt): Boolean;
+const
+  Key = 'virtio_mmio.device=';
+  Digits = ['0'..'9'];
+  HexDigits = Digits + ['A'..'F', 'a'..'f'];
+type
+  TCharacters = set of Char;
+var
+  Place: SizeInt = 0;
+
+  function Skip(const Expected: string): Boolean;
+  begin
+    Result := (Count - Place >= Length(Expected)) and Spells(Text + Place, Length(Expected), Expected);
+    if Result then
+      Inc(Place, Length(Expected));
+  end;
+
+  function SkipSome(const Characters: TCharacters): Boolean;
+  var
+    Start: SizeInt;
+  begin
+    Start := Place;
+    while (Place < Count) and (Text[Place] in Characters) do
+      Inc(Place);
+    Result := Place > Start;
+  end;
+
+  function SkipNumber: Boolean;
+  begin
+    if Skip('0x') then
+      Result := SkipSome(HexDigits)
+    else
+      Result := SkipSome(Digits);
+  end;
+
+begin
+  Result := Skip(Key) and SkipSome([#33..#126] - ['@']) and Skip('@') and SkipNumber and Skip(':') and SkipNumber
+    and ((Place = Count) or Skip(':'));
+end;
+
 function KindOf(Text: PChar; Count: SizeInt): Char;
 var
   KeyLength: SizeInt;
@@ -83,8 +125,7 @@ begin
       Text := Words + Result + 1;
       Count := CopyWord(Line, Text) - Text;
       Words[Result] := KindOf(Text, Count);
-      { Hypervisors append their devices to the line, even after the arguments. }
-      if InArguments and not ((Count > Length(DevicePrefix)) and Spells(Text, Length(DevicePrefix), DevicePrefix)) then
+      if InArguments and not NamesDevice(Text, Count) then
         Words[Result] := ArgumentWord;
       InArguments := InArguments or Spells(Text, Count, '--');
       if Words[Result] <> DroppedWord then

@@ -28,6 +28,8 @@ const
   Apostrophe = '''';
   Letters = ['A'..'Z', 'a'..'z'];
   Digits = ['0'..'9'];
+  { Any byte of a UTF-8 sequence is taken for part of a letter. }
+  WordLetters = Letters + [#128..#255];
   { A variable in the builder's images. Without a network, nothing else tells urunc's line from one for Linux. }
   ImageMark = ' anoa.urunc=1';
   VariablesStart = 'UES' + NewLine;
@@ -159,23 +161,26 @@ begin
     Result := nil;
 end;
 
+{ The configuration needs no quotes, but loses the same ones, so that no value depends on the version of urunc. }
 function TakeValue(var Text: TSpan; Separator: Char): TSpan;
 var
-  Quote: PChar = nil;
+  Finish: PChar = nil;
 begin
   if Separator = ' ' then
-    Quote := EndOfQuotedValue(Text);
-  if Quote = nil then
-    Exit(Text.TakeUpTo(EndOfVariable(Text, Separator)));
-  Result := Span(Text.Start + 1, Quote);
-  Text.TakeUpTo(Quote + 1);
+    Finish := EndOfQuotedValue(Text);
+  if Finish = nil then
+    Result := Text.TakeUpTo(EndOfVariable(Text, Separator))
+  else
+    Result := Text.TakeUpTo(Finish + 1);
+  if EndOfQuotedValue(Result) = Result.Finish - 1 then
+    Result := Span(Result.Start + 1, Result.Finish - 1);
 end;
 
 procedure AddVariable(var Words: PChar; const Name, Value: TSpan);
 begin
   if Name.StartsWith('URUNIT_') then
     Exit;
-  if Name.StartsWith('anoa.') or Name.StartsWith(DevicePrefix) then
+  if Name.StartsWith('anoa.') or NamesDevice(Name.Start, Value.Finish - Name.Start) then
     Append(Words, OptionWord)
   else
     Append(Words, EnvironmentWord);
@@ -216,7 +221,7 @@ begin
     Next := ' ';
     if Result + 1 < Text.Finish then
       Next := Result[1];
-    if not ((Result[-1] in Letters + Digits) and (Next in Letters)) then
+    if not ((Result[-1] in WordLetters + Digits) and (Next in WordLetters)) then
       IsOpen := not IsOpen;
   until not IsOpen and (Next = ' ');
   if Result < Text.Find(' ') then
@@ -238,27 +243,66 @@ end;
 
 { The line }
 
-{ Finds init=PROGRAM --, and cuts the line off before it. Each argument follows a space. }
+{ The next space after the one that the text begins with, not counting those in a quoted value. }
+function NextSpaceOutsideQuotes(Text: TSpan): PChar;
+var
+  Value: PChar;
+begin
+  Inc(Text.Start);
+  Value := StartOfValue(Text);
+  if (Value <> nil) and (EndOfQuotedValue(Text.From(Value)) <> nil) then
+    Text.Start := EndOfQuotedValue(Text.From(Value));
+  Result := Text.Find(' ');
+end;
+
+{ Finds init=PROGRAM --, and cuts the line off before it. Each argument follows a space. What looks so within a quoted
+  value counts only if nothing else does: the quotes were then two unpaired ones, in a variable and in an argument. }
 function TakeCommand(var Line: TSpan; out Name, Arguments: TSpan): Boolean;
 var
   Space: PChar;
+  HeedsQuotes: Boolean;
 begin
-  Space := Line.Find(' ');
-  while Space < Line.Finish do
+  for HeedsQuotes := True downto False do
   begin
-    Arguments := Line.From(Space);
-    if Arguments.Skip(' init=') or Arguments.Skip(' rdinit=') then
+    Space := Line.Find(' ');
+    while Space < Line.Finish do
     begin
-      Name := TakeArgument(Arguments);
-      if Arguments.Skip(' --') and (Arguments.IsEmpty or Arguments.StartsWith(' ')) then
+      Arguments := Line.From(Space);
+      if Arguments.Skip(' init=') or Arguments.Skip(' rdinit=') then
       begin
-        Line.Finish := Space;
-        Exit(True);
+        Name := TakeArgument(Arguments);
+        if Arguments.Skip(' --') and (Arguments.IsEmpty or Arguments.StartsWith(' ')) then
+        begin
+          Line.Finish := Space;
+          Exit(True);
+        end;
       end;
+      if HeedsQuotes then
+        Space := NextSpaceOutsideQuotes(Line.From(Space))
+      else
+        Space := Line.From(Space + 1).Find(' ');
     end;
-    Space := Line.From(Space + 1).Find(' ');
   end;
   Result := False;
+end;
+
+{ Where the words begin that a hypervisor has appended. }
+function StartOfDevices(const Arguments: TSpan): PChar;
+var
+  Place: PChar;
+begin
+  Result := Arguments.Finish;
+  Place := Result;
+  while Place > Arguments.Start do
+  begin
+    Dec(Place);
+    if Place^ = ' ' then
+    begin
+      if not NamesDevice(Place + 1, Result - Place - 1) then
+        Exit;
+      Result := Place;
+    end;
+  end;
 end;
 
 { Leaves what follows ip=, if urunc wrote that. A container without a network has none. }
@@ -296,8 +340,7 @@ begin
   { Last, so that it hides no variable of that name. }
   AddWord(Cursor, EnvironmentWord, Console);
 
-  { Hypervisors append their devices to the line. }
-  Arguments.Finish := Arguments.Find(' ' + DevicePrefix);
+  Arguments.Finish := StartOfDevices(Arguments);
   Inc(Cursor, SplitCommandLine(Arguments.Finish, Cursor));
   { A space follows the dashes even if no argument does. }
   if Arguments.Finish - Arguments.Start = Length(' ') then

@@ -11,6 +11,7 @@ from harness.mutation import mutate
 from harness.urunc import ADDRESS, command_line, urunit_configuration
 
 PEM = "-----BEGIN KEY-----\nMC4CAQAwBQYDK2VwBCIEIA\nabcdQQ==\n-----END KEY-----\n"
+DEVICE = r"virtio_mmio\.device=[!-?A-~]+@(0x[0-9A-Fa-f]+|\d+):(0x[0-9A-Fa-f]+|\d+)(:.*)?"
 
 
 def split_all(texts, *mode):
@@ -36,7 +37,7 @@ def linux_words(line):
     for quoted in re.findall(r'(?:[^ \t\r\n"]|"[^"]*"?)+', line):
         word = quoted.replace('"', "")
         key = word.partition("=")[0]
-        if in_arguments and not re.match(r"virtio_mmio\..", word, re.DOTALL):
+        if in_arguments and not re.fullmatch(DEVICE, word, re.DOTALL):
             words.append(f"A{word}")
         elif key and key != word:
             words.append(("O" if "." in key or key in ("ip", "init") else "E") + word)
@@ -70,6 +71,21 @@ def test_any_line_that_is_not_urunc_s_follows_linux_s_rules():
     assert split_all(lines) == [linux_words(line) for line in lines]
 
 
+def test_only_a_well_formed_device_is_taken_from_among_the_arguments():
+    generator = random.Random(5)
+    parts = [
+        ["512", "4K", "", "a b"],
+        ["@", "@", ""],
+        ["0xfeB0", "12", "0x", "no"],
+        [":", ":", ""],
+        ["5", "5:1", "5x", ""],
+    ]
+    lines = [f'-- "virtio_mmio.device={"".join(map(generator.choice, parts))}"' for _ in range(1000)]
+    found = split_all(lines)
+    assert found == [linux_words(line) for line in lines]
+    assert {words[0][0] for words in found} == {"A", "O"}
+
+
 def test_variables_arrive_as_written():
     environment = [
         'JSON={"a": "b c", "d": [1, 2]}',
@@ -87,6 +103,7 @@ def test_variables_arrive_as_written():
         "console=mine",
         f"KEY={PEM}",
         "TEXT=grüße\tund 1=1",
+        "virtio_mmio.device=foo",
     ]
     assert split(command_line(environment, ["/shop"])) == words_of(environment, ["/shop"])
     assert split(urunit_configuration(environment), "configuration") == [f"E{variable}" for variable in environment]
@@ -99,6 +116,14 @@ def test_variables_arrive_as_written():
         ['{"a": 1}', '"', '"word"', "--", "A=1", "init=/x", "--", ""],
         ["'word'", "it's", "it's here", "'tis", "and it's there"],
         ["say 'hi there'", "'a b'", "where a='x' and b='y'", "'a' or b", "dogs'"],
+        ["l'été chaud", "café's menu", "d'où ça", "п'ять слів"],
+        [
+            "virtio_mmio.device=512@0x1:2",
+            "a",
+            "b virtio_mmio.device=512@0x1:2",
+            "virtio_mmio.x",
+            "virtio_mmio.device=foo",
+        ],
     ],
 )
 def test_arguments_arrive_as_written(arguments):
@@ -114,11 +139,11 @@ def test_random_containers_arrive_as_written():
         # What looks like a further variable is one, and so is what a quote at the start may group with it.
         pairs = zip(names, values, strict=True)
         environment = [f"{name}={value}" for name, value in pairs if not re.search(r'^"| [a-z][\w.-]*=', value)]
-        pieces = [*'ab=".\\é- ', "a'b", "'a b'"]
+        pieces = [*'ab=".\\é- ', "a'b", "é'é", "'a b'"]
         arguments = [text_of(generator, pieces, 6).strip() for _ in range(generator.choice([0, 2, 5]))]
         # Glued to a letter, a quote counts as an apostrophe.
         containers.append(
-            (environment, ["/shop", *(word for word in arguments if not re.search(r"\w'a |b'[ab]", word))])
+            (environment, ["/shop", *(word for word in arguments if not re.search(r"\w'a |b'[abé]", word))])
         )
     containers = [(environment, command) for environment, command in containers if command != ["/shop", ""]]
     lines = [command_line(*container) for container in containers]
@@ -130,12 +155,25 @@ def test_random_configurations_arrive_as_written():
     pieces = [*"ab=\"' .é", " b=", "\n ", "\nUEE\n-"]
     environments = [[f"V{n}={text_of(generator, pieces, 12)}" for n in range(count % 9)] for count in range(2000)]
     found = split_all([urunit_configuration(environment) for environment in environments], "configuration")
-    assert found == [[f"E{variable}" for variable in environment] for environment in environments]
+    grouped = r'(?s)^(V\d=)"([^"]* [ab][ab.]*=[^"]*)"\Z'
+    assert found == [["E" + re.sub(grouped, r"\1\2", variable) for variable in each] for each in environments]
 
 
 def test_only_quotes_keep_a_value_whole_that_looks_like_more_variables():
     found = split(command_line(["A=host=db user=a", 'B="host=db user=b"', "C=1"], ["/shop"]))
     assert found == words_of(["A=host=db", "user=a", "B=host=db user=b", "C=1"], ["/shop"])
+
+
+@pytest.mark.parametrize("value", ["host=db user=shop", "run init=x -- y", "a rdinit=x -- ", " b=\nc"])
+def test_a_quoted_value_is_the_same_on_the_line_and_in_the_configuration(value):
+    for written, meant in (([f'A="{value}"', *rest], [f"A={value}", *rest]) for rest in ([], ["Z=1"])):
+        assert split(command_line(written, ["/shop", "a"])) == words_of(meant, ["/shop", "a"])
+        assert split(urunit_configuration(written), "configuration") == [f"E{variable}" for variable in meant]
+
+
+@pytest.mark.parametrize("arguments", [['5"'], ['5"', "B=1"]])
+def test_unpaired_quotes_do_not_hide_the_command(arguments):
+    assert split(command_line(['A="a'], ["/shop", *arguments])) == words_of(['A="a'], ["/shop", *arguments])
 
 
 def test_anoa_s_options_and_devices_are_no_variables():
@@ -162,7 +200,7 @@ def test_damaged_input_gives_whole_words_within_their_room(mode):
     environment = ['A="b c=d"', "anoa.x=1", f"K={PEM}", "B=", 'C="']
     texts = [urunit_configuration(environment), urunit_configuration([])]
     if not mode:
-        commands = [["/urunit", "a b", "", "'", "c"], ["/a b", *[""] * 200], ["/x", "virtio_mmio.device=1"]]
+        commands = [["/urunit", "a b", "", "'", "c"], ["/a b", *[""] * 200], ["/x", "virtio_mmio.device=1@0x2:3"]]
         texts = [command_line(environment, command, network) for command in commands for network in (True, False)]
     samples = [text.encode() for text in texts]
     prefixes = [sample[:length] for sample in samples for length in range(len(sample))]
