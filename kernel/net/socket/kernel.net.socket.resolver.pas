@@ -9,42 +9,89 @@ interface
 implementation
 
 uses
-  Kernel.Boot.Launch, Kernel.Fs.Synthetic, Kernel.Net.Addresses, Kernel.Net.PerCore.Interfaces;
+  Kernel.Base.Sizes, Kernel.Boot.Launch, Kernel.Console, Kernel.Fs.Synthetic, Kernel.Net.Addresses,
+  Kernel.Net.PerCore.Interfaces;
 
 const
   NewLine: PChar = LineEnding;
   DefaultLeastDots = 1;
+  Separators = [#1..' ', ','];
+
+type
+  { Goes through the items of an option that may be repeated, and may be a list: Kubernetes cannot repeat a variable. }
+  TItems = record
+    Key: string[15];
+    NextOption: Integer;
+    Item: PChar;
+    Count: SizeInt;
+    function Next: Boolean;
+    { At most its first 255 bytes. }
+    function Text: string;
+  end;
 
 var
   { A name with fewer dots is tried in the search list first. }
   LeastDots: Int64;
 
-{ The option's value is NAME:ADDRESS. }
-procedure AddHost(var Text: TGeneratedText; Entry: PChar);
+function ItemsOf(const Key: string): TItems;
+begin
+  Result := Default(TItems);
+  Result.Key := Key;
+  Result.Item := '';
+end;
+
+function TItems.Next: Boolean;
+begin
+  Inc(Item, Count);
+  while Item^ in Separators + [#0] do
+    if Item^ <> #0 then
+      Inc(Item)
+    else
+    begin
+      Item := Option(Key, NextOption);
+      if Item = nil then
+        Exit(False);
+      Inc(NextOption);
+    end;
+  Count := 0;
+  while not (Item[Count] in Separators + [#0]) do
+    Inc(Count);
+  Result := True;
+end;
+
+function TItems.Text: string;
+begin
+  SetString(Result, Item, Min(Count, High(Result)));
+end;
+
+{ A host is NAME:ADDRESS. Returns -1 if there is no colon. }
+function LengthOfName(const Hosts: TItems): SizeInt;
+begin
+  Result := IndexChar(Hosts.Item^, Hosts.Count, ':');
+end;
+
+procedure AddHost(var Text: TGeneratedText; const Hosts: TItems);
 var
   Colon: SizeInt;
 begin
-  Colon := IndexByte(Entry^, StrLen(Entry), Ord(':'));
+  Colon := LengthOfName(Hosts);
   if Colon <= 0 then
     Exit;
-  Text.Add(Entry + Colon + 1);
+  Text.AddBytes(PByte(Hosts.Item) + Colon + 1, Hosts.Count - Colon - 1);
   Text.Add(PChar(' '));
-  Text.AddBytes(PByte(Entry), Colon);
+  Text.AddBytes(PByte(Hosts.Item), Colon);
   Text.Add(NewLine);
 end;
 
 procedure GenerateHosts(var Text: TGeneratedText);
 var
-  Index: Integer;
+  Hosts: TItems;
   Own: TIpAddress;
 begin
   Text.Add('127.0.0.1 localhost' + LineEnding);
-  Index := 0;
-  while Option('anoa.hosts', Index) <> nil do
-  begin
-    AddHost(Text, Option('anoa.hosts', Index));
-    Inc(Index);
-  end;
+  Hosts := ItemsOf('anoa.hosts');
+  while Hosts.Next do
+    AddHost(Text, Hosts);
   WaitForAddress;
   Own := InterfaceAddresses.Address;
   if Own = AnyAddress then
@@ -59,18 +106,18 @@ procedure AddNameServers(var Text: TGeneratedText);
 const
   Keyword = 'nameserver ';
 var
-  Index: Integer;
+  Servers: TItems;
+  AreGiven: Boolean = False;
   Server: TIpAddress;
 begin
-  Index := 0;
-  while Option('anoa.dns', Index) <> nil do
+  Servers := ItemsOf('anoa.dns');
+  while Servers.Next do
   begin
-    Text.Add(Keyword);
-    Text.Add(Option('anoa.dns', Index));
+    Text.Add(Keyword + Servers.Text);
     Text.Add(NewLine);
-    Inc(Index);
+    AreGiven := True;
   end;
-  if Index > 0 then
+  if AreGiven then
     Exit;
   WaitForAddress;
   for Server in InterfaceAddresses.NameServers do
@@ -78,23 +125,28 @@ begin
       Text.Add(Keyword + IpAddressText(Server) + LineEnding);
 end;
 
-{ The option's domains are separated by commas. Free Pascal's netdb finds its keywords anywhere in a line, so those in a
-  name get a capital letter, which means nothing to DNS. }
-procedure AddSearchList(var Text: TGeneratedText; Domains: PChar);
+{ Free Pascal's netdb finds its keywords anywhere in a line, so those in a name get a capital letter, which means nothing
+  to DNS. It would send a final dot as an empty label. }
+procedure AddSearchList(var Text: TGeneratedText);
 var
+  Domains: TItems;
+  Index: SizeInt;
+  Rest: PChar;
   Character: Char;
 begin
-  Text.Add(ShortString('search '));
-  while Domains^ <> #0 do
-  begin
-    Character := Domains^;
-    if Character in [#1..' ', ','] then
-      Character := ' '
-    else if (CompareChar0(Domains^, 'domain', 6) = 0) or (CompareChar0(Domains^, 'nameserver', 10) = 0) then
-      Character := UpCase(Character);
-    Text.AddBytes(@Character, 1);
-    Inc(Domains);
-  end;
+  Text.Add(ShortString('search'));
+  Domains := ItemsOf('anoa.search');
+  while Domains.Next do
+    for Index := 0 to Domains.Count - 1 - Ord(Domains.Item[Domains.Count - 1] = '.') do
+    begin
+      if Index = 0 then
+        Text.Add(PChar(' '));
+      Rest := Domains.Item + Index;
+      Character := Rest^;
+      if (CompareChar0(Rest^, 'domain', 6) = 0) or (CompareChar0(Rest^, 'nameserver', 10) = 0) then
+        Character := UpCase(Character);
+      Text.AddBytes(@Character, 1);
+    end;
   Text.Add(NewLine);
 end;
 
@@ -104,7 +156,7 @@ var
 begin
   AddNameServers(Text);
   if Option('anoa.search') <> nil then
-    AddSearchList(Text, Option('anoa.search'));
+    AddSearchList(Text);
   if LeastDots <> DefaultLeastDots then
   begin
     Str(LeastDots, Digits);
@@ -112,7 +164,24 @@ begin
   end;
 end;
 
+{ netdb passes over what it cannot read, without a word. }
+procedure NameWrongItems;
+var
+  Items: TItems;
+  Address: TIpAddress;
+begin
+  Items := ItemsOf('anoa.dns');
+  while Items.Next do
+    if not ParseIpAddress(Items.Text, Address) then
+      Log(['anoa.dns: ', Items.Text, ' is not an IPv4 address']);
+  Items := ItemsOf('anoa.hosts');
+  while Items.Next do
+    if LengthOfName(Items) <= 0 then
+      Log(['anoa.hosts: ', Items.Text, ' is not of the form NAME:ADDRESS']);
+end;
+
 initialization
+  NameWrongItems;
   LeastDots := NumericOption('anoa.ndots', DefaultLeastDots);
   RegisterSyntheticFile('/etc/hosts', @GenerateHosts);
   RegisterSyntheticFile('/etc/resolv.conf', @GenerateResolverSettings);

@@ -15,7 +15,18 @@ from harness.namespace import TAP
 from harness.urunc import command_line, qemu_of_2025, qemu_of_2026
 
 ENVIRONMENT = ['JSON={"a": "b c"}', 'SIZE=5"', "log.level=debug", "FLAGS=-Xmx1g -Da=b", "ip=mine", "TEXT=grüße\n b"]
-COMMAND = ["/shop", "two words", "", '"', "it's here", "--", "A=1"]
+COMMAND = [
+    "/shop",
+    "two words",
+    "",
+    '"',
+    "it's here",
+    "--",
+    "A=1",
+    "l'été chaud",
+    "café's menu",
+    "virtio_mmio.device=foo",
+]
 MANIFEST = (ROOT / "docs/kubernetes.yaml").read_text()
 NAMES = {"db.domain-a.svc.cluster.local": "10.96.0.1", "db.other.svc.cluster.local": "10.96.0.2", "a.test": "10.9.9.9"}
 QUESTIONS = []
@@ -37,10 +48,10 @@ def get(namespace, path, *flags, check=True):
 
 
 @contextlib.contextmanager
-def serving(qemu):
+def serving(qemu, console=None):
     with Namespace() as namespace:
         with namespace.add_tap().entered():
-            process = subprocess.Popen(qemu, stdin=subprocess.DEVNULL)
+            process = subprocess.Popen(qemu, stdin=subprocess.DEVNULL, stdout=console)
         with process:
             try:
                 wait_until(lambda: get(namespace, "/command", "--connect-timeout", 0.3, check=False), 60)
@@ -104,6 +115,38 @@ class NameHandler(socketserver.BaseRequestHandler):
         channel.sendto(header + query[12:] + answer, self.client_address)
 
 
+@contextlib.contextmanager
+def name_server(namespace):
+    with namespace.entered():
+        server = socketserver.UDPServer((HOST_ADDRESS, 53), NameHandler)
+    with server:
+        threading.Thread(target=server.serve_forever, args=[0.05]).start()
+        try:
+            yield
+        finally:
+            server.shutdown()
+
+
+def test_the_resolver_s_options_are_lists_whose_wrong_items_are_named(kernel, tmp_path):
+    environment = [
+        f"anoa.dns=kube-dns,{HOST_ADDRESS}, 127.0.0.1",
+        "anoa.search=a.example. , .",
+        "anoa.search=other.svc.cluster.local.",
+        "anoa.hosts=one:10.1.0.1,nameless,two:10.1.0.2",
+    ]
+    log = tmp_path / "console"
+    with log.open("wb") as console, serving(qemu_of_2025(kernel, environment, ["/shop"]), console) as namespace:
+        assert get(namespace, "/etc/resolv.conf").splitlines() == [
+            *(f"nameserver {server}" for server in ("kube-dns", HOST_ADDRESS, "127.0.0.1")),
+            "search a.example other.svc.cluster.local",
+        ]
+        assert get(namespace, "/etc/hosts").splitlines()[1:-1] == ["10.1.0.1 one", "10.1.0.2 two"]
+        with name_server(namespace):
+            assert get(namespace, "/resolve/db") == "10.96.0.2"
+        wait_until(lambda: b"anoa: anoa.hosts: nameless is not of the form NAME:ADDRESS" in log.read_bytes(), 60)
+    assert re.findall(rb"anoa: anoa.dns: (.*) is not an IPv4 address", log.read_bytes()) == [b"kube-dns"]
+
+
 @pytest.fixture(scope="module")
 def pod(kernel):
     """The manifest's container among many Services, in a namespace whose name holds one of resolv.conf's keywords."""
@@ -112,13 +155,8 @@ def pod(kernel):
     # Kubernetes always adds its own Service.
     environment += service_links(1 if "enableServiceLinks: false" in MANIFEST else 100)
     command = re.search(r"command: \[(.*)\]", MANIFEST)[1].split(", ")
-    with serving(qemu_of_2025(kernel, environment, command)) as namespace:
-        with namespace.entered():
-            server = socketserver.UDPServer((HOST_ADDRESS, 53), NameHandler)
-        with server:
-            threading.Thread(target=server.serve_forever, args=[0.05]).start()
-            yield namespace
-            server.shutdown()
+    with serving(qemu_of_2025(kernel, environment, command)) as namespace, name_server(namespace):
+        yield namespace
 
 
 @pytest.mark.parametrize(

@@ -37,6 +37,23 @@ begin
     Response.Send('unknown');
 end;
 
+procedure Settings(Request: THttpRequest; Response: THttpResponse);
+var
+  Source: Text;
+  Line: string;
+  Lines: string = '';
+begin
+  Assign(Source, Request.Path);
+  Reset(Source);
+  while not Eof(Source) do
+  begin
+    ReadLn(Source, Line);
+    Lines := Lines + Line + LineEnding;
+  end;
+  Close(Source);
+  Response.Send(Lines);
+end;
+
 procedure Large(Request: THttpRequest; Response: THttpResponse);
 begin
   Response.Send(StringOfChar('x', 100000));
@@ -46,6 +63,7 @@ begin
   Http.Get('/variables', @Variables);
   Http.Get('/command', @Command);
   Http.Get('/resolve/:name', @Resolve);
+  Http.Get('/etc/:name', @Settings);
   Http.Get('/large', @Large);
   Http.Listen(80);
 end.
