@@ -7,6 +7,7 @@ import re
 import shutil
 import subprocess
 import sys
+import tarfile
 import tempfile
 from pathlib import Path
 from urllib.request import urlopen
@@ -146,19 +147,53 @@ def test_an_oci_archive_unpacks_and_boots_as_under_urunc(tmp_path):
                 qemu.kill()
 
 
-@pytest.mark.parametrize("flags", [["-e", "A=" + "é" * 1900], ["--", "a" * 3800]], ids=["variable", "argument"])
-def test_no_oci_archive_is_written_that_could_not_boot(tmp_path, flags):
-    result = run_builder("HelloWorld", "--oci", tmp_path / "hello.tar", *flags)
-    assert (result.returncode, "room for 3500" in result.stderr) == (1, True), result.stderr
+def write_oci(folder, *flags):
+    """The builder's warnings, and the image's settings for its process."""
+    result = run_builder("HelloWorld", "--oci", folder / "hello.tar", *flags)
+    assert result.returncode == 0, result.stderr
+    with tarfile.open(folder / "hello.tar") as archive:
+
+        def blob(descriptor):
+            return json.load(archive.extractfile("blobs/" + descriptor["digest"].replace(":", "/")))
+
+        manifest = blob(json.load(archive.extractfile("index.json"))["manifests"][0])
+        return result.stderr, blob(manifest["config"])["config"]
+
+
+@pytest.mark.parametrize(
+    ("flag", "word"), [("-e", "A=" + "é" * 1850), ("--", "a" * 5000)], ids=["variable", "argument"]
+)
+def test_oci_keeps_long_settings_and_warns_of_them(tmp_path, flag, word):
+    warnings, process = write_oci(tmp_path, flag, word)
+    assert "the guest may not start" in warnings
+    assert word in process["Env"] + process["Cmd"]
+
+
+@pytest.mark.parametrize(("flag", "subject"), [("-e", "the variable A"), ("--", "argument 1")])
+def test_oci_refuses_what_is_not_utf8(tmp_path, flag, subject):
+    result = run_builder("HelloWorld", "--oci", tmp_path / "hello.tar", flag, os.fsdecode(b"A=caf\xe9"))
+    assert (result.returncode, f"{subject} is not UTF-8" in result.stderr) == (1, True), result.stderr
     assert not (tmp_path / "hello.tar").exists()
 
 
 def test_oci_names_the_settings_that_urunc_would_change(tmp_path):
-    flags = ["-e", "DSN=host=db user=secret", "-e", 'FINE={"a": "b c"} -Dd=e', "--", "fine too", " padded"]
-    result = run_builder("HelloWorld", "--oci", tmp_path / "hello.tar", *flags)
-    assert result.returncode == 0
-    assert re.findall(r"urunc will \w+ (the value of \w+|argument \d)", result.stderr) == [
-        "the value of DSN",
-        "argument 2",
+    doubtful = ["DSN=host=db user=secret", 'MIXED=a="b" c=secret', 'QUOTED="secret words"', "LINES=a\nb=secret"]
+    fine = ['FINE={"a": "b c"} -Dd=e', 'GROUPED="host=db user=shop"', 'QUOTE="', "PEM=a\nQQ==\n-----END KEY-----"]
+    warnings, _ = write_oci(tmp_path, *(f"--env={word}" for word in doubtful + fine), "--", "fine too", " padded")
+    assert re.findall(r"urunc \w+ (\w+) (?:the value of|argument) (\w+)(?:.* put it in ([\w ]+))?", warnings) == [
+        ("cut", "DSN", "double quotes"),
+        ("cut", "MIXED", "a file"),
+        ("pass", "QUOTED", ""),
+        ("cut", "LINES", "a file"),
+        ("trim", "2", ""),
     ]
-    assert "secret" not in result.stderr
+    assert "secret" not in warnings
+
+
+def test_oci_keeps_name_servers_and_hosts_and_names_the_flags_that_it_drops(tmp_path):
+    kept = "--dns 10.1.0.1 --dns 10.1.0.2 -e anoa.dns=10.1.0.3 --add-host a:10.2.0.1 --add-host b:10.2.0.2"
+    dropped = "-c 2 -m 256M --ip 10.3.0.5/24 --add-host c:host-gateway"
+    warnings, process = write_oci(tmp_path, *kept.split(), "-v", f"{tmp_path}:/data", *dropped.split())
+    assert process["Env"] == ["anoa.urunc=1", "anoa.dns=10.1.0.1,10.1.0.2,10.1.0.3", "anoa.hosts=a:10.2.0.1,b:10.2.0.2"]
+    assert re.findall(r"cannot hold ([\w-]+)", warnings) == ["-v", "-c", "-m", "--ip", "--add-host"]
+    assert "cannot hold" not in write_oci(tmp_path, *kept.split())[0]

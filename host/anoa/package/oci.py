@@ -38,13 +38,13 @@ def oci_archive(image: Image, settings: Settings, name: str) -> bytes:
         return {"mediaType": _MEDIA_TYPE + kind, "digest": f"sha256:{checksum}", "size": len(content)}
 
     repository = "-".join(re.findall(r"[a-z0-9]+", name.lower())) or "service"
-    urunc.check_command_line(settings.environment, [f"/{repository}", *settings.arguments])
+    urunc.check(settings, f"/{repository}")
     contents = {urunc.KERNEL: image.path.read_bytes(), "urunc.json": _json(urunc.ANNOTATIONS)}
     layer = add_blob("layer.v1.tar", _tar(contents))
     process = {
         "Entrypoint": [f"/{repository}"],
         "Cmd": settings.arguments,
-        "Env": [urunc.MARK, *settings.environment],
+        "Env": urunc.variables(settings),
         "ExposedPorts": {f"{port.guest}/{port.protocol}": {} for port in settings.published_ports(image.has_network)},
     }
     platform = {"architecture": "amd64", "os": "linux"}
