@@ -7,9 +7,11 @@ import subprocess
 import tempfile
 from pathlib import Path
 
+import pytest
+
 from anoa.vm.monitor import Monitor
 
-from .guests import build_image
+from .guests import build_image, choices
 from .waiting import wait_until
 
 MODERN_MMIO = ["-global", "virtio-mmio.force-legacy=false"]
@@ -21,6 +23,8 @@ class BareMachine:
     """Runs a QEMU command in a folder of its own, with a monitor added. `output` is what QEMU prints."""
 
     def __init__(self, command):
+        if choices["kvm"] and "kvm" not in command:
+            pytest.skip("the test is of an emulated guest")
         self._resources = contextlib.ExitStack()
         self.folder = Path(self._resources.enter_context(tempfile.TemporaryDirectory()))
         ours, theirs = socket.socketpair()

@@ -117,6 +117,8 @@ def boot(
         parsed = _parse(name, [*words, *flags, "--", *arguments])
         if lab.is_inside() and (parsed.cores > os.cpu_count() or parsed.memory > lab.LARGEST_GUEST):
             pytest.skip("the guest has more cores or memory than the lab")
+        if choices["kvm"] and parsed.accel == "tcg":
+            pytest.skip("the test is of an emulated guest")
         image = _build_once(options.program_of(parsed))
         # A NIC keeps the page of a sent frame, such as the ARP announcement at boot, for as long as it likes.
         counts_pages = "RunWithoutLeaks" in options.program_of(parsed).source.read_text(errors="replace")

@@ -4,7 +4,7 @@ from harness import check_guest
 
 
 def test_a_pending_interrupt_always_ends_a_halt():
-    check_guest("core_halt.pas", net="none", arguments=[15_000])
+    check_guest("core_halt.pas", net="none")
 
 
 def test_cores_share_out_work():

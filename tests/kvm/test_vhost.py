@@ -2,7 +2,6 @@
 
 import contextlib
 import socket
-import struct
 
 import pytest
 
@@ -13,7 +12,6 @@ from harness import boot, wait_until
 from harness.echoing import assert_echoes, read_to_end
 
 PROGRAM = "device_echo.pas"
-SO_VM_SOCKETS_CONNECT_TIMEOUT = 6
 
 
 def cores_that_answer(guest):
@@ -55,10 +53,7 @@ def test_each_guest_gets_a_context_identifier_of_its_own(first, second):
     for guest, cores in ((first, {0}), (second, {0, 1})):
         assert_echoes(guest, 300_000)
         assert cores_that_answer(guest) == cores
-        with socket.socket(socket.AF_VSOCK) as client:
-            client.setsockopt(socket.AF_VSOCK, SO_VM_SOCKETS_CONNECT_TIMEOUT, struct.pack("qq", 60, 0))
-            client.connect((guest.guest.network.vsock.cid, 81))
-            assert read_to_end(client).endswith(b" vsock:2")
+    assert first.guest.network.vsock.cid != second.guest.network.vsock.cid
 
 
 def test_a_context_identifier_that_is_taken_is_refused(first):

@@ -2,12 +2,13 @@
 program CoreHalt;
 
 uses
-  SysUtils, Kernel.Arch.Apic, Kernel.Arch.Cpu, Kernel.Base.Cores, Kernel.Base.Time, Kernel.Sched.Watchdog;
+  Kernel.Arch.Apic, Kernel.Arch.Clock, Kernel.Arch.Cpu, Kernel.Base.Cores, Kernel.Base.Time, Kernel.Sched.Watchdog;
 
 var
-  Round: Integer;
+  EndsAt: TInstant;
 begin
-  for Round := 1 to StrToInt(ParamStr(1)) do
+  EndsAt := MonotonicNow + 8 * Second;
+  while MonotonicNow < EndsAt do
   begin
     DisableInterrupts;
     SendInterrupt(ThisCore^.ApicIdentity, WakeVector);
