@@ -83,8 +83,9 @@ def run(command):
     ours, theirs = socket.socketpair()
     with theirs:
         descriptor = fcntl.fcntl(theirs, fcntl.F_DUPFD_CLOEXEC, _FIRST_FREE_DESCRIPTOR)
+    tied = ["setpriv", "--pdeathsig", "KILL"]
     environment = {**os.environ, "LAB_LINE": str(descriptor)}
-    with subprocess.Popen([ROOT / "ci/lab", *command], env=environment, pass_fds=[descriptor]) as lab:
+    with subprocess.Popen([*tied, ROOT / "ci/lab", *command], env=environment, pass_fds=[descriptor]) as lab:
         os.close(descriptor)
         _serve_builds(ours)
     return lab.returncode
