@@ -73,6 +73,12 @@ def require(tool: str) -> str:
     return path
 
 
+def try_out(tool: str) -> None:
+    """Run an installed tool even if its answer is kept: a library that it needs may have gone since."""
+    flag = _REQUIREMENTS[tool].flag if tool in _REQUIREMENTS else "--version"
+    versions.ask(shutil.which(tool) or require(tool), flag, afresh=True)
+
+
 def version_of(tool: str) -> versions.Version | None:
     path = shutil.which(tool)
     return versions.version_of(path, _REQUIREMENTS[tool]) if path and tool in _REQUIREMENTS else None

@@ -12,6 +12,7 @@ from .paths import cache_folder
 Version = tuple[int, ...]
 
 _ANSWER_SECONDS = 60
+_LAST_WORDS = 500
 
 
 class Requirement(NamedTuple):
@@ -55,21 +56,26 @@ def version_of(program: str, requirement: Requirement) -> Version | None:
 
 
 def ask(program: str, *arguments: str, afresh: bool = False) -> str:
-    """What the program prints. The answer is kept until the program's file changes: QEMU takes 30 ms to give one."""
+    """What the program prints, or an error that says why it fails.
+
+    The answer is kept until the program's file changes: QEMU takes 30 ms to give one.
+    """
     facts = os.stat(program)
     identity = (program, arguments, facts.st_size, facts.st_ctime_ns)
     # A deployment must be able to restart its guest although the cache's disk is full.
     with contextlib.suppress(BuilderError, OSError), cache_folder(os.path.basename(program), *identity) as folder:
-        kept = folder / "answer"
-        if afresh or not kept.exists() or not kept.stat().st_size:
-            kept.write_bytes(_run(program, arguments))
-        return os.fsdecode(kept.read_bytes())
-    return os.fsdecode(_run(program, arguments))
+        if afresh:
+            (folder / "answer").unlink()
+        elif kept := (folder / "answer").read_bytes():
+            return os.fsdecode(kept)
+    answer = _run(program, arguments)
+    with contextlib.suppress(BuilderError, OSError), cache_folder(os.path.basename(program), *identity) as folder:
+        (folder / "answer").write_bytes(answer)
+    return os.fsdecode(answer)
 
 
 def _run(program: str, arguments: tuple[str, ...]) -> bytes:
-    """Nothing, if it fails. The same failure will then end its real work, with its own words."""
-    with contextlib.suppress(OSError, subprocess.SubprocessError):
+    try:
         return subprocess.run(
             [program, *arguments],
             env={**os.environ, "LC_ALL": "C"},
@@ -78,4 +84,14 @@ def _run(program: str, arguments: tuple[str, ...]) -> bytes:
             timeout=_ANSWER_SECONDS,
             check=True,
         ).stdout
-    return b""
+    except subprocess.CalledProcessError as failure:
+        words = " ".join((failure.stderr or failure.stdout).decode(errors="replace").split())[-_LAST_WORDS:]
+        ending = f"exit code {failure.returncode}" if failure.returncode > 0 else f"signal {-failure.returncode}"
+        reason = f"{ending}{words and ': '}{words}"
+    except subprocess.TimeoutExpired:
+        reason = f"no answer within {_ANSWER_SECONDS} s"
+    except FileNotFoundError:
+        reason = "its interpreter is missing"
+    except OSError as error:
+        reason = str(error.strerror)
+    raise BuilderError(f"{program} cannot be run ({reason}); reinstall it, or put one that works first on PATH")

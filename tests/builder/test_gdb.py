@@ -45,7 +45,8 @@ continue
 
 
 def test_a_guest_that_cannot_boot_is_explained(write):
-    qemu = write("bin/qemu-system-x86_64", "#!/bin/sh\necho not today\nexit 1\n")
+    script = "#!/bin/sh\ncase $1 in --version|-L) exit; esac\necho not today\nexit 1\n"
+    qemu = write("bin/qemu-system-x86_64", script)
     qemu.chmod(0o755)
     environment = {**os.environ, "PATH": f"{qemu.parent}:{os.environ['PATH']}"}
     result = run_builder("--gdb", write("p.pas", "begin end."), env=environment)

@@ -206,6 +206,23 @@ def test_the_doctor_reports_tools_taps_and_limits(host):
     assert report.count("lack ") == report.count("Cost: ") == report.count("Cure: ")
 
 
+def test_a_tool_that_cannot_run_is_named_with_its_own_words(host):
+    runs, broken = host.folder / "runs", host.folder / "broken"
+    host.wrap(QEMU, f"[ -e {broken} ] && echo >> {runs} && echo 'libfdt.so.1: not found; sorry' >&2 && exit 127")
+    assert host.run("--doctor").returncode == 0
+    broken.touch()
+    complaint = f"{host.folder / QEMU} cannot be run (exit code 127: libfdt.so.1: not found; sorry)"
+    result = host.run("--doctor")
+    assert (result.returncode, runs.read_text()) == (1, "\n")
+    assert f"FAIL QEMU {complaint} Cost: no guest can run Cure: reinstall it" in " ".join(result.stdout.split())
+    assert complaint in host.run("-r", "HelloWorld", "--net", "none").stderr
+    broken.unlink()
+    host.script("setpriv", "")
+    (host.folder / "setpriv").write_text("#!/no/such/shell\n")
+    result = host.run("--doctor")
+    assert (result.returncode, "setpriv cannot be run (its interpreter is missing)" in result.stdout) == (1, True)
+
+
 def test_the_doctor_fails_a_host_that_cannot_build(host):
     host.claim("fpc", "3.0.4")
     (host.folder / "ld").symlink_to(shutil.which("ld"))
@@ -232,10 +249,9 @@ def test_the_doctor_judges_devices_by_flags_and_rights(monkeypatch, flags, right
         patch.setattr(offers, "processor_flags", lambda: flags)
         patch.setattr(os, "access", lambda path, mode: mode in rights)
         patch.setattr(os.path, "exists", lambda path: os.F_OK in rights)
-        patch.setattr(tools, "why_no_qemu", lambda oldest: None)
         for opener in ("os.open", "builtins.open"):
             patch.setattr(opener, None)
-        findings = list(doctor._devices())[:3]
+        findings = list(doctor._devices())
     assert [finding.subject for finding in findings] == ["KVM", "vhost-net", "vhost-vsock"]
     for finding, cure in zip(findings, cures, strict=True):
         assert (finding.cure.startswith(cure), bool(finding.cost)) == (True, bool(cure))

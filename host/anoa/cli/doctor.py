@@ -34,7 +34,7 @@ class Finding(NamedTuple):
 
 def examine() -> int:
     """Prints the report. The exit code is 1 if a program cannot be built or run."""
-    findings = [*_tools(), *_devices(), *_taps(), *_limits(), *_systemd()]
+    findings = [*_tools(), *_emulator(), *_debugger(), *_devices(), *_taps(), *_limits(), *_systemd()]
     for finding in findings:
         verdict = "FAIL" if finding.is_fatal else "lack" if finding.cost else "ok"
         print(f"{verdict:5} {finding.subject:15} {finding.fact}")
@@ -50,17 +50,25 @@ def _tools() -> Iterator[Finding]:
     yield _required("Free Pascal", ["fpc"], "nothing can be built without --docker")
     yield _required("binutils", ["ld", "as", "objcopy", "addr2line"], "nothing can be built without --docker")
     yield _required("setpriv", ["setpriv"], "no guest can run")
+
+
+def _emulator() -> Iterator[Finding]:
     yield (emulator := _required("QEMU", [tools.QEMU], "no guest can run"))
-    if not emulator.is_fatal:
-        if obstacle := tools.why_no_qemu(nics.QEMU_WITH_LINKS):
-            yield Finding("Links", obstacle, "--net link:PATH is refused", "put a later QEMU first on PATH")
-        if not tools.has_firmware(qemu.QUICK_FIRMWARE):
-            cure = f"copy {qemu.QUICK_FIRMWARE} from QEMU's sources to a folder that `{tools.QEMU} -L help` lists"
-            yield Finding("Firmware", f"{qemu.QUICK_FIRMWARE} is missing", "guests boot slower, by SeaBIOS", cure)
-    if gdb := shutil.which("gdb"):
-        yield Finding("gdb", gdb)
-    else:
+    if emulator.is_fatal:
+        return
+    if obstacle := tools.why_no_qemu(nics.QEMU_WITH_LINKS):
+        yield Finding("Links", obstacle, "--net link:PATH is refused", "put a later QEMU first on PATH")
+    if not tools.has_firmware(qemu.QUICK_FIRMWARE):
+        cure = f"copy {qemu.QUICK_FIRMWARE} from QEMU's sources to a folder that `{tools.QEMU} -L help` lists"
+        yield Finding("Firmware", f"{qemu.QUICK_FIRMWARE} is missing", "guests boot slower, by SeaBIOS", cure)
+    yield from _back_end()
+
+
+def _debugger() -> Iterator[Finding]:
+    if not shutil.which("gdb"):
         yield Finding("gdb", "not installed", "--gdb is refused", "anoa --setup --gdb")
+    else:
+        yield _required("gdb", ["gdb"], "--gdb fails")._replace(is_fatal=False)
 
 
 def _required(subject: str, programs: list[str], cost: str) -> Finding:
@@ -68,9 +76,11 @@ def _required(subject: str, programs: list[str], cost: str) -> Finding:
         cure = f"anoa --setup  # or: sudo apt-get install {' '.join(packages)}"
         return Finding(subject, "not installed, or not all of it", cost, cure, is_fatal=True)
     try:
+        for program in programs:
+            tools.try_out(program)
         path, *_ = map(tools.require, programs)
     except BuilderError as error:
-        fact, _, cure = str(error).partition("; ")
+        fact, _, cure = str(error).rpartition("; ")
         return Finding(subject, fact, cost, cure, is_fatal=True)
     version = tools.version_of(programs[0])
     return Finding(subject, f"{dotted(version)} ({path})" if version else path)
@@ -87,6 +97,9 @@ def _devices() -> Iterator[Finding]:
             yield Finding(subject, obstacle.partition("; ")[0], cost, _cure_of_device(path, module))
         else:
             yield Finding(subject, path)
+
+
+def _back_end() -> Iterator[Finding]:
     if obstacle := tools.why_no_qemu(QEMU_WITH_BACK_END):
         yield Finding("vsock back end", obstacle, "--net vsock needs vhost-vsock", "put a later QEMU first on PATH")
     elif back_end_path().exists():
