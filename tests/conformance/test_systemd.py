@@ -17,6 +17,14 @@ def manager(site, tmp_path):  # noqa: F811
     yield from attach(RealSystemd(tmp_path), site)
 
 
+def test_a_deploy_while_the_unit_is_down_leaves_nothing_to_reload(site, manager):  # noqa: F811
+    site.deploy("one", "--install")
+    unit = site.status()["unit"]
+    manager.systemctl("stop", unit)
+    site.deploy("two")
+    assert manager.systemctl("show", "--property=NeedDaemonReload", unit).stdout == "NeedDaemonReload=no\n"
+
+
 def test_a_supervisor_that_is_killed_is_started_again(site, manager):  # noqa: F811
     site.deploy("one", "--install")
     killed = site.status()["supervisor"]

@@ -2,9 +2,12 @@
 
 import os
 import shutil
+import signal
 import socket
 import stat
 import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -28,6 +31,16 @@ def attach(manager, site):
 
 def await_serving(site):
     wait_until(lambda: site.status()["state"] == "serving", 120)
+
+
+def before_systemctl(site, verb, action):
+    """A PATH whose systemctl first runs a line of shell when it gets this verb."""
+    wrapper = site.shared.with_name("wrapper") / "systemctl"
+    wrapper.parent.mkdir()
+    real = shutil.which("systemctl", path=site.environment["PATH"])
+    wrapper.write_text(f'#!/bin/sh\nif [ "$2" = {verb} ]; then {action}; fi\nexec {real} "$@"\n')
+    wrapper.chmod(0o755)
+    return f"{wrapper.parent}:{site.environment['PATH']}"
 
 
 def files_with(site, text):
@@ -127,6 +140,7 @@ def test_a_deploy_starts_a_unit_that_is_down_whatever_it_had_saved(site, manager
     record.write_text(record.read_text().replace('"cores"', '"setting of a later release"'))
     manager.boot()
     wait_until(lambda: "written by a later version of Anoa" in site.log() and site.status()["state"] == "stopped")
+    assert "the database is missing" in site.run(*site.words("bad", "-e", "FAULT=raises")).stderr
     assert record.exists()
     site.deploy("new")
     assert manager.systemctl("stop", site.status()["unit"]).returncode == 0
@@ -138,14 +152,79 @@ def test_a_deploy_starts_a_unit_that_is_down_whatever_it_had_saved(site, manager
 @pytest.mark.parametrize(
     ("verb", "complaint"), [("show", "a unit cannot be started"), ("enable", "refused"), ("restart", "journalctl")]
 )
-def test_a_deployment_goes_on_serving_when_systemd_refuses(site, manager, tmp_path, verb, complaint):
-    refuser = tmp_path / "refuser" / "systemctl"
-    refuser.parent.mkdir()
-    real = shutil.which("systemctl", path=site.environment["PATH"])
-    refuser.write_text(f'#!/bin/sh\n[ "$2" = {verb} ] && echo refused && exit 1\nexec {real} "$@"\n')
-    refuser.chmod(0o755)
+def test_a_deployment_goes_on_serving_when_systemd_refuses(site, manager, verb, complaint):
     site.deploy("old")
-    result = site.run(*site.words("new", "--install"), PATH=f"{refuser.parent}:{site.environment['PATH']}")
+    result = site.run(*site.words("new", "--install"), PATH=before_systemctl(site, verb, "echo refused; exit 1"))
     assert (result.returncode, complaint in result.stderr) == (1, True), result.stderr
-    assert site.get() == ("new" if verb == "restart" else "old")
-    assert (site.status()["unit"], manager.links()) == (None, [])
+    assert site.get() == ("old" if verb == "show" else "new")
+    assert (site.status()["unit"], manager.links(), files_with(site, b"VERSION=new")) == (None, [], [])
+
+
+@pytest.mark.parametrize("verb", ["enable", "restart"])
+def test_an_install_whose_builder_is_killed_loses_nothing(site, manager, verb):
+    site.deploy("old")
+    path = before_systemctl(site, verb, "kill -KILL $PPID")
+    assert site.run(*site.words("new", "--install"), PATH=path).returncode == -signal.SIGKILL
+    if verb == "enable":
+        wait_until(lambda: len(manager.links()) == manager.LINKS_OF_A_UNIT)
+        status = site.status()
+        assert (site.get(), status["unit"]) == ("new", None)
+        os.kill(status["supervisor"], signal.SIGTERM)
+        wait_until(lambda: site.status()["state"] == "stopped", 120)
+        manager.shut_down()
+        manager.boot()
+    wait_until(lambda: (status := site.status())["unit"] and status["state"] == "serving", 120)
+    assert site.get() == "new"
+
+
+def test_an_install_goes_on_serving_while_the_old_version_drains(site, manager):
+    site.deploy("old")
+    plain = site.status()["supervisor"]
+    with ThreadPoolExecutor(1) as pool:
+        pool.submit(site.get, "/slow")
+        wait_until(lambda: "a slow request has begun" in site.log())
+        # The request ends only with the old guest's grace period.
+        site.deploy("new", "--install")
+    assert site.log().index("version 1 has stopped") < site.log().index("finished new")
+    assert (site.get(), site.status()["supervisor"] != plain) == ("new", True)
+
+
+def test_a_deploy_does_not_boot_the_saved_version_of_a_unit_that_is_down(site, manager):
+    site.deploy("saved", "--install")
+    (unit,) = site.state.rglob("*.service")
+    written = unit.stat().st_mtime_ns
+    manager.systemctl("stop", unit.name)
+    site.deploy("new")
+    assert (site.log().count("starting saved"), unit.stat().st_mtime_ns) == (1, written)
+
+
+def test_install_enables_a_unit_that_was_disabled(site, manager):
+    site.deploy("one", "--install")
+    unit = site.status()["unit"]
+    assert manager.systemctl("disable", unit).returncode == 0
+    assert site.status()["unit"] is None
+    site.deploy("two", "--install")
+    assert (site.status()["unit"], len(manager.links())) == (unit, manager.LINKS_OF_A_UNIT)
+
+
+def test_stopping_the_unit_does_not_wait_for_a_version_that_is_not_getting_ready(site, manager):
+    site.deploy("good", "--install")
+    site.environment["ANOA_READY_SECONDS"] = "3600"
+    with site.start(*site.words("unready", "-e", "FAULT=waits")) as builder:
+        wait_until(lambda: "starting unready" in site.log(), 120)
+        assert manager.systemctl("stop", site.status()["unit"]).returncode == 0
+        assert (builder.wait(120), "the deployment is being stopped" in builder.stderr.read()) == (1, True)
+    assert "finished good" in site.log()
+    assert len(files_with(site, b"VERSION=good")) == 1
+
+
+def test_the_unit_outlasts_a_virtual_environment_of_copies(site, manager, tmp_path):
+    subprocess.run([sys.executable, "-m", "venv", "--copies", "--without-pip", tmp_path / "venv"], check=True)
+    command = [tmp_path / "venv/bin/python", ROOT / "builder.py", *site.words("one", "--install")]
+    subprocess.run(command, env=site.environment, check=True, timeout=120)
+    shutil.rmtree(tmp_path / "venv")
+    manager.cut_power()
+    assert "see: journalctl --user -u anoa-shop" in site.run("--status", "shop").stderr
+    manager.boot()
+    await_serving(site)
+    assert site.get() == "one"

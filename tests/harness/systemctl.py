@@ -47,6 +47,8 @@ def main(links, _, verb, subject):
     pid_file = unit.with_suffix(".pid")
     if verb == "show":
         print("Version=0")
+    elif verb == "is-enabled":
+        return int(not unit.exists())
     elif verb == "enable":
         unit.unlink(missing_ok=True)
         unit.symlink_to(subject)

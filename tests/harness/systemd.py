@@ -25,6 +25,8 @@ class _Manager:
 class StandIn(_Manager):
     """It needs no right that the tests lack. It restarts nothing by itself."""
 
+    LINKS_OF_A_UNIT = 1
+
     def __init__(self, folder):
         self._config = folder / "units"
         self._config.mkdir()
@@ -52,6 +54,7 @@ class StandIn(_Manager):
 class RealSystemd(_Manager):
     """systemd --user, which sees only a control group and a /run of its own. It needs root."""
 
+    LINKS_OF_A_UNIT = 2
     _ENTER = """
         echo 0 > "$0/cgroup.procs" && exec unshare --mount --cgroup sh -c '
         mount -t tmpfs run /run && mkdir -p /run/systemd/system && mount -t tmpfs cover /sys/fs/cgroup &&

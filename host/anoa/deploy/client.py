@@ -7,7 +7,7 @@ import socket
 import subprocess
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from ..build import Image
@@ -15,13 +15,14 @@ from ..errors import BuilderError, say
 from ..net import relay
 from ..paths import PACKAGE
 from ..settings import ANY_CID, Settings
-from . import control, overlap
+from . import control, handover, overlap
 from .control import Message, SupervisorGone
 from .state import Home, sync
-from .unit import Unit, lingering_command, lingers
+from .unit import Unit, lingering_command, lingers, require_manager
 
 _READY_SECONDS = 30
 _STATUS_TIMEOUT_SECONDS = 30
+_DRAIN_INTERVAL_SECONDS = 0.05
 
 
 class Client:
@@ -59,7 +60,7 @@ class Client:
         places = ", ".join(_url(port, image.serves_http) for port in status["ports"])
         seconds = time.monotonic() - started
         say(f"{self.home.name} version {status['version']} is serving{places and ' at '}{places} ({seconds:.2f} s)")
-        if is_new_unit:
+        if self._installs:
             say(f"it is installed as {self._unit.name}")
             if not lingers():
                 say(f"it runs only while you are logged in; to have it start at boot, run: {lingering_command()}")
@@ -67,19 +68,24 @@ class Client:
     def status(self) -> Message:
         status: Message = {"name": self.home.name, "state": "stopped", "version": None, "deployed": None}
         status |= {"restarts": 0, "draining": 0, "pid": None, "supervisor": None, "ports": []}
-        status["unit"] = self._unit.name if self._unit.is_installed else None
         try:
             answer = self._ask_status()
-            return {key: answer.get(key, default) for key, default in status.items()}
         except SupervisorGone:
-            return status | {"state": "dead" if self.home.control.exists() else "stopped"}
+            answer = {"state": "dead" if self.home.control.exists() else "stopped", "is_unit": True}
+        status = {key: answer.get(key, default) for key, default in status.items()}
+        return status | {"unit": self._unit.name if answer.get("is_unit") and self._unit.is_enabled() else None}
 
     def is_running(self) -> bool:
-        return self.status()["supervisor"] is not None
+        try:
+            self._ask_status()
+        except SupervisorGone:
+            return False
+        return True
 
     def stop(self) -> bool:
         """Whether it was running. A unit stays, with no version to bring back."""
         with self.home.turn():
+            handover.cancel(self.home)
             was_running = self._stop_supervisor()
             if self._unit.is_installed:
                 self._unit.stop()
@@ -90,6 +96,7 @@ class Client:
         with self.home.turn():
             if not self._unit.is_installed:
                 raise BuilderError(f"{self.home.name} is not installed as a unit")
+            handover.cancel(self.home)
             self._stop_supervisor()
             self._unit.uninstall()
             self._forget_versions()
@@ -120,6 +127,7 @@ class Client:
         sync(self.home.folder)
 
     def _deploy_plainly(self, request: Message, image: Image, settings: Settings, stop_first: bool | None) -> Message:
+        handover.cancel(self.home)
         try:
             return self._replace(request, image, settings, stop_first)
         except SupervisorGone:
@@ -131,21 +139,33 @@ class Client:
         if not self.is_running():
             self._unit.install()
             self._start_unit()
-            if not self._ask_status()["version"]:
-                return _send_version(control.connect(self.home.control), request, image)
-        if self._ask_status().get("is_unit"):
-            return self._replace(request, image, settings, stop_first)
-        # No process can be moved into a unit. The version proves itself before the supervisor that serves is given up.
-        self._unit.install()
-        request = {**request, "former_ports": self._replace(request, image, settings, stop_first)["ports"]}
-        say(f"{self.home.name} stops for a moment, to start again under systemd")
-        self._stop_supervisor()
+            # Its saved version does not boot during this builder's turn.
+            return _send_version(control.connect(self.home.control), request, image)
+        if not self._ask_status().get("is_unit"):
+            require_manager()
+            # The version proves itself before the supervisor that serves is given up.
+            return self._move_under_unit(request, image, self._replace(request, image, settings, stop_first))
+        if self._installs:
+            self._unit.enable()
+        return self._replace(request, image, settings, stop_first)
+
+    def _move_under_unit(self, request: Message, image: Image, serving: Message) -> Message:
+        request = {**request, "former_ports": serving["ports"]}
         try:
-            self._start_unit()
+            with _opened(image) as files:
+                handover.prepare(self.home, request, files, serving, relay.executable())
+            self._unit.install()
+            # Clients are refused until the last guest has ended, so the earlier ones end first.
+            while self._ask_status()["draining"]:
+                time.sleep(_DRAIN_INTERVAL_SECONDS)
+            say(f"{self.home.name} stops for a moment, to start again under systemd")
+            self._unit.start()
             return _send_version(control.connect(self.home.control), request, image)
         except (BuilderError, OSError) as error:
-            self._unit.stop()
-            _send_version(self._start_supervisor(), request, image)
+            self._unit.uninstall()
+            handover.cancel(self.home)
+            if not self.is_running():
+                _send_version(self._start_supervisor(), request, image)
             raise BuilderError(f"{error}\nThe new version is serving, but not under systemd.") from None
 
     def _replace(self, request: Message, image: Image, settings: Settings, stop_first: bool | None) -> Message:
@@ -173,6 +193,7 @@ class Client:
         shutil.copy(relay.executable(), self.home.relay)
 
     def _start_unit(self) -> None:
+        handover.complete(self.home)
         self._provide_relay()
         sync(self.home.relay)
         self._unit.start()
@@ -198,9 +219,14 @@ class Client:
 
 
 def _send_version(connection: socket.socket, request: Message, image: Image, *further_files: Path) -> Message:
-    paths = [image.path, image.symbols, *further_files]
-    with connection, contextlib.ExitStack() as files:
-        return control.ask(connection, request, [files.enter_context(open(path, "rb")).fileno() for path in paths])
+    with connection, _opened(image, *further_files) as files:
+        return control.ask(connection, request, files)
+
+
+@contextlib.contextmanager
+def _opened(image: Image, *further_files: Path) -> Iterator[list[int]]:
+    with contextlib.ExitStack() as files:
+        yield [files.enter_context(open(path, "rb")).fileno() for path in (image.path, image.symbols, *further_files)]
 
 
 def _seconds(variable: str, least: float, may_be_zero: bool = False) -> float | None:

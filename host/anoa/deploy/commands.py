@@ -98,7 +98,10 @@ def status(name: str | None, as_json: bool) -> None:
     else:
         say("nothing is deployed")
     if name and found[0]["state"] != "serving":
-        raise BuilderError(f"{found[0]['name']} is not serving")
+        # A supervisor that cannot start writes no log.
+        unit = found[0]["state"] == "dead" and found[0]["unit"]
+        advice = f"; see: journalctl --user -u {unit}" if unit else ""
+        raise BuilderError(f"{found[0]['name']} is not serving{advice}")
 
 
 def _row(status: Message) -> list[str]:

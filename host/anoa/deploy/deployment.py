@@ -11,6 +11,7 @@ from pathlib import Path
 from ..errors import BuilderError
 from ..net.relay import Relay
 from ..settings import Port
+from ..vm.guest import Guest
 from .control import Message
 from .instance import Instance, Version
 from .listeners import Listeners
@@ -30,6 +31,34 @@ class State(Enum):
     STOPPING = "stopping"
 
 
+class _Boots:
+    """Lets another thread end the guest that is not ready yet, and each later one."""
+
+    def __init__(self) -> None:
+        self._guest: Guest | None = None
+        self._is_cancelled = False
+        self._lock = threading.Lock()
+
+    def begin(self, guest: Guest) -> None:
+        with self._lock:
+            self._guest = guest
+            if self._is_cancelled:
+                guest.kill()
+
+    def end(self) -> None:
+        """Raises BuilderError if the boot was cancelled."""
+        with self._lock:
+            self._guest = None
+            if self._is_cancelled:
+                raise BuilderError("the deployment is being stopped")
+
+    def cancel(self) -> None:
+        with self._lock:
+            self._is_cancelled = True
+            if self._guest:
+                self._guest.kill()
+
+
 class Deployment:
     def __init__(
         self, log: Log, relay_program: Path, save: Callable[[Version, list[Port]], None] | None = None
@@ -46,6 +75,7 @@ class Deployment:
         self._draining: list[threading.Thread] = []
         # Held while guests or ports change.
         self._lock = threading.Lock()
+        self._boots = _Boots()
 
     def status(self) -> Message:
         version, instance = self.version, self._instance
@@ -63,7 +93,8 @@ class Deployment:
         """If this raises BuilderError, the earlier version goes on."""
         with self._lock:
             try:
-                self._listeners.reserve(version.ports, version.former_ports)
+                # A saved version that has not been resumed holds no ports yet.
+                self._listeners.reserve(version.ports, version.former_ports or (self.version or version).former_ports)
                 if stop_first:
                     self._listeners.hold()
                     self._retire([])
@@ -82,19 +113,18 @@ class Deployment:
             threading.Thread(target=self._keep_running, args=[version], daemon=True).start()
 
     def resume(self, version: Version) -> None:
-        """Start an earlier supervisor's version in the background, and keep trying.
+        """Start the version that an earlier supervisor saved, and keep trying until another has taken over.
 
         So soon after the host's boot, its address, its tap or its database may still be missing.
         """
+        with self._lock:
+            if self.version is version:
+                self._restart(version)
+        self._keep_running(version)
 
-        def start() -> None:
-            with self._lock:
-                if self.version is version and not self._instance:
-                    self._restart(version)
-            self._keep_running(version)
-
-        self.version = version
-        threading.Thread(target=start, daemon=True).start()
+    def cancel_boots(self) -> None:
+        """So that `stop` need not wait for a version that is not getting ready."""
+        self._boots.cancel()
 
     def stop(self) -> None:
         with self._lock:
@@ -104,8 +134,13 @@ class Deployment:
             self._await_draining()
 
     def _start(self, version: Version) -> Instance:
-        instance = Instance(version, self._log, self._relay_program)
         try:
+            instance = Instance(version, self._log, self._relay_program, self._boots.begin)
+        except (BuilderError, OSError):
+            self._boots.end()
+            raise
+        try:
+            self._boots.end()
             if self._save and version is not self.version:
                 self._save(version, self._listeners.ports)
             self._listeners.route_to(instance)
@@ -144,7 +179,7 @@ class Deployment:
             relay.close()
         if self._instance and self._instance.guest.exit_code is None:
             self._listeners.route_to(self._instance)
-        elif self.version and not self._instance:
+        elif self.version and not self._instance and self._state is not State.STARTING:
             self._restart(self.version)
 
     def _restart(self, version: Version) -> None:

@@ -47,8 +47,8 @@ class Version(NamedTuple):
 
 
 class Instance:
-    def __init__(self, version: Version, log: Log, relay_program: Path) -> None:
-        """Returns when the guest is ready, or raises NotReady and leaves no guest."""
+    def __init__(self, version: Version, log: Log, relay_program: Path, on_boot: Callable[[Guest], None]) -> None:
+        """Returns when the guest is ready, or raises NotReady and leaves no guest. `on_boot` gets it before that."""
         self.version = version
         self.is_healthy = True
         self._log = log
@@ -62,6 +62,7 @@ class Instance:
         self._deadline = time.monotonic() + version.ready_seconds
         settings = version.settings._replace(publishes_ports=False)
         self.guest = Guest(version.image, settings, self._streams[0].feed, self._streams[1].feed)
+        on_boot(self.guest)
         for choice in self.guest.network.choices:
             log.note(f"version {version.number}: {choice}")
         try:

@@ -47,6 +47,7 @@ class Home:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self.control = folder / "control"
+        self.handover = folder / "handover"
         self.log = folder / "log"
         self.relay = folder / "relay"
         self.versions = folder / "versions"

@@ -24,9 +24,9 @@ _RECORD_FORMAT = 1
 
 
 class Store:
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, last_number: int = 0) -> None:
         self._folder = folder
-        self._last_number = 0
+        self._last_number = last_number
 
     def add(self, request: Message, files: Sequence[int]) -> Version:
         """Copy the version's files: a restart needs them, whatever has become of the build cache."""

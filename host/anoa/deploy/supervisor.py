@@ -16,10 +16,10 @@ import traceback
 from pathlib import Path
 
 from ..errors import BuilderError
-from . import control, unit
+from . import control, handover, unit
 from .control import Message
 from .deployment import Deployment
-from .instance import NotReady
+from .instance import NotReady, Version
 from .log import Log
 from .state import Home
 from .store import Store
@@ -32,11 +32,12 @@ class Supervisor:
         self._log = Log(home.log)
         self._store = Store(home.versions)
         self._deployment = Deployment(self._log, home.relay, self._store.save if is_unit else None)
+        self._saved: Version | None = None
         self._turn = threading.Lock()
         threading.excepthook = lambda failure: self._note_fault(failure.exc_value)
         signal.signal(signal.SIGTERM, lambda *_: threading.Thread(target=self.stop).start())
         if is_unit:
-            self._resume()
+            self._load()
         else:
             self._store.clear()
 
@@ -47,21 +48,23 @@ class Supervisor:
 
     def stop(self) -> None:
         """A unit's version stays saved: this is also how the host shuts down."""
+        self._deployment.cancel_boots()
         with self._turn:
             self._close(keeps_files=self._is_unit)
             os._exit(0)
 
-    def stop_if_idle(self) -> None:
-        """A builder that has started the unit holds its turn until it has deployed."""
+    def resume_or_end(self) -> None:
+        """A builder that has started the unit holds its turn until it has deployed, so its version comes first."""
         with self._home.turn(quietly=True), self._turn:
-            if not self._deployment.version:
+            if not (version := self._deployment.version):
                 self._close(keeps_files=True)
                 os._exit(0)
+        if version is self._saved:
+            self._deployment.resume(version)
 
-    def _resume(self) -> None:
+    def _load(self) -> None:
         try:
-            if version := self._store.load():
-                self._deployment.resume(version)
+            self._saved = self._deployment.version = self._store.load()
         except BuilderError as error:
             self._log.note(str(error))
 
@@ -80,7 +83,8 @@ class Supervisor:
                 answer = self._change(request, files)
                 is_over = not self._deployment.version
                 if is_over:
-                    self._close(keeps_files=False)
+                    # A saved version that could not be read outlasts a failed deploy.
+                    self._close(keeps_files=self._is_unit and request["command"] != "stop")
                 _answer(connection, answer)
                 if is_over:
                     os._exit(0)
@@ -147,10 +151,11 @@ def main() -> None:
 def run_unit() -> None:
     """Its argument is the deployment's folder."""
     home = Home(Path(sys.argv[1]))
+    handover.complete(home)
     with contextlib.suppress(control.SupervisorGone), control.connect(home.control):
         sys.exit(f"anoa: {home.name} is running outside its unit; deploy it again")
     listener = control.listen(home.control)
     supervisor = Supervisor(home, is_unit=True)
     unit.notify_ready()
-    threading.Thread(target=supervisor.stop_if_idle, daemon=True).start()
+    threading.Thread(target=supervisor.resume_or_end, daemon=True).start()
     supervisor.serve(listener)

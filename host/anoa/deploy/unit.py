@@ -55,13 +55,23 @@ class Unit:
     def is_installed(self) -> bool:
         return self._file.exists()
 
+    def is_enabled(self) -> bool:
+        """Whether the manager's next start starts it. Offline, systemctl reads the links by itself."""
+        return self.is_installed and _systemctl("is-enabled", self.name, SYSTEMD_OFFLINE="1").returncode == 0
+
     def install(self) -> None:
         """Also brings the files up to date. No supervisor may be running from them."""
-        _require_manager()
+        require_manager()
         write_durably(self._code, _zipped_code())
         write_durably(self._script, os.fsencode(self._script_text()))
         name = os.fsencode(self._home.name).decode(errors="replace").replace("%", "%%")
-        write_durably(self._file, _TEMPLATE.format(name=name, script=_quoted(self._script)).encode())
+        text = _TEMPLATE.format(name=name, script=_quoted(self._script)).encode()
+        # systemd takes a newer file for a changed one.
+        if not self.is_installed or self._file.read_bytes() != text:
+            write_durably(self._file, text)
+        self.enable()
+
+    def enable(self) -> None:
         if (result := _systemctl("enable", self._file)).returncode != 0:
             raise BuilderError(f"systemd did not take {self.name}: {result.stdout.strip()}")
 
@@ -120,7 +130,7 @@ def notify_ready() -> None:
             manager.sendto(b"READY=1", re.sub("^@", "\0", address))
 
 
-def _require_manager() -> None:
+def require_manager() -> None:
     if obstacle := why_no_manager():
         advice = f"; log in, or run: {lingering_command()}" if has_systemd() else ""
         raise BuilderError(f"a unit cannot be started: {obstacle}{advice}")
@@ -150,7 +160,10 @@ def _quoted(path: Path) -> str:
 def _lasting_python() -> Path:
     """This interpreter, if possible by a name that outlasts a virtual environment and an upgrade of the system."""
     general = Path(sys.base_prefix, "bin", "python3")
-    return general if general.exists() and general.samefile(sys.executable) else Path(sys.executable)
+    base = general.with_name(f"python3.{sys.version_info.minor}")
+    # A virtual environment's interpreter may be a copy.
+    exact = base if sys.prefix != sys.base_prefix and base.exists() else Path(sys.executable)
+    return general if general.exists() and general.samefile(exact) else exact
 
 
 def _zipped_code() -> bytes:
