@@ -142,7 +142,7 @@ def _any_host_port(settings, image):
 def run_guest(name, *flags, timeout=120, **parameters):
     """Run a guest to its end. Takes the parameters of `boot`; the result has `exit_code`, `output` and `errors`."""
     with boot(name, *flags, **{"ports": (), **parameters}) as guest:
-        guest.wait(timeout)
+        guest.wait(timeout * (lab.SLOWDOWN if lab.is_inside() else 1))
         return guest
 
 

@@ -19,6 +19,8 @@ from anoa.net import relay
 from anoa.paths import ROOT, cache_folder
 
 LARGEST_GUEST = 1 << 30
+# Roughly, for a guest that uses its devices much.
+SLOWDOWN = 10
 # Descriptors below it are ci/lab's own.
 _FIRST_FREE_DESCRIPTOR = 10
 
