@@ -284,18 +284,18 @@ begin
 end;
 
 initialization
-  SupplySocketCall('socket', @SysSocket);
-  SupplySocketCall('bind', @SysBind);
-  SupplySocketCall('connect', @SysConnect);
-  SupplySocketCall('listen', @SysListen);
-  SupplySocketCall('accept', @SysAccept);
-  SupplySocketCall('sendto', @SysSendTo);
-  SupplySocketCall('recvfrom', @SysRecvFrom);
-  SupplySocketCall('shutdown', @SysShutdown);
-  SupplySocketCall('getsockname', @SysGetSockName);
-  SupplySocketCall('getpeername', @SysGetPeerName);
-  SupplySocketCall('setsockopt', @SysSetSockOpt);
-  SupplySocketCall('getsockopt', @SysGetSockOpt);
+  SupplyCall('socket', @SysSocket);
+  SupplyCall('bind', @SysBind);
+  SupplyCall('connect', @SysConnect);
+  SupplyCall('listen', @SysListen);
+  SupplyCall('accept', @SysAccept);
+  SupplyCall('sendto', @SysSendTo);
+  SupplyCall('recvfrom', @SysRecvFrom);
+  SupplyCall('shutdown', @SysShutdown);
+  SupplyCall('getsockname', @SysGetSockName);
+  SupplyCall('getpeername', @SysGetPeerName);
+  SupplyCall('setsockopt', @SysSetSockOpt);
+  SupplyCall('getsockopt', @SysGetSockOpt);
 finalization
   CloseSockets;
 end.

@@ -2,7 +2,10 @@
 
   A call is a function with Linux's own parameters, none narrower than 32 bits, that gives a TResult. The gate passes
   six arguments to each; they travel in registers, so a function simply ignores those that it does not declare.
-  Every pointer among them is the program's, and is only ever followed by CopyIn and CopyOut. }
+  Every pointer among them is the program's, and is only ever followed by CopyIn and CopyOut.
+
+  The rows here are those that Free Pascal's own units need. Optional units fill others, so that an image without
+  sockets or C libraries holds none of their calls. }
 unit Kernel.Linux.Table;
 
 {$include kernel.inc}
@@ -14,8 +17,8 @@ uses
 
 { Does not return if the caller's process has been killed. The number comes last to leave the arguments in place. }
 function SystemCall(A, B, C, D, E, F, Number: PtrInt): TResult;
-{ At set-up. Panics unless the table leaves that row to the socket unit. }
-procedure SupplySocketCall(const Name: string; Call: CodePointer);
+{ For an optional unit, at set-up. Panics unless the table leaves that row empty. }
+procedure SupplyCall(const Name: string; Call: CodePointer);
 
 implementation
 
@@ -23,11 +26,6 @@ uses
   Kernel.Base.Panics, Kernel.Console, Kernel.Linux.Clocks, Kernel.Linux.Descriptors, Kernel.Linux.Files,
   Kernel.Linux.Machine, Kernel.Linux.Memory, Kernel.Linux.Paths, Kernel.Linux.Polling, Kernel.Linux.Process,
   Kernel.Linux.Signals, Kernel.Linux.Transfers, Kernel.Process;
-
-{ Marks the rows that Kernel.Linux.Sockets fills. That unit brings the network with it, so not every image has it. }
-procedure InSocketUnit;
-begin
-end;
 
 type
   TCall = function(A, B, C, D, E, F: PtrInt): TResult;
@@ -79,21 +77,21 @@ var
     { 38} (Name: 'setitimer'; Call: nil),
     { 39} (Name: 'getpid'; Call: @SysGetpid),
     { 40} (Name: 'sendfile'; Call: nil),
-    { 41} (Name: 'socket'; Call: @InSocketUnit),
-    { 42} (Name: 'connect'; Call: @InSocketUnit),
-    { 43} (Name: 'accept'; Call: @InSocketUnit),
-    { 44} (Name: 'sendto'; Call: @InSocketUnit),
-    { 45} (Name: 'recvfrom'; Call: @InSocketUnit),
+    { 41} (Name: 'socket'; Call: nil),
+    { 42} (Name: 'connect'; Call: nil),
+    { 43} (Name: 'accept'; Call: nil),
+    { 44} (Name: 'sendto'; Call: nil),
+    { 45} (Name: 'recvfrom'; Call: nil),
     { 46} (Name: 'sendmsg'; Call: nil),
     { 47} (Name: 'recvmsg'; Call: nil),
-    { 48} (Name: 'shutdown'; Call: @InSocketUnit),
-    { 49} (Name: 'bind'; Call: @InSocketUnit),
-    { 50} (Name: 'listen'; Call: @InSocketUnit),
-    { 51} (Name: 'getsockname'; Call: @InSocketUnit),
-    { 52} (Name: 'getpeername'; Call: @InSocketUnit),
+    { 48} (Name: 'shutdown'; Call: nil),
+    { 49} (Name: 'bind'; Call: nil),
+    { 50} (Name: 'listen'; Call: nil),
+    { 51} (Name: 'getsockname'; Call: nil),
+    { 52} (Name: 'getpeername'; Call: nil),
     { 53} (Name: 'socketpair'; Call: nil),
-    { 54} (Name: 'setsockopt'; Call: @InSocketUnit),
-    { 55} (Name: 'getsockopt'; Call: @InSocketUnit),
+    { 54} (Name: 'setsockopt'; Call: nil),
+    { 55} (Name: 'getsockopt'; Call: nil),
     { 56} (Name: 'clone'; Call: nil),
     { 57} (Name: 'fork'; Call: nil),
     { 58} (Name: 'vfork'; Call: nil),
@@ -377,22 +375,17 @@ var
   { All numbers beyond the table share the last entry. }
   Logged: array[0..High(Table) + 1] of Boolean;
 
-procedure SupplySocketCall(const Name: string; Call: CodePointer);
+procedure SupplyCall(const Name: string; Call: CodePointer);
 var
   Number: Integer;
 begin
   for Number := 0 to High(Table) do
-    if (Table[Number].Call = CodePointer(@InSocketUnit)) and (Table[Number].Name = Name) then
+    if (Table[Number].Call = nil) and (Table[Number].Name = Name) then
     begin
       Table[Number].Call := Call;
       Exit;
     end;
   Panic(['the table of system calls has no free row for ', Name]);
-end;
-
-function IsPresent(Call: CodePointer): Boolean; inline;
-begin
-  Result := (Call <> nil) and (Call <> CodePointer(@InSocketUnit));
 end;
 
 function Refuse(Number: PtrInt): TResult;
@@ -413,7 +406,7 @@ end;
 
 function SystemCall(A, B, C, D, E, F, Number: PtrInt): TResult;
 begin
-  if (PtrUInt(Number) <= High(Table)) and IsPresent(Table[Number].Call) then
+  if (PtrUInt(Number) <= High(Table)) and (Table[Number].Call <> nil) then
     Result := TCall(Table[Number].Call)(A, B, C, D, E, F)
   else
     Result := Refuse(Number);
