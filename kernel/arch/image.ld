@@ -37,7 +37,7 @@ SECTIONS
     anoa_system_code_end = .;
     origin/services-*(.text .text.*)
     anoa_services_code_end = .;
-    *(.text .text.*)
+    *(.text .text.* .plt .plt.*)
     anoa_code_end = .;
   } :code =0xcccccccc
 
@@ -48,8 +48,15 @@ SECTIONS
     origin/kernel-*(.rodata .rodata.*)
     origin/glue-*(.rodata .rodata.*)
     origin/system-*(.rodata .rodata.*)
-    *(.got .got.plt)
   } :constants
+  /* What ld.so reads. These and .dynamic exist only in an image with shared libraries. */
+  .gnu.hash : { *(.gnu.hash) }
+  .dynsym : { *(.dynsym) }
+  .dynstr : { *(.dynstr) }
+  .gnu.version : { *(.gnu.version) }
+  .gnu.version_r : { *(.gnu.version_r) }
+  .rela.plt : { *(.rela.plt) }
+  .rela.dyn : { *(.rela.*) }
 
   . = ALIGN(4K);
   .kernel.data : {
@@ -72,8 +79,14 @@ SECTIONS
     anoa_program_data_start = .;
     *(.data .data.* fpc.resources fpc.reshandles)
   } :program_data
+  /* What ld.so writes is the program's, so that a sandbox's snapshot holds it. */
+  .dynamic : { *(.dynamic) }
+  anoa_dynamic_start = ADDR(.dynamic);
+  anoa_dynamic_end = ADDR(.dynamic) + SIZEOF(.dynamic);
+  .got : { *(.got) }
+  .got.plt : { *(.got.plt) }
   .bss : {
-    *(.bss .bss.* COMMON)
+    *(.dynbss .bss .bss.* COMMON)
     . = ALIGN(4K);
     anoa_program_data_end = .;
   } :program_data

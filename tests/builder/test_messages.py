@@ -158,14 +158,6 @@ def test_resources_are_refused_with_the_alternative(write):
     assert "--embed" in refusal(write("p.lpr", "{$R *.res} begin end."))
 
 
-def test_a_unit_that_needs_libc_is_named(write):
-    write(
-        "clock.pas", "unit Clock; interface function time(P: Pointer): Int64; cdecl; external 'c'; implementation end."
-    )
-    assert "the unit clock needs libc" in refusal(write("p.pas", "uses Clock; begin time(nil) end."))
-    assert "the unit dl (used by dynlibs) needs" in refusal(write("p.pas", "uses DynLibs; begin end."))
-
-
 @pytest.mark.parametrize(("tool", "package"), [("fpc", "fp-compiler"), ("qemu-system-x86_64", "qemu-system-x86")])
 def test_a_missing_tool_comes_with_its_install_command(tmp_path, tool, package):
     for present in {"fpc", "ppcx64", "as", "ld", "objcopy", "setpriv", "qemu-system-x86_64"} - {tool}:

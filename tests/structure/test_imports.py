@@ -17,7 +17,7 @@ ORDER = {
     "kernel": """base arch smp mem mem/vm mem/heap console random sched process boot fs/vfs fs/tmpfs fs
         net/buffer net net/link net/ip net/tcp net/udp net/dhcp net/vsock net/percore net/socket event linux""",
     "drivers": ". pci acpi machine virtio ninep",
-    "rtl": "glue glue/shadows anoa",
+    "rtl": "glue glue/libc glue/shadows anoa",
     "services": ". http/core http/h1 http/middleware http json redis",
 }
 # These would bring managed types, exceptions or the program's heap into the kernel.

@@ -1,15 +1,17 @@
 """Builds an image: compiles the program with the optional units that it needs, assembles the rest, and links."""
 
+import itertools
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from .. import tools
 from ..paths import cache_folder
-from . import compiler, elf, linker, names, selection, spelling
+from . import bindings, compiler, elf, linker, names, selection, spelling
 from .compiler import Compiled, CompileError
 from .library import Library
 from .linker import Origin
 from .program import Image, Program
+from .shared import Libraries
 from .workspace import Workspace
 
 _ASSEMBLED = Path("assembled")
@@ -57,8 +59,10 @@ class _Build:
     def run(self) -> Image:
         assembled = self._assemble()
         try:
-            objects, units = self._compile()
-            self._link({**dict.fromkeys(assembled, Origin.KERNEL), **objects})
+            compiled, objects, units = self._compile()
+            libraries, linked = self._find_libraries(compiled, units) if selection.LIBC in units else (None, [])
+            assembled += self._embed(libraries)
+            self._link({**dict.fromkeys(assembled, Origin.KERNEL), **objects}, linked)
         except CompileError as error:
             self._workspace.note_sources(error.sources)
             raise CompileError(str(error), self._sources) from None
@@ -75,8 +79,8 @@ class _Build:
     def _sources(self) -> tuple[Path, ...]:
         return (*self._workspace.sources, *self._embedded_paths)
 
-    def _compile(self) -> tuple[dict[Path, Origin], set[str]]:
-        """The objects, and the names of Anoa's and Free Pascal's units among them.
+    def _compile(self) -> tuple[Compiled, dict[Path, Origin], set[str]]:
+        """The compiler's account, the objects, and the names of Anoa's and Free Pascal's units among them.
 
         Only the compiler knows which units the program uses, so this starts from the last build's choice. It compiles
         again if that no longer fits.
@@ -88,9 +92,11 @@ class _Build:
             objects = self._origins([*compiled.objects, *self._workspace.hidden_objects])
             used, uses = self._uses_beyond_program(compiled, objects)
             needed = selection.choose(rules, used, uses)
+            if compiled.libraries or self._program.libraries:
+                needed = selection.choose([*rules, *selection.rules_of_libc()], used, uses)
             if needed == chosen:
                 self._workspace.chosen = chosen
-                return objects, selection.reachable(used | chosen, uses)
+                return compiled, objects, selection.reachable(used | chosen, uses)
             chosen = needed
 
     def _compile_with(self, chosen: set[str]) -> Compiled:
@@ -126,21 +132,36 @@ class _Build:
         (self._folder / _ASSEMBLED).mkdir(exist_ok=True)
         sources = [source for source in self._library.sources if source.suffix == ".s"]
         outdated = [source for source in sources if not (self._folder / _object_of(source)).exists()]
-        if self._program.embeds:
-            from . import embed
-
-            embeds = [embed.Embed.parse(text) for text in self._program.embeds]
-            self._embedded_paths = embed.embedded_paths(embeds)
-            table = embed.write_embedded(embeds, self._folder / _ASSEMBLED)
-            sources.append(table)
-            outdated.append(table)
         for source in outdated:
-            tools.check("as", "--64", "-g", "-I", source.parent, "-o", _object_of(source), source, folder=self._folder)
+            self._run_assembler(source)
         return list(map(_object_of, sources))
 
-    def _link(self, objects: Mapping[Path, Origin]) -> None:
+    def _run_assembler(self, source: Path) -> Path:
+        tools.check("as", "--64", "-g", "-I", source.parent, "-o", _object_of(source), source, folder=self._folder)
+        return _object_of(source)
+
+    def _find_libraries(self, compiled: Compiled, units: set[str]) -> tuple[Libraries, list[Path]]:
+        """All that the image holds, and those of them that it is linked against."""
+        libraries = Libraries([self._program.source.parent, *self._program.include_folders])
+        for name in (*self._program.libraries, *bindings.opened_by(units)):
+            libraries.add(name)
+        files = (f"{name}.so" if "/" in name else f"lib{name}.so" for name in compiled.libraries if name != "c")
+        return libraries, [*map(libraries.add, files), libraries.libc]
+
+    def _embed(self, libraries: Libraries | None) -> list[Path]:
+        if not self._program.embeds and not libraries:
+            return []
+        from . import embed
+
+        embeds = [embed.Embed.parse(text) for text in self._program.embeds]
+        self._embedded_paths = [*embed.embedded_paths(embeds), *(libraries.files.values() if libraries else ())]
+        provided = embed.library_entries(libraries.files, libraries.links) if libraries else []
+        entries = itertools.chain(provided, embed.entries_of(embeds))
+        return [self._run_assembler(embed.write_embedded(entries, self._folder / _ASSEMBLED))]
+
+    def _link(self, objects: Mapping[Path, Origin], libraries: Sequence[Path]) -> None:
         try:
-            linker.link(objects, _LINKED, self._folder, self._unit_bounds(objects))
+            linker.link(objects, libraries, _LINKED, self._folder, self._unit_bounds(objects))
         except linker.LinkError as error:
             raise CompileError(f"{self._program.source.name} does not link\n{error}", ()) from None
 

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from .. import tools
 from ..errors import BuilderError
 from ..paths import PASCAL_SUFFIXES, cache_folder, digest, library_folders
-from . import ppu, spelling
+from . import spelling
 
 LANGUAGE = ("-Mobjfpc", "-Sh")
 CHECKS = ("-dANOA_DEBUG", "-Cr", "-Co", "-Sa")
@@ -24,6 +24,8 @@ _STOCK_FOLDER = re.compile(r"^Using unit path: (.*/units/x86_64-linux/.+)$", re.
 _PROBLEM = re.compile(r"^(?:(.+)\((\d+)(?:,(\d+))?\) )?(Fatal|Error|Warning|Note): (.*)$", re.MULTILINE)
 _EPILOGUE = re.compile(r"There were \d+ errors|Compilation aborted|.* returned an error exitcode")
 _LINK_INPUTS = re.compile(r"^(?:INPUT|GROUP)\(\n(.*?)^\)", re.MULTILINE | re.DOTALL)
+_LIBRARY_FOLDER = re.compile(r'^SEARCH_DIR\("(.*)"\)$', re.MULTILINE)
+_C_START_UP = ("crti.o", "crtn.o", "crtbegin.o", "crtend.o", "crtbeginS.o", "crtendS.o")
 
 
 class CompileError(BuilderError):
@@ -38,6 +40,8 @@ class Compiled(NamedTuple):
     objects: list[Path]  # relative to the unit folder if they were compiled there
     sources: list[Path]  # only those that were read this time
     uses: dict[str, set[str]]  # of the program and of every unit, by names in lower case
+    libraries: list[str]  # as they follow the linker's -l
+    library_folders: list[Path]  # where the linker would seek them
 
 
 def search_paths(folders: Iterable[Path]) -> list[str]:
@@ -68,10 +72,14 @@ def compile_objects(source: Path, folder: Path, flags: Sequence[str]) -> Compile
     read = _sources_read(output, folder)
     script = os.fsdecode(next(folder.glob("link*.res")).read_bytes())
     inputs = [_unquoted(line) for block in _LINK_INPUTS.findall(script) for line in block.splitlines()]
-    objects = [Path(line) for line in inputs if not line.startswith("-l")]
-    if libraries := [line[2:] for line in inputs if line.startswith("-l")]:
-        raise CompileError(_explain_libraries(libraries, [folder / path for path in objects]), read)
-    return Compiled(objects, read, _uses(output))
+    libraries = [line[2:] for line in inputs if line.startswith("-l")]
+    files = (Path(line) for line in inputs if not line.startswith("-l"))
+    # An image starts the same way with libc as without; Rtl.Libc starts that later.
+    objects = [
+        path.with_name("si_prc.o") if path.name == "si_c.o" else path for path in files if path.name not in _C_START_UP
+    ]
+    library_folders = [_absolute(folder, name) for name in _LIBRARY_FOLDER.findall(script)]
+    return Compiled(objects, read, _uses(output), libraries, library_folders)
 
 
 def compile_host_program(source: Path) -> Path:
@@ -142,14 +150,3 @@ def _problems(output: str, folder: Path, read: Sequence[Path]) -> list[str]:
             place = f"{by_name.get(file.lower()) or _absolute(folder, file)}({line},{column or 1}) " if file else ""
             lines.append(f"{place}{severity}: {text}")
     return list(dict.fromkeys(lines))
-
-
-def _explain_libraries(libraries: Sequence[str], objects: Iterable[Path]) -> str:
-    units = {path.stem: ppu.read_unit(unit) for path in objects if (unit := path.with_suffix(".ppu")).exists()}
-    needy = {name for name, unit in units.items() if unit.shared_libraries and not name.startswith("si_")}
-    users = {name for name, unit in units.items() if unit.uses & needy} - needy
-    culprit = f"the unit {', '.join(sorted(needy))}" if needy else "the program, or a unit that it uses,"
-    if users:
-        culprit += f" (used by {', '.join(sorted(users))})"
-    names = ", ".join(sorted({f"lib{library}" for library in libraries}))
-    return f"{culprit} needs {names}; an image has no libc and no other shared library"

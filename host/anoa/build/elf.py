@@ -1,10 +1,17 @@
 """Reads symbols and segments of 64-bit little-endian ELF files (System V ABI, chapters 4 and 5)."""
 
+import mmap
+import os
 import struct
+from pathlib import Path
 from typing import NamedTuple
 
 _SYMBOL_TABLE = 2
 _LOADED_SEGMENT = 1
+_DYNAMIC_SEGMENT = 2
+_NEEDED, _STRINGS, _SONAME, _RPATH, _RUNPATH = 1, 5, 14, 15, 29
+# The magic number, 64 bits, little-endian; a shared object, for x86-64.
+_IDENTITY, _SHARED_X86_64 = b"\x7fELF\2\1", struct.pack("<HH", 3, 62)
 _UNDEFINED_SECTION = 0
 _FUNCTION = 2
 _FILE_NAME = 4
@@ -18,7 +25,13 @@ class Symbol(NamedTuple):
     is_routine: bool
 
 
-def _table(data: bytes, offset_field: int, count_field: int, entry: str) -> list[tuple[int, ...]]:
+class Dynamic(NamedTuple):
+    soname: str
+    needed: list[str]
+    run_path: list[str]
+
+
+def _table(data: bytes | mmap.mmap, offset_field: int, count_field: int, entry: str) -> list[tuple[int, ...]]:
     (offset,) = struct.unpack_from("<Q", data, offset_field)
     (count,) = struct.unpack_from("<H", data, count_field)
     return list(struct.iter_unpack(entry, data[offset : offset + count * struct.calcsize(entry)]))
@@ -37,6 +50,32 @@ def symbols(data: bytes) -> list[Symbol]:
                 name = names[start : names.index("\0", start)]
                 found.append(Symbol(name, address, size, section != _UNDEFINED_SECTION, info & 0xF == _FUNCTION))
     return found
+
+
+def dynamic_section(path: Path) -> Dynamic | None:
+    """Nothing unless the file is a whole shared library for x86-64."""
+    try:
+        with path.open("rb") as file, mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ) as data:
+            return _dynamic_section(data) if data[:6] == _IDENTITY and data[16:20] == _SHARED_X86_64 else None
+    except (OSError, ValueError, LookupError, OverflowError, struct.error):
+        return None
+
+
+def _dynamic_section(data: mmap.mmap) -> Dynamic | None:
+    segments = _table(data, 0x20, 0x38, "<I4xQQ8xQ16x")
+    if any(offset + size > len(data) for _, offset, _, size in segments):
+        return None
+    (table,) = (data[offset : offset + size] for kind, offset, _, size in segments if kind == _DYNAMIC_SEGMENT)
+    entries = list(struct.iter_unpack("<QQ", table))
+    address = dict(entries)[_STRINGS]
+    (strings,) = {offset + address - start for _, offset, start, size in segments if start <= address < start + size}
+
+    def texts(wanted: int) -> list[str]:
+        starts = (strings + value for tag, value in entries if tag == wanted)
+        return [os.fsdecode(data[start : data.find(b"\0", start)]) for start in starts]
+
+    run_path = ":".join(texts(_RUNPATH) or texts(_RPATH)).split(":")
+    return Dynamic("".join(texts(_SONAME)), texts(_NEEDED), list(filter(None, run_path)))
 
 
 def physical_end(data: bytes) -> int:

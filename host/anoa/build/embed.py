@@ -4,7 +4,7 @@ import hashlib
 import os
 import posixpath
 import stat
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
@@ -12,6 +12,7 @@ from ..errors import BuilderError
 
 MAX_BYTES = 1 << 30
 MAX_ENTRIES = 1_000_000
+_PAGE_SIZE = 4096
 
 
 @dataclass(frozen=True)
@@ -87,19 +88,31 @@ def unreadable(error: OSError) -> BuilderError:
     return BuilderError(f"--embed: {error.filename}: {error.strerror}")
 
 
-def write_embedded(embeds: Iterable[Embed], folder: Path) -> Path:
+def library_entries(files: Mapping[PurePosixPath, Path], links: Mapping[PurePosixPath, PurePosixPath]) -> list[Entry]:
+    return [
+        *(Entry(place, stat.S_IFREG | 0o755, path.read_bytes()) for place, path in sorted(files.items())),
+        *(Entry(place, stat.S_IFLNK | 0o777, os.fsencode(target)) for place, target in sorted(links.items())),
+    ]
+
+
+def write_embedded(entries: Iterable[Entry], folder: Path) -> Path:
     """Write the assembler source of the table into the folder. Its text changes whenever a file does."""
     blob_path = folder.absolute() / "embedded.bin"
     digest = hashlib.sha256()
     rows = []
+    alignment = 1
     try:
         with blob_path.open("wb") as blob:
-            for entry in entries_of(embeds):
+            for entry in entries:
                 name = os.fsencode(entry.path) + b"\0"
+                # With pages to itself, a library can be mapped where it lies.
+                unit = _PAGE_SIZE if entry.data.startswith(b"\x7fELF") else 1
+                alignment = max(alignment, unit)
+                blob.write(bytes(-(blob.tell() + len(name)) % unit))
                 start = blob.tell()
                 kind, permissions = stat.S_IFMT(entry.mode) >> 12, stat.S_IMODE(entry.mode)
                 rows.append(f".quad blob+{start}, {kind}, {permissions}, blob+{start + len(name)}, {len(entry.data)}")
-                for part in (name, entry.data):
+                for part in (name, entry.data, bytes(-len(entry.data) % unit)):
                     blob.write(part)
                     digest.update(part)
     except OSError as error:
@@ -114,6 +127,7 @@ def write_embedded(embeds: Iterable[Embed], folder: Path) -> Path:
         "anoa_embedded_files:",
         *rows,
         ".quad 0",
+        f".balign {alignment}",
         f'blob: .incbin "{escaped_path}"',
     ]
     source = folder / "embedded.s"

@@ -5,7 +5,7 @@ Anoa's objects reach the linker through links called origin/ORIGIN-NAME, which k
 """
 
 import enum
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 from .. import tools
@@ -33,7 +33,9 @@ class LinkError(Exception):
     pass
 
 
-def link(objects: Mapping[Path, Origin], output: str, folder: Path, kept_symbols: Iterable[str] = ()) -> None:
+def link(
+    objects: Mapping[Path, Origin], libraries: Sequence[Path], output: str, folder: Path, kept_symbols: Iterable[str]
+) -> None:
     """Relative paths start at the folder."""
     (folder / _LINKS).mkdir(exist_ok=True)
     # Sorting makes the layout independent of which units this build happened to compile.
@@ -45,10 +47,21 @@ def link(objects: Mapping[Path, Origin], output: str, folder: Path, kept_symbols
         *("--gc-sections", "--allow-multiple-definition", "--nmagic", "-z", "noexecstack"),
         *(f"--undefined={name}" for name in kept_symbols),
         *(_input_name(path, objects[path], folder) for path in ordered),
+        *_dynamic_flags(libraries),
         folder=folder,
     )
     if result.returncode != 0:
         raise LinkError(_NO_RESOURCES if "FPC_RESSYMBOL" in result.stdout else result.stdout.rstrip())
+
+
+def _dynamic_flags(libraries: Sequence[Path]) -> list[str]:
+    """Rtl.Libc enters the loader, which binds all symbols at once. Kernel.Arch.Layout protects the image's pages."""
+    if not libraries:
+        return []
+    flags = ["-Bdynamic", "--no-dynamic-linker", "-z", "now", "-z", "norelro", "--hash-style=gnu"]
+    # By -l, a library that has no soname is recorded without its folder.
+    named = (flag for path in libraries for flag in (f"-L{path.parent}", f"-l:{path.name}"))
+    return [*flags, "--allow-shlib-undefined", *named]
 
 
 def _input_name(path: Path, origin: Origin, folder: Path) -> str:

@@ -11,6 +11,7 @@ class Program(NamedTuple):
     debug: bool = False
     profile: bool = False
     vsock: bool = False
+    libraries: tuple[str, ...] = ()  # that it opens at run time
 
 
 class Image(NamedTuple):

@@ -18,6 +18,7 @@ from .program import Program
 
 # Every program sees this name, so it should be nobody's identifier.
 GENERATED_UNIT = "anoa_optional_units"
+LIBC = "rtl.libc"
 
 _DIRECTIVE = re.compile(rb"^[ \t]*\{%link-when (.*)\}[ \t\r]*$", re.MULTILINE)
 _INITIALIZATION_ORDER = ("drivers", "kernel", "rtl", "services")
@@ -36,6 +37,11 @@ class Rule(NamedTuple):
 def rules_of_flags(program: Program) -> list[Rule]:
     wanted = {"kernel.sched.profiler": program.profile, "drivers.virtio.vsock": program.vsock}
     return [Rule(unit) for unit, is_wanted in wanted.items() if is_wanted]
+
+
+def rules_of_libc() -> list[Rule]:
+    """No `uses` clause tells whether C code opens sockets, so it always may."""
+    return [Rule(unit) for unit in (LIBC, "kernel.linux.sockets", "kernel.net.socket.resolver")]
 
 
 def has_network(units: Set[str]) -> bool:

@@ -24,6 +24,7 @@ Builds NAME (a Pascal file, a folder or an example) and prints the image's path.
   --docker           build in a container     --oci FILE         write for urunc
   --new NAME         start a project          --setup            install tools
   --profile          run for a flame graph    --doctor           check this host
+  --lib NAME         add a shared library that the program opens at run time
 Guest
   -c, --cores N (1)  -m, --memory SIZE (128M) -v, --volume HOST:GUEST[:ro]
   -e, --env KEY[=VALUE]                       --env-file FILE
@@ -114,6 +115,7 @@ def _parser() -> _Parser:
     repeatable: dict[str, Callable[[str], object]] = {
         "-I --include": values.folder,
         "--embed": str,
+        "--lib": values.library,
         "-p --publish": values.port,
         "-e --env": values.variable,
         "--env-file": Path,
@@ -180,7 +182,15 @@ def _check_combination(options: argparse.Namespace) -> None:
 def program_of(options: argparse.Namespace) -> Program:
     source = find_program(options.program)
     debug = options.debug or options.gdb
-    return Program(source, tuple(options.include), tuple(options.embed), debug, options.profile, options.net == "vsock")
+    return Program(
+        source,
+        include_folders=tuple(options.include),
+        embeds=tuple(options.embed),
+        debug=debug,
+        profile=options.profile,
+        vsock=options.net == "vsock",
+        libraries=tuple(options.lib),
+    )
 
 
 def _best_machine(options: argparse.Namespace) -> str:

@@ -101,3 +101,9 @@ def volume(text: str) -> Volume:
     if mount_point == "/":
         raise ValueError("the guest's root cannot be a shared folder; choose a path such as /data")
     return Volume(str(folder(found[1])), mount_point, found[3] == "ro")
+
+
+def library(text: str) -> str:
+    if not os.path.basename(text):
+        raise ValueError("expected a library's name or path, such as z, libz.so.1 or lib/libown.so")
+    return os.path.abspath(text) if "/" in text or os.path.isfile(text) else text
