@@ -19,8 +19,8 @@ const
   O_DIRECTORY = &200000;
   O_NOFOLLOW = &400000;
 
-  { A longer timeout, 68 years, is none. }
-  MaxTimeoutSeconds = High(LongInt);
+  { A longer timeout, 136 years, is none. Nor is a deadline after the year 2106. }
+  MaxTimeoutSeconds = High(LongWord);
 
 type
   TTimeSpec = record
@@ -36,6 +36,11 @@ function FlagsOf(Modes: TFileModes): LongInt;
 function TimeSpecOf(Time: TDuration): TTimeSpec;
 function TimeValOf(Time: TDuration): TTimeVal;
 
+{ Reads a struct timespec that says how long to wait. Gives Never for more than MaxTimeoutSeconds. }
+function CopyInDuration(out Duration: TDuration; Source: Pointer): TResult;
+{ Never stays Never. }
+function DeadlineAfter(Duration: TDuration): TInstant;
+
 function FaultUnless(Copied: Boolean): TResult;
 { CopyOut for what a call gives back: Success, or -EFAULT with the program's memory untouched. }
 function Deliver(Target: Pointer; const Value; Size: SizeInt): TResult;
@@ -45,7 +50,7 @@ function DeliverIfWanted(Target: Pointer; const Value; Size: SizeInt): TResult;
 implementation
 
 uses
-  Kernel.Mem.Vm.Access;
+  Kernel.Arch.Clock, Kernel.Mem.Vm.Access;
 
 const
   AccessModes: array[0..O_ACCMODE] of TFileModes = ([ForReading], [ForWriting], [ForReading, ForWriting], []);
@@ -83,6 +88,27 @@ function TimeValOf(Time: TDuration): TTimeVal;
 begin
   Result.Seconds := Time div Second;
   Result.Microseconds := Time mod Second div Microsecond;
+end;
+
+function CopyInDuration(out Duration: TDuration; Source: Pointer): TResult;
+var
+  Time: TTimeSpec;
+begin
+  Duration := Never;
+  if not CopyIn(Time, Source, SizeOf(Time)) then
+    Exit(-EFAULT);
+  if (Time.Seconds < 0) or (Time.Nanoseconds < 0) or (Time.Nanoseconds >= Second) then
+    Exit(-EINVAL);
+  if Time.Seconds <= MaxTimeoutSeconds then
+    Duration := Time.Seconds * Second + Time.Nanoseconds;
+  Result := Success;
+end;
+
+function DeadlineAfter(Duration: TDuration): TInstant;
+begin
+  Result := Never;
+  if Duration <> Never then
+    Result := MonotonicNow + Duration;
 end;
 
 function FaultUnless(Copied: Boolean): TResult;

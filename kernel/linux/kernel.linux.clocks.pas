@@ -14,18 +14,20 @@ function SysGettimeofday(Target, Zone: Pointer): TResult;
 function SysTime(Target: Pointer): TResult;
 function SysTimes(Target: Pointer): TResult;
 function SysNanosleep(Duration: Pointer): TResult;
+function SysClockNanosleep(Clock, Flags: LongWord; Time: Pointer): TResult;
 
 implementation
 
 uses
-  Kernel.Arch.Clock, Kernel.Base.Cores, Kernel.Base.Time, Kernel.Linux.Abi, Kernel.Mem.Vm.Access, Kernel.Sched.Loop,
-  Kernel.Sched.Threads;
+  Kernel.Arch.Clock, Kernel.Base.Cores, Kernel.Base.Time, Kernel.Linux.Abi, Kernel.Sched.Loop, Kernel.Sched.Threads;
 
 const
   { CLOCK_REALTIME, with its coarse and its alarm form, and CLOCK_TAI. }
   WallClocks = [0, 5, 8, 11];
   { These give the time since the boot, even those for the time that a process or a thread has run. }
   OtherClocks = [1..4, 6, 7, 9];
+  { All but the raw and coarse clocks, and those of processor time. }
+  SleepClocks = [0, 1, 7..9, 11];
 
 function SysClockGettime(Clock: LongWord; Target: Pointer): TResult;
 var
@@ -98,17 +100,34 @@ end;
 { No signal cuts it short, so there is never a remainder to give. }
 function SysNanosleep(Duration: Pointer): TResult;
 var
-  Wanted: TTimeSpec;
+  Wanted: TDuration;
 begin
-  if not CopyIn(Wanted, Duration, SizeOf(Wanted)) then
-    Exit(-EFAULT);
-  if (Wanted.Seconds < 0) or (Wanted.Nanoseconds < 0) or (Wanted.Nanoseconds >= Second) then
+  Result := CopyInDuration(Wanted, Duration);
+  if Result = Success then
+    SleepUntil(DeadlineAfter(Wanted));
+end;
+
+function SysClockNanosleep(Clock, Flags: LongWord; Time: Pointer): TResult;
+const
+  TIMER_ABSTIME = 1;
+var
+  Wanted: TDuration;
+begin
+  if not (Clock in WallClocks + OtherClocks) then
     Exit(-EINVAL);
-  if Wanted.Seconds > MaxTimeoutSeconds then
-    SleepUntil(Never)
+  if not (Clock in SleepClocks) then
+    Exit(-EOPNOTSUPP);
+  if Flags and TIMER_ABSTIME = 0 then
+    Exit(SysNanosleep(Time));
+  Result := CopyInDuration(Wanted, Time);
+  if Result <> Success then
+    Exit;
+  if (Clock in WallClocks) and (Wanted <> Never) then
+    { The wall clock may be set back meanwhile. }
+    while WallClockNow < Wanted do
+      SleepUntil(MonotonicNow + Wanted - WallClockNow)
   else
-    SleepUntil(MonotonicNow + Wanted.Seconds * Second + Wanted.Nanoseconds);
-  Result := Success;
+    SleepUntil(Wanted);
 end;
 
 end.

@@ -60,7 +60,7 @@ function WithVnodeFile(Descriptor: LongInt; Action: TVnodeFileAction; ForOthers:
   function Run(var OpenFile: TOpenFile): TResult;
   begin
     Result := ForOthers;
-    if TypeOf(OpenFile) = TypeOf(TVnodeFile) then
+    if (TypeOf(OpenFile) = TypeOf(TVnodeFile)) or (OpenFile.Kind = DirectoryFile) then
       Result := Action(PVnodeFile(@OpenFile)^);
   end;
 

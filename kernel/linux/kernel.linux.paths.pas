@@ -1,4 +1,5 @@
-{ The system calls that take a path. Each copies its paths once, so the file system sees only kernel memory. }
+{ The system calls that take a path. Each copies its paths once, so the file system sees only kernel memory.
+  A relative path starts at Folder, which is a descriptor or AT_FDCWD. }
 unit Kernel.Linux.Paths;
 
 {$include kernel.inc}
@@ -6,7 +7,29 @@ unit Kernel.Linux.Paths;
 interface
 
 uses
-  Kernel.Base.Errno;
+  Kernel.Base.Errno, Kernel.Fs.Vfs.Lookup, Kernel.Fs.Vfs.Vnodes, Kernel.Process.Files;
+
+const
+  AT_FDCWD = -100;
+
+type
+  TTwoPathAction = function(First, Second: PChar): TResult;
+
+function CopyInPath(out Text: TPathText; Folder: LongInt; Path: Pointer): TResult;
+function AtProgramPath(Folder: LongInt; Path: Pointer; LastLink: TLastLink; Action: TLookupAction): TResult;
+function WithTwoPaths(FirstFolder: LongInt; First: Pointer; SecondFolder: LongInt; Second: Pointer;
+  Action: TTwoPathAction): TResult;
+function Describe(Folder: LongInt; Path: Pointer; LastLink: TLastLink; out Status: TFileStatus): TResult;
+function CheckAccess(Folder: LongInt; Path: Pointer; LastLink: TLastLink; Mode: LongWord): TResult;
+function Change(Folder: LongInt; Path: Pointer; LastLink: TLastLink; const Status: TFileStatus;
+  Attributes: TAttributes): TResult;
+function Remove(Folder: LongInt; Path: Pointer; AsDirectory: Boolean): TResult;
+
+function SysOpenat(Folder: LongInt; Path: Pointer; Flags: LongInt; Mode: LongWord): TResult;
+function SysReadlinkat(Folder: LongInt; Path, Buffer: Pointer; Size: LongInt): TResult;
+function SysFchmodat(Folder: LongInt; Path: Pointer; Mode: LongWord): TResult;
+function SysMkdirat(Folder: LongInt; Path: Pointer; Mode: LongWord): TResult;
+function SysSymlinkat(Target: Pointer; Folder: LongInt; Path: Pointer): TResult;
 
 function SysOpen(Path: Pointer; Flags: LongInt; Mode: LongWord): TResult;
 function SysStat(Path, Target: Pointer): TResult;
@@ -30,34 +53,41 @@ function SysUmask(Mask: LongWord): TResult;
 implementation
 
 uses
-  Kernel.Arch.Clock, Kernel.Base.Sizes, Kernel.Base.Time, Kernel.Fs.Vfs.Lookup, Kernel.Fs.Vfs.Paths,
-  Kernel.Fs.Vfs.Vnodes, Kernel.Linux.Abi, Kernel.Linux.Files, Kernel.Mem.Vm.Access, Kernel.Process,
-  Kernel.Process.Descriptors, Kernel.Process.Files;
+  Kernel.Arch.Clock, Kernel.Base.Sizes, Kernel.Base.Time, Kernel.Fs.Vfs.Folders, Kernel.Fs.Vfs.Paths, Kernel.Linux.Abi,
+  Kernel.Linux.Descriptors, Kernel.Linux.Files, Kernel.Mem.Vm.Access, Kernel.Process, Kernel.Process.Descriptors;
 
-type
-  TTwoPathAction = function(First, Second: PChar): TResult;
+function CopyInPath(out Text: TPathText; Folder: LongInt; Path: Pointer): TResult;
 
-function CopyInPath(out Text: TPathText; Path: Pointer): TResult;
+  function Resolve(var OpenFile: TOpenFile): TResult;
+  begin
+    if OpenFile.Kind <> DirectoryFile then
+      Exit(-ENOTDIR);
+    Result := PFolderFile(@OpenFile)^.Resolve(Text);
+  end;
+
 begin
   Result := Min(CopyInText(@Text[0], Path, SizeOf(Text)), Success);
+  if (Result = Success) and (Folder <> AT_FDCWD) and not (Text[0] in ['/', #0]) then
+    Result := WithFile(Folder, @Resolve);
 end;
 
-function AtProgramPath(Path: Pointer; LastLink: TLastLink; Action: TLookupAction): TResult;
+function AtProgramPath(Folder: LongInt; Path: Pointer; LastLink: TLastLink; Action: TLookupAction): TResult;
 var
   Text: TPathText;
 begin
-  Result := CopyInPath(Text, Path);
+  Result := CopyInPath(Text, Folder, Path);
   if Result = Success then
     Result := AtExisting(Text, LastLink, Action);
 end;
 
-function WithTwoPaths(First, Second: Pointer; Action: TTwoPathAction): TResult;
+function WithTwoPaths(FirstFolder: LongInt; First: Pointer; SecondFolder: LongInt; Second: Pointer;
+  Action: TTwoPathAction): TResult;
 var
   FirstText, SecondText: TPathText;
 begin
-  Result := CopyInPath(FirstText, First);
+  Result := CopyInPath(FirstText, FirstFolder, First);
   if Result = Success then
-    Result := CopyInPath(SecondText, Second);
+    Result := CopyInPath(SecondText, SecondFolder, Second);
   if Result = Success then
     Result := Action(FirstText, SecondText);
 end;
@@ -67,7 +97,7 @@ begin
   Result := Mode and PermissionBits and not CurrentProcess^.Umask;
 end;
 
-function SysOpen(Path: Pointer; Flags: LongInt; Mode: LongWord): TResult;
+function SysOpenat(Folder: LongInt; Path: Pointer; Flags: LongInt; Mode: LongWord): TResult;
 const
   OptionFlags: array[TOpenOption] of LongInt = (O_CREAT, O_EXCL, O_TRUNC, O_DIRECTORY, O_NOFOLLOW);
 var
@@ -79,16 +109,19 @@ begin
   for Option in TOpenOption do
     if Flags and OptionFlags[Option] <> 0 then
       Include(Options, Option);
-  Result := CopyInPath(Text, Path);
+  Result := CopyInPath(Text, Folder, Path);
   if Result = Success then
     Result := OpenPath(Text, ModesOf(Flags), Options, Permitted(Mode), OpenFile);
   if Result = Success then
     Result := AddDescriptor(OpenFile);
 end;
 
-function Describe(Path, Target: Pointer; LastLink: TLastLink): TResult;
-var
-  Status: TFileStatus;
+function SysOpen(Path: Pointer; Flags: LongInt; Mode: LongWord): TResult;
+begin
+  Result := SysOpenat(AT_FDCWD, Path, Flags, Mode);
+end;
+
+function Describe(Folder: LongInt; Path: Pointer; LastLink: TLastLink; out Status: TFileStatus): TResult;
 
   function Run(var Found: TPathLookup): TResult;
   begin
@@ -96,19 +129,26 @@ var
   end;
 
 begin
-  Result := AtProgramPath(Path, LastLink, @Run);
+  Result := AtProgramPath(Folder, Path, LastLink, @Run);
+end;
+
+function Stat(Path, Target: Pointer; LastLink: TLastLink): TResult;
+var
+  Status: TFileStatus;
+begin
+  Result := Describe(AT_FDCWD, Path, LastLink, Status);
   if Result = Success then
     Result := DeliverStatus(Target, Status);
 end;
 
 function SysStat(Path, Target: Pointer): TResult;
 begin
-  Result := Describe(Path, Target, FollowLink);
+  Result := Stat(Path, Target, FollowLink);
 end;
 
 function SysLstat(Path, Target: Pointer): TResult;
 begin
-  Result := Describe(Path, Target, KeepLink);
+  Result := Stat(Path, Target, KeepLink);
 end;
 
 function SysStatfs(Path, Target: Pointer): TResult;
@@ -121,13 +161,13 @@ var
   end;
 
 begin
-  Result := AtProgramPath(Path, FollowLink, @Run);
+  Result := AtProgramPath(AT_FDCWD, Path, FollowLink, @Run);
   if Result = Success then
     Result := DeliverSpace(Target, Space);
 end;
 
 { The program is root, whom permissions stop only from running what nobody may run. }
-function SysAccess(Path: Pointer; Mode: LongWord): TResult;
+function CheckAccess(Folder: LongInt; Path: Pointer; LastLink: TLastLink; Mode: LongWord): TResult;
 
   function Run(var Found: TPathLookup): TResult;
   const
@@ -147,10 +187,17 @@ function SysAccess(Path: Pointer; Mode: LongWord): TResult;
   end;
 
 begin
-  Result := AtProgramPath(Path, FollowLink, @Run);
+  if Mode > &7 then
+    Exit(-EINVAL);
+  Result := AtProgramPath(Folder, Path, LastLink, @Run);
 end;
 
-function SysReadlink(Path, Buffer: Pointer; Size: LongInt): TResult;
+function SysAccess(Path: Pointer; Mode: LongWord): TResult;
+begin
+  Result := CheckAccess(AT_FDCWD, Path, FollowLink, Mode);
+end;
+
+function SysReadlinkat(Folder: LongInt; Path, Buffer: Pointer; Size: LongInt): TResult;
 var
   { Holds the path, and once that has been looked up, the link's target. }
   Text: TPathText;
@@ -165,14 +212,20 @@ var
 begin
   if Size <= 0 then
     Exit(-EINVAL);
-  Result := CopyInPath(Text, Path);
+  Result := CopyInPath(Text, Folder, Path);
   if Result = Success then
     Result := Min(AtExisting(Text, KeepLink, @Run), Min(Size, SizeOf(Text)));
   if (Result > 0) and (Deliver(Buffer, Text, Result) <> Success) then
     Result := -EFAULT;
 end;
 
-function Change(Path: Pointer; const Status: TFileStatus; Attributes: TAttributes): TResult;
+function SysReadlink(Path, Buffer: Pointer; Size: LongInt): TResult;
+begin
+  Result := SysReadlinkat(AT_FDCWD, Path, Buffer, Size);
+end;
+
+function Change(Folder: LongInt; Path: Pointer; LastLink: TLastLink; const Status: TFileStatus;
+  Attributes: TAttributes): TResult;
 
   function Run(var Found: TPathLookup): TResult;
   begin
@@ -182,22 +235,27 @@ function Change(Path: Pointer; const Status: TFileStatus; Attributes: TAttribute
   end;
 
 begin
-  Result := AtProgramPath(Path, FollowLink, @Run);
+  Result := AtProgramPath(Folder, Path, LastLink, @Run);
 end;
 
-function SysChmod(Path: Pointer; Mode: LongWord): TResult;
+function SysFchmodat(Folder: LongInt; Path: Pointer; Mode: LongWord): TResult;
 var
   Status: TFileStatus;
 begin
   Status := Default(TFileStatus);
   Status.Permissions := Mode and PermissionBits;
-  Result := Change(Path, Status, [PermissionsAttribute]);
+  Result := Change(Folder, Path, FollowLink, Status, [PermissionsAttribute]);
+end;
+
+function SysChmod(Path: Pointer; Mode: LongWord): TResult;
+begin
+  Result := SysFchmodat(AT_FDCWD, Path, Mode);
 end;
 
 { There is one user, who goes on owning everything. }
 function SysChown(Path: Pointer): TResult;
 begin
-  Result := Change(Path, Default(TFileStatus), []);
+  Result := Change(AT_FDCWD, Path, FollowLink, Default(TFileStatus), []);
 end;
 
 function SysUtime(Path, Times: Pointer): TResult;
@@ -222,50 +280,60 @@ begin
     Status.Accessed := Seconds[0] * Second;
     Status.Modified := Seconds[1] * Second;
   end;
-  Result := Change(Path, Status, [TimesAttribute]);
+  Result := Change(AT_FDCWD, Path, FollowLink, Status, [TimesAttribute]);
 end;
 
-function SysMkdir(Path: Pointer; Mode: LongWord): TResult;
+function SysMkdirat(Folder: LongInt; Path: Pointer; Mode: LongWord): TResult;
 var
   Text: TPathText;
 begin
-  Result := CopyInPath(Text, Path);
+  Result := CopyInPath(Text, Folder, Path);
   if Result = Success then
     Result := MakeDirectory(Text, Permitted(Mode));
 end;
 
-function Remove(Path: Pointer; AsDirectory: Boolean): TResult;
+function SysMkdir(Path: Pointer; Mode: LongWord): TResult;
+begin
+  Result := SysMkdirat(AT_FDCWD, Path, Mode);
+end;
+
+function Remove(Folder: LongInt; Path: Pointer; AsDirectory: Boolean): TResult;
 var
   Text: TPathText;
 begin
-  Result := CopyInPath(Text, Path);
+  Result := CopyInPath(Text, Folder, Path);
   if Result = Success then
     Result := RemovePath(Text, AsDirectory);
 end;
 
 function SysRmdir(Path: Pointer): TResult;
 begin
-  Result := Remove(Path, True);
+  Result := Remove(AT_FDCWD, Path, True);
 end;
 
 function SysUnlink(Path: Pointer): TResult;
 begin
-  Result := Remove(Path, False);
+  Result := Remove(AT_FDCWD, Path, False);
 end;
 
 function SysRename(OldPath, NewPath: Pointer): TResult;
 begin
-  Result := WithTwoPaths(OldPath, NewPath, @RenamePath);
+  Result := WithTwoPaths(AT_FDCWD, OldPath, AT_FDCWD, NewPath, @RenamePath);
 end;
 
 function SysLink(ExistingPath, Path: Pointer): TResult;
 begin
-  Result := WithTwoPaths(ExistingPath, Path, @MakeHardLink);
+  Result := WithTwoPaths(AT_FDCWD, ExistingPath, AT_FDCWD, Path, @MakeHardLink);
+end;
+
+function SysSymlinkat(Target: Pointer; Folder: LongInt; Path: Pointer): TResult;
+begin
+  Result := WithTwoPaths(AT_FDCWD, Target, Folder, Path, @MakeSymbolicLink);
 end;
 
 function SysSymlink(Target, Path: Pointer): TResult;
 begin
-  Result := WithTwoPaths(Target, Path, @MakeSymbolicLink);
+  Result := SysSymlinkat(Target, AT_FDCWD, Path);
 end;
 
 function SysChdir(Path: Pointer): TResult;
@@ -274,7 +342,7 @@ var
 begin
   if IsForbidden('Changing the current folder') then
     Exit(-EPERM);
-  Result := CopyInPath(Text, Path);
+  Result := CopyInPath(Text, AT_FDCWD, Path);
   if Result = Success then
     Result := SetCurrentFolder(Text);
 end;

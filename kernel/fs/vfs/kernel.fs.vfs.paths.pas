@@ -24,7 +24,8 @@ function RenamePath(OldPath, NewPath: PChar): TResult;
 implementation
 
 uses
-  Kernel.Fs.Vfs.Files, Kernel.Fs.Vfs.Lookup, Kernel.Fs.Vfs.Mounts, Kernel.Fs.Vfs.Vnodes, Kernel.Mem.Objects;
+  Kernel.Fs.Vfs.Files, Kernel.Fs.Vfs.Folders, Kernel.Fs.Vfs.Lookup, Kernel.Fs.Vfs.Mounts, Kernel.Fs.Vfs.Vnodes,
+  Kernel.Mem.Objects;
 
 function CheckNewName(var Found: TPathLookup; ForDirectory: Boolean): TResult;
 begin
@@ -73,6 +74,23 @@ begin
     Result := Vnode^.Open(Modes, Opened);
 end;
 
+function OpenFolder(var Folder: TFolderFile; var Found: TPathLookup; Modes: TFileModes): TResult;
+var
+  Path: TPlainPath;
+  Opened: PVnode;
+begin
+  Path.Length := Found.Path.Length;
+  Path.Text := AllocateObject(Path.Length + 1);
+  if Path.Text = nil then
+    Exit(-ENOMEM);
+  Move(Found.Path.Text^, Path.Text^, Path.Length);
+  Result := Found.Vnode^.Open(Modes, Opened);
+  if Result = Success then
+    Folder.Init(Opened, Modes, Path)
+  else
+    FreeObject(Path.Text);
+end;
+
 function EndsInSlash(Path: PChar): Boolean;
 begin
   Result := (StrLen(Path) > 0) and (Path[StrLen(Path) - 1] = '/');
@@ -82,25 +100,29 @@ function OpenPath(Path: PChar; Modes: TFileModes; Options: TOpenOptions; Permiss
   out OpenFile: POpenFile): TResult;
 const
   MaxAttempts = 8;
-var
-  Opened: PVnode;
 
   function Open(var Found: TPathLookup): TResult;
+  var
+    Opened: PVnode;
   begin
     Result := CheckOpen(Found, Modes, Options);
     if Result <> Success then
       Exit;
     if Found.Vnode = nil then
       Result := Found.Parent^.CreateFile(Found.Name, Permissions, Modes, Opened)
+    else if Found.Vnode^.Kind = DirectoryFile then
+      Exit(OpenFolder(PFolderFile(OpenFile)^, Found, Modes))
     else
       Result := OpenExisting(Found.Vnode, Modes, Options, Opened);
+    if Result = Success then
+      PVnodeFile(OpenFile)^.Init(Opened, Modes);
   end;
 
 var
   LastLink: TLastLink;
   Attempt: Integer;
 begin
-  OpenFile := AllocateObject(SizeOf(TVnodeFile));
+  OpenFile := AllocateObject(SizeOf(TFolderFile));
   if OpenFile = nil then
     Exit(-ENOMEM);
   LastLink := FollowLink;
@@ -115,9 +137,7 @@ begin
     if (Result <> -EEXIST) or (FailIfExisting in Options) then
       Break;
   end;
-  if Result = Success then
-    PVnodeFile(OpenFile)^.Init(Opened, Modes)
-  else
+  if Result <> Success then
     FreeObject(OpenFile);
 end;
 
