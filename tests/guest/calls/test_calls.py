@@ -13,6 +13,7 @@ PROGRAMS = Path(__file__).parent / "programs"
 TABLE = re.findall(
     r"\{ *(\d+)\} \(Name: '(\w+)'; Call: (\S+?)\)", (ROOT / "kernel/linux/kernel.linux.table.pas").read_text()
 )
+SOCKET_CALLS = set(re.findall(r"SupplyCall\('(\w+)'", (ROOT / "kernel/linux/kernel.linux.sockets.pas").read_text()))
 # Every other call in the table needs a row in badcalls.pas.
 FOLLOW_NO_POINTER = {
     *("close", "dup", "dup2", "flock", "fsync", "fdatasync", "ftruncate", "lseek", "umask"),
@@ -52,7 +53,8 @@ def test_a_missing_call_is_refused_and_logged_once():
 
 
 def test_every_call_that_follows_a_pointer_is_tried(linux):
-    assert {name for _, name, call in TABLE if call != "nil"} - FOLLOW_NO_POINTER == {call for call, *_ in linux}
+    offered = {name for _, name, call in TABLE if call != "nil"} | SOCKET_CALLS
+    assert offered - FOLLOW_NO_POINTER == {call for call, *_ in linux}
 
 
 @ONE_AND_TWO_CORES
