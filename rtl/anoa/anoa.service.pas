@@ -223,6 +223,8 @@ function StartService(ServiceClass: TMicroserviceClass; Port: Word; const Cores:
   If a handler that has written nothing is ended by force, OnFailure may answer from a fresh copy. }
 procedure IsolateRequests(Service: TMicroservice; TimeLimitMs: Integer; OnFailure: TFailureHandler;
   MemoryLimitBytes: Int64 = 0);
+{ Before services start: the routine runs first in each fresh copy. It is the place to reseed a generator. }
+procedure OnFreshCopy(Routine: System.TProcedure);
 
 { In the constructor or OnStart, for a protocol that can say "not now". An overloaded guest then still gives the
   service new clients, and may drop its idle ones. The service asks for Admission before each piece of work. A
@@ -247,8 +249,8 @@ implementation
 uses
   SysUtils, Anoa.Cores, Kernel.Base.Cores, Kernel.Base.Sizes, Kernel.Boot.Shutdown, Kernel.Event.Instances,
   Kernel.Event.Reactor, Kernel.Mem.Objects, Kernel.Mem.Vm.Access, Kernel.Net.Buffer.Packets, Kernel.Net.Udp.Mailboxes,
-  Kernel.Sched.Threads, Rtl.Endpoints, Rtl.Service.Dispatch, Rtl.Service.Input, Rtl.Service.Sandboxes, Rtl.Service.Stop,
-  Rtl.Service.Workers, Rtl.Tasks;
+  Kernel.Sched.Threads, Rtl.Copies, Rtl.Endpoints, Rtl.Service.Dispatch, Rtl.Service.Input, Rtl.Service.Sandboxes,
+  Rtl.Service.Stop, Rtl.Service.Workers, Rtl.Tasks;
 
 {$warn 5024 off: the default handlers ignore their arguments}
 
@@ -1087,6 +1089,11 @@ begin
   for Core := CoreCount - 1 downto 0 do
     if Core in Result.FCores then
       CallOn(Core, @OpenHere);
+end;
+
+procedure OnFreshCopy(Routine: System.TProcedure);
+begin
+  AddCopyHook(Routine);
 end;
 
 procedure RequestShutdown;

@@ -21,8 +21,9 @@ implementation
 
 uses
   SysUtils, Kernel.Base.Errno, Kernel.Base.Time, Kernel.Event.Connections, Kernel.Mem.Objects, Kernel.Mem.Vm.Quotas,
-  Kernel.Process.Pools, Kernel.Process.Sandboxes, Kernel.Process.Snapshots, Kernel.Random, Kernel.Sched.RemoteCalls,
-  Kernel.Sched.Threads, Rtl.Faults, Rtl.Service.Dispatch, Rtl.Service.Errors, Rtl.Service.Input, Rtl.Threads;
+  Kernel.Process.Pools, Kernel.Process.Sandboxes, Kernel.Process.Snapshots, Kernel.Sched.RemoteCalls,
+  Kernel.Sched.Threads, Rtl.Copies, Rtl.Faults, Rtl.Service.Dispatch, Rtl.Service.Errors, Rtl.Service.Input,
+  Rtl.Threads;
 
 type
   { One for each instance, in kernel memory: between sandboxes, the program's memory is not to be touched. }
@@ -52,15 +53,15 @@ procedure EnterProgram; inline;
 begin
   SysResetFPU;
   if CurrentSandbox^.Fresh then
-    FillRandom(RandSeed, SizeOf(RandSeed));
+    RunCopyHooks;
 end;
 
 procedure ServeInSandbox(Argument: Pointer);
 var
   Connection: PConnectionState absolute Argument;
 begin
-  EnterProgram;
   try
+    EnterProgram;
     if Connection^.InTransit.Count > 0 then
       UnpackJoined(Connection);
     Serve(Connection);
@@ -76,8 +77,8 @@ procedure RespondInSandbox(Argument: Pointer);
 var
   Failure: ^TFailure absolute Argument;
 begin
-  EnterProgram;
   try
+    EnterProgram;
     IsolationOf(Failure^.Connection)^.RespondToFailure(Failure^.Connection^.Owner, Failure^.Ending);
   except
     ReportException('a service''s handler');
