@@ -41,7 +41,7 @@ var
 begin
   { Both put it below 4 GiB, where all is mapped. }
   if (FirmwareIsBy(Firecracker) and FindInPackage(Address)) or FindQemus(Address) then
-    Generation := DirectAddress(DWord(Address));
+    FollowGeneration(DirectAddress(DWord(Address)));
 end;
 
 initialization

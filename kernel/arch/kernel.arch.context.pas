@@ -11,15 +11,20 @@ type
     StackPointer: Pointer;
   end;
 
+  TCRoutine = function(Argument: Pointer): Pointer; cdecl;
+
 { Makes ThisCore give that core's record. }
 procedure EnterCore(Index: Integer);
 function ThreadVariableAddress(Offset: DWord): Pointer;
+{ FS, by which C finds its thread's variables. }
+procedure LoadThreadPointer(Address: PtrUInt);
 
 { A context that starts in Entry, which must not return. }
 function NewContext(StackTop: Pointer; Entry: TProcedure): TContext;
 procedure SwitchContext(out Previous: TContext; const Next: TContext);
 { Leaves the current stack for good. }
 procedure JumpOntoStack(StackPointer: Pointer; Entry: TProcedure); noreturn;
+function CallOnStack(StackTop: Pointer; Routine: TCRoutine; Argument: Pointer): Pointer;
 
 implementation
 
@@ -55,6 +60,14 @@ function ThreadVariableAddress(Offset: DWord): Pointer; assembler; nostackframe;
 asm
   movl %edi, %eax
   .byte 0x65, 0x48, 0x03, 0x04, 0x25, 8, 0, 0, 0  { addq %gs:8, %rax }
+end;
+
+procedure LoadThreadPointer(Address: PtrUInt);
+const
+  FsBaseRegister = $C0000100;
+begin
+  ThisCore^.ThreadPointer := Address;
+  WriteModelRegister(FsBaseRegister, Address);
 end;
 
 function NewContext(StackTop: Pointer; Entry: TProcedure): TContext;
@@ -104,6 +117,17 @@ asm
   movq %rdi, %rsp
   xorl %ebp, %ebp
   jmp *%rsi
+end;
+
+function CallOnStack(StackTop: Pointer; Routine: TCRoutine; Argument: Pointer): Pointer; assembler; nostackframe;
+asm
+  pushq %rbp
+  movq %rsp, %rbp
+  andq $-16, %rdi
+  movq %rdi, %rsp
+  movq %rdx, %rdi
+  call *%rsi
+  leave
 end;
 
 end.

@@ -9,6 +9,7 @@
 
   The high half is the kernel's:
 
+    $FFFF810000000000      nothing: the thread pointer of a thread that has never run C leads here
     $FFFF888000000000      the direct map: all RAM and devices, on 2 MiB pages. Kernel pages and objects live here.
     $FFFF890000000000      devices whose addresses are too high for the direct map
     $FFFFA00000000000      the stacks of traps and kernel threads: 1 TiB for each core
@@ -39,6 +40,7 @@ const
   LowHalfEnd = QWord(128 * TiB - PageSize);
 
   HighHalfStart = QWord($FFFF800000000000);
+  NoThreadBlock = QWord($FFFF810000000000);
   DirectMapStart = QWord($FFFF888000000000);
   DirectMapSize = QWord(512 * GiB);
   HighDevicesStart = QWord($FFFF890000000000);

@@ -5,6 +5,9 @@ unit Kernel.Arch.Segments;
 
 interface
 
+const
+  CodeSelector = $08;
+
 type
   { No trap may use the interrupted stack: compiled code keeps data below its pointer, and it may be full.
     Each kind has its own, since a fault can happen inside an interrupt, and an emergency inside either. }
@@ -23,7 +26,6 @@ uses
   Kernel.Arch.Apic, Kernel.Base.Cores;
 
 const
-  CodeSelector = $08;
   TaskSelector = $18;
 
 type

@@ -27,9 +27,11 @@ type
     ThreadVariables: PByte;
     { The one whose page tables are loaded (Kernel.Mem.Vm.Spaces). }
     AddressSpace: Pointer;
+    { What FS holds. }
+    ThreadPointer: PtrUInt;
     Index: Integer;
     ApicIdentity: Byte;
-    Padding: array[1..CacheLineSize - 3 * SizeOf(Pointer) - 5] of Byte;
+    Padding: array[1..CacheLineSize - 4 * SizeOf(Pointer) - 5] of Byte;
     { One of the three states above. Other cores write it, so it has a cache line of its own. }
     Sleeping: LongInt;
   end;

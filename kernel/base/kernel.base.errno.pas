@@ -14,6 +14,7 @@ const
 
   EPERM = 1;
   ENOENT = 2;
+  ESRCH = 3;
   EINTR = 4;
   EIO = 5;
   EBADF = 9;

@@ -6,8 +6,14 @@ unit Kernel.Boot;
 
 interface
 
+uses
+  Kernel.Sched.Threads;
+
 const
   MainStackSize = 8 * 1024 * 1024;
+
+var
+  MainThread: PThread;
 
 implementation
 
@@ -16,8 +22,8 @@ uses
   Kernel.Arch.Interrupts, Kernel.Arch.Layout, Kernel.Arch.Paging, Kernel.Arch.Power, Kernel.Arch.Pvh,
   Kernel.Arch.Segments, Kernel.Base.Cores, Kernel.Base.Sizes, Kernel.Boot.CommandLine, Kernel.Boot.Launch,
   Kernel.Boot.Shutdown, Kernel.Boot.Traps, Kernel.Console, Kernel.Mem.Heap, Kernel.Mem.KernelMap, Kernel.Mem.Objects,
-  Kernel.Mem.Pages, Kernel.Mem.Stacks, Kernel.Process, Kernel.Random, Kernel.Sched.Loop, Kernel.Sched.Threads,
-  Kernel.Sched.Watchdog, Kernel.Smp.Ipi, Kernel.Smp.Messages, Kernel.Smp.Tlb;
+  Kernel.Mem.Pages, Kernel.Mem.Stacks, Kernel.Process, Kernel.Random, Kernel.Sched.Loop, Kernel.Sched.Watchdog,
+  Kernel.Smp.Ipi, Kernel.Smp.Messages, Kernel.Smp.Tlb;
 
 { The run-time library supplies these at link time: Anoa's glue the first, the stock one the second. }
 procedure PrepareRunTimeLibrary; external name 'anoa_prepare_run_time';
@@ -122,16 +128,14 @@ begin
 end;
 
 procedure StartMainThread;
-var
-  Main: PThread;
 begin
-  Main := NewThread(@EnterProgram, nil, 'main');
-  if Main = nil then
+  MainThread := NewThread(@EnterProgram, nil, 'main');
+  if MainThread = nil then
     FailForLackOfMemory;
-  Main^.StackKind := ProgramStack;
-  Main^.StackSize := MainStackSize;
-  Main^.LocalsSize := (2 + ListWords(ArgumentWord, nil) + ListWords(EnvironmentWord, nil)) * SizeOf(PChar);
-  LaunchThread(0, Main);
+  MainThread^.StackKind := ProgramStack;
+  MainThread^.StackSize := MainStackSize;
+  MainThread^.LocalsSize := (2 + ListWords(ArgumentWord, nil) + ListWords(EnvironmentWord, nil)) * SizeOf(PChar);
+  LaunchThread(0, MainThread);
 end;
 
 procedure Boot(StartInformation: QWord); public name 'anoa_boot';

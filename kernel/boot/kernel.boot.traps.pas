@@ -15,9 +15,6 @@ uses
   Kernel.Process.Faults, Kernel.Sched.Reports, Kernel.Sched.Watchdog, Kernel.Smp.Ipi, Kernel.Smp.Tlb;
 
 const
-  FaultNames: array[TFault] of PChar = ('access violation', 'illegal instruction', 'division by zero',
-    'floating-point division by zero', 'floating-point overflow', 'floating-point underflow',
-    'invalid floating-point operation', 'out of memory');
   { A program's own mistakes reach the kernel through its heap. }
   Causes: array[Boolean] of PChar = ('; if the program may have spoiled its heap, try --debug',
     '; cores that change one list, string or object at once can spoil the heap: see docs/cores.md');

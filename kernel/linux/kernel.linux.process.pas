@@ -1,5 +1,5 @@
-{ The system calls about the process. A guest is one process, number 1, run by root. A sandbox is number 2, so that
-  a library can notice it as it would notice a fork. }
+{ The system calls about the process. A guest is one process, number 1, run by root. A sandbox, and a clone of the
+  whole machine, has another number, so that a library can notice it as it would notice a fork. }
 unit Kernel.Linux.Process;
 
 {$include kernel.inc}
@@ -21,7 +21,7 @@ implementation
 
 uses
   Kernel.Boot, Kernel.Boot.Shutdown, Kernel.Linux.Abi, Kernel.Process, Kernel.Process.Descriptors,
-  Kernel.Sched.Threads;
+  Kernel.Random.Generation, Kernel.Sched.Threads;
 
 const
   Root = 0;
@@ -35,7 +35,7 @@ end;
 
 function SysGetpid: TResult;
 begin
-  Result := 1 + Ord(InSandbox);
+  Result := 1 + Ord(InSandbox) + 2 * CloneNumber;
 end;
 
 function SysGetppid: TResult;

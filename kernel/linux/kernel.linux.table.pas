@@ -17,6 +17,8 @@ uses
 
 { Does not return if the caller's process has been killed. The number comes last to leave the arguments in place. }
 function SystemCall(A, B, C, D, E, F, Number: PtrInt): TResult;
+{ The same for a caller that sees to LeaveKernel itself. }
+function DispatchCall(A, B, C, D, E, F, Number: PtrInt): TResult;
 { For an optional unit, at set-up. Panics unless the table leaves that row empty. }
 procedure SupplyCall(const Name: string; Call: CodePointer);
 
@@ -404,12 +406,17 @@ begin
   Result := -ENOSYS;
 end;
 
-function SystemCall(A, B, C, D, E, F, Number: PtrInt): TResult;
+function DispatchCall(A, B, C, D, E, F, Number: PtrInt): TResult;
 begin
   if (PtrUInt(Number) <= High(Table)) and (Table[Number].Call <> nil) then
     Result := TCall(Table[Number].Call)(A, B, C, D, E, F)
   else
     Result := Refuse(Number);
+end;
+
+function SystemCall(A, B, C, D, E, F, Number: PtrInt): TResult;
+begin
+  Result := DispatchCall(A, B, C, D, E, F, Number);
   LeaveKernel;
 end;
 

@@ -9,13 +9,21 @@ interface
 uses
   Kernel.Arch.Traps, Kernel.Arch.Unwind, Kernel.Base.Cores, Kernel.Process;
 
+const
+  FaultNames: array[TFault] of PChar = ('access violation', 'illegal instruction', 'division by zero',
+    'floating-point division by zero', 'floating-point overflow', 'floating-point underflow',
+    'invalid floating-point operation', 'out of memory');
+
 var
   { The run-time library's. It runs on the thread whose code has faulted, and does not return. }
   RaiseFault: procedure(Fault: TFault);
   { Where that fault happened. }
   LastFaultTrace: specialize TCoreLocal<TBacktrace>;
+  { With C libraries: runs on a thread that has touched a thread block which it does not have yet. }
+  SupplyThreadBlock: TTrapHandler;
 
 procedure SetUpFaults;
+function IsLibraryCode(Address: PtrUInt): Boolean;
 { Returned if the thread can resume; otherwise why the machine must end. }
 function HandleFault(var Frame: TTrapFrame): TEnding;
 { Gives the thread's stack the pages that ContinueOnThread needs. }
@@ -27,12 +35,18 @@ procedure EnforceKill(var Frame: TTrapFrame);
 implementation
 
 uses
-  Kernel.Arch.Clock, Kernel.Arch.Copy, Kernel.Arch.Layout, Kernel.Arch.Paging, Kernel.Base.Time, Kernel.Mem.Heap,
-  Kernel.Mem.Pressure, Kernel.Mem.Stacks, Kernel.Mem.Vm.Faults, Kernel.Mem.Vm.Quotas, Kernel.Sched.Threads;
+  Kernel.Arch.Clock, Kernel.Arch.Copy, Kernel.Arch.Layout, Kernel.Arch.Paging, Kernel.Base.Sizes, Kernel.Base.Time,
+  Kernel.Mem.Heap, Kernel.Mem.Pages, Kernel.Mem.Pressure, Kernel.Mem.Stacks, Kernel.Mem.Vm.Faults, Kernel.Mem.Vm.Quotas,
+  Kernel.Sched.Threads;
 
 procedure SetUpFaults;
 begin
   LastFaultTrace.Reserve;
+end;
+
+function IsLibraryCode(Address: PtrUInt): Boolean;
+begin
+  Result := Assigned(SupplyThreadBlock) and IsMappable(Address, 1) and Allows(LookUpPage(Address), ExecuteAccess);
 end;
 
 { Returned if the thread has been taken out of its process, or may go on for now. }
@@ -77,18 +91,30 @@ begin
   Result := Kill(Frame, MemoryRanOut, True);
 end;
 
+{ C believes that it has the memory which malloc has promised, so its pages may come from the reserve. }
+function Resolve(const Frame: TTrapFrame): TResolution;
+begin
+  Result := ResolvePageFault(Frame.Address, Frame.Access);
+  if (Result <> NoMemoryForPage) or not IsLibraryCode(Frame.Rip) or InSandbox or CoreIsUrgent then
+    Exit;
+  SetCoreUrgent(True);
+  Result := ResolvePageFault(Frame.Address, Frame.Access);
+  SetCoreUrgent(False);
+end;
+
 { On the thread's own stack. Memory that this core keeps for reuse may do, or other threads may be about to free some. }
 procedure WaitForPage(var Frame: TTrapFrame);
 const
-  LongestWait = 500 * Millisecond;
+  { C cannot be given an exception. }
+  LongestWaits: array[Boolean] of TDuration = (500 * Millisecond, 10 * Second);
 var
   GiveUpAt: TInstant;
 begin
-  GiveUpAt := MonotonicNow + LongestWait;
+  GiveUpAt := MonotonicNow + LongestWaits[IsLibraryCode(Frame.Rip)];
   repeat
     TrimHeap;
     TrimStacks;
-    if ResolvePageFault(Frame.Address, Frame.Access) <> NoMemoryForPage then
+    if Resolve(Frame) <> NoMemoryForPage then
       Exit;
     SleepUntil(MonotonicNow + 5 * Millisecond);
   until MonotonicNow >= GiveUpAt;
@@ -118,8 +144,22 @@ begin
     RaiseInProgram(Frame, OutOfMemory);
 end;
 
+{ Thread-locals lie below the thread pointer, and the block above it. }
+function LacksThreadBlock(const Frame: TTrapFrame): Boolean;
+begin
+  Result := Assigned(SupplyThreadBlock) and (Frame.Address >= NoThreadBlock - GiB) and (Frame.Address < NoThreadBlock + GiB)
+    and (CurrentThread^.ThreadPointer = NoThreadBlock) and IsInProgram(Frame);
+end;
+
 function HandleFault(var Frame: TTrapFrame): TEnding;
 begin
+  if LacksThreadBlock(Frame) then
+  begin
+    if not MakeRoomOnThread(Frame) then
+      Exit(StackRanOut);
+    ContinueOnThread(Frame, SupplyThreadBlock);
+    Exit(Returned);
+  end;
   if Frame.IsPageFault and (Frame.Access <> ExecuteAccess) then
     case GrowStack(Frame.Address, Frame.Rsp) of
       Grown: Exit(AfterSupplyingPage(Frame));
@@ -132,7 +172,7 @@ begin
       NoPageLeft: Exit(HandleShortage(Frame));
     end;
   if Frame.IsPageFault then
-    case ResolvePageFault(Frame.Address, Frame.Access) of
+    case Resolve(Frame) of
       Resolved: Exit(AfterSupplyingPage(Frame));
       NoMemoryForPage: Exit(HandleShortage(Frame));
     end;

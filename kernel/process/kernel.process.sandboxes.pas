@@ -74,7 +74,7 @@ function CurrentSandbox: PSandbox;
 implementation
 
 uses
-  Kernel.Arch.Clock, Kernel.Arch.Paging, Kernel.Arch.Traps, Kernel.Arch.Unwind, Kernel.Base.Cores,
+  Kernel.Arch.Clock, Kernel.Arch.Layout, Kernel.Arch.Paging, Kernel.Arch.Traps, Kernel.Arch.Unwind, Kernel.Base.Cores,
   Kernel.Base.Sizes, Kernel.Console, Kernel.Mem.Objects, Kernel.Mem.Pressure, Kernel.Mem.Vm.Mappings,
   Kernel.Mem.Vm.Snapshots, Kernel.Process.Faults, Kernel.Process.Preemption, Kernel.Sched.Reports,
   Kernel.Sched.Watchdog;
@@ -174,11 +174,15 @@ begin
   Result := (FThread = CurrentThread) and (Owner <> nil) and not Borrowing^ and HasRoomToPreempt(MemoryUsed);
 end;
 
+{ Not on a stack that C has made for a coroutine, which the loop could not reach to wake it. }
 procedure PayTurn;
+var
+  Sandbox: PSandbox;
 begin
-  CurrentSandbox^.FOwesTurn := False;
-  if CurrentSandbox^.MayBePreempted then
-    GiveWay(CurrentSandbox^.MemoryUsed);
+  Sandbox := CurrentSandbox;
+  Sandbox^.FOwesTurn := False;
+  if Sandbox^.MayBePreempted and IsStackAddress(PtrUInt(@Sandbox)) then
+    GiveWay(Sandbox^.MemoryUsed);
 end;
 
 procedure BeforeReturn;
@@ -281,6 +285,7 @@ function TSandbox.Run(Routine: TThreadEntry; Argument: Pointer): TEnding;
 var
   Thread: PThread;
   OwnVariables: Pointer;
+  OwnPointer: PtrUInt;
 begin
   FRoutine := Routine;
   FArgument := Argument;
@@ -296,6 +301,8 @@ begin
   OwnVariables := Thread^.Locals;
   Thread^.Locals := FSnapshot^.ThreadVariables;
   ThisCore^.ThreadVariables := Thread^.Locals;
+  OwnPointer := Thread^.ThreadPointer;
+  UseThreadPointer(FSnapshot^.ThreadPointer);
   UseSpace(FProcess.Space);
   Thread^.KillAt := MonotonicNow + FTimeLimit;
   Thread^.Process := @FProcess;
@@ -306,6 +313,7 @@ begin
   Thread^.Space := nil;
   Thread^.Locals := OwnVariables;
   ThisCore^.ThreadVariables := OwnVariables;
+  UseThreadPointer(OwnPointer);
   Fresh := False;
   { So large a stack is never used again. }
   if not StackIsIntact then

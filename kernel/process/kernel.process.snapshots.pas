@@ -14,11 +14,12 @@ type
     Process: TProcess;
     Space: TAddressSpace;
     ThreadVariables: Pointer;
+    ThreadPointer: PtrUInt;
   end;
 
-{ Nil if memory has run out. It lasts for ever. A sandbox's thread gets the thread variables, which lie in the program's
-  heap. Waits until all other cores are between two threads. }
-function TakeSnapshot(ThreadVariables: Pointer): PSnapshot;
+{ Nil if memory has run out. It lasts for ever. A sandbox's thread gets the thread variables and C's thread block,
+  which lie in the program's memory. Waits until all other cores are between two threads. }
+function TakeSnapshot(ThreadVariables: Pointer; ThreadPointer: PtrUInt): PSnapshot;
 
 implementation
 
@@ -58,7 +59,7 @@ begin
   Result := FreezeMainSpace(Snapshot.Space) and MainProcess.Descriptors.Freeze(Snapshot.Process.Descriptors);
 end;
 
-function TakeSnapshot(ThreadVariables: Pointer): PSnapshot;
+function TakeSnapshot(ThreadVariables: Pointer; ThreadPointer: PtrUInt): PSnapshot;
 var
   Requests: array[0..MaxCores - 1] of TMessage;
   Core: Integer;
@@ -67,6 +68,7 @@ begin
   if Result = nil then
     Exit;
   Result^.ThreadVariables := ThreadVariables;
+  Result^.ThreadPointer := ThreadPointer;
   while InterlockedExchange(Taking, 1) <> 0 do
     YieldThread;
   Holding := True;

@@ -13,9 +13,32 @@ const
   NoGeneration: TGeneration = (0, 0);
 
 var
-  { A driver points it at the hypervisor's. }
   Generation: ^TGeneration = @NoGeneration;
 
+{ For a driver that has found the hypervisor's. }
+procedure FollowGeneration(Place: Pointer);
+{ 0 in the machine that has booted. In a clone, a number of 20 bits that its parent is most unlikely to have. }
+function CloneNumber: LongInt;
+
 implementation
+
+var
+  AtBoot: QWord;
+
+procedure FollowGeneration(Place: Pointer);
+begin
+  Generation := Place;
+  AtBoot := Generation^[0] xor Generation^[1];
+end;
+
+function CloneNumber: LongInt;
+var
+  Folded: QWord;
+begin
+  Folded := Generation^[0] xor Generation^[1];
+  Result := 0;
+  if Folded <> AtBoot then
+    Result := 1 + Folded mod $FFFFF;
+end;
 
 end.

@@ -47,6 +47,10 @@ type
     Locals: Pointer;
     { Nil while it leaves the program's memory alone: whichever is loaded will do. }
     Space: PAddressSpace;
+    { For FS. 0 in a thread that runs no C: whatever is loaded will do. }
+    ThreadPointer: PtrUInt;
+    { See Kernel.Linux.Tasks. }
+    Task: Pointer;
     { Whether a fault becomes a Pascal exception. }
     RunsProgram: Boolean;
     ProgramEntry: TThreadEntry;
@@ -80,6 +84,8 @@ function RecentNow: TInstant;
 procedure UseSpace(Space: PAddressSpace);
 { After a sandbox has run, its tables stay loaded for the next. This comes before touching the program's memory. }
 procedure UseMainSpace; inline;
+{ Sets the running thread's ThreadPointer. }
+procedure UseThreadPointer(Address: PtrUInt);
 procedure YieldThread;
 { The next thread to become ready on this core passes the others once Delay is over and a few of them have run. For a
   thread that stands for many, such as the one that takes a queue's events. }
@@ -174,6 +180,13 @@ procedure UseMainSpace;
 begin
   if CurrentThread^.Space = nil then
     UseSpace(@MainSpace);
+end;
+
+procedure UseThreadPointer(Address: PtrUInt);
+begin
+  CurrentThread^.ThreadPointer := Address;
+  if (Address <> 0) and (Address <> ThisCore^.ThreadPointer) then
+    LoadThreadPointer(Address);
 end;
 
 procedure Enqueue(var Own: TScheduler; Thread: PThread); inline;
@@ -271,6 +284,8 @@ begin
   Core^.ThreadVariables := Next^.Locals;
   if (Next^.Space <> Core^.AddressSpace) and (Next^.Space <> nil) then
     LoadSpace(Next^.Space);
+  if (Next^.ThreadPointer <> 0) and (Next^.ThreadPointer <> Core^.ThreadPointer) then
+    LoadThreadPointer(Next^.ThreadPointer);
   SwitchContext(Previous^.FContext, Next^.FContext);
   if Own.Ended <> nil then
     BuryEnded(Own);

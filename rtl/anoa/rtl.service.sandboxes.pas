@@ -20,10 +20,10 @@ procedure Isolate(Instance: PInstanceState; TimeLimitMs: Integer; MemoryLimitByt
 implementation
 
 uses
-  SysUtils, Kernel.Base.Errno, Kernel.Base.Time, Kernel.Event.Connections, Kernel.Mem.Objects, Kernel.Mem.Vm.Quotas,
-  Kernel.Process.Pools, Kernel.Process.Sandboxes, Kernel.Process.Snapshots, Kernel.Sched.RemoteCalls,
-  Kernel.Sched.Threads, Rtl.Copies, Rtl.Faults, Rtl.Service.Dispatch, Rtl.Service.Errors, Rtl.Service.Input,
-  Rtl.Threads;
+  SysUtils, Kernel.Base.Errno, Kernel.Base.Time, Kernel.Boot, Kernel.Event.Connections, Kernel.Mem.Objects,
+  Kernel.Mem.Vm.Quotas, Kernel.Process.Pools, Kernel.Process.Sandboxes, Kernel.Process.Snapshots,
+  Kernel.Sched.RemoteCalls, Kernel.Sched.Threads, Rtl.Copies, Rtl.Faults, Rtl.Service.Dispatch, Rtl.Service.Errors,
+  Rtl.Service.Input, Rtl.Threads;
 
 type
   { One for each instance, in kernel memory: between sandboxes, the program's memory is not to be touched. }
@@ -206,7 +206,7 @@ procedure MakePool(Instance: PInstanceState; var Snapshot: Pointer);
 
 begin
   if Snapshot = nil then
-    Snapshot := TakeSnapshot(CopyThreadVariables);
+    Snapshot := TakeSnapshot(CopyThreadVariables, MainThread^.ThreadPointer);
   if Snapshot = nil then
     OutOfMemoryError;
   CallOnCore(Instance^.Core, @MakeOnItsCore, InLoop);

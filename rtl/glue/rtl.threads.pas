@@ -10,9 +10,15 @@ interface
 uses
   Kernel.Sched.Threads;
 
+var
+  { For a program with C libraries: what a new thread has for FS, and what it does last. }
+  FirstThreadPointer: PtrUInt;
+  BeforeThreadEnds: TProcedure;
+
 procedure InstallThreadManager;
 { False if memory is short. }
-function StartProgramThread(Core: Integer; Entry: TThreadEntry; Argument: Pointer; const Name: ShortString): Boolean;
+function StartProgramThread(Core: Integer; Entry: TThreadEntry; Argument: Pointer; const Name: ShortString;
+  StackSize: SizeInt = DefaultStackSize): Boolean;
 { The caller's thread variables as a block on the heap, without its exceptions and unwritten text. }
 function CopyThreadVariables: Pointer;
 
@@ -53,12 +59,19 @@ begin
   Thread^.RunsProgram := True;
 end;
 
+procedure WindUp;
+begin
+  if Assigned(BeforeThreadEnds) then
+    BeforeThreadEnds;
+  FlushThread;
+end;
+
 procedure RunProgramThread(Argument: Pointer);
 begin
   UseVariables(CurrentThread);
   InitThread(CurrentThread^.StackSize);
   CurrentThread^.ProgramEntry(Argument);
-  FlushThread;
+  WindUp;
 end;
 
 function NewProgramThread(Entry: TThreadEntry; Argument: Pointer; const Name: ShortString): PThread;
@@ -70,19 +83,23 @@ begin
   if Result = nil then
     Exit;
   Result^.ProgramEntry := Entry;
+  Result^.ThreadPointer := FirstThreadPointer;
   Result^.LocalsSize := VariablesSize;
   Result^.StackKind := ProgramStack;
   Result^.StackSize := DefaultStackSize;
 end;
 
-function StartProgramThread(Core: Integer; Entry: TThreadEntry; Argument: Pointer; const Name: ShortString): Boolean;
+function StartProgramThread(Core: Integer; Entry: TThreadEntry; Argument: Pointer; const Name: ShortString;
+  StackSize: SizeInt): Boolean;
 var
   Thread: PThread;
 begin
   Thread := NewProgramThread(Entry, Argument, Name);
   Result := Thread <> nil;
-  if Result then
-    LaunchThread(Core, Thread);
+  if not Result then
+    Exit;
+  Thread^.StackSize := StackSize;
+  LaunchThread(Core, Thread);
 end;
 
 { Call it with the lock held. The link holds nil if there is no such handle. }
@@ -126,7 +143,7 @@ end;
 
 procedure AnnounceEnd(Handle: PHandle; Code: DWord);
 begin
-  FlushThread;
+  WindUp;
   Handle^.Code := Code;
   HandlesLock.Acquire;
   Handle^.Ended := 1;

@@ -1,4 +1,4 @@
-{ The builder links this unit into every program that needs a shared library. }
+{ The distribution's glibc, running in the image. The builder links this unit when a program needs any C library. }
 unit Rtl.Libc;
 
 {$include anoa.inc}
@@ -7,4 +7,58 @@ interface
 
 implementation
 
+uses
+  Kernel.Arch.Traps, Kernel.Base.Cores, Kernel.Boot.Panics, Kernel.Linux.Futexes, Kernel.Linux.Gate, Kernel.Linux.Kill,
+  Kernel.Linux.Threads, Kernel.Process, Kernel.Process.Faults, Kernel.Random, Rtl.Copies,
+  Rtl.Libc.Imports, Rtl.Libc.Loader, Rtl.Libc.Threads;
+
+var
+  RaiseInPascal: procedure(Fault: TFault);
+
+{ An exception would leave C's locks taken and its data half changed, and the next caller would wait for ever. A
+  sandbox is thrown away with them. Floating-point errors are Free Pascal's own doing, and raise as on Linux. }
+procedure RaiseUnlessInC(Fault: TFault);
+const
+  { What a shell shows after SIGSEGV. }
+  CrashCode = 139;
+  Codes: array[Boolean] of Byte = (CrashCode, OutOfMemoryCode);
+begin
+  if IsLibraryCode(PtrUInt(LastFaultTrace.Here^.Addresses[0])) and not InSandbox
+    and not (Fault in [FloatDivision..InvalidFloat]) then
+    ReportAndExit([FaultNames[Fault], ' inside a C library'], LastFaultTrace.Here^, Codes[Fault = OutOfMemory]);
+  RaiseInPascal(Fault);
+end;
+
+procedure ReseedGenerators;
+var
+  Seeds: array[0..2] of LongWord;
+begin
+  FillRandom(Seeds, SizeOf(Seeds));
+  srandom(Seeds[0]);
+  seed48(@Seeds[1]);
+end;
+
+procedure SuitLibcToGuest;
+const
+  _IOLBF = 1;
+  M_ARENA_MAX = -8;
+begin
+  { The console is a log, in which a line is wanted when it is written. }
+  setvbuf(PPointer(dlsym(RTLD_DEFAULT, 'stdout'))^, nil, _IOLBF, 0);
+  { Only one thread runs on a core, and what lies free in one arena is lost to the others. }
+  mallopt(M_ARENA_MAX, 2 * CoreTotal - 1);
+end;
+
+initialization
+  RaiseInPascal := RaiseFault;
+  RaiseFault := @RaiseUnlessInC;
+  OpenGate;
+  StartLibc;
+  SuitLibcToGuest;
+  InstallLibcThreads;
+  AddCopyHook(@ReseedGenerators);
+finalization
+  { What exit does, short of ending the process: the routines of atexit, the libraries' destructors, and the streams. }
+  __cxa_finalize(nil);
+  fcloseall;
 end.

@@ -1,0 +1,78 @@
+{ The syscall instruction (Intel SDM 3A, 5.8.8). syscall.s saves the registers and calls in here. }
+unit Kernel.Arch.SystemCalls;
+
+{$include kernel.inc}
+
+interface
+
+uses
+  Kernel.Arch.Context;
+
+type
+  { It lies just below the caller's red zone. }
+  PCallFrame = ^TCallFrame;
+  TCallFrame = record
+    Arguments: array[0..5] of PtrInt;
+    { The call's number on the way in, and its result on the way out. }
+    Rax: PtrInt;
+    R15, R14, R13, R12, Rbx, Rbp, Flags, Rip: QWord;
+  end;
+
+  { Runs as ordinary code of the calling thread, and may wait. }
+  TCallHandler = procedure(var Frame: TCallFrame);
+
+{ On each core. }
+procedure EnableSystemCalls(Handler: TCallHandler);
+{ Where a call that is made with this stack pointer has its frame. }
+function FrameBelow(StackPointer: Pointer): PCallFrame;
+{ A context that starts by returning from that call. }
+function ContextAfterCall(Frame: PCallFrame): TContext;
+
+implementation
+
+uses
+  Kernel.Arch.Avx, Kernel.Arch.Cpu, Kernel.Arch.Segments, Kernel.Arch.Traps;
+
+var
+  HandleCall: TCallHandler;
+
+procedure Entry; external name 'anoa_syscall_entry';
+procedure Child; external name 'anoa_syscall_child';
+
+procedure EnableSystemCalls(Handler: TCallHandler);
+const
+  FeaturesRegister = $C0000080;
+  SelectorsRegister = $C0000081;
+  EntryRegister = $C0000082;
+  FlagMaskRegister = $C0000084;
+  SyscallEnable = 1;
+  DirectionFlag = 1 shl 10;
+begin
+  HandleCall := Handler;
+  WriteModelRegister(SelectorsRegister, QWord(CodeSelector) shl 32);
+  WriteModelRegister(EntryRegister, PtrUInt(@Entry));
+  { Interrupts stay enabled, since they have stacks of their own. }
+  WriteModelRegister(FlagMaskRegister, DirectionFlag);
+  WriteModelRegister(FeaturesRegister, ReadModelRegister(FeaturesRegister) or SyscallEnable);
+end;
+
+function FrameBelow(StackPointer: Pointer): PCallFrame;
+begin
+  Result := PCallFrame(StackPointer - RedZone) - 1;
+end;
+
+function ContextAfterCall(Frame: PCallFrame): TContext;
+begin
+  Result := NewContext(Frame, @Child);
+end;
+
+procedure ServeCall(var Frame: TCallFrame); public name 'anoa_syscall';
+var
+  UpperHalves: TUpperHalves;
+begin
+  UpperHalves.Save;
+  HandleCall(Frame);
+  UpperHalves.Restore;
+end;
+
+end.

@@ -1,0 +1,43 @@
+# The way in for the syscall instruction of C code, which runs at ring 0 and stays on its own stack. It builds a
+# TCallFrame (Kernel.Arch.SystemCalls). As on Linux, all registers are kept but rax, rcx and r11.
+
+.set RED_ZONE, 128
+
+.section .text.anoa_syscall, "ax"
+.balign 16
+.globl anoa_syscall_entry, anoa_syscall_child
+.type anoa_syscall_entry, @function
+anoa_syscall_entry:
+  lea -RED_ZONE(%rsp), %rsp
+  # The instruction has put the return address in rcx, and the flags in r11.
+.irp register, rcx, r11, rbp, rbx, r12, r13, r14, r15, rax, r9, r8, r10, rdx, rsi, rdi
+  push %\register
+.endr
+  mov %rsp, %rbx
+  and $-16, %rsp
+  sub $16 * 16, %rsp
+.irp n, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15
+  movaps %xmm\n, 16 * \n(%rsp)
+.endr
+  mov %rbx, %rdi
+  call anoa_syscall
+.irp n, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15
+  movaps 16 * \n(%rsp), %xmm\n
+.endr
+  mov %rbx, %rsp
+leave_frame:
+.irp register, rdi, rsi, rdx, r10, r8, r9, rax, r15, r14, r13, r12, rbx, rbp
+  pop %\register
+.endr
+  popfq
+  pop %rcx
+  lea RED_ZONE(%rsp), %rsp
+  jmp *%rcx
+
+# A new context starts here, with the frame above the word that ends backtraces.
+anoa_syscall_child:
+  pop %rax
+  jmp leave_frame
+.size anoa_syscall_entry, . - anoa_syscall_entry
+
+.section .note.GNU-stack, "", @progbits

@@ -1,0 +1,219 @@
+{ Does for the running image what execve does for a dynamic executable: maps the distribution's ld.so and enters it. That
+  loads the libraries, fills the image's GOT, and starts libc, whose main function comes back here. }
+unit Rtl.Libc.Loader;
+
+{$include anoa.inc}
+
+interface
+
+procedure StartLibc;
+
+implementation
+
+uses
+  BaseUnix, Kernel.Arch.Context, Kernel.Arch.Layout, Kernel.Base.Panics, Kernel.Base.Sizes, Kernel.Boot,
+  Kernel.Mem.Pages, Kernel.Random, Rtl.Libc.Imports;
+
+const
+  Interpreter = '/lib64/ld-linux-x86-64.so.2';
+
+  { ELF's kinds of segment, and their flags. }
+  PT_LOAD = 1;
+  PT_DYNAMIC = 2;
+  PT_INTERP = 3;
+  PT_GNU_STACK = $6474E551;
+  PF_X = 1;
+  PF_W = 2;
+  PF_R = 4;
+
+  { The auxiliary vector (System V AMD64 ABI, 3.4.3). }
+  AT_NULL = 0;
+  AT_PHDR = 3;
+  AT_PHENT = 4;
+  AT_PHNUM = 5;
+  AT_PAGESZ = 6;
+  AT_BASE = 7;
+  AT_ENTRY = 9;
+  AT_CLKTCK = 17;
+  AT_SECURE = 23;
+  AT_RANDOM = 25;
+  AT_EXECFN = 31;
+
+type
+  TElfHeader = record
+    Identity: array[1..24] of Byte;
+    Entry, SegmentsOffset, SectionsOffset: QWord;
+    Flags: DWord;
+    HeaderSize, SegmentSize, SegmentCount: Word;
+  end;
+
+  PSegment = ^TSegment;
+  TSegment = record
+    Kind, Flags: DWord;
+    Offset, Address, PhysicalAddress, FileSize, MemorySize, Alignment: QWord;
+  end;
+
+var
+  DynamicStart: Byte; external name 'anoa_dynamic_start';
+  DynamicEnd: Byte; external name 'anoa_dynamic_end';
+  { The image's own headers are not loaded, so these stand for them. }
+  ImageSegments: array[0..6] of TSegment;
+  { For the stack protector and the pointer guard. }
+  RandomBytes: array[1..16] of Byte;
+  FirstStack: PPtrUInt;
+  AfterStart: jmp_buf;
+
+procedure Check(Succeeded: Boolean);
+begin
+  if Succeeded then
+    Exit;
+  if FpGetErrno = ESysENOMEM then
+    FailForLackOfMemory;
+  Panic([Interpreter, ' cannot be loaded: errno ', FpGetErrno]);
+end;
+
+function Map(Address: Pointer; Size: SizeUInt; Protection, Flags, Descriptor: LongInt; Offset: Int64): Pointer;
+begin
+  Result := FpMmap(Address, Size, Protection, Flags or MAP_PRIVATE, Descriptor, Offset);
+  Check(Result <> MAP_FAILED);
+end;
+
+{ Base lies in anonymous memory, which supplies the zeroes beyond the file's last page. }
+procedure MapSegment(const Segment: TSegment; Base: PByte; Descriptor: LongInt);
+const
+  Protections: array[0..PF_W or PF_X] of LongInt = (0, PROT_EXEC, PROT_WRITE, PROT_WRITE or PROT_EXEC);
+var
+  Skew, FileEnd: SizeInt;
+begin
+  Skew := Segment.Address mod PageSize;
+  FileEnd := Segment.Address + Segment.FileSize;
+  Map(Base + Segment.Address - Skew, Segment.FileSize + Skew, PROT_READ or Protections[Segment.Flags and not PF_R],
+    MAP_FIXED, Descriptor, Segment.Offset - Skew);
+  if Segment.MemorySize > Segment.FileSize then
+    FillChar(Base[FileEnd], RoundUp(FileEnd, PageSize) - FileEnd, 0);
+end;
+
+procedure MapInterpreter(out Base, Entry: Pointer);
+var
+  Descriptor, Index: LongInt;
+  Header: ^TElfHeader;
+  Segments: PSegment;
+  Span: SizeInt = 0;
+begin
+  Descriptor := FpOpen(PChar(Interpreter), O_RDONLY, 0);
+  Check(Descriptor >= 0);
+  Header := Map(nil, PageSize, PROT_READ, 0, Descriptor, 0);
+  Segments := Pointer(Header) + Header^.SegmentsOffset;
+  for Index := 0 to Header^.SegmentCount - 1 do
+    Span := Max(Span, Segments[Index].Address + Segments[Index].MemorySize);
+  Base := Map(nil, Span, PROT_READ or PROT_WRITE, MAP_ANONYMOUS, -1, 0);
+  for Index := 0 to Header^.SegmentCount - 1 do
+    if Segments[Index].Kind = PT_LOAD then
+      MapSegment(Segments[Index], Base, Descriptor);
+  Entry := Base + Header^.Entry;
+  FpMunmap(Header, PageSize);
+  FpClose(Descriptor);
+end;
+
+procedure DescribeImage;
+var
+  Next: PSegment = @ImageSegments;
+
+  procedure Add(Kind, Flags: DWord; Start, Finish: Pointer);
+  begin
+    Next^.Kind := Kind;
+    Next^.Flags := Flags;
+    Next^.Address := PtrUInt(Start);
+    Next^.MemorySize := Finish - Start;
+    Next^.FileSize := Finish - Start;
+    Inc(Next);
+  end;
+
+begin
+  Add(PT_INTERP, PF_R, PChar(Interpreter), PChar(Interpreter) + Length(Interpreter) + 1);
+  Add(PT_LOAD, PF_R, @ProgramConstantsStart, @ProgramDataStart);
+  Add(PT_LOAD, PF_R or PF_W, @ProgramDataStart, @ProgramDataEnd);
+  Add(PT_LOAD, PF_R or PF_X, @CodeStart, @CodeEnd);
+  Add(PT_LOAD, PF_R, @ConstantsStart, @KernelDataStart);
+  Add(PT_DYNAMIC, PF_R or PF_W, @DynamicStart, @DynamicEnd);
+  Add(PT_GNU_STACK, PF_R or PF_W, nil, nil);
+end;
+
+function Main: LongInt; cdecl;
+begin
+  Result := 0;
+  LongJmp(AfterStart, 1);
+end;
+
+function StartMain(LoaderFinalizer: Pointer): Pointer; cdecl;
+begin
+  Result := nil;
+  __libc_start_main(@Main, FirstStack^, PPChar(FirstStack + 1), nil, nil, LoaderFinalizer, FirstStack);
+end;
+
+{ The image's entry point, as ld.so sees it. It comes here by a jump, with its finalizer in the third argument. }
+procedure AfterLoader(Unused, AlsoUnused, LoaderFinalizer: Pointer); cdecl;
+begin
+  CallOnStack(@LoaderFinalizer - PageSize, @StartMain, LoaderFinalizer);
+end;
+
+function LengthWithNil(List: PPChar): SizeInt;
+begin
+  Result := IndexQWord(List^, -1, 0) + 1;
+end;
+
+{ Libc keeps pointers into it, so it is not the main thread's stack. }
+procedure MakeFirstStack(InterpreterBase: Pointer);
+var
+  Next: PPtrUInt;
+
+  procedure AddList(List: PPChar);
+  begin
+    Move(List^, Next^, LengthWithNil(List) * SizeOf(PChar));
+    Inc(Next, LengthWithNil(List));
+  end;
+
+  procedure Add(Key: PtrUInt; Value: Pointer);
+  begin
+    Next[0] := Key;
+    Next[1] := PtrUInt(Value);
+    Inc(Next, 2);
+  end;
+
+const
+  MostAuxiliaryWords = 32;
+var
+  Room: SizeInt;
+begin
+  Room := (1 + LengthWithNil(argv) + LengthWithNil(envp) + MostAuxiliaryWords) * SizeOf(Pointer);
+  FirstStack := Map(nil, MainStackSize + Room, PROT_READ or PROT_WRITE, MAP_ANONYMOUS, -1, 0) + MainStackSize;
+  FirstStack^ := argc;
+  Next := FirstStack + 1;
+  AddList(argv);
+  AddList(envp);
+  Add(AT_PHDR, @ImageSegments);
+  Add(AT_PHENT, Pointer(SizeOf(TSegment)));
+  Add(AT_PHNUM, Pointer(Length(ImageSegments)));
+  Add(AT_PAGESZ, Pointer(PageSize));
+  Add(AT_BASE, InterpreterBase);
+  Add(AT_ENTRY, @AfterLoader);
+  Add(AT_CLKTCK, Pointer(100));
+  Add(AT_SECURE, nil);
+  Add(AT_RANDOM, @RandomBytes);
+  Add(AT_EXECFN, argv[0]);
+  Add(AT_NULL, nil);
+end;
+
+procedure StartLibc;
+var
+  Base, Entry: Pointer;
+begin
+  MapInterpreter(Base, Entry);
+  DescribeImage;
+  FillRandom(RandomBytes, SizeOf(RandomBytes));
+  MakeFirstStack(Base);
+  if SetJmp(AfterStart) = 0 then
+    JumpOntoStack(FirstStack, TProcedure(Entry));
+end;
+
+end.

@@ -1,0 +1,165 @@
+{ Makes Pascal's threads and C's the same thing, so that either can run the other's code.
+
+  A thread that C starts is a program thread, with thread variables, whose routine runs on a stack of Anoa's.
+
+  A thread that Pascal starts lacks glibc's thread block, where errno and all of C's thread-locals lie, and most never
+  need one. Its thread pointer leads nowhere, so C's first use of it faults. The thread then has pthread_create make a
+  task, and runs that task itself as far as the start routine. At its end it lets the task finish, which runs the
+  destructors of thread keys and frees the block. }
+unit Rtl.Libc.Threads;
+
+{$include anoa.inc}
+{$implicitexceptions off}
+
+interface
+
+{ Once libc has started. }
+procedure InstallLibcThreads;
+
+implementation
+
+uses
+  Kernel.Arch.Context, Kernel.Arch.Layout, Kernel.Arch.Traps, Kernel.Base.Cores, Kernel.Base.Errno, Kernel.Base.Sizes,
+  Kernel.Linux.Tasks, Kernel.Mem.Objects, Kernel.Mem.Pages, Kernel.Mem.Stacks, Kernel.Process, Kernel.Process.Faults,
+  Kernel.Sched.Threads, Rtl.Faults, Rtl.Libc.Imports, Rtl.Threads;
+
+type
+  PStart = ^TStart;
+  TStart = record
+    Routine: TCRoutine;
+    Argument: Pointer;
+  end;
+
+var
+  StockCreate: TCreateThread;
+  BorrowedAttributes: TThreadAttributes;
+  { pthread_create needs a thread block itself. This one serves all threads in turn. }
+  SpareBlock: PtrUInt;
+  SpareLock: TRTLCriticalSection;
+  TasksStarted: LongInt;
+
+threadvar
+  { Set while the thread makes a task for itself. }
+  OwnTask: ^PTask;
+
+procedure RunTask(Task: Pointer);
+begin
+  PTask(Task)^.Resume;
+end;
+
+function Place(Task: PTask): Boolean;
+begin
+  if OwnTask <> nil then
+  begin
+    OwnTask^ := Task;
+    Exit(True);
+  end;
+  Result := StartProgramThread(DWord(InterlockedIncrement(TasksStarted)) mod DWord(CoreTotal), @RunTask, Task,
+    'C thread', Min(Task^.StackSize, LargestStack - MiB));
+end;
+
+{ Pascal code calls the kernel as a procedure, so it must not run on the stack that glibc has mapped. }
+function RunOnOwnStack(Argument: Pointer): Pointer; cdecl;
+var
+  Start: TStart;
+begin
+  Start := PStart(Argument)^;
+  FreeObject(Argument);
+  Result := CallOnStack(CurrentTask^.FreeStack, Start.Routine, Start.Argument);
+end;
+
+{ The image comes first in ld.so's search, so libraries get this one too. }
+function CreateThread(Thread: PPtrUInt; Attributes: Pointer; Routine: TCRoutine; Argument: Pointer): LongInt; cdecl;
+  public name 'pthread_create';
+var
+  Start: PStart;
+begin
+  { A library's constructor may come here before libc has finished starting. }
+  if StockCreate = nil then
+    Pointer(StockCreate) := dlsym(RTLD_NEXT, 'pthread_create');
+  Start := AllocateObject(SizeOf(TStart));
+  if Start = nil then
+    Exit(EAGAIN);
+  Start^.Routine := Routine;
+  Start^.Argument := Argument;
+  Result := StockCreate(Thread, Attributes, @RunOnOwnStack, Start);
+  if Result <> 0 then
+    FreeObject(Start);
+end;
+
+function Pause(Unused: Pointer): Pointer; cdecl;
+begin
+  CurrentTask^.Suspend;
+  Result := nil;
+end;
+
+{ Nil if memory is short. }
+function MakeOwnTask: PTask;
+var
+  Handle: PtrUInt;
+begin
+  Result := nil;
+  OwnTask := @Result;
+  StockCreate(@Handle, @BorrowedAttributes, @Pause, nil);
+  OwnTask := nil;
+end;
+
+procedure BecomeTask(var Frame: TTrapFrame);
+var
+  Task: PTask;
+begin
+  EnterCriticalSection(SpareLock);
+  UseThreadPointer(SpareBlock);
+  Task := MakeOwnTask;
+  UseThreadPointer(NoThreadBlock);
+  LeaveCriticalSection(SpareLock);
+  { C has only just been entered and holds no lock yet, for taking one needs the thread block. }
+  if Task = nil then
+    RaiseRunError(HeapExhaustedError);
+  Task^.Resume;
+end;
+
+procedure FinishTask;
+begin
+  if CurrentTask = nil then
+    Exit;
+  UseMainSpace;
+  CurrentTask^.Resume;
+end;
+
+{ The task never goes on, so glibc keeps its block for ever. }
+procedure MakeSpareBlock;
+var
+  MainBlock: PtrUInt;
+  Task: PTask;
+begin
+  MainBlock := CurrentThread^.ThreadPointer;
+  Task := MakeOwnTask;
+  if Task = nil then
+    FailForLackOfMemory;
+  Task^.Resume;
+  SpareBlock := CurrentThread^.ThreadPointer;
+  CurrentThread^.Task := nil;
+  UseThreadPointer(MainBlock);
+end;
+
+procedure InstallLibcThreads;
+const
+  PTHREAD_CREATE_DETACHED = 1;
+  { For the libraries' thread-locals, and for destructors. Only the pages that are touched count. }
+  BorrowedStackSize = 512 * KiB;
+begin
+  Pointer(StockCreate) := dlsym(RTLD_NEXT, 'pthread_create');
+  pthread_attr_init(BorrowedAttributes);
+  pthread_attr_setstacksize(BorrowedAttributes, BorrowedStackSize);
+  pthread_attr_setdetachstate(BorrowedAttributes, PTHREAD_CREATE_DETACHED);
+  InitCriticalSection(SpareLock);
+  MakeSpareBlock;
+  SupplyThreadBlock := @BecomeTask;
+  BeforeThreadEnds := @FinishTask;
+end;
+
+initialization
+  PlaceTask := @Place;
+  FirstThreadPointer := NoThreadBlock;
+end.
