@@ -1,4 +1,4 @@
-{ The system calls that change the address space. Only anonymous memory can be mapped. }
+{ The system calls that change the address space. Kernel.Linux.FileMappings adds mappings of files. }
 unit Kernel.Linux.Memory;
 
 {$include kernel.inc}
@@ -6,7 +6,15 @@ unit Kernel.Linux.Memory;
 interface
 
 uses
-  Kernel.Base.Errno;
+  Kernel.Base.Errno, Kernel.Mem.Vm.Changes, Kernel.Mem.Vm.Mappings;
+
+var
+  { MapRange and UnmapRange, in a program that can map files. }
+  MapFile: function(Descriptor: LongInt; Address, Size: PtrUInt; Kind: TMappingKind; Placement: TPlacement): TResult;
+  UnmapFiles: function(Start, Finish: PtrUInt): TResult;
+
+{ Rounds up to whole pages. False if the range wraps around. }
+function FindEnd(Address, Size: PtrUInt; out Finish: PtrUInt): Boolean;
 
 function SysMmap(Address, Size: PtrUInt; Protection, Flags, Descriptor: LongInt; Offset: PtrUInt): TResult;
 function SysMunmap(Address, Size: PtrUInt): TResult;
@@ -17,11 +25,12 @@ implementation
 
 uses
   Kernel.Arch.Clock, Kernel.Arch.Layout, Kernel.Arch.Paging, Kernel.Base.Sizes, Kernel.Linux.Descriptors,
-  Kernel.Mem.Vm.Changes, Kernel.Mem.Vm.Mappings, Kernel.Process.Files, Kernel.Sched.Threads;
+  Kernel.Process.Files, Kernel.Sched.Threads;
 
 const
   MAP_SHARED = $1;
   MAP_PRIVATE = $2;
+  MAP_SHARED_VALIDATE = $3;
   MAP_TYPE = $F;
   MAP_FIXED = $10;
   MAP_ANONYMOUS = $20;
@@ -57,7 +66,6 @@ begin
       Include(Result, Access);
 end;
 
-{ Rounds up to whole pages. False if the range wraps around. }
 function FindEnd(Address, Size: PtrUInt; out Finish: PtrUInt): Boolean;
 begin
   Finish := Address;
@@ -112,11 +120,15 @@ const
   FirstUse: array[Boolean] of TAccess = (ReadAccess, WriteAccess);
 var
   Kind: TMappingKind;
+  IsFile: Boolean;
 begin
   if Offset mod PageSize <> 0 then
     Exit(-EINVAL);
-  if Flags and MAP_ANONYMOUS = 0 then
+  IsFile := Flags and MAP_ANONYMOUS = 0;
+  if IsFile and not Assigned(MapFile) then
     Exit(RefuseFile(Descriptor));
+  if IsFile and (Flags and MAP_TYPE = MAP_SHARED_VALIDATE) then
+    Flags := Flags and not MAP_PRIVATE;
   if Size = 0 then
     Exit(-EINVAL);
   { No huge pages are set aside, as on a Linux that nobody has told to. }
@@ -126,12 +138,20 @@ begin
     or (PlacementOf(Flags) in [Replacing, NotReplacing]) and (Address mod PageSize <> 0) then
     Exit(-EINVAL);
   Size := RoundUp(Size, PageSize);
+  Kind := Default(TMappingKind);
   Kind.Protection := ProtectionOf(DWord(Protection));
   Kind.IsShared := Flags and MAP_TYPE = MAP_SHARED;
-  Result := MapRange(RoundDown(Address, PageSize), Size, Kind, PlacementOf(Flags));
+  Address := RoundDown(Address, PageSize);
+  if IsFile then
+  begin
+    Kind.Bias := Int64(Offset);
+    Result := MapFile(Descriptor, Address, Size, Kind, PlacementOf(Flags));
+  end
+  else
+    Result := MapRange(Address, Size, Kind, PlacementOf(Flags));
   { As on Linux, the call succeeds even if not all pages can be had. }
   if (Result > 0) and (Flags and (MAP_POPULATE or MAP_LOCKED) <> 0) then
-    Populate(Result, PtrUInt(Result) + Size, FirstUse[WriteAccess in Kind.Protection]);
+    Populate(Result, PtrUInt(Result) + Size, FirstUse[(WriteAccess in Kind.Protection) and not IsFile]);
 end;
 
 function SysMunmap(Address, Size: PtrUInt): TResult;
@@ -140,7 +160,10 @@ var
 begin
   if (Address mod PageSize <> 0) or (Size = 0) or not FindEnd(Address, Size, Finish) then
     Exit(-EINVAL);
-  Result := UnmapRange(Address, Finish);
+  if Assigned(UnmapFiles) then
+    Result := UnmapFiles(Address, Finish)
+  else
+    Result := UnmapRange(Address, Finish);
 end;
 
 function SysMprotect(Address, Size, Protection: PtrUInt): TResult;

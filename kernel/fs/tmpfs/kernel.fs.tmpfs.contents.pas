@@ -28,6 +28,8 @@ type
   public
     { Makes an empty file show these bytes, which it neither copies nor changes. }
     procedure Show(Original: PByte; Count: Int64);
+    { Those bytes, while they are all that the file holds; else nil. }
+    function Unchanged: PByte;
     { The buffers of these two are the program's. }
     function Read(Offset: Int64; Buffer: PByte; Count: SizeInt): TResult;
     function Write(Offset: Int64; Buffer: PByte; Count: SizeInt): TResult;
@@ -78,6 +80,13 @@ begin
   FOriginal := Original;
   FOriginalSize := Count;
   FSize := Count;
+end;
+
+function TContents.Unchanged: PByte;
+begin
+  Result := nil;
+  if (FRoot = nil) and (FSize = FOriginalSize) then
+    Result := FOriginal;
 end;
 
 { How many bytes of this range the original has. }

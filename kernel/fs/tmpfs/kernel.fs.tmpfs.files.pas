@@ -31,6 +31,7 @@ type
     function SetStatus(const Status: TFileStatus; Attributes: TAttributes): TResult; virtual;
     function ReadAt(Offset: Int64; Buffer: PByte; Count: SizeInt): TResult; virtual;
     function WriteAt(Offset: Int64; Buffer: PByte; Count: SizeInt): TResult; virtual;
+    function BytesInImage: PByte; virtual;
   end;
 
   PTmpfsLink = ^TTmpfsLink;
@@ -146,6 +147,11 @@ begin
   Result := Contents.Write(Offset, Buffer, Count);
   if Result > 0 then
     Touch;
+end;
+
+function TTmpfsFile.BytesInImage: PByte;
+begin
+  Result := Contents.Unchanged;
 end;
 
 procedure TTmpfsLink.Discard;

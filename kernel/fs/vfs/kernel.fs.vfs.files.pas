@@ -38,14 +38,25 @@ type
     function ReadAt(Offset: Int64; Buffer: PByte; Count: SizeInt): TResult;
     function WriteAt(Offset: Int64; Buffer: PByte; Count: SizeInt): TResult;
     function Resize(NewSize: Int64): TResult;
+    { Not the size. }
+    function SetStatus(const Status: TFileStatus; Attributes: TAttributes): TResult;
     function Flush: TResult;
     function GetSpace(out Space: TSpace): TResult;
     function Lock(LockKind: TLockKind; MayWait: Boolean): TResult;
     { Gives what Finish gives. If that is an error, the next listing starts where this one did. }
     function List(Sink: TEntrySink; Finish: TOperation): TResult;
+    property Vnode: PVnode read FVnode;
   end;
 
-{ On the owner's core. }
+  TDataAccess = (Reading, Writing, Resizing, Flushing);
+
+var
+  { If files can be mapped, it stands in for AccessDirectly, and keeps a file and its mappings alike. }
+  AccessThroughCache: function(Vnode: PVnode; Access: TDataAccess; Offset: Int64; Buffer: PByte;
+    Count: SizeInt): TResult;
+
+{ These run on the owner's core. For Resizing, the offset is the new size. }
+function AccessDirectly(Vnode: PVnode; Access: TDataAccess; Offset: Int64; Buffer: PByte; Count: SizeInt): TResult;
 function ResizeVnode(Vnode: PVnode; NewSize: Int64): TResult;
 
 implementation
@@ -53,13 +64,33 @@ implementation
 uses
   Kernel.Base.Sizes, Kernel.Mem.Vm.Access;
 
-function ResizeVnode(Vnode: PVnode; NewSize: Int64): TResult;
+function AccessDirectly(Vnode: PVnode; Access: TDataAccess; Offset: Int64; Buffer: PByte; Count: SizeInt): TResult;
 var
   Status: TFileStatus;
 begin
-  Status := Default(TFileStatus);
-  Status.Size := NewSize;
-  Result := Vnode^.SetStatus(Status, [SizeAttribute]);
+  case Access of
+    Reading: Result := Vnode^.ReadAt(Offset, Buffer, Count);
+    Writing: Result := Vnode^.WriteAt(Offset, Buffer, Count);
+    Flushing: Result := Vnode^.Flush;
+  else
+    Status := Default(TFileStatus);
+    Status.Size := Offset;
+    Result := Vnode^.SetStatus(Status, [SizeAttribute]);
+  end;
+end;
+
+function AccessData(Vnode: PVnode; Access: TDataAccess; Offset: Int64 = 0; Buffer: PByte = nil;
+  Count: SizeInt = 0): TResult;
+begin
+  if Assigned(AccessThroughCache) and not Vnode^.Stateless then
+    Result := AccessThroughCache(Vnode, Access, Offset, Buffer, Count)
+  else
+    Result := AccessDirectly(Vnode, Access, Offset, Buffer, Count);
+end;
+
+function ResizeVnode(Vnode: PVnode; NewSize: Int64): TResult;
+begin
+  Result := AccessData(Vnode, Resizing, NewSize);
 end;
 
 constructor TVnodeFile.Init(Opened: PVnode; AModes: TFileModes);
@@ -121,7 +152,7 @@ begin
     if not CanCopyOut(Buffer, Count) then
       Exit(-EFAULT);
   end;
-  Result := FVnode^.ReadAt(Offset, Buffer, Count);
+  Result := AccessData(FVnode, Reading, Offset, Buffer, Count);
 end;
 
 function TVnodeFile.Store(Offset: Int64; Buffer: PByte; Count: SizeInt): TResult;
@@ -132,7 +163,7 @@ begin
     Exit(-EINVAL);
   if not CanCopyIn(Buffer, Count) then
     Exit(-EFAULT);
-  Result := FVnode^.WriteAt(Offset, Buffer, Count);
+  Result := AccessData(FVnode, Writing, Offset, Buffer, Count);
   if (Result > 0) and (Synchronous in Modes) then
   begin
     Flushed := FVnode^.Flush;
@@ -280,11 +311,24 @@ begin
   Result := OnOwner(@Run);
 end;
 
+function TVnodeFile.SetStatus(const Status: TFileStatus; Attributes: TAttributes): TResult;
+
+  function Run: TResult;
+  begin
+    Result := FVnode^.SetStatus(Status, Attributes);
+  end;
+
+begin
+  if FVnode^.Volume^.ReadOnly then
+    Exit(-EROFS);
+  Result := OnOwner(@Run);
+end;
+
 function TVnodeFile.Flush: TResult;
 
   function Run: TResult;
   begin
-    Result := FVnode^.Flush;
+    Result := AccessData(FVnode, Flushing);
   end;
 
 begin

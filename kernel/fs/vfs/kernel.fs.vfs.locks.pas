@@ -53,7 +53,7 @@ var
   Held: PFileLock;
 begin
   Held := BucketOf(Vnode)^.First;
-  while (Held <> nil) and ((Held^.FVnode^.Identity <> Vnode^.Identity) or (Held^.FVnode^.Volume <> Vnode^.Volume)) do
+  while (Held <> nil) and not Held^.FVnode^.IsSameFile(Vnode^) do
     Held := Held^.FNext;
   Result := (Held <> nil) and (ExclusiveLock in [Kind, Held^.FKind]);
 end;

@@ -57,6 +57,7 @@ type
     constructor Init(AVolume: PVolume; AKind: TFileKind; AIdentity: QWord);
     function Retained: PVnode;
     procedure Release;
+    function IsSameFile(const Other: TVnode): Boolean;
     { Frees the vnode once its last reference has gone. }
     procedure Discard; virtual; abstract;
 
@@ -72,6 +73,8 @@ type
     function WriteAt(Offset: Int64; Buffer: PByte; Count: SizeInt): TResult; virtual;
     { Returns when what was written is on a disk, if there is one. }
     function Flush: TResult; virtual;
+    { The bytes of an embedded file that has not been changed; else nil. }
+    function BytesInImage: PByte; virtual;
     { Gives the target's length, and as much of it as fits. }
     function ReadLink(Buffer: PChar; Size: SizeInt): TResult; virtual;
 
@@ -113,6 +116,11 @@ begin
     Discard;
 end;
 
+function TVnode.IsSameFile(const Other: TVnode): Boolean;
+begin
+  Result := (Identity = Other.Identity) and (Volume = Other.Volume);
+end;
+
 function TVnode.Open(Modes: TFileModes; out Opened: PVnode): TResult;
 begin
   Opened := Retained;
@@ -132,6 +140,11 @@ end;
 function TVnode.Flush: TResult;
 begin
   Result := Success;
+end;
+
+function TVnode.BytesInImage: PByte;
+begin
+  Result := nil;
 end;
 
 function TVnode.ReadLink(Buffer: PChar; Size: SizeInt): TResult;

@@ -9,7 +9,7 @@ unit Kernel.Mem.Vm.Changes;
 interface
 
 uses
-  Kernel.Arch.Paging, Kernel.Base.Errno, Kernel.Mem.Vm.Mappings;
+  Kernel.Arch.Paging, Kernel.Base.Errno, Kernel.Mem.Vm.Backings, Kernel.Mem.Vm.Mappings;
 
 type
   TPlacement = (
@@ -21,10 +21,12 @@ type
   TAdvice = (
     { Changes nothing. }
     MereHint,
-    { Private pages read as zeroes afterwards; the second refuses shared ones, and the third takes only those. }
+    { Private pages read as zeroes afterwards, or as their file. The second refuses shared ones and the third takes
+      only those; neither takes a file's. }
     DiscardPrivate, DiscardOnlyPrivate, DiscardOnlyShared);
 
-{ Size is at most LowHalfEnd. Gives the mapping's address. It takes no page until one is touched. }
+{ Size is at most LowHalfEnd. Gives the mapping's address. It takes no page until one is touched.
+  The kind's Bias is the offset of the first page. }
 function MapRange(Address, Size: PtrUInt; Kind: TMappingKind; Placement: TPlacement): TResult;
 function UnmapRange(Start, Finish: PtrUInt): TResult;
 { As on Linux, a hole in the range gives -ENOMEM: here it ends the work, and in AdviseRange it is passed over. }
@@ -32,6 +34,8 @@ function ProtectRange(Start, Finish: PtrUInt; Protection: TProtection): TResult;
 function AdviseRange(Start, Finish: PtrUInt; Advice: TAdvice): TResult;
 { Touches each page, without changing it. }
 function PopulateRange(Start, Finish: PtrUInt; Access: TAccess): TResult;
+{ Takes a part of a file out of the main space and the loaded one, so that its next use faults. }
+procedure RevokeFilePages(Backing: PBacking; First, Finish: Int64; OnlyShared: Boolean);
 
 implementation
 
@@ -45,19 +49,23 @@ type
   { Sets Stale if it removes or restricts entries. }
   TChange = function(var Space: TAddressSpace; var Freed: TPageList; var Stale: Boolean): TResult is nested;
 
-function Perform(Change: TChange): TResult;
+function PerformIn(Space: PAddressSpace; Change: TChange): TResult;
 var
-  Space: PAddressSpace;
   Freed: TPageList;
   Stale: Boolean = False;
 begin
-  Space := LoadedSpace;
   Freed := Default(TPageList);
   Space^.Lock;
   Result := Change(Space^, Freed, Stale);
   if Stale then
     Space^.FinishChange(Freed);
+  Space^.Mappings.FreeRetired;
   Space^.Unlock;
+end;
+
+function Perform(Change: TChange): TResult;
+begin
+  Result := PerformIn(LoadedSpace, Change);
 end;
 
 { A copy uses its snapshot's mappings until it first changes them. }
@@ -175,6 +183,8 @@ function MapRange(Address, Size: PtrUInt; Kind: TMappingKind; Placement: TPlacem
     if Result < 0 then
       Exit;
     Start := Result;
+    if Kind.Backing <> nil then
+      Dec(Kind.Bias, Result);
     Stale := not IsFree(Space, Start, Size);
     if not Assign(Space, Start, Start + Size, Kind)
       or Stale and not DropPages(Space, Start, Start + Size, Freed) then
@@ -220,7 +230,9 @@ function ProtectRange(Start, Finish: PtrUInt; Protection: TProtection): TResult;
         InHole: Exit(-ENOMEM);
         InKernel: Exit(-EACCES);
         InMapping:
-          if Kind.Protection <> Protection then
+          if Kind.IsReadOnly and (WriteAccess in Protection) then
+            Exit(-EACCES)
+          else if Kind.Protection <> Protection then
           begin
             Kind.Protection := Protection;
             if not Assign(Space, Start, Stop, Kind) then
@@ -279,7 +291,8 @@ function AdviseRange(Start, Finish: PtrUInt; Advice: TAdvice): TResult;
         Result := -ENOMEM
       else if (Advice = MereHint) or (Advice = DiscardPrivate) and Kind.IsShared then
         { Nothing is to be done. }
-      else if (Region = InKernel) or (Kind.IsShared <> (Advice = DiscardOnlyShared)) then
+      else if (Region = InKernel) or (Kind.IsShared <> (Advice = DiscardOnlyShared))
+        or (Kind.Backing <> nil) and (Advice <> DiscardPrivate) then
         Exit(-EINVAL)
       else
       begin
@@ -313,6 +326,35 @@ begin
     Inc(Start, PageSize);
   end;
   Result := Success;
+end;
+
+procedure RevokeFilePages(Backing: PBacking; First, Finish: Int64; OnlyShared: Boolean);
+
+  function Revoke(var Space: TAddressSpace; var Freed: TPageList; var Stale: Boolean): TResult;
+  var
+    Mapping: PMapping;
+    Start, Stop: Int64;
+  begin
+    Result := Success;
+    Mapping := Space.Mappings.From(0);
+    while Mapping <> nil do
+    begin
+      if (Mapping^.Kind.Backing = Backing) and (Mapping^.Kind.IsShared or not OnlyShared) then
+      begin
+        Start := Max(Mapping^.Start, First - Mapping^.Kind.Bias);
+        Stop := Min(Mapping^.Finish, Finish - Mapping^.Kind.Bias);
+        Stale := Stale or (Start < Stop);
+        if Start < Stop then
+          DropPages(Space, Start, Stop, Freed);
+      end;
+      Mapping := Space.Mappings.From(Mapping^.Finish);
+    end;
+  end;
+
+begin
+  PerformIn(@MainSpace, @Revoke);
+  if LoadedSpace <> @MainSpace then
+    Perform(@Revoke);
 end;
 
 end.

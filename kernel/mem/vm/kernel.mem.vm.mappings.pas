@@ -7,7 +7,7 @@ unit Kernel.Mem.Vm.Mappings;
 interface
 
 uses
-  Kernel.Arch.Paging;
+  Kernel.Arch.Paging, Kernel.Mem.Vm.Backings;
 
 const
   { Linux's vm.max_map_count. }
@@ -16,8 +16,14 @@ const
 type
   TMappingKind = record
     Protection: TProtection;
-    { MAP_SHARED. With no other process to share it with, it differs only in what madvise does. }
+    { MAP_SHARED. Anonymous memory has no other process to share it with, and differs only in what madvise does. }
     IsShared: Boolean;
+    { It shares a file that was not opened for writing. }
+    IsReadOnly: Boolean;
+    { Nil for anonymous memory. }
+    Backing: PBacking;
+    { An address plus this is its offset in the file, so a mapping's parts are of its own kind. }
+    Bias: Int64;
   end;
 
   PMapping = ^TMapping;
@@ -36,8 +42,9 @@ type
     MaxMappings, has no effect. }
   TMappings = record
   strict private
-    FRoot: PMapping;
+    FRoot, FRetired: PMapping;
     FCount: Integer;
+    procedure Retire(Mapping: PMapping);
     procedure Link(Mapping: PMapping);
     procedure Unlink(Mapping: PMapping);
     procedure CutOut(Start, Finish: Int64; var Spare: PMapping);
@@ -53,6 +60,8 @@ type
     { Replaces whatever was in the range. }
     function Assign(Start, Finish: Int64; Kind: TMappingKind): Boolean;
     function Remove(Start, Finish: Int64): Boolean;
+    { Frees what those two have removed. A file's pages may go with it, so no TLB may hold them any more. }
+    procedure FreeRetired;
     { For a plain copy of this record: gives it nodes of its own. }
     function Unshare: Boolean;
     procedure Clear;
@@ -67,6 +76,33 @@ uses
 function TMapping.Permits(Access: TAccess): Boolean;
 begin
   Result := (Access in Kind.Protection) or (Access = ReadAccess) and (Kind.Protection <> []);
+end;
+
+procedure RetainBacking(const Mapping: TMapping);
+begin
+  if Mapping.Kind.Backing <> nil then
+    InterlockedIncrement(Mapping.Kind.Backing^.References);
+end;
+
+procedure FreeTree(Tree: PMapping);
+var
+  Next: PMapping;
+begin
+  while Tree <> nil do
+  begin
+    FreeTree(Tree^.FLeft);
+    if Tree^.Kind.Backing <> nil then
+      Tree^.Kind.Backing^.Release;
+    Next := Tree^.FRight;
+    FreeObject(Tree);
+    Tree := Next;
+  end;
+end;
+
+function IsSameKind(const A, B: TMappingKind): Boolean;
+begin
+  Result := (A.Protection = B.Protection) and (A.IsShared = B.IsShared) and (A.IsReadOnly = B.IsReadOnly)
+    and (A.Backing = B.Backing) and (A.Bias = B.Bias);
 end;
 
 { A hash of where the node lies stands in for a random number. }
@@ -156,6 +192,19 @@ begin
   Dec(FCount);
 end;
 
+procedure TMappings.Retire(Mapping: PMapping);
+begin
+  Mapping^.FLeft := nil;
+  Mapping^.FRight := FRetired;
+  FRetired := Mapping;
+end;
+
+procedure TMappings.FreeRetired;
+begin
+  FreeTree(FRetired);
+  FRetired := nil;
+end;
+
 function TMappings.From(Address: Int64): PMapping;
 var
   Node: PMapping;
@@ -220,6 +269,7 @@ begin
     begin
       Spare^ := Mapping^;
       Spare^.Start := Finish;
+      RetainBacking(Spare^);
       Link(Spare);
       Spare := nil;
     end;
@@ -230,7 +280,7 @@ begin
     if Mapping^.Start < Mapping^.Finish then
       Link(Mapping)
     else
-      FreeObject(Mapping);
+      Retire(Mapping);
   until False;
 end;
 
@@ -240,14 +290,13 @@ var
 begin
   Lower := At(Address - 1);
   Upper := At(Address);
-  if (Lower = nil) or (Upper = nil) or (Lower = Upper) or (Lower^.Kind.Protection <> Upper^.Kind.Protection)
-    or (Lower^.Kind.IsShared <> Upper^.Kind.IsShared) then
+  if (Lower = nil) or (Upper = nil) or (Lower = Upper) or not IsSameKind(Lower^.Kind, Upper^.Kind) then
     Exit;
   Unlink(Lower);
   Unlink(Upper);
   Lower^.Finish := Upper^.Finish;
   Link(Lower);
-  FreeObject(Upper);
+  Retire(Upper);
 end;
 
 function TMappings.Remove(Start, Finish: Int64): Boolean;
@@ -285,6 +334,7 @@ begin
   Mapping^.Start := Start;
   Mapping^.Finish := Finish;
   Mapping^.Kind := Kind;
+  RetainBacking(Mapping^);
   Link(Mapping);
   JoinAt(Start);
   JoinAt(Finish);
@@ -305,6 +355,9 @@ begin
     if Result then
     begin
       Copy^ := Original^;
+      RetainBacking(Copy^);
+      if Copy^.Kind.Backing <> nil then
+        Copy^.Kind.Backing^.IsInCopies := True;
       Own.Link(Copy);
     end;
     Original := From(Original^.Finish);
@@ -315,18 +368,10 @@ begin
     Own.Clear;
 end;
 
-procedure FreeTree(Tree: PMapping);
-begin
-  if Tree = nil then
-    Exit;
-  FreeTree(Tree^.FLeft);
-  FreeTree(Tree^.FRight);
-  FreeObject(Tree);
-end;
-
 procedure TMappings.Clear;
 begin
   FreeTree(FRoot);
+  FreeTree(FRetired);
   Self := Default(TMappings);
 end;
 

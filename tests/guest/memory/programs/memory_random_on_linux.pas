@@ -1,9 +1,11 @@
 program MemoryRandomOnLinux;
 
 uses
-  RandomMappings;
+  RandomFileMappings, RandomMappings;
 
 begin
-  MakeRandomCalls;
-  WriteLn('finished');
+  if ParamCount = 0 then
+    MakeRandomCalls
+  else
+    MakeRandomFileCalls;
 end.

@@ -7,6 +7,17 @@ unit RandomMappings;
 
 interface
 
+const
+  Page = 4096;
+  Window = $600000000000;
+  WindowPages = 24;
+
+function OneOf(const Values: array of PtrInt): PtrInt;
+{ A system call's result, as the kernel gave it. }
+function Answer(Value: PtrInt): PtrInt;
+function SomeProtection: PtrInt;
+{ Gives the byte, or "fault". }
+function Use(Place: PByte; Writes: Boolean): string;
 procedure MakeRandomCalls;
 
 implementation
@@ -15,9 +26,6 @@ uses
   SysUtils, BaseUnix, Syscall;
 
 const
-  Page = 4096;
-  Window = $600000000000;
-  WindowPages = 24;
   MAP_FIXED_NOREPLACE = $100000;
   MAP_POPULATE = $8000;
 

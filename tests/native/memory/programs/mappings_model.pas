@@ -6,8 +6,10 @@ uses
 
 const
   Pages = 200;
-  Kinds: array[1..3] of TMappingKind = ((Protection: []; IsShared: False), (Protection: [ReadAccess]; IsShared: False),
-    (Protection: [ReadAccess]; IsShared: True));
+  Kinds: array[1..3] of TMappingKind = (
+    (Protection: []; IsShared: False; IsReadOnly: False; Backing: nil; Bias: 0),
+    (Protection: [ReadAccess]; IsShared: False; IsReadOnly: False; Backing: nil; Bias: 0),
+    (Protection: [ReadAccess]; IsShared: True; IsReadOnly: False; Backing: nil; Bias: 0));
 
 type
   { 0 where nothing is mapped. }
@@ -65,6 +67,7 @@ begin
     if (Kind = 0) and Tree.Remove(Start, Finish) or (Kind > 0) and Tree.Assign(Start, Finish, Kinds[Kind]) then
       for Page := Start to Finish - 1 do
         Model[Page] := Kind;
+    Tree.FreeRetired;
     Compare(Tree, Model);
     if Round mod 100 = 0 then
     begin

@@ -1,0 +1,304 @@
+{ The pages of one mapped file, which all its mappings share.
+
+  A fault cannot wait for a device, so mmap reads the range at once. A page that is missing from a mapped range is
+  therefore one of zeroes, or lies in the image. Writes go through to the file; what mappings change is written back. }
+unit Kernel.Fs.Vfs.PageCaches;
+
+{$include kernel.inc}
+
+interface
+
+uses
+  Kernel.Base.Errno, Kernel.Fs.Vfs.PageTrees, Kernel.Fs.Vfs.Vnodes, Kernel.Mem.Vm.Backings;
+
+type
+  { All but FindPage is for the owner's core, and for one thread at a time. }
+  TPageCache = object(TBacking)
+  strict private
+    FPages: TPageTree;
+    { Where an embedded file lies in the direct map, and how much of that it still holds. }
+    FImage: PByte;
+    FImageSize: Int64;
+    { Takes in all that has been mapped. }
+    FLowest, FHighest: Int64;
+    function LoadBatch(Offset, Finish: Int64; EvenZeroes: Boolean): TResult;
+    function Load(Offset, Finish: Int64; EvenZeroes: Boolean): TResult;
+    procedure ZeroFrom(Offset: Int64);
+    function WriteBackBatch(var Offset: Int64; Finish: Int64): TResult;
+  public
+    { Open for reading, and also for writing once a mapping may write. The cache holds a reference. }
+    Vnode: PVnode;
+    constructor Init(AVnode: PVnode);
+    procedure Clear;
+    function FindPage(Offset: Int64; Use: TPageUse): Pointer; virtual;
+    { Before a range is mapped. }
+    function Cover(Offset, Finish: Int64; IsShared: Boolean): TResult;
+    { Before the file is written to: from then on, the range's pages are no longer zeroes or the image's. }
+    function PrepareWrite(Offset, Finish: Int64): TResult;
+    { These three follow the same operation on the file. Their buffers are the program's. }
+    function AfterRead(Offset: Int64; Buffer: PByte; Count: SizeInt): Boolean;
+    procedure AfterWrite(Offset: Int64; Buffer: PByte; Count: SizeInt);
+    procedure AfterResize(NewSize: Int64);
+    function WriteBack(Offset: Int64 = 0; Finish: Int64 = PageTreeReach): TResult;
+  end;
+
+implementation
+
+uses
+  Kernel.Arch.Layout, Kernel.Arch.Paging, Kernel.Base.Sizes, Kernel.Mem.Vm.Access, Kernel.Mem.Vm.Changes,
+  Kernel.Process.Files;
+
+type
+  { A vnode takes buffers on a stack, but no page of the kernel's. }
+  TBatch = array[0..32 * KiB - 1] of Byte;
+
+function IsZero(Bytes: PByte; Count: SizeInt): Boolean;
+begin
+  Result := (Count = 0) or (Bytes^ = 0) and (CompareByte(Bytes^, Bytes[1], Count - 1) = 0);
+end;
+
+constructor TPageCache.Init(AVnode: PVnode);
+var
+  Bytes: PByte;
+  Status: TFileStatus;
+begin
+  Vnode := AVnode^.Retained;
+  FLowest := PageTreeReach;
+  Bytes := Vnode^.BytesInImage;
+  if (Bytes = nil) or (PtrUInt(Bytes) mod PageSize <> 0) or (Vnode^.GetStatus(Status) <> Success) then
+    Exit;
+  Size := Status.Size;
+  FImage := TargetOf(LookUpPage(PtrUInt(Bytes)));
+  FImageSize := RoundUp(Size, PageSize);
+  { Another file may begin in its last page. }
+  if not IsZero(FImage + Size, FImageSize - Size) then
+    Dec(FImageSize, PageSize);
+end;
+
+procedure TPageCache.Clear;
+begin
+  FPages.Clear;
+  Vnode^.Release;
+end;
+
+function TPageCache.FindPage(Offset: Int64; Use: TPageUse): Pointer;
+var
+  Entry: PEntry;
+begin
+  if Offset >= Size then
+    Exit(nil);
+  Entry := FPages.At(Offset);
+  if (Entry = nil) and (Offset < FImageSize) then
+    Exit(FImage + Offset);
+  if (Entry = nil) and (Use <> IfResident) then
+    Entry := FPages.Add(Offset, nil);
+  if Entry = nil then
+    Exit(nil);
+  if Use = ToWrite then
+    Entry^ := Entry^ or EntryDirty;
+  Result := TargetOf(Entry^);
+end;
+
+function TPageCache.LoadBatch(Offset, Finish: Int64; EvenZeroes: Boolean): TResult;
+var
+  Batch: TBatch;
+  Page: PByte;
+begin
+  Result := 0;
+  if Offset < Size then
+    Result := Vnode^.ReadAt(Offset, @Batch, Finish - Offset);
+  if Result < 0 then
+    Exit;
+  FillChar((PByte(@Batch) + Result)^, Finish - Offset - Result, 0);
+  Page := @Batch;
+  while Offset < Finish do
+  begin
+    if (EvenZeroes or (Offset < FImageSize) or not IsZero(Page, PageSize)) and (FPages.Add(Offset, Page) = nil) then
+      Exit(-ENOMEM);
+    Inc(Offset, PageSize);
+    Inc(Page, PageSize);
+  end;
+  Result := Success;
+end;
+
+{ Reads the pages that are missing. }
+function TPageCache.Load(Offset, Finish: Int64; EvenZeroes: Boolean): TResult;
+var
+  Present, Stop: Int64;
+begin
+  Result := Success;
+  Offset := RoundDown(Offset, PageSize);
+  while (Result = Success) and (Offset < Finish) do
+  begin
+    Stop := Min(Offset + SizeOf(TBatch), RoundUp(Finish, PageSize));
+    Present := Offset;
+    if FPages.Next(Present, Stop) <> nil then
+      Stop := Present;
+    if Stop > Offset then
+      Result := LoadBatch(Offset, Stop, EvenZeroes);
+    Offset := Max(Stop, Offset + PageSize);
+  end;
+end;
+
+function TPageCache.Cover(Offset, Finish: Int64; IsShared: Boolean): TResult;
+var
+  Status: TFileStatus;
+begin
+  Result := Vnode^.GetStatus(Status);
+  if Result <> Success then
+    Exit;
+  { The host may have changed it. }
+  AfterResize(Status.Size);
+  FLowest := Min(FLowest, Offset);
+  FHighest := Max(FHighest, Finish);
+  { The image never changes, so its pages will not do for a mapping that must see every write. }
+  if not IsShared then
+    Offset := Max(Offset, FImageSize);
+  if Offset < Size then
+    Result := Load(Offset, Min(Finish, Size), False);
+end;
+
+function TPageCache.PrepareWrite(Offset, Finish: Int64): TResult;
+begin
+  Result := Success;
+  if Offset < Min(Finish, FImageSize) then
+    Result := Load(Offset, Min(Finish, FImageSize), True);
+  if (Result = Success) and (Max(Offset, FLowest) < Min(Finish, FHighest)) then
+    Result := Load(Max(Offset, FLowest), Min(Finish, FHighest), True);
+end;
+
+{ Where a buffer and a page of the file overlap. }
+procedure FindOverlap(Offset, Count, Page: Int64; out InBuffer, InPage, Length: SizeInt);
+begin
+  InBuffer := Max(Page - Offset, 0);
+  InPage := Max(Offset - Page, 0);
+  Length := Min(Count - InBuffer, PageSize - InPage);
+end;
+
+function TPageCache.AfterRead(Offset: Int64; Buffer: PByte; Count: SizeInt): Boolean;
+var
+  Page: Int64;
+  Entry: PEntry;
+  InBuffer, InPage, Length: SizeInt;
+begin
+  Page := Offset;
+  repeat
+    Entry := FPages.Next(Page, Offset + Count);
+    if Entry = nil then
+      Exit(True);
+    FindOverlap(Offset, Count, Page, InBuffer, InPage, Length);
+    if (Entry^ and EntryDirty <> 0) and not CopyOut(Buffer + InBuffer, PByte(TargetOf(Entry^))[InPage], Length) then
+      Exit(False);
+    Inc(Page, PageSize);
+  until False;
+end;
+
+procedure TPageCache.AfterWrite(Offset: Int64; Buffer: PByte; Count: SizeInt);
+var
+  Page: Int64;
+  Entry: PEntry;
+  InBuffer, InPage, Length: SizeInt;
+begin
+  if Offset > Size then
+    ZeroFrom(Size);
+  Page := Offset;
+  repeat
+    Entry := FPages.Next(Page, Offset + Count);
+    if Entry = nil then
+      Break;
+    FindOverlap(Offset, Count, Page, InBuffer, InPage, Length);
+    CopyIn(PByte(TargetOf(Entry^))[InPage], Buffer + InBuffer, Length);
+    Inc(Page, PageSize);
+  until False;
+  Size := Max(Size, Offset + Count);
+end;
+
+{ The pages stay until the file is no longer mapped, since a sandbox may have them. }
+procedure TPageCache.ZeroFrom(Offset: Int64);
+var
+  Page: Int64;
+  Entry: PEntry;
+  Kept: SizeInt;
+begin
+  Page := Offset;
+  repeat
+    Entry := FPages.Next(Page, PageTreeReach);
+    if Entry = nil then
+      Exit;
+    Kept := Max(Offset - Page, 0);
+    FillChar(PByte(TargetOf(Entry^))[Kept], PageSize - Kept, 0);
+    Inc(Page, PageSize);
+  until False;
+end;
+
+procedure TPageCache.AfterResize(NewSize: Int64);
+var
+  Former: Int64;
+begin
+  Former := Size;
+  if NewSize = Former then
+    Exit;
+  if (NewSize < FImageSize) and (NewSize mod PageSize <> 0) then
+    FPages.Add(NewSize, FImage + RoundDown(NewSize, PageSize));
+  if NewSize < Former then
+  begin
+    Size := NewSize;
+    FImageSize := Min(FImageSize, RoundDown(NewSize, PageSize));
+    RevokeFilePages(@Self, RoundUp(NewSize, PageSize), PageTreeReach, False);
+  end;
+  ZeroFrom(Size);
+  Size := NewSize;
+end;
+
+{ Of the dirty pages that lie side by side from Offset on, which moves past them. }
+function TPageCache.WriteBackBatch(var Offset: Int64; Finish: Int64): TResult;
+var
+  Batch: TBatch;
+  Entries: array[0..SizeOf(TBatch) div PageSize - 1] of PEntry;
+  Count, Index: Integer;
+  Length: SizeInt;
+begin
+  Count := 0;
+  repeat
+    Entries[Count] := FPages.At(Offset + Count * PageSize);
+    if (Entries[Count] = nil) or (Entries[Count]^ and EntryDirty = 0) then
+      Break;
+    { A copy may write to the page at any time, so there it stays dirty. }
+    if not IsInCopies then
+      Entries[Count]^ := Entries[Count]^ and not TEntry(EntryDirty);
+    Inc(Count);
+  until (Count > High(Entries)) or (Offset + Count * PageSize >= Finish);
+  { Whatever is written after this marks its page again. }
+  if not IsInCopies then
+    RevokeFilePages(@Self, Offset, Offset + Count * PageSize, True);
+  for Index := 0 to Count - 1 do
+    Move(TargetOf(Entries[Index]^)^, Batch[Index * PageSize], PageSize);
+  Length := Min(Count * PageSize, Size - Offset);
+  Result := Vnode^.WriteAt(Offset, @Batch, Length);
+  Inc(Offset, Count * PageSize);
+  if Result = Length then
+    Exit(Success);
+  for Index := 0 to Count - 1 do
+    Entries[Index]^ := Entries[Index]^ or EntryDirty;
+  if Result >= 0 then
+    Result := -ENOSPC;
+end;
+
+function TPageCache.WriteBack(Offset, Finish: Int64): TResult;
+var
+  Entry: PEntry;
+begin
+  Result := Success;
+  Finish := Min(Finish, Size);
+  repeat
+    Entry := FPages.Next(Offset, Finish);
+    if Entry = nil then
+      Exit;
+    if Entry^ and EntryDirty = 0 then
+      Inc(Offset, PageSize)
+    else
+      Result := WriteBackBatch(Offset, Finish);
+  until Result <> Success;
+end;
+
+end.
