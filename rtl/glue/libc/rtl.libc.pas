@@ -10,7 +10,7 @@ implementation
 uses
   Kernel.Arch.Traps, Kernel.Base.Cores, Kernel.Boot.Panics, Kernel.Linux.Futexes, Kernel.Linux.Gate, Kernel.Linux.Kill,
   Kernel.Linux.Threads, Kernel.Process, Kernel.Process.Faults, Kernel.Random, Rtl.Copies,
-  Rtl.Libc.Imports, Rtl.Libc.Loader, Rtl.Libc.Threads;
+  Rtl.Libc.Heap, Rtl.Libc.Imports, Rtl.Libc.Loader, Rtl.Libc.Threads;
 
 var
   RaiseInPascal: procedure(Fault: TFault);
@@ -38,15 +38,12 @@ begin
   seed48(@Seeds[1]);
 end;
 
-procedure SuitLibcToGuest;
+{ The console is a log, in which a line is wanted when it is written. }
+procedure BufferOutputByLine;
 const
   _IOLBF = 1;
-  M_ARENA_MAX = -8;
 begin
-  { The console is a log, in which a line is wanted when it is written. }
   setvbuf(PPointer(dlsym(RTLD_DEFAULT, 'stdout'))^, nil, _IOLBF, 0);
-  { Only one thread runs on a core, and what lies free in one arena is lost to the others. }
-  mallopt(M_ARENA_MAX, 2 * CoreTotal - 1);
 end;
 
 initialization
@@ -54,8 +51,10 @@ initialization
   RaiseFault := @RaiseUnlessInC;
   OpenGate;
   StartLibc;
-  SuitLibcToGuest;
+  BufferOutputByLine;
+  LimitArenas;
   InstallLibcThreads;
+  TrimUnderPressure;
   AddCopyHook(@ReseedGenerators);
 finalization
   { What exit does, short of ending the process: the routines of atexit, the libraries' destructors, and the streams. }

@@ -1,0 +1,53 @@
+{ Makes malloc a good neighbour of Pascal's heap and the network's buffers, which live on the same few pages. }
+unit Rtl.Libc.Heap;
+
+{$include anoa.inc}
+
+interface
+
+{ Before malloc has a second thread. }
+procedure LimitArenas;
+procedure TrimUnderPressure;
+
+implementation
+
+uses
+  Kernel.Base.Cores, Kernel.Mem.Pages, Kernel.Sched.Reclaim, Kernel.Sched.Threads, Kernel.Sched.Waiting,
+  Rtl.Libc.Imports, Rtl.Threads;
+
+var
+  { On the first core. }
+  Trimmer: TWaitQueue;
+
+{ Only one thread runs on a core, and what lies free in one arena is lost to the others. }
+procedure LimitArenas;
+const
+  M_ARENA_MAX = -8;
+begin
+  mallopt(M_ARENA_MAX, 2 * CoreTotal - 1);
+end;
+
+{ A thread, since malloc has locks. The first round takes what that needs, while there is still memory. }
+procedure Trim(Unused: Pointer);
+begin
+  repeat
+    malloc_trim(0);
+    Trimmer.Wait;
+  until False;
+end;
+
+procedure Reclaim;
+begin
+  if (CoreIndex = 0) and ShortageGoesOn then
+    Trimmer.WakeOne;
+end;
+
+procedure TrimUnderPressure;
+begin
+  if not StartProgramThread(0, @Trim, nil, 'malloc_trim') then
+    FailForLackOfMemory;
+  YieldThread;
+  AddReclaimer(@Reclaim);
+end;
+
+end.
