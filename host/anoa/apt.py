@@ -20,6 +20,20 @@ def install(packages: Sequence[str]) -> None:
         raise BuilderError(f"apt-get could not install {names} (on Ubuntu, some are in the component universe)")
 
 
+def names_of(package: str, afresh: bool = False) -> list[str]:
+    """The package that a name or a regular expression stands for, if any. Of several, the one with the last version."""
+    if not package.startswith("^"):
+        return [package]
+    if not shutil.which("apt-cache"):
+        return []
+    if afresh:
+        _check_means(package)
+        _update()
+    found = subprocess.run(["apt-cache", "search", "--names-only", package], capture_output=True, text=True).stdout
+    names = filter(re.compile(package).match, re.findall(r"^\S+", found, re.MULTILINE))
+    return sorted(names, key=lambda name: [int(number) for number in re.findall(r"\d+", name)])[-1:]
+
+
 def offered_versions(packages: Sequence[str]) -> dict[str, tuple[int, ...]]:
     """The makers' version of each of these packages that the system's sources have."""
     _check_means(packages[0])

@@ -54,6 +54,21 @@ class Toolchain:
         )
         return result.returncode, result.stdout
 
+    def reach(self, path: Path) -> Path:
+        """Where the builder can read a file or folder of the tools' system, and those whose names it begins."""
+        return path
+
+    def advice_for(self, package: str) -> str | None:
+        """How to get a package that apt knows by this name or pattern."""
+        names = " ".join(apt.names_of(package))
+        return f"add --setup, or run: sudo apt-get install {names}" if names else None
+
+    def install(self, package: str) -> bool:
+        """Whether there is such a package."""
+        if names := apt.names_of(package, afresh=True):
+            apt.install(names)
+        return bool(names)
+
 
 toolchain = Toolchain()  # --docker replaces it
 

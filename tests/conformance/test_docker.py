@@ -24,7 +24,7 @@ def unpack_engine(folder):
 
 
 def make_base(archive):
-    packages = re.search(r"--no-install-recommends ([^\\\n]+)", (ROOT / "Dockerfile").read_text())[1]
+    packages = re.search(r"--no-install-recommends ([^&]+)", (ROOT / "Dockerfile").read_text().replace("\\\n", ""))[1]
     hooks = [
         'mkdir -p "$1/srv/packages/partial"',
         "APT_CONFIG=$MMDEBSTRAP_APT_CONFIG apt-get install --yes --download-only --no-install-recommends"

@@ -1,6 +1,6 @@
 """Turns a program into an image. `builder` lists the steps."""
 
-from .builder import build
+from .builder import build, build_with_setup
 from .program import Image, Program
 
-__all__ = ["Image", "Program", "build"]
+__all__ = ["Image", "Program", "build", "build_with_setup"]

@@ -1,12 +1,11 @@
 """Builds an image: compiles the program with the optional units that it needs, assembles the rest, and links."""
 
-import itertools
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from .. import tools
-from ..paths import cache_folder
-from . import bindings, compiler, elf, linker, names, selection, spelling
+from ..paths import cache_folder, cache_root
+from . import compiler, elf, linker, missing, names, selection, spelling
 from .compiler import Compiled, CompileError
 from .library import Library
 from .linker import Origin
@@ -40,6 +39,18 @@ def build(program: Program) -> Image:
     return outcome
 
 
+def build_with_setup(program: Program) -> Image:
+    """Install each package that the build turns out to need."""
+    tried = set()
+    while True:
+        try:
+            return build(program)
+        except missing.MissingError as error:
+            if not error.package or error.package in tried or not tools.toolchain.install(error.package):
+                raise
+            tried.add(error.package)
+
+
 class _Build:
     def __init__(self, program: Program, library: Library, workspace: Workspace, flags: Sequence[str]) -> None:
         self._program = program
@@ -65,7 +76,7 @@ class _Build:
             self._link({**dict.fromkeys(assembled, Origin.KERNEL), **objects}, linked)
         except CompileError as error:
             self._workspace.note_sources(error.sources)
-            raise CompileError(str(error), self._sources) from None
+            raise missing.explained(error, self._sources) from None
         self._workspace.share_library()
         name = self._program.source.stem
         path, symbols = (self._folder.with_name(f"{name}.{suffix}") for suffix in ("elf", "debug"))
@@ -136,17 +147,19 @@ class _Build:
             self._run_assembler(source)
         return list(map(_object_of, sources))
 
-    def _run_assembler(self, source: Path) -> Path:
+    def _run_assembler(self, source: Path) -> None:
         tools.check("as", "--64", "-g", "-I", source.parent, "-o", _object_of(source), source, folder=self._folder)
-        return _object_of(source)
 
     def _find_libraries(self, compiled: Compiled, units: set[str]) -> tuple[Libraries, list[Path]]:
         """All that the image holds, and those of them that it is linked against."""
-        libraries = Libraries([self._program.source.parent, *self._program.include_folders])
-        for name in (*self._program.libraries, *bindings.opened_by(units)):
+        anoa_folders = {self._folder / folder for folder in self._library.folders}
+        named = (folder for folder in compiled.library_folders if folder not in anoa_folders)
+        libraries = Libraries(self._program.source.parent, [*self._program.include_folders, *named])
+        for name in self._program.libraries:
             libraries.add(name)
-        files = (f"{name}.so" if "/" in name else f"lib{name}.so" for name in compiled.libraries if name != "c")
-        return libraries, [*map(libraries.add, files), libraries.libc]
+        linked = libraries.add_linked(compiled.libraries)
+        libraries.add_opened(units)
+        return libraries, linked
 
     def _embed(self, libraries: Libraries | None) -> list[Path]:
         if not self._program.embeds and not libraries:
@@ -154,10 +167,14 @@ class _Build:
         from . import embed
 
         embeds = [embed.Embed.parse(text) for text in self._program.embeds]
-        self._embedded_paths = [*embed.embedded_paths(embeds), *(libraries.files.values() if libraries else ())]
-        provided = embed.library_entries(libraries.files, libraries.links) if libraries else []
-        entries = itertools.chain(provided, embed.entries_of(embeds))
-        return [self._run_assembler(embed.write_embedded(entries, self._folder / _ASSEMBLED))]
+        files, links = (libraries.files, libraries.links) if libraries else ({}, {})
+        originals = (path for path in files.values() if cache_root() not in path.parents)
+        self._embedded_paths = [*embed.embedded_paths(embeds), *originals]
+        # The user's own come last, and so prevail.
+        entries = [*embed.library_entries(files, links), *embed.entries_of(embeds)]
+        table = self._folder / _ASSEMBLED / "embedded.s"
+        embed.pack(entries, table, self._run_assembler)
+        return [_object_of(table)]
 
     def _link(self, objects: Mapping[Path, Origin], libraries: Sequence[Path]) -> None:
         try:

@@ -5,20 +5,23 @@ import os
 import shlex
 import shutil
 import subprocess
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Sequence, Set
 from pathlib import Path
 
+from .. import apt
 from ..child import start_child
 from ..errors import BuilderError, say
-from ..paths import PACKAGE, ROOT, cache_root, digest
+from ..paths import PACKAGE, ROOT, cache_folder, cache_root, digest
 from ..tools import Toolchain
+
+_SYSTEM_FOLDERS = ("usr", "lib", "lib64", "etc")
 
 
 def _succeeds(*command: str) -> bool:
     return subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, check=False).returncode == 0
 
 
-def _engine_with_image(tag: str) -> str:
+def _engine_with_image(tag: str, dockerfile: bytes) -> str:
     installed = [engine for engine in ("docker", "podman") if shutil.which(engine)]
     if not installed:
         raise BuilderError("--docker needs Docker or podman; run: sudo apt-get install podman")
@@ -30,10 +33,9 @@ def _engine_with_image(tag: str) -> str:
             say(f"building the toolchain's image with {engine}; this happens once")
             # Through the standard input, because the Docker snap sees neither our temporary folder nor every place
             # where Anoa may be installed.
-            dockerfile = ROOT / "Dockerfile"
             command = [engine, "build", "--tag", tag, "-"]
-            if subprocess.run(command, input=dockerfile.read_bytes(), stdout=2, check=False).returncode != 0:
-                raise BuilderError(f"{engine} could not build {dockerfile}")
+            if subprocess.run(command, input=dockerfile, stdout=2, check=False).returncode != 0:
+                raise BuilderError(f"{engine} could not build {ROOT / 'Dockerfile'}")
             return engine
     raise BuilderError(f"{installed[0]} does not answer; `{installed[0]} info` says why")
 
@@ -51,16 +53,27 @@ class ContainerToolchain(Toolchain):
     """
 
     def __init__(self, source_folders: Iterable[Path]) -> None:
-        self._tag = f"localhost/anoa-toolchain:{digest((ROOT / 'Dockerfile').read_bytes())}"
-        self._engine = _engine_with_image(self._tag)
         cache_root().mkdir(parents=True, exist_ok=True)
         # The current folder brings along files that a program reaches by relative paths, unless it would hide /usr.
         current = [Path.cwd()] if len(Path.cwd().parts) > 2 and Path.cwd().parts[1] != "usr" else []
-        folders = sorted({ROOT, PACKAGE, *current, *source_folders} - {cache_root()})
+        self._folders = sorted({ROOT, PACKAGE, *current, *source_folders} - {cache_root()})
+        # What --setup has added to the image.
+        self._record = cache_root() / "toolchain-packages"
+        self._packages = set(self._record.read_text().split()) if self._record.exists() else set()
+        self._start(self._packages)
+
+    def _start(self, packages: Set[str]) -> None:
+        dockerfile = (ROOT / "Dockerfile").read_bytes()
+        for package in sorted(packages):
+            install = f"apt-get install --yes --no-install-recommends {shlex.quote(package)}"
+            dockerfile += f"RUN apt-get update && {install} && rm -rf /var/lib/apt/lists/*\n".encode()
+        tag = f"localhost/anoa-toolchain:{digest(dockerfile)}"
+        self._engine = _engine_with_image(tag, dockerfile)
+        self._tag = tag
         command = [self._engine, "run", "--rm", "--interactive", "--network=none", "--security-opt=label=disable"]
         if not self._maps_root_to_user():
             command.append(f"--user={os.getuid()}:{os.getgid()}")
-        command += [word for folder in folders for word in _mount(folder, "readonly")]
+        command += [word for folder in self._folders for word in _mount(folder, "readonly")]
         command += [*_mount(cache_root()), self._tag, "sh"]
         self._shell = start_child(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
 
@@ -73,6 +86,30 @@ class ContainerToolchain(Toolchain):
 
     def identity(self) -> object:
         return self._tag
+
+    def reach(self, path: Path) -> Path:
+        """An image gets the container's libraries, through copies in the cache."""
+        if path.parts[1] not in _SYSTEM_FOLDERS or any(map(path.is_relative_to, self._folders)):
+            return path
+        with cache_folder("toolchain", self._tag) as folder:
+            self.run(["sh", "-c", 'cp -LRpu --parents "$0"* .', str(path)], folder)
+            return folder / path.relative_to("/")
+
+    def advice_for(self, package: str) -> str | None:
+        names = apt.names_of(package)
+        return f"--setup adds {names[0]} to the toolchain's image" if names else None
+
+    def install(self, package: str) -> bool:
+        former = self._shell
+        try:
+            self._start(self._packages | {package})
+        except BuilderError as error:
+            say(str(error))
+            return False
+        former.communicate()
+        self._packages.add(package)
+        self._record.write_text("".join(f"{name}\n" for name in sorted(self._packages)))
+        return True
 
     def run(self, command: Sequence[str], folder: Path) -> tuple[int, bytes]:
         assert self._shell.stdin and self._shell.stdout

@@ -1,18 +1,21 @@
-"""--embed: packs folders into the image, as the table that kernel/fs/kernel.fs.embedded.pas reads."""
+"""Packs libraries and the folders of --embed into the image: the table that Kernel.Fs.Embedded reads."""
 
-import hashlib
 import os
 import posixpath
 import stat
-from collections.abc import Iterable, Iterator, Mapping
+import time
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
 from ..errors import BuilderError
+from ..paths import digest
 
 MAX_BYTES = 1 << 30
 MAX_ENTRIES = 1_000_000
 _PAGE_SIZE = 4096
+# A file that is written again within a tick of the file system's clock keeps its times. FAT's tick is the longest.
+_TICK_NS = 2_000_000_000
 
 
 @dataclass(frozen=True)
@@ -46,7 +49,18 @@ class Embed:
 class Entry:
     path: PurePosixPath
     mode: int
-    data: bytes = b""
+    content: bytes | Path = b""
+
+    def read(self) -> bytes:
+        return self.content.read_bytes() if isinstance(self.content, Path) else self.content
+
+    def version(self) -> object:
+        """Changes when the entry does, and is known without reading a file unless that is new."""
+        if not isinstance(self.content, Path):
+            return self
+        status = self.content.stat()
+        is_new = status.st_ctime_ns > time.time_ns() - _TICK_NS
+        return self, status.st_ino, status.st_size, status.st_ctime_ns, is_new and digest(self.read())
 
 
 def link_target(embed: Embed, link: Path) -> bytes:
@@ -73,7 +87,7 @@ def entries_of(embeds: Iterable[Embed]) -> Iterator[Entry]:
         elif stat.S_ISLNK(status.st_mode):
             yield Entry(target, stat.S_IFLNK | 0o777, link_target(embed, path))
         elif stat.S_ISREG(status.st_mode):
-            yield Entry(target, stat.S_IFREG | (0o755 if status.st_mode & stat.S_IXUSR else 0o644), path.read_bytes())
+            yield Entry(target, stat.S_IFREG | (0o755 if status.st_mode & stat.S_IXUSR else 0o644), path)
 
 
 def embedded_paths(embeds: Iterable[Embed]) -> list[Path]:
@@ -90,36 +104,43 @@ def unreadable(error: OSError) -> BuilderError:
 
 def library_entries(files: Mapping[PurePosixPath, Path], links: Mapping[PurePosixPath, PurePosixPath]) -> list[Entry]:
     return [
-        *(Entry(place, stat.S_IFREG | 0o755, path.read_bytes()) for place, path in sorted(files.items())),
+        *(Entry(place, stat.S_IFREG | 0o755, path) for place, path in sorted(files.items())),
         *(Entry(place, stat.S_IFLNK | 0o777, os.fsencode(target)) for place, target in sorted(links.items())),
     ]
 
 
-def write_embedded(entries: Iterable[Entry], folder: Path) -> Path:
-    """Write the assembler source of the table into the folder. Its text changes whenever a file does."""
-    blob_path = folder.absolute() / "embedded.bin"
-    digest = hashlib.sha256()
-    rows = []
-    alignment = 1
+def pack(entries: Sequence[Entry], source: Path, assemble: Callable[[Path], object]) -> None:
+    """Write the table's source and assemble it, unless the last build did so for the same entries."""
+    record = source.with_suffix(".version")
     try:
-        with blob_path.open("wb") as blob:
-            for entry in entries:
-                name = os.fsencode(entry.path) + b"\0"
-                # With pages to itself, a library can be mapped where it lies.
-                unit = _PAGE_SIZE if entry.data.startswith(b"\x7fELF") else 1
-                alignment = max(alignment, unit)
-                blob.write(bytes(-(blob.tell() + len(name)) % unit))
-                start = blob.tell()
-                kind, permissions = stat.S_IFMT(entry.mode) >> 12, stat.S_IMODE(entry.mode)
-                rows.append(f".quad blob+{start}, {kind}, {permissions}, blob+{start + len(name)}, {len(entry.data)}")
-                for part in (name, entry.data, bytes(-len(entry.data) % unit)):
-                    blob.write(part)
-                    digest.update(part)
+        version = digest([entry.version() for entry in entries])
+        if record.exists() and record.read_text() == version:
+            return
+        record.unlink(missing_ok=True)
+        _write_table(entries, source)
     except OSError as error:
         raise unreadable(error) from error
+    assemble(source)
+    record.write_text(version)
+
+
+def _write_table(entries: Iterable[Entry], source: Path) -> None:
+    blob_path = source.absolute().with_suffix(".bin")
+    rows = []
+    alignment = 1
+    with blob_path.open("wb") as blob:
+        for entry in entries:
+            name, data = os.fsencode(entry.path) + b"\0", entry.read()
+            # With pages to itself, a library can be mapped where it lies.
+            unit = _PAGE_SIZE if data.startswith(b"\x7fELF") else 1
+            alignment = max(alignment, unit)
+            blob.write(bytes(-(blob.tell() + len(name)) % unit))
+            start = blob.tell()
+            kind, permissions = stat.S_IFMT(entry.mode) >> 12, stat.S_IMODE(entry.mode)
+            rows.append(f".quad blob+{start}, {kind}, {permissions}, blob+{start + len(name)}, {len(data)}")
+            blob.writelines((name, data, bytes(-len(data) % unit)))
     escaped_path = "".join(f"\\{byte:03o}" for byte in os.fsencode(blob_path))
     lines = [
-        f"# {digest.hexdigest()}",
         '.section .note.GNU-stack, "", @progbits',
         '.section .rodata.embedded, "a"',
         ".balign 8",
@@ -130,6 +151,4 @@ def write_embedded(entries: Iterable[Entry], folder: Path) -> Path:
         f".balign {alignment}",
         f'blob: .incbin "{escaped_path}"',
     ]
-    source = folder / "embedded.s"
     source.write_text("\n".join(lines) + "\n")
-    return source

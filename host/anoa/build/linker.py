@@ -40,14 +40,18 @@ def link(
     (folder / _LINKS).mkdir(exist_ok=True)
     # Sorting makes the layout independent of which units this build happened to compile.
     ordered = sorted(objects, key=lambda path: (list(Origin).index(objects[path]), path.name))
+    inputs = [_input_name(path, objects[path], folder) for path in ordered]
+    inputs += [str(path) for path in libraries if path.suffix == ".a"]
     # A hypervisor copies the segments, so --nmagic saves padding them to pages.
     result = tools.run(
         "ld",
         *("-T", ROOT / "kernel/arch/image.ld", "-o", output),
         *("--gc-sections", "--allow-multiple-definition", "--nmagic", "-z", "noexecstack"),
         *(f"--undefined={name}" for name in kept_symbols),
-        *(_input_name(path, objects[path], folder) for path in ordered),
-        *_dynamic_flags(libraries),
+        *(name for name in inputs if not name.endswith(".a")),
+        # An archive serves only the objects before it, and in a group the other archives.
+        *("--start-group", *(name for name in inputs if name.endswith(".a")), "--end-group"),
+        *_dynamic_flags([path for path in libraries if path.suffix != ".a"]),
         folder=folder,
     )
     if result.returncode != 0:

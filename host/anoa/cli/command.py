@@ -8,7 +8,7 @@ import sys
 from pathlib import Path
 
 from .. import __version__, tools
-from ..build import Image, Program, build
+from ..build import Image, Program, build, build_with_setup
 from ..errors import BuilderError, describe, say
 from ..settings import Settings
 from .options import HELP, UsageError, parse, program_of, settings_of
@@ -100,7 +100,7 @@ def _build_and_run(options: argparse.Namespace, program: Program, settings: Sett
         tools.toolchain = ContainerToolchain([program.source.parent, *program.include_folders])
 
     def build_and_write() -> Image:
-        image = build(program)
+        image = build_with_setup(program) if options.setup else build(program)
         if options.output:
             _write(options.output, image.path.read_bytes(), image)
         if options.oci:

@@ -1,0 +1,29 @@
+"""What a build lacks, with the package that has it."""
+
+import re
+from collections.abc import Iterable
+from pathlib import Path
+
+from .. import tools
+from . import bindings
+from .compiler import CompileError
+
+_MISSING_UNIT = re.compile(r"Fatal: Can't find unit (\S+) used by")
+
+
+class MissingError(CompileError):
+    """`package` is a name or a pattern for apt-get, if there may be one."""
+
+    def __init__(self, lack: str, package: str | None, sources: Iterable[Path] = ()) -> None:
+        advice = package and tools.toolchain.advice_for(package)
+        super().__init__(f"{lack}; {advice}" if advice else lack, sources)
+        self.package = package
+
+
+def explained(error: CompileError, sources: Iterable[Path]) -> CompileError:
+    """The error with all sources of the program, and for a stock unit that is not installed, with the package."""
+    unit = _MISSING_UNIT.search(str(error))
+    if unit and (package := bindings.package_of_unit(unit[1])):
+        return MissingError(f"{error}\nNote: Free Pascal's unit {unit[1]} is not installed", package, sources)
+    error.sources = tuple(sources)
+    return error
