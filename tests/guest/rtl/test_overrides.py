@@ -14,7 +14,8 @@ DECLARATIONS = [
     for source in (ROOT / layer).rglob("*")
     if source.suffix in (".pas", ".inc")
     for name in re.findall(r"public name ([^;]+);", source.read_text())
-    if not name.startswith("'anoa_")
+    # ld.so sees to the second.
+    if not name.startswith(("'anoa_", "'pthread_create'"))
 ]
 
 
