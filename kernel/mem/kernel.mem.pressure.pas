@@ -24,8 +24,10 @@ type
     ForUrgentWork,
     { Its threads and tables. }
     ForKernel,
-    { Frames drain the queues. The very last pages are left to stacks, since one that cannot grow ends the guest. }
-    ForFrame);
+    { Frames drain the queues. }
+    ForFrame,
+    { The very last pages are left to stacks, since one that cannot grow ends the guest. }
+    ForStack);
 
 var
   { Hears of each claim that fails. It may be called in a trap, and must neither allocate nor wait. }
@@ -44,7 +46,7 @@ uses
 
 const
   { In eighths of the kernel's reserve. }
-  Watermarks: array[TClaim] of Byte = (16, 14, 12, 11, 8, 7, 6, 5, 4, 3, 2);
+  Watermarks: array[TClaim] of Byte = (16, 14, 12, 11, 8, 7, 6, 5, 4, 3, 2, 0);
 
 procedure ReportShortage;
 begin

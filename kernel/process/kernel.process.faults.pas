@@ -36,7 +36,7 @@ implementation
 
 uses
   Kernel.Arch.Clock, Kernel.Arch.Copy, Kernel.Arch.Layout, Kernel.Arch.Paging, Kernel.Base.Sizes, Kernel.Base.Time,
-  Kernel.Mem.Heap, Kernel.Mem.Pages, Kernel.Mem.Pressure, Kernel.Mem.Stacks, Kernel.Mem.Vm.Faults, Kernel.Mem.Vm.Quotas,
+  Kernel.Mem.Heap, Kernel.Mem.Pressure, Kernel.Mem.Stacks, Kernel.Mem.Vm.Faults, Kernel.Mem.Vm.Quotas,
   Kernel.Sched.Threads;
 
 procedure SetUpFaults;
@@ -91,15 +91,18 @@ begin
   Result := Kill(Frame, MemoryRanOut, True);
 end;
 
-{ C believes that it has the memory which malloc has promised, so its pages may come from the reserve. }
+{ C believes that it has the memory which malloc has promised, so its pages may come from the reserve. On a stack of its
+  own, as when a thread starts or ends, it cannot even wait for them. }
 function Resolve(const Frame: TTrapFrame): TResolution;
+var
+  Claim: TClaim = ForProgram;
 begin
-  Result := ResolvePageFault(Frame.Address, Frame.Access);
-  if (Result <> NoMemoryForPage) or not IsLibraryCode(Frame.Rip) or InSandbox or CoreIsUrgent then
-    Exit;
-  SetCoreUrgent(True);
-  Result := ResolvePageFault(Frame.Address, Frame.Access);
-  SetCoreUrgent(False);
+  if Assigned(SupplyThreadBlock) and not InSandbox then
+    if not IsStackAddress(Frame.Rsp) then
+      Claim := ForStack
+    else if IsLibraryCode(Frame.Rip) then
+      Claim := ForUrgentWork;
+  Result := ResolvePageFault(Frame.Address, Frame.Access, Claim);
 end;
 
 { On the thread's own stack. Memory that this core keeps for reuse may do, or other threads may be about to free some. }

@@ -7,7 +7,7 @@ unit Kernel.Mem.Vm.Faults;
 interface
 
 uses
-  Kernel.Arch.Paging;
+  Kernel.Arch.Paging, Kernel.Mem.Pressure;
 
 type
   TResolution = (
@@ -18,12 +18,12 @@ type
     NoMemoryForPage);
 
 { In the loaded address space. It never waits. }
-function ResolvePageFault(Address: PtrUInt; Access: TAccess): TResolution;
+function ResolvePageFault(Address: PtrUInt; Access: TAccess; Claim: TClaim = ForProgram): TResolution;
 
 implementation
 
 uses
-  Kernel.Arch.Layout, Kernel.Base.Sizes, Kernel.Mem.Pressure, Kernel.Mem.PageTables, Kernel.Mem.Vm.Backings,
+  Kernel.Arch.Layout, Kernel.Base.Sizes, Kernel.Mem.PageTables, Kernel.Mem.Vm.Backings,
   Kernel.Mem.Vm.Mappings, Kernel.Mem.Vm.Spaces, Kernel.Smp.Tlb;
 
 const
@@ -128,7 +128,7 @@ begin
   Result := Resolved;
 end;
 
-function Resolve(var Space: TAddressSpace; Address: PtrUInt; Access: TAccess): TResolution;
+function Resolve(var Space: TAddressSpace; Address: PtrUInt; Access: TAccess; Claim: TClaim): TResolution;
 var
   Entry: TEntry;
   Mapping: PMapping;
@@ -141,7 +141,7 @@ begin
   if (Entry <> 0) and ((Access <> WriteAccess) or (Entry and EntryWritable <> 0)) then
     Exit(Resolved);
   { Mappings stop short of the reserve, as the heap does. The heap's own pages cannot be refused any more. }
-  if (Mapping <> nil) and not MayClaim(ForProgram, MostPagesForFault) then
+  if (Mapping <> nil) and not MayClaim(Claim, MostPagesForFault) then
     Result := NoMemoryForPage
   { A write to a private page that is not there yet comes back for its copy. }
   else if (Mapping <> nil) and (Mapping^.Kind.Backing <> nil) and ((Entry = 0) or Mapping^.Kind.IsShared) then
@@ -152,7 +152,7 @@ begin
     Result := CopyOnWrite(Space, Address);
 end;
 
-function ResolvePageFault(Address: PtrUInt; Access: TAccess): TResolution;
+function ResolvePageFault(Address: PtrUInt; Access: TAccess; Claim: TClaim): TResolution;
 var
   Space: PAddressSpace;
 begin
@@ -160,7 +160,7 @@ begin
     Exit(Denied);
   Space := LoadedSpace;
   Space^.Lock;
-  Result := Resolve(Space^, Address, Access);
+  Result := Resolve(Space^, Address, Access, Claim);
   Space^.Unlock;
 end;
 
