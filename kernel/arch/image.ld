@@ -37,7 +37,9 @@ SECTIONS
     anoa_system_code_end = .;
     origin/services-*(.text .text.*)
     anoa_services_code_end = .;
-    *(.text .text.* .plt .plt.*)
+    *(.text .text.*)
+    anoa_plt = .;
+    *(.plt .plt.*)
     anoa_code_end = .;
   } :code =0xcccccccc
 
@@ -57,6 +59,11 @@ SECTIONS
   .gnu.version_r : { *(.gnu.version_r) }
   .rela.plt : { *(.rela.plt) }
   .rela.dyn : { *(.rela.*) }
+  /* Unwind tables, which only C and assembly have. */
+  .eh_frame_hdr : { *(.eh_frame_hdr) }
+  .eh_frame : { KEEP(*(.eh_frame)) }
+  anoa_frame_index_start = ADDR(.eh_frame_hdr);
+  anoa_frame_tables_end = ADDR(.eh_frame) + SIZEOF(.eh_frame);
 
   . = ALIGN(4K);
   .kernel.data : {
@@ -72,13 +79,18 @@ SECTIONS
 
   .rodata 128M : AT(anoa_kernel_data_end - IMAGE_BASE) {
     anoa_program_constants_start = .;
-    *(.rodata .rodata.*)
+    *(.rodata .rodata.* .gcc_except_table .gcc_except_table.*)
   } :program_constants
 
   .data ALIGN(4K) : AT(LOADADDR(.rodata) + ADDR(.data) - ADDR(.rodata)) {
     anoa_program_data_start = .;
     *(.data .data.* fpc.resources fpc.reshandles)
   } :program_data
+  /* The constructors and destructors of C that is linked in. */
+  .init_array : { KEEP(*(SORT_BY_INIT_PRIORITY(.init_array.*) .init_array)) }
+  .fini_array : { KEEP(*(SORT_BY_INIT_PRIORITY(.fini_array.*) .fini_array)) }
+  .tdata : { *(.tdata .tdata.* .tbss .tbss.*) }
+  ASSERT(SIZEOF(.tdata) == 0, "C with thread-local variables cannot be linked in; make it a shared library")
   /* What ld.so writes is the program's, so that a sandbox's snapshot holds it. */
   .dynamic : { *(.dynamic) }
   anoa_dynamic_start = ADDR(.dynamic);
@@ -87,9 +99,13 @@ SECTIONS
   .got.plt : { *(.got.plt) }
   .bss : {
     *(.dynbss .bss .bss.* COMMON)
+    /* A zero, which tells atexit that its caller is the executable. */
+    . = ALIGN(8);
+    PROVIDE_HIDDEN(__dso_handle = .);
+    . += 8;
     . = ALIGN(4K);
     anoa_program_data_end = .;
   } :program_data
 
-  /DISCARD/ : { *(.note.ABI-tag .note.GNU-stack .note.gnu.* .fpc .fpc.* .comment .eh_frame) }
+  /DISCARD/ : { *(.note.ABI-tag .note.GNU-stack .note.gnu.* .fpc .fpc.* .comment) }
 }

@@ -59,6 +59,8 @@ var
   SystemUnitCodeEnd: Byte; external name 'anoa_system_code_end';
   CodeEnd: Byte; external name 'anoa_code_end';
   ConstantsStart: Byte; external name 'anoa_constants_start';
+  FrameIndexStart: Byte; external name 'anoa_frame_index_start';
+  FrameTablesEnd: Byte; external name 'anoa_frame_tables_end';
   KernelDataStart: Byte; external name 'anoa_kernel_data_start';
   KernelDataEnd: Byte; external name 'anoa_kernel_data_end';
   ProgramConstantsStart: Byte; external name 'anoa_program_constants_start';

@@ -1,6 +1,7 @@
 { Backtraces without tables. Most stock routines keep no frame pointer, and unwind tables would outweigh
   the kernel. But Free Pascal starts each routine on a 16-byte boundary, with one of few prologues, and
-  then leaves the stack pointer alone. So the code itself says how large each frame is. }
+  then leaves the stack pointer alone. So the code itself says how large each frame is. C code is left to
+  Kernel.Linux.Unwind. }
 unit Kernel.Arch.Unwind;
 
 {$include kernel.inc}
@@ -23,6 +24,12 @@ type
     Addresses: array[0..MaxFrames - 1] of CodePointer;
   end;
 
+  TStep = (NoRule, Stepped, Outermost);
+  TStepper = function(var Position: TPosition): TStep;
+  { Where the image holds this instruction of a shared library; nil if it is none. }
+  TLibraryLocator = function(Instruction: PByte): PByte;
+
+procedure InstallTableUnwinder(Locator: TLibraryLocator; Stepper: TStepper);
 procedure Unwind(Position: TPosition; out Trace: TBacktrace);
 { Starts in the routine that calls this one, or Skip routines further out. }
 procedure CaptureBacktrace(out Trace: TBacktrace; Skip: Integer = 0);
@@ -49,6 +56,25 @@ type
     SavedFramePointer: SizeInt;
   end;
 
+var
+  LocateInLibrary: TLibraryLocator;
+  StepOutByTables: TStepper;
+
+procedure InstallTableUnwinder(Locator: TLibraryLocator; Stepper: TStepper);
+begin
+  LocateInLibrary := Locator;
+  StepOutByTables := Stepper;
+end;
+
+function PlaceInImage(Instruction: PByte): PByte;
+begin
+  Result := nil;
+  if Assigned(LocateInLibrary) then
+    Result := LocateInLibrary(Instruction);
+  if Result = nil then
+    Result := Instruction;
+end;
+
 function IsCode(Address: Pointer): Boolean;
 begin
   Result := (Address >= @CodeStart + RoutineAlignment) and (Address < @CodeEnd);
@@ -64,9 +90,15 @@ const
   CallIndirect = $FF;
 var
   Length: Integer;
+  Copy: PByte;
 begin
   if not IsCode(Address) then
-    Exit(False);
+  begin
+    Copy := PlaceInImage(Address - 1) + 1;
+    if Copy = Address then
+      Exit(False);
+    Address := Copy;
+  end;
   for Length in [2, 3, 4, 6, 7] do
     if (Address[-Length] = CallIndirect) and (Address[1 - Length] and $38 = $10) then
       Exit(True);
@@ -140,6 +172,8 @@ begin
   if not HoldsReturnAddress(Position.Stack) then
     Exit(False);
   Return := Position.Stack^;
+  if not IsCode(Return) then
+    Exit(False);
   Target := Return + PLongInt(Return - 4)^;
   Result := (Return[-5] = CallRelative) and (Target > Start) and (Target <= Position.Instruction);
 end;
@@ -185,6 +219,11 @@ function StepOut(var Position: TPosition): Boolean;
 var
   Slot: PPointer;
 begin
+  if Assigned(StepOutByTables) then
+    case StepOutByTables(Position) of
+      Stepped: Exit(True);
+      Outermost: Exit(False);
+    end;
   Slot := FindReturnSlot(Position);
   Result := Slot <> nil;
   if Result then
@@ -198,7 +237,7 @@ procedure Unwind(Position: TPosition; out Trace: TBacktrace);
 begin
   Trace.Count := 0;
   repeat
-    Trace.Addresses[Trace.Count] := Position.Instruction;
+    Trace.Addresses[Trace.Count] := PlaceInImage(Position.Instruction);
     Inc(Trace.Count);
   until (Trace.Count = MaxFrames) or not StepOut(Position);
 end;

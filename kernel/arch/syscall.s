@@ -13,18 +13,27 @@ anoa_syscall_entry:
 .irp register, rcx, r11, rbp, rbx, r12, r13, r14, r15, rax, r9, r8, r10, rdx, rsi, rdi
   push %\register
 .endr
-  mov %rsp, %rbx
+  mov %rsp, %rbp
+  # These tables lead a backtrace from the kernel on into the C code that has called.
+  .cfi_startproc
+  .cfi_def_cfa rbp, RED_ZONE + 15 * 8
+  .set slot, -RED_ZONE
+.irp register, rip, rflags, rbp, rbx, r12, r13, r14, r15
+  .set slot, slot - 8
+  .cfi_offset \register, slot
+.endr
   and $-16, %rsp
   sub $16 * 16, %rsp
 .irp n, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15
   movaps %xmm\n, 16 * \n(%rsp)
 .endr
-  mov %rbx, %rdi
+  mov %rbp, %rdi
   call anoa_syscall
 .irp n, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15
   movaps 16 * \n(%rsp), %xmm\n
 .endr
-  mov %rbx, %rsp
+  mov %rbp, %rsp
+  .cfi_endproc
 leave_frame:
 .irp register, rdi, rsi, rdx, r10, r8, r9, rax, r15, r14, r13, r12, rbx, rbp
   pop %\register

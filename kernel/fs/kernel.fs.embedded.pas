@@ -7,6 +7,9 @@ unit Kernel.Fs.Embedded;
 
 interface
 
+{ The bounds of the file whose bytes in the image include this one. }
+function FindEmbeddedFile(Place: PByte; out Start, Finish: PByte): Boolean;
+
 implementation
 
 uses
@@ -24,6 +27,22 @@ type
 
 var
   FirstEntry: TEmbeddedEntry; weakexternal name 'anoa_embedded_files';
+
+function FindEmbeddedFile(Place: PByte; out Start, Finish: PByte): Boolean;
+var
+  Entry: PEmbeddedEntry;
+begin
+  Entry := @FirstEntry;
+  while (Entry <> nil) and (Entry^.Path <> nil) do
+  begin
+    Start := Entry^.Data;
+    Finish := Start + Entry^.Size;
+    if (Place >= Start) and (Place < Finish) then
+      Exit(True);
+    Inc(Entry);
+  end;
+  Result := False;
+end;
 
 procedure PlaceEntry(const Entry: TEmbeddedEntry);
 var

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from .. import tools
 from ..paths import cache_folder, cache_root
-from . import compiler, elf, linker, missing, names, selection, spelling
+from . import compiler, elf, embed, linker, missing, names, selection, spelling
 from .compiler import Compiled, CompileError
 from .library import Library
 from .linker import Origin
@@ -164,8 +164,6 @@ class _Build:
     def _embed(self, libraries: Libraries | None) -> list[Path]:
         if not self._program.embeds and not libraries:
             return []
-        from . import embed
-
         embeds = [embed.Embed.parse(text) for text in self._program.embeds]
         files, links = (libraries.files, libraries.links) if libraries else ({}, {})
         originals = (path for path in files.values() if cache_root() not in path.parents)

@@ -6,12 +6,17 @@ import struct
 from pathlib import Path
 from typing import NamedTuple
 
-_SYMBOL_TABLE = 2
+# What reading a damaged file raises.
+DAMAGE = (ValueError, LookupError, OverflowError, struct.error)
+
+_SYMBOL_TABLE, _DYNAMIC_SYMBOL_TABLE = 2, 11
 _LOADED_SEGMENT = 1
 _DYNAMIC_SEGMENT = 2
+_NOTE_SEGMENT = 4
 _NEEDED, _STRINGS, _SONAME, _RPATH, _RUNPATH = 1, 5, 14, 15, 29
 # The magic number, 64 bits, little-endian; a shared object, for x86-64.
 _IDENTITY, _SHARED_X86_64 = b"\x7fELF\2\1", struct.pack("<HH", 3, 62)
+_BUILD_ID_NOTE = struct.pack("<III4s", 4, 20, 3, b"GNU")
 _UNDEFINED_SECTION = 0
 _FUNCTION = 2
 _FILE_NAME = 4
@@ -23,6 +28,13 @@ class Symbol(NamedTuple):
     size: int
     is_defined: bool
     is_routine: bool
+
+
+class Segment(NamedTuple):
+    kind: int
+    offset: int
+    address: int
+    size: int  # in the file
 
 
 class Dynamic(NamedTuple):
@@ -38,10 +50,12 @@ def _table(data: bytes | mmap.mmap, offset_field: int, count_field: int, entry: 
 
 
 def symbols(data: bytes) -> list[Symbol]:
+    """Of a stripped library, those that it exports."""
     sections = _table(data, 0x28, 0x3C, "<4xI16xQQI20x")
+    is_stripped = all(kind != _SYMBOL_TABLE for kind, *_ in sections)
     found = []
     for kind, offset, length, link in sections:
-        if kind != _SYMBOL_TABLE:
+        if kind != (_DYNAMIC_SYMBOL_TABLE if is_stripped else _SYMBOL_TABLE):
             continue
         _, names_offset, names_length, _ = sections[link]
         names = data[names_offset : names_offset + names_length].decode("latin-1")
@@ -52,23 +66,43 @@ def symbols(data: bytes) -> list[Symbol]:
     return found
 
 
+def segments(data: bytes | mmap.mmap) -> list[Segment]:
+    return [Segment(*row) for row in _table(data, 0x20, 0x38, "<I4xQQ8xQ16x")]
+
+
+def offset_of(address: int, data: bytes | mmap.mmap) -> int:
+    """Where the file has the byte that is loaded at this address. A ValueError if nowhere."""
+    (offset,) = {address - it.address + it.offset for it in segments(data) if 0 <= address - it.address < it.size}
+    return offset
+
+
+def address_of(offset: int, data: bytes) -> int:
+    """The reverse."""
+    (address,) = {offset - it.offset + it.address for it in segments(data) if 0 <= offset - it.offset < it.size}
+    return address
+
+
+def build_id(data: bytes) -> str:
+    """Empty if it has none."""
+    notes = (data[it.offset : it.offset + it.size] for it in segments(data) if it.kind == _NOTE_SEGMENT)
+    return b"".join(notes).partition(_BUILD_ID_NOTE)[2][:20].hex()
+
+
 def dynamic_section(path: Path) -> Dynamic | None:
     """Nothing unless the file is a whole shared library for x86-64."""
     try:
         with path.open("rb") as file, mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ) as data:
             return _dynamic_section(data) if data[:6] == _IDENTITY and data[16:20] == _SHARED_X86_64 else None
-    except (OSError, ValueError, LookupError, OverflowError, struct.error):
+    except (OSError, *DAMAGE):
         return None
 
 
 def _dynamic_section(data: mmap.mmap) -> Dynamic | None:
-    segments = _table(data, 0x20, 0x38, "<I4xQQ8xQ16x")
-    if any(offset + size > len(data) for _, offset, _, size in segments):
+    if any(it.offset + it.size > len(data) for it in segments(data)):
         return None
-    (table,) = (data[offset : offset + size] for kind, offset, _, size in segments if kind == _DYNAMIC_SEGMENT)
+    (table,) = (data[it.offset : it.offset + it.size] for it in segments(data) if it.kind == _DYNAMIC_SEGMENT)
     entries = list(struct.iter_unpack("<QQ", table))
-    address = dict(entries)[_STRINGS]
-    (strings,) = {offset + address - start for _, offset, start, size in segments if start <= address < start + size}
+    strings = offset_of(dict(entries)[_STRINGS], data)
 
     def texts(wanted: int) -> list[str]:
         starts = (strings + value for tag, value in entries if tag == wanted)
@@ -80,5 +114,5 @@ def _dynamic_section(data: mmap.mmap) -> Dynamic | None:
 
 def physical_end(data: bytes) -> int:
     """The address just past the memory that the image occupies when it is loaded."""
-    segments = _table(data, 0x20, 0x38, "<I20xQ8xQ8x")
-    return max(address + size for kind, address, size in segments if kind == _LOADED_SEGMENT)
+    rows = _table(data, 0x20, 0x38, "<I20xQ8xQ8x")
+    return max(address + size for kind, address, size in rows if kind == _LOADED_SEGMENT)

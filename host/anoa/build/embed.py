@@ -1,25 +1,28 @@
 """Packs libraries and the folders of --embed into the image: the table that Kernel.Fs.Embedded reads."""
 
+import itertools
 import os
 import posixpath
 import stat
+import struct
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
+from typing import NamedTuple
 
 from ..errors import BuilderError
 from ..paths import digest
+from . import elf
 
 MAX_BYTES = 1 << 30
 MAX_ENTRIES = 1_000_000
 _PAGE_SIZE = 4096
+_ROW = struct.Struct("<5Q")
 # A file that is written again within a tick of the file system's clock keeps its times. FAT's tick is the longest.
 _TICK_NS = 2_000_000_000
 
 
-@dataclass(frozen=True)
-class Embed:
+class Embed(NamedTuple):
     source: Path
     target: PurePosixPath
 
@@ -45,8 +48,7 @@ class Embed:
                 pending.extend(sorted(path.iterdir(), reverse=True))
 
 
-@dataclass(frozen=True)
-class Entry:
+class Entry(NamedTuple):
     path: PurePosixPath
     mode: int
     content: bytes | Path = b""
@@ -88,6 +90,17 @@ def entries_of(embeds: Iterable[Embed]) -> Iterator[Entry]:
             yield Entry(target, stat.S_IFLNK | 0o777, link_target(embed, path))
         elif stat.S_ISREG(status.st_mode):
             yield Entry(target, stat.S_IFREG | (0o755 if status.st_mode & stat.S_IXUSR else 0o644), path)
+
+
+def unpack(image: bytes, table: int) -> Iterator[tuple[int, Entry]]:
+    """The entries of an image's table, which lies at that address, each after the address of its content."""
+    to_offset = elf.offset_of(table, image) - table
+    for row in itertools.count(table + to_offset, _ROW.size):
+        if not any(image[row : row + 8]):
+            return
+        name, kind, permissions, address, size = _ROW.unpack_from(image, row)
+        path = PurePosixPath(os.fsdecode(image[name + to_offset : address + to_offset - 1]))
+        yield address, Entry(path, kind << 12 | permissions, image[address + to_offset : address + to_offset + size])
 
 
 def embedded_paths(embeds: Iterable[Embed]) -> list[Path]:

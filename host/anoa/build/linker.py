@@ -62,7 +62,7 @@ def _dynamic_flags(libraries: Sequence[Path]) -> list[str]:
     """Rtl.Libc enters the loader, which binds all symbols at once. Kernel.Arch.Layout protects the image's pages."""
     if not libraries:
         return []
-    flags = ["-Bdynamic", "--no-dynamic-linker", "-z", "now", "-z", "norelro", "--hash-style=gnu"]
+    flags = ["-Bdynamic", "--no-dynamic-linker", "-z", "now", "-z", "norelro", "--hash-style=gnu", "--eh-frame-hdr"]
     # By -l, a library that has no soname is recorded without its folder.
     named = (flag for path in libraries for flag in (f"-L{path.parent}", f"-l:{path.name}"))
     return [*flags, "--allow-shlib-undefined", *named]

@@ -28,6 +28,7 @@ KILLED = 137
 STOP_SECONDS = 15
 # A press of the power button is lost while the guest boots, so it is repeated until the guest answers.
 _PRESS_INTERVAL_SECONDS = 0.1
+_HEADERS_SIZE = 4096
 _TOO_LITTLE_MEMORY = b"anoa: too little memory"
 
 
@@ -53,6 +54,7 @@ class Guest:
         self.exit_code: int | None = None
         self.failure: str | None = None  # why it ended, if the program did not end it
         self._settings = settings
+        self._image_size = 0
         self._on_output, self._on_error, self._on_event = on_output, on_error, on_event
         self._changed = threading.Condition()
         self._frames = FrameReader()
@@ -102,7 +104,9 @@ class Guest:
     def _start(self, image: Image, resources: contextlib.ExitStack) -> None:
         settings = self._settings
         block = launch_block(image.name, settings)
-        if elf.physical_end(image.path.read_bytes()) + len(block) + MEBIBYTE // 2 > settings.memory:
+        with image.path.open("rb") as file:
+            self._image_size = elf.physical_end(file.read(_HEADERS_SIZE))
+        if self._image_size + len(block) + MEBIBYTE // 2 > settings.memory:
             raise BuilderError(self._memory_advice())
         command = [tools.require(tools.QEMU), *qemu.machine(settings), *qemu.volumes(settings)]
         symbols = resources.enter_context(contextlib.closing(Symbols(image.symbols)))
@@ -229,7 +233,10 @@ class Guest:
 
     def _memory_advice(self) -> str:
         size, cores = self._settings.memory / MEBIBYTE, self._settings.cores
-        return f"too little memory: {size:g}M is not enough for this image on {cores} core(s); give more with -m"
+        advice = f"too little memory: {size:g}M is not enough for this image on {cores} core(s); give more with -m"
+        # Libraries and embedded files make an image large.
+        taken = self._image_size // MEBIBYTE
+        return f"{advice} (the image alone takes {taken}M)" if taken > 2 else advice
 
 
 def _receive(descriptor: int) -> bytes:

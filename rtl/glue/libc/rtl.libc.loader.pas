@@ -11,20 +11,11 @@ procedure StartLibc;
 implementation
 
 uses
-  BaseUnix, Kernel.Arch.Context, Kernel.Arch.Layout, Kernel.Base.Panics, Kernel.Base.Sizes, Kernel.Boot,
-  Kernel.Mem.Pages, Kernel.Random, Rtl.Libc.Imports;
+  BaseUnix, Kernel.Arch.Context, Kernel.Arch.Layout, Kernel.Base.Elf, Kernel.Base.Panics, Kernel.Base.Sizes,
+  Kernel.Boot, Kernel.Mem.Pages, Kernel.Random, Rtl.Libc.Imports;
 
 const
   Interpreter = '/lib64/ld-linux-x86-64.so.2';
-
-  { ELF's kinds of segment, and their flags. }
-  PT_LOAD = 1;
-  PT_DYNAMIC = 2;
-  PT_INTERP = 3;
-  PT_GNU_STACK = $6474E551;
-  PF_X = 1;
-  PF_W = 2;
-  PF_R = 4;
 
   { The auxiliary vector (System V AMD64 ABI, 3.4.3). }
   AT_NULL = 0;
@@ -39,25 +30,11 @@ const
   AT_RANDOM = 25;
   AT_EXECFN = 31;
 
-type
-  TElfHeader = record
-    Identity: array[1..24] of Byte;
-    Entry, SegmentsOffset, SectionsOffset: QWord;
-    Flags: DWord;
-    HeaderSize, SegmentSize, SegmentCount: Word;
-  end;
-
-  PSegment = ^TSegment;
-  TSegment = record
-    Kind, Flags: DWord;
-    Offset, Address, PhysicalAddress, FileSize, MemorySize, Alignment: QWord;
-  end;
-
 var
   DynamicStart: Byte; external name 'anoa_dynamic_start';
   DynamicEnd: Byte; external name 'anoa_dynamic_end';
   { The image's own headers are not loaded, so these stand for them. }
-  ImageSegments: array[0..6] of TSegment;
+  ImageSegments: array[0..7] of TSegment;
   { For the stack protector and the pointer guard. }
   RandomBytes: array[1..16] of Byte;
   FirstStack: PPtrUInt;
@@ -136,6 +113,7 @@ begin
   Add(PT_LOAD, PF_R or PF_X, @CodeStart, @CodeEnd);
   Add(PT_LOAD, PF_R, @ConstantsStart, @KernelDataStart);
   Add(PT_DYNAMIC, PF_R or PF_W, @DynamicStart, @DynamicEnd);
+  Add(PT_GNU_EH_FRAME, PF_R, @FrameIndexStart, @FrameTablesEnd);
   Add(PT_GNU_STACK, PF_R or PF_W, nil, nil);
 end;
 
