@@ -18,6 +18,7 @@ const
   O_DSYNC = &10000;
   O_DIRECTORY = &200000;
   O_NOFOLLOW = &400000;
+  O_CLOEXEC = &2000000;
 
   { A longer timeout, 136 years, is none. Nor is a deadline after the year 2106. }
   MaxTimeoutSeconds = High(LongWord);

@@ -6,7 +6,11 @@ unit Kernel.Linux.Clocks;
 interface
 
 uses
-  Kernel.Base.Errno;
+  Kernel.Base.Errno, Kernel.Base.Time;
+
+{ The cores' busy time all counts as the program's own, since it is the kernel. A thread is given that of its core. }
+function ProcessTime: TDuration;
+function ThreadTime: TDuration;
 
 function SysClockGettime(Clock: LongWord; Target: Pointer): TResult;
 function SysClockGetres(Clock: LongWord; Target: Pointer): TResult;
@@ -19,15 +23,34 @@ function SysClockNanosleep(Clock, Flags: LongWord; Time: Pointer): TResult;
 implementation
 
 uses
-  Kernel.Arch.Clock, Kernel.Base.Cores, Kernel.Base.Time, Kernel.Linux.Abi, Kernel.Sched.Loop, Kernel.Sched.Threads;
+  Kernel.Arch.Clock, Kernel.Base.Cores, Kernel.Linux.Abi, Kernel.Sched.Loop, Kernel.Sched.Threads;
 
 const
   { CLOCK_REALTIME, with its coarse and its alarm form, and CLOCK_TAI. }
   WallClocks = [0, 5, 8, 11];
-  { These give the time since the boot, even those for the time that a process or a thread has run. }
+  CLOCK_PROCESS_CPUTIME_ID = 2;
+  CLOCK_THREAD_CPUTIME_ID = 3;
+  { All but those two give the time since the boot. }
   OtherClocks = [1..4, 6, 7, 9];
   { All but the raw and coarse clocks, and those of processor time. }
   SleepClocks = [0, 1, 7..9, 11];
+
+function ThreadTime: TDuration;
+begin
+  { A thread's time is counted once its core's loop has had a turn. }
+  SleepUntil(MonotonicNow + Microsecond);
+  Result := BusyTimeOn(CoreIndex);
+end;
+
+function ProcessTime: TDuration;
+var
+  Core: Integer;
+begin
+  Result := ThreadTime;
+  for Core := 0 to CoreTotal - 1 do
+    if Core <> CoreIndex then
+      Inc(Result, BusyTimeOn(Core));
+end;
 
 function SysClockGettime(Clock: LongWord; Target: Pointer): TResult;
 var
@@ -35,6 +58,10 @@ var
 begin
   if Clock in WallClocks then
     Time := TimeSpecOf(WallClockNow)
+  else if Clock = CLOCK_PROCESS_CPUTIME_ID then
+    Time := TimeSpecOf(ProcessTime)
+  else if Clock = CLOCK_THREAD_CPUTIME_ID then
+    Time := TimeSpecOf(ThreadTime)
   else if Clock in OtherClocks then
     Time := TimeSpecOf(MonotonicNow)
   else
@@ -71,7 +98,6 @@ begin
     Result := -EFAULT;
 end;
 
-{ The cores' busy time all counts as the program's own, since it is the kernel. }
 function SysTimes(Target: Pointer): TResult;
 const
   Tick = Second div 100;
@@ -81,16 +107,11 @@ type
   end;
 var
   Times: TTms;
-  Core: Integer;
 begin
   if Target <> nil then
   begin
-    { A thread's time is counted once its core's loop has had a turn. }
-    SleepUntil(MonotonicNow + Microsecond);
     Times := Default(TTms);
-    for Core := 0 to CoreTotal - 1 do
-      Inc(Times.User, BusyTimeOn(Core));
-    Times.User := Times.User div Tick;
+    Times.User := ProcessTime div Tick;
     if Deliver(Target, Times, SizeOf(Times)) <> Success then
       Exit(-EFAULT);
   end;

@@ -16,18 +16,23 @@ type
 function WithFile(Descriptor: LongInt; Action: TFileAction): TResult;
 { ForOthers is the result for the console, a pipe or a socket. }
 function WithVnodeFile(Descriptor: LongInt; Action: TVnodeFileAction; ForOthers: TResult): TResult;
+{ Passes on the result of a call that makes a descriptor, which gets FD_CLOEXEC if O_CLOEXEC is among the flags. }
+function WithDescriptorFlags(Descriptor: TResult; Flags: LongInt): TResult;
+{ Takes over both references, and gives the program two descriptors or none. The flags are O_CLOEXEC and O_NONBLOCK. }
+function DeliverPair(Target: Pointer; First, Second: POpenFile; Flags: LongInt): TResult;
 
 function SysClose(Descriptor: LongInt): TResult;
 function SysDup(Descriptor: LongInt): TResult;
 function SysDup2(Descriptor, Target: LongInt): TResult;
 function SysPipe(Descriptors: Pointer): TResult;
+function SysPipe2(Descriptors: Pointer; Flags: LongInt): TResult;
 function SysFcntl(Descriptor: LongInt; Command: LongWord; Argument: PtrUInt): TResult;
 function SysIoctl(Descriptor: LongInt; Request: LongWord; Argument: Pointer): TResult;
 
 implementation
 
 uses
-  Kernel.Fs.Pipes, Kernel.Linux.Abi, Kernel.Mem.Vm.Access, Kernel.Process.Descriptors;
+  Kernel.Fs.Pipes, Kernel.Linux.Abi, Kernel.Mem.Vm.Access, Kernel.Process, Kernel.Process.Descriptors;
 
 const
   F_DUPFD = 0;
@@ -39,10 +44,13 @@ const
   F_SETLK = 6;
   F_SETLKW = 7;
   F_DUPFD_CLOEXEC = 1030;
+  FD_CLOEXEC = 1;
 
   TCGETS = $5401;
   FIONREAD = $541B;
   FIONBIO = $5421;
+  FIONCLEX = $5450;
+  FIOCLEX = $5451;
 
 function WithFile(Descriptor: LongInt; Action: TFileAction): TResult;
 var
@@ -82,6 +90,8 @@ function SysDup2(Descriptor, Target: LongInt): TResult;
 
   function Run(var OpenFile: TOpenFile): TResult;
   begin
+    if Target = Descriptor then
+      Exit(Target);
     OpenFile.Retain;
     Result := ReplaceDescriptor(Target, @OpenFile);
   end;
@@ -90,27 +100,53 @@ begin
   Result := WithFile(Descriptor, @Run);
 end;
 
-function SysPipe(Descriptors: Pointer): TResult;
+function WithDescriptorFlags(Descriptor: TResult; Flags: LongInt): TResult;
+begin
+  Result := Descriptor;
+  if (Descriptor >= 0) and (Flags and O_CLOEXEC <> 0) then
+    CurrentProcess^.Descriptors.SetCloseOnExec(Descriptor, True);
+end;
+
+function DeliverPair(Target: Pointer; First, Second: POpenFile; Flags: LongInt): TResult;
+
+  function Add(OpenFile: POpenFile): LongInt;
+  begin
+    OpenFile^.Modes := OpenFile^.Modes + ModesOf(Flags) * [NonBlocking];
+    Result := WithDescriptorFlags(AddDescriptor(OpenFile), Flags);
+  end;
+
 var
-  Reader, Writer: POpenFile;
   Ends: array[0..1] of LongInt;
 begin
-  Result := OpenPipe(Reader, Writer);
-  if Result <> Success then
-    Exit;
-  Ends[0] := AddDescriptor(Reader);
-  Ends[1] := AddDescriptor(Writer);
+  Ends[0] := Add(First);
+  Ends[1] := Add(Second);
   if Ends[0] < 0 then
     Result := Ends[0]
   else if Ends[1] < 0 then
     Result := Ends[1]
   else
-    Result := Deliver(Descriptors, Ends, SizeOf(Ends));
+    Result := Deliver(Target, Ends, SizeOf(Ends));
   if Result <> Success then
   begin
     CloseDescriptor(Ends[0]);
     CloseDescriptor(Ends[1]);
   end;
+end;
+
+function SysPipe2(Descriptors: Pointer; Flags: LongInt): TResult;
+var
+  Reader, Writer: POpenFile;
+begin
+  if Flags and not (O_CLOEXEC or O_NONBLOCK) <> 0 then
+    Exit(-EINVAL);
+  Result := OpenPipe(Reader, Writer);
+  if Result = Success then
+    Result := DeliverPair(Descriptors, Reader, Writer, Flags);
+end;
+
+function SysPipe(Descriptors: Pointer): TResult;
+begin
+  Result := SysPipe2(Descriptors, 0);
 end;
 
 function Duplicate(var OpenFile: TOpenFile; Lowest: PtrUInt): TResult;
@@ -146,9 +182,10 @@ function SysFcntl(Descriptor: LongInt; Command: LongWord; Argument: PtrUInt): TR
   begin
     Result := Success;
     case Command of
-      F_DUPFD, F_DUPFD_CLOEXEC: Result := Duplicate(OpenFile, Argument);
-      { There is no exec to close on. }
-      F_GETFD, F_SETFD: ;
+      F_DUPFD: Result := Duplicate(OpenFile, Argument);
+      F_DUPFD_CLOEXEC: Result := WithDescriptorFlags(Duplicate(OpenFile, Argument), O_CLOEXEC);
+      F_GETFD: Result := Ord(CurrentProcess^.Descriptors.ClosesOnExec(Descriptor)) * FD_CLOEXEC;
+      F_SETFD: Result := CurrentProcess^.Descriptors.SetCloseOnExec(Descriptor, Argument and FD_CLOEXEC <> 0);
       F_GETFL: Result := FlagsOf(OpenFile.Modes);
       F_SETFL: OpenFile.Modes := OpenFile.Modes - Changeable + ModesOf(LongInt(Argument)) * Changeable;
       F_GETLK, F_SETLK, F_SETLKW: Result := LockRecord(Command, Pointer(Argument));
@@ -205,6 +242,7 @@ function SysIoctl(Descriptor: LongInt; Request: LongWord; Argument: Pointer): TR
       TCGETS: Result := GetTerminalSettings(OpenFile, Argument);
       FIONREAD: Result := CountAvailable(OpenFile, Argument);
       FIONBIO: Result := SetNonBlocking(OpenFile, Argument);
+      FIONCLEX, FIOCLEX: Result := CurrentProcess^.Descriptors.SetCloseOnExec(Descriptor, Request = FIOCLEX);
     else
       Result := -ENOTTY;
     end;

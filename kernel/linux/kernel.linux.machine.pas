@@ -44,6 +44,8 @@ begin
   Names := Default(TUtsName);
   Fill(Names.System, 'Anoa');
   Fill(Names.Node, HostName);
+  { Programs read this as the version of Linux whose calls they may use. Up to 2.35, glibc ends on one below 3.2. }
+  Fill(Names.Release, '5.15.0');
   Fill(Names.Machine, 'x86_64');
   Result := Deliver(Target, Names, SizeOf(Names));
 end;

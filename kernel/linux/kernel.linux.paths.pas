@@ -113,7 +113,7 @@ begin
   if Result = Success then
     Result := OpenPath(Text, ModesOf(Flags), Options, Permitted(Mode), OpenFile);
   if Result = Success then
-    Result := AddDescriptor(OpenFile);
+    Result := WithDescriptorFlags(AddDescriptor(OpenFile), Flags);
 end;
 
 function SysOpen(Path: Pointer; Flags: LongInt; Mode: LongWord): TResult;

@@ -6,7 +6,10 @@ unit Kernel.Linux.Polling;
 interface
 
 uses
-  Kernel.Base.Errno;
+  Kernel.Base.Errno, Kernel.Base.Time;
+
+function PollUntil(Requests: Pointer; Count: LongWord; Deadline: TInstant): TResult;
+function SelectUntil(Limit: LongInt; Readers, Writers, Exceptions: Pointer; Deadline: TInstant): TResult;
 
 function SysPoll(Requests: Pointer; Count: LongWord; TimeoutMs: LongInt): TResult;
 function SysSelect(Limit: LongInt; Readers, Writers, Exceptions, Timeout: Pointer): TResult;
@@ -14,8 +17,8 @@ function SysSelect(Limit: LongInt; Readers, Writers, Exceptions, Timeout: Pointe
 implementation
 
 uses
-  Kernel.Arch.Clock, Kernel.Base.Readiness, Kernel.Base.Sizes, Kernel.Base.Time, Kernel.Linux.Abi,
-  Kernel.Linux.PollSets, Kernel.Mem.Vm.Access, Kernel.Process.Descriptors, Kernel.Process.Files;
+  Kernel.Arch.Clock, Kernel.Base.Readiness, Kernel.Base.Sizes, Kernel.Linux.Abi, Kernel.Linux.PollSets,
+  Kernel.Mem.Vm.Access, Kernel.Process.Descriptors, Kernel.Process.Files;
 
 const
   POLLIN = $001;
@@ -87,16 +90,13 @@ begin
   end;
 end;
 
-function SysPoll(Requests: Pointer; Count: LongWord; TimeoutMs: LongInt): TResult;
+function PollUntil(Requests: Pointer; Count: LongWord; Deadline: TInstant): TResult;
 var
   Watched: TPollSet;
-  Deadline: TInstant = Never;
   Index: LongInt;
 begin
   if Count > MaxDescriptors then
     Exit(-EINVAL);
-  if TimeoutMs >= 0 then
-    Deadline := MonotonicNow + TimeoutMs * Millisecond;
   Watched := Default(TPollSet);
   Result := FaultUnless(CanCopyOut(Requests, Count * SizeOf(TPollFd)));
   for Index := 0 to LongInt(Count) - 1 do
@@ -108,6 +108,13 @@ begin
     Result := AnswerRequests(Watched.First, Requests);
   end;
   Watched.Clear;
+end;
+
+function SysPoll(Requests: Pointer; Count: LongWord; TimeoutMs: LongInt): TResult;
+begin
+  if TimeoutMs < 0 then
+    Exit(PollUntil(Requests, Count, Never));
+  Result := PollUntil(Requests, Count, MonotonicNow + TimeoutMs * Millisecond);
 end;
 
 type
@@ -232,16 +239,11 @@ begin
   Result := Success;
 end;
 
-function SysSelect(Limit: LongInt; Readers, Writers, Exceptions, Timeout: Pointer): TResult;
+function SelectUntil(Limit: LongInt; Readers, Writers, Exceptions: Pointer; Deadline: TInstant): TResult;
 var
   Selection: TSelection;
   Watched: TPollSet;
-  Deadline: TInstant;
-  Left: TTimeVal;
 begin
-  Result := CopyInDeadline(Deadline, Timeout);
-  if Result <> Success then
-    Exit;
   if Limit < 0 then
     Exit(-EINVAL);
   Selection.Limit := EffectiveLimit(Limit);
@@ -258,6 +260,17 @@ begin
     Result := Selection.Answer(Watched.First);
   end;
   Watched.Clear;
+end;
+
+function SysSelect(Limit: LongInt; Readers, Writers, Exceptions, Timeout: Pointer): TResult;
+var
+  Deadline: TInstant;
+  Left: TTimeVal;
+begin
+  Result := CopyInDeadline(Deadline, Timeout);
+  if Result <> Success then
+    Exit;
+  Result := SelectUntil(Limit, Readers, Writers, Exceptions, Deadline);
   if Deadline <> Never then
   begin
     Left := TimeValOf(Max(Deadline - MonotonicNow, 0));

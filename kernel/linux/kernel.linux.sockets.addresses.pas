@@ -9,6 +9,8 @@ uses
   Kernel.Base.Errno, Kernel.Net.Addresses;
 
 const
+  AF_UNSPEC = 0;
+  AF_UNIX = 1;
   AF_INET = 2;
 
 type
@@ -35,6 +37,8 @@ type
     function Fill(const Endpoint: TEndpoint): TResult;
   end;
 
+{ AF_UNSPEC, with which connect undoes a connection. }
+function IsNoAddress(Source: Pointer; Size: LongInt): Boolean;
 function CopyInAddress(out Endpoint: TEndpoint; Source: Pointer; Size: LongInt): TResult;
 { As on Linux, a peer at 0.0.0.0 is this machine. }
 function CopyInPeer(out Peer: TEndpoint; Source: Pointer; Size: LongInt): TResult;
@@ -103,6 +107,14 @@ begin
   Linux.Address := ToIpv4(Endpoint.Address);
   Linux.Padding := 0;
   Result := FBuffer.Fill(Linux);
+end;
+
+function IsNoAddress(Source: Pointer; Size: LongInt): Boolean;
+var
+  Linux: TSocketAddress;
+begin
+  Result := (Size >= SizeOf(Linux.Ipv4.Family)) and (Size <= SizeOf(Linux)) and CopyIn(Linux, Source, Size) and
+    (Linux.Ipv4.Family = AF_UNSPEC);
 end;
 
 function CopyInAddress(out Endpoint: TEndpoint; Source: Pointer; Size: LongInt): TResult;

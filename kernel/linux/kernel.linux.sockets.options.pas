@@ -21,7 +21,8 @@ function GetOption(var Socket: TSocket; Level, Name: LongInt; Target, Length: Po
 implementation
 
 uses
-  Kernel.Base.Time, Kernel.Linux.Abi, Kernel.Linux.Sockets.Addresses, Kernel.Mem.Vm.Access, Kernel.Net.Socket.Tcp;
+  Kernel.Base.Time, Kernel.Linux.Abi, Kernel.Linux.Sockets.Addresses, Kernel.Mem.Vm.Access, Kernel.Net.Limits,
+  Kernel.Net.Socket.Tcp;
 
 const
   SOL_SOCKET = 1;
@@ -36,8 +37,11 @@ const
   SO_RCVTIMEO = 20;
   SO_SNDTIMEO = 21;
   SO_ACCEPTCONN = 30;
+  SO_PROTOCOL = 38;
+  SO_DOMAIN = 39;
 
   IP_TOS = 1;
+  IP_RECVERR = 11;
 
   TCP_NODELAY = 1;
   TCP_CORK = 3;
@@ -45,13 +49,15 @@ const
   TCP_KEEPINTVL = 5;
   TCP_KEEPCNT = 6;
   TCP_QUICKACK = 12;
+  TCP_USER_TIMEOUT = 18;
 
 type
-  TOption = (Unknown, KeepAlive, ReuseAddress, Broadcast, Linger, ReceiveTimeout, SendTimeout,
+  TOption = (Unknown, KeepAlive, ReuseAddress, Broadcast, AllErrors, Linger, ReceiveTimeout, SendTimeout,
+    KeepIdle, KeepInterval, KeepCount, UserTimeout,
     { These can be set, to no effect. }
     BufferSize, NoDelay, Tuning,
     { These can only be read. }
-    PendingError, SocketType, Listening);
+    PendingError, SocketType, SocketProtocol, SocketDomain, Listening);
 
   { struct linger }
   TLinger = record
@@ -66,10 +72,10 @@ type
   end;
 
 const
-  SwitchOf: array[KeepAlive..Broadcast] of TSocketSwitch = (KeepsAlive, ReusesAddress, Broadcasts);
+  SwitchOf: array[KeepAlive..AllErrors] of TSocketSwitch = (KeepsAlive, ReusesAddress, Broadcasts, HearsAllErrors);
   DirectionOf: array[ReceiveTimeout..SendTimeout] of TDirection = (Receiving, Sending);
 
-function Identify(Level, Name: LongInt): TOption;
+function Identify(const Socket: TSocket; Level, Name: LongInt): TOption;
 begin
   Result := Unknown;
   if Level = SOL_SOCKET then
@@ -83,15 +89,24 @@ begin
       SO_SNDBUF, SO_RCVBUF: Result := BufferSize;
       SO_ERROR: Result := PendingError;
       SO_TYPE: Result := SocketType;
+      SO_PROTOCOL: Result := SocketProtocol;
+      SO_DOMAIN: Result := SocketDomain;
       SO_ACCEPTCONN: Result := Listening;
     end
-  else if Level = IPPROTO_TCP then
+  else if (Level = IPPROTO_TCP) and (Socket.Protocol = OverTcp) then
     case Name of
       TCP_NODELAY: Result := NoDelay;
-      TCP_CORK, TCP_QUICKACK, TCP_KEEPIDLE, TCP_KEEPINTVL, TCP_KEEPCNT: Result := Tuning;
+      TCP_CORK, TCP_QUICKACK: Result := Tuning;
+      TCP_KEEPIDLE: Result := KeepIdle;
+      TCP_KEEPINTVL: Result := KeepInterval;
+      TCP_KEEPCNT: Result := KeepCount;
+      TCP_USER_TIMEOUT: Result := UserTimeout;
     end
-  else if (Level = IPPROTO_IP) and (Name = IP_TOS) then
-    Result := Tuning;
+  else if (Level = IPPROTO_IP) and (Socket.Protocol <> WithinPair) then
+    case Name of
+      IP_TOS: Result := Tuning;
+      IP_RECVERR: Result := AllErrors;
+    end;
 end;
 
 function SizeOfOption(Option: TOption): LongInt;
@@ -123,12 +138,45 @@ begin
   Result := Success;
 end;
 
+{ The ranges are Linux's. }
+function SetLiveness(var Socket: TTcpSocket; Option: TOption; Value: LongInt): TResult;
+const
+  Most: array[KeepIdle..UserTimeout] of LongInt = (32767, 32767, 127, High(LongInt));
+begin
+  if (Value < Ord(Option <> UserTimeout)) or (Value > Most[Option]) then
+    Exit(-EINVAL);
+  case Option of
+    KeepIdle: Socket.Liveness.IdleSeconds := Value;
+    KeepInterval: Socket.Liveness.IntervalSeconds := Value;
+    KeepCount: Socket.Liveness.Probes := Value;
+    UserTimeout: Socket.Liveness.UserTimeoutMs := Value;
+  end;
+  Socket.Refresh;
+  Result := Success;
+end;
+
+function GetLiveness(const Socket: TTcpSocket; Option: TOption): LongInt;
+const
+  Usual: array[KeepIdle..UserTimeout] of LongInt =
+    (DefaultUserTimeout div Second, DefaultUserTimeout div KeepAliveFraction div Second, KeepAliveProbes, 0);
+begin
+  case Option of
+    KeepIdle: Result := Socket.Liveness.IdleSeconds;
+    KeepInterval: Result := Socket.Liveness.IntervalSeconds;
+    KeepCount: Result := Socket.Liveness.Probes;
+  else
+    Result := Socket.Liveness.UserTimeoutMs;
+  end;
+  if Result = 0 then
+    Result := Usual[Option];
+end;
+
 function SetOption(var Socket: TSocket; Level, Name: LongInt; Source: Pointer; Size: LongInt): TResult;
 var
   Option: TOption;
   Value: TOptionValue;
 begin
-  Option := Identify(Level, Name);
+  Option := Identify(Socket, Level, Name);
   if Option in [Unknown, PendingError..Listening] then
     Exit(-ENOPROTOOPT);
   if Size < SizeOfOption(Option) then
@@ -137,21 +185,24 @@ begin
     Exit(-EFAULT);
   Result := Success;
   case Option of
-    KeepAlive..Broadcast: SetSwitch(Socket, SwitchOf[Option], Value.Number <> 0);
+    KeepAlive..AllErrors: SetSwitch(Socket, SwitchOf[Option], Value.Number <> 0);
     Linger: SetSwitch(Socket, ResetsOnClose, (Value.Lingering.IsOn <> 0) and (Value.Lingering.Seconds = 0));
     ReceiveTimeout, SendTimeout: Result := SetTimeout(Socket.Timeouts[DirectionOf[Option]], Value.Time);
+    KeepIdle..UserTimeout: Result := SetLiveness(PTcpSocket(@Socket)^, Option, Value.Number);
   end;
 end;
 
 function GetOption(var Socket: TSocket; Level, Name: LongInt; Target, Length: Pointer): TResult;
 const
-  Types: array[Boolean] of LongInt = (SOCK_DGRAM, SOCK_STREAM);
+  Types: array[TSocketProtocol] of LongInt = (SOCK_STREAM, SOCK_DGRAM, SOCK_STREAM);
+  Protocols: array[TSocketProtocol] of LongInt = (IPPROTO_TCP, IPPROTO_UDP, 0);
+  Domains: array[TSocketProtocol] of LongInt = (AF_INET, AF_INET, AF_UNIX);
 var
   Option: TOption;
   Buffer: TValueBuffer;
   Value: TOptionValue;
 begin
-  Option := Identify(Level, Name);
+  Option := Identify(Socket, Level, Name);
   if Option in [Unknown, Tuning] then
     Exit(-ENOPROTOOPT);
   Result := Buffer.Check(Target, Length, SizeOfOption(Option));
@@ -159,14 +210,17 @@ begin
     Exit;
   Value := Default(TOptionValue);
   case Option of
-    KeepAlive..Broadcast: Value.Number := Ord(SwitchOf[Option] in Socket.Switches);
+    KeepAlive..AllErrors: Value.Number := Ord(SwitchOf[Option] in Socket.Switches);
     Linger: Value.Lingering.IsOn := Ord(ResetsOnClose in Socket.Switches);
     ReceiveTimeout, SendTimeout: Value.Time := TimeValOf(Socket.Timeouts[DirectionOf[Option]]);
+    KeepIdle..UserTimeout: Value.Number := GetLiveness(PTcpSocket(@Socket)^, Option);
     BufferSize: Value.Number := SendBufferSize;
     NoDelay: Value.Number := 1;
     PendingError: Value.Number := -Socket.TakeError;
-    SocketType: Value.Number := Types[Socket.IsStream];
-    Listening: Value.Number := Ord(Socket.IsStream and PTcpSocket(@Socket)^.IsListening);
+    SocketType: Value.Number := Types[Socket.Protocol];
+    SocketProtocol: Value.Number := Protocols[Socket.Protocol];
+    SocketDomain: Value.Number := Domains[Socket.Protocol];
+    Listening: Value.Number := Ord((Socket.Protocol = OverTcp) and PTcpSocket(@Socket)^.IsListening);
   end;
   Result := Buffer.Fill(Value);
 end;

@@ -1,32 +1,42 @@
 { The system calls of BSD sockets, for TCP and UDP over IPv4. }
 unit Kernel.Linux.Sockets;
 
-{%link-when unit sockets}
+{%link-when unit sockets rtl.libc}
 {$include kernel.inc}
 
 interface
 
+uses
+  Kernel.Base.Errno, Kernel.Net.Socket.Base;
+
+const
+  MSG_TRUNC = $20;
+  { The other bits of a socket's kind are open's flags. }
+  SOCK_TYPE_MASK = 15;
+
+type
+  TSocketAction = function(var Socket: TSocket): TResult is nested;
+
+function WithSocket(Descriptor: LongInt; Action: TSocketAction): TResult;
+function ParseFlags(Flags: LongInt; out Options: TTransferOptions): TResult;
+
 implementation
 
 uses
-  Kernel.Base.Errno, Kernel.Event.Linger, Kernel.Linux.Abi, Kernel.Linux.Descriptors, Kernel.Linux.Sockets.Addresses,
+  Kernel.Event.Linger, Kernel.Linux.Abi, Kernel.Linux.Descriptors, Kernel.Linux.Sockets.Addresses,
   Kernel.Linux.Sockets.Options, Kernel.Linux.Table, Kernel.Linux.Transfers, Kernel.Net.Addresses,
-  Kernel.Net.Socket.Base, Kernel.Net.Socket.Tcp, Kernel.Net.Socket.Udp, Kernel.Process.Descriptors,
-  Kernel.Process.Files;
+  Kernel.Net.Socket.Tcp, Kernel.Net.Socket.Udp, Kernel.Process.Descriptors, Kernel.Process.Files;
 
 const
   MSG_OOB = $1;
   MSG_PEEK = $2;
-  MSG_TRUNC = $20;
   MSG_DONTWAIT = $40;
   MSG_WAITALL = $100;
+  MSG_ERRQUEUE = $2000;
 
   SHUT_RD = 0;
   SHUT_WR = 1;
   SHUT_RDWR = 2;
-
-type
-  TSocketAction = function(var Socket: TSocket): TResult is nested;
 
 function WithSocket(Descriptor: LongInt; Action: TSocketAction): TResult;
 
@@ -53,28 +63,30 @@ begin
       Include(Options, Option);
   Result := Success;
   if Flags and MSG_OOB <> 0 then
-    Result := -EOPNOTSUPP;
+    Result := -EOPNOTSUPP
+  { IP_RECVERR reports errors, but queues no message about them. }
+  else if Flags and MSG_ERRQUEUE <> 0 then
+    Result := -EAGAIN;
 end;
 
 function SysSocket(Family, Kind, Protocol: LongInt): TResult;
-const
-  { The other bits of the kind are open's flags. }
-  KindMask = 15;
 var
   Socket: PSocket;
 begin
+  if Kind and not (SOCK_TYPE_MASK or O_NONBLOCK or O_CLOEXEC) <> 0 then
+    Exit(-EINVAL);
   if Family <> AF_INET then
     Exit(-EAFNOSUPPORT);
-  if (Kind and KindMask = SOCK_STREAM) and ((Protocol = 0) or (Protocol = IPPROTO_TCP)) then
+  if (Kind and SOCK_TYPE_MASK = SOCK_STREAM) and ((Protocol = 0) or (Protocol = IPPROTO_TCP)) then
     Socket := NewTcpSocket
-  else if (Kind and KindMask = SOCK_DGRAM) and ((Protocol = 0) or (Protocol = IPPROTO_UDP)) then
+  else if (Kind and SOCK_TYPE_MASK = SOCK_DGRAM) and ((Protocol = 0) or (Protocol = IPPROTO_UDP)) then
     Socket := NewUdpSocket
   else
     Exit(-EPROTONOSUPPORT);
   if Socket = nil then
     Exit(-ENOBUFS);
   Socket^.Modes := Socket^.Modes + ModesOf(Kind) * [NonBlocking];
-  Result := AddDescriptor(Socket);
+  Result := WithDescriptorFlags(AddDescriptor(Socket), Kind);
 end;
 
 function SysBind(Descriptor: LongInt; Address: Pointer; Size: LongInt): TResult;
@@ -98,6 +110,8 @@ function SysConnect(Descriptor: LongInt; Address: Pointer; Size: LongInt): TResu
   var
     Peer: TEndpoint;
   begin
+    if (Socket.Protocol = OverUdp) and IsNoAddress(Address, Size) then
+      Exit(PUdpSocket(@Socket)^.Disconnect);
     Result := CopyInPeer(Peer, Address, Size);
     if Result = Success then
       Result := Socket.Connect(Peer);
@@ -111,7 +125,7 @@ function SysListen(Descriptor: LongInt; Backlog: LongInt): TResult;
 
   function Run(var Socket: TSocket): TResult;
   begin
-    if not Socket.IsStream then
+    if Socket.Protocol <> OverTcp then
       Exit(-EOPNOTSUPP);
     Result := PTcpSocket(@Socket)^.Listen(Backlog);
   end;
@@ -120,30 +134,38 @@ begin
   Result := WithSocket(Descriptor, @Run);
 end;
 
-function SysAccept(Descriptor: LongInt; Address, Length: Pointer): TResult;
+function SysAccept4(Descriptor: LongInt; Address, Length: Pointer; Flags: LongInt): TResult;
 
   function Run(var Socket: TSocket): TResult;
   var
     Peer: TAddressBuffer;
     Accepted: PTcpSocket;
   begin
-    if not Socket.IsStream then
+    if Socket.Protocol <> OverTcp then
       Exit(-EOPNOTSUPP);
     Result := Peer.CheckIfWanted(Address, Length);
     if Result = Success then
       Result := PTcpSocket(@Socket)^.Accept(Accepted);
     if Result <> Success then
       Exit;
+    Accepted^.Modes := Accepted^.Modes + ModesOf(Flags) * [NonBlocking];
     { Another thread may have unmapped the buffer during the wait. }
     Result := Peer.Fill(Accepted^.Remote);
     if Result = Success then
-      Result := AddDescriptor(Accepted)
+      Result := WithDescriptorFlags(AddDescriptor(Accepted), Flags)
     else
       Accepted^.Release;
   end;
 
 begin
+  if Flags and not (O_NONBLOCK or O_CLOEXEC) <> 0 then
+    Exit(-EINVAL);
   Result := WithSocket(Descriptor, @Run);
+end;
+
+function SysAccept(Descriptor: LongInt; Address, Length: Pointer): TResult;
+begin
+  Result := SysAccept4(Descriptor, Address, Length, 0);
 end;
 
 function SysSendTo(Descriptor: LongInt; Buffer: Pointer; Count: SizeInt; Flags: LongInt; Address: Pointer;
@@ -221,10 +243,24 @@ begin
     Result := Buffer.Fill(Endpoint);
 end;
 
+{ The ends of a pair have a family, but no name. }
+function DeliverUnnamed(Address, Length: Pointer): TResult;
+const
+  Family: Word = AF_UNIX;
+var
+  Buffer: TValueBuffer;
+begin
+  Result := Buffer.Check(Address, Length, SizeOf(Family));
+  if Result = Success then
+    Result := Buffer.Fill(Family);
+end;
+
 function SysGetSockName(Descriptor: LongInt; Address, Length: Pointer): TResult;
 
   function Run(var Socket: TSocket): TResult;
   begin
+    if Socket.Protocol = WithinPair then
+      Exit(DeliverUnnamed(Address, Length));
     Result := DeliverAddress(Socket.Local, Address, Length);
   end;
 
@@ -236,6 +272,8 @@ function SysGetPeerName(Descriptor: LongInt; Address, Length: Pointer): TResult;
 
   function Run(var Socket: TSocket): TResult;
   begin
+    if Socket.Protocol = WithinPair then
+      Exit(DeliverUnnamed(Address, Length));
     if Socket.Remote.Port = 0 then
       Exit(-ENOTCONN);
     Result := DeliverAddress(Socket.Remote, Address, Length);
@@ -289,6 +327,7 @@ initialization
   SupplyCall('connect', @SysConnect);
   SupplyCall('listen', @SysListen);
   SupplyCall('accept', @SysAccept);
+  SupplyCall('accept4', @SysAccept4);
   SupplyCall('sendto', @SysSendTo);
   SupplyCall('recvfrom', @SysRecvFrom);
   SupplyCall('shutdown', @SysShutdown);

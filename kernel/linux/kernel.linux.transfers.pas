@@ -11,10 +11,29 @@ uses
 const
   { As on Linux, one call moves no more than this. }
   MaxTransfer = $7FFFF000;
+  MaxParts = 1024;
+
+type
+  { struct iovec }
+  PPart = ^TPart;
+  TPart = record
+    Buffer: Pointer;
+    Count: SizeInt;
+  end;
+
+  { Done is how many bytes the parts before this one have moved. Gives its own count. }
+  TPartAction = function(const Part: TPart; Done: SizeInt): TResult is nested;
 
 { What is wrong with a transfer at first sight, or Success with Count cut to MaxTransfer. The file may be nil.
   Only the file knows how much of the buffer it needs, so all but the first byte is left for it to check. }
 function CheckTransfer(OpenFile: POpenFile; Direction: TFileMode; Buffer: Pointer; var Count: SizeInt): TResult;
+{ Refuses a bad list before anything has moved, or gives the sum of its counts. A read needs no more of its buffers than
+  it fills. }
+function CheckParts(Direction: TFileMode; Parts: PPart; PartCount: SizeUInt): TResult;
+{ Checks the list, and goes through it until a part is cut short. Gives the bytes moved. }
+function ForEachPart(Direction: TFileMode; Parts: PPart; PartCount: SizeUInt; Action: TPartAction): TResult;
+function TransferAt(Descriptor: LongInt; Direction: TFileMode; Buffer: Pointer; Count: SizeInt; Offset: Int64): TResult;
+function TransferParts(Descriptor: LongInt; Direction: TFileMode; Parts: PPart; PartCount: SizeInt): TResult;
 
 function SysRead(Descriptor: LongInt; Buffer: Pointer; Count: SizeInt): TResult;
 function SysWrite(Descriptor: LongInt; Buffer: Pointer; Count: SizeInt): TResult;
@@ -33,15 +52,6 @@ uses
 const
   { No buffer can be longer than the program's half of the address space. }
   MaxBufferSize = 128 * TiB;
-  MaxParts = 1024;
-
-type
-  { struct iovec }
-  PPart = ^TPart;
-  TPart = record
-    Buffer: Pointer;
-    Count: SizeInt;
-  end;
 
 function IsOpenFor(OpenFile: POpenFile; Direction: TFileMode): Boolean;
 begin
@@ -120,15 +130,15 @@ begin
   Result := TransferAt(Descriptor, ForWriting, Buffer, Count, Offset);
 end;
 
-{ Refuses a bad list before anything has moved. A read needs no more of its buffers than it fills. }
-function CheckParts(Direction: TFileMode; Parts: PPart; PartCount: SizeInt): TResult;
+function CheckParts(Direction: TFileMode; Parts: PPart; PartCount: SizeUInt): TResult;
 var
   Part: TPart;
   Index: SizeInt;
 begin
   if PartCount > MaxParts then
     Exit(-EINVAL);
-  for Index := 0 to PartCount - 1 do
+  Result := 0;
+  for Index := 0 to SizeInt(PartCount) - 1 do
   begin
     if not CopyIn(Part, Parts + Index, SizeOf(Part)) then
       Exit(-EFAULT);
@@ -137,36 +147,47 @@ begin
     if (Part.Count > MaxBufferSize) or
       (Direction = ForWriting) and not CanCopyIn(Part.Buffer, Min(Part.Count, MaxTransfer)) then
       Exit(-EFAULT);
+    Inc(Result, Part.Count);
   end;
-  Result := Success;
+end;
+
+function ForEachPart(Direction: TFileMode; Parts: PPart; PartCount: SizeUInt; Action: TPartAction): TResult;
+var
+  Part: TPart;
+  Index: SizeInt;
+  Moved: TResult;
+begin
+  Result := Min(CheckParts(Direction, Parts, PartCount), 0);
+  if Result <> 0 then
+    Exit;
+  for Index := 0 to SizeInt(PartCount) - 1 do
+  begin
+    Moved := -EFAULT;
+    if CopyIn(Part, Parts + Index, SizeOf(Part)) then
+      Moved := Action(Part, Result);
+    { A failure after some progress is left for the next call to meet. }
+    if (Moved >= 0) or (Result = 0) then
+      Inc(Result, Moved);
+    if (Moved < 0) or (Moved < Part.Count) then
+      Exit;
+  end;
 end;
 
 function TransferParts(Descriptor: LongInt; Direction: TFileMode; Parts: PPart; PartCount: SizeInt): TResult;
 
   function Run(var OpenFile: TOpenFile): TResult;
-  var
-    Part: TPart;
-    Index: SizeInt;
-    Moved: TResult;
+
+    function Step(const Part: TPart; Done: SizeInt): TResult;
+    begin
+      if (Done > 0) and (Direction = ForReading) and not (Readable in OpenFile.Readiness) then
+        Exit(-EAGAIN);
+      Result := TransferPart(OpenFile, Direction, Part.Buffer, Part.Count);
+    end;
+
   begin
     if not IsOpenFor(@OpenFile, Direction) then
       Exit(-EBADF);
-    Result := CheckParts(Direction, Parts, PartCount);
-    if Result <> Success then
-      Exit;
-    for Index := 0 to PartCount - 1 do
-    begin
-      if (Result > 0) and (Direction = ForReading) and not (Readable in OpenFile.Readiness) then
-        Exit;
-      Moved := -EFAULT;
-      if CopyIn(Part, Parts + Index, SizeOf(Part)) then
-        Moved := TransferPart(OpenFile, Direction, Part.Buffer, Part.Count);
-      { A failure after some progress is left for the next call to meet. }
-      if (Moved >= 0) or (Result = 0) then
-        Inc(Result, Moved);
-      if (Moved < 0) or (Moved < Part.Count) then
-        Exit;
-    end;
+    Result := ForEachPart(Direction, Parts, PartCount, @Step);
   end;
 
 begin

@@ -8,6 +8,13 @@ interface
 uses
   Kernel.Base.Time;
 
+const
+  DefaultUserTimeout = 60 * Second;
+  { Unless a stream's user says otherwise, so many keep-alive probes start after a silence as long as the user timeout,
+    and follow this fraction of it apart. }
+  KeepAliveProbes = 5;
+  KeepAliveFraction = 10;
+
 type
   TNetLimits = record
     { Powers of two. }
@@ -50,7 +57,7 @@ begin
   Result.Handshakes := PowerOfTwoNear(PagesOfCore div 2, 128, 4096);
   Result.InitialWindow := 64 * 1024;
   Result.LargestWindow := PowerOfTwoNear(PagesOfCore * 64, Result.InitialWindow, 1024 * 1024);
-  Result.UserTimeout := 60 * Second;
+  Result.UserTimeout := DefaultUserTimeout;
 end;
 
 function AllocateTable(Size: SizeInt): Pointer;

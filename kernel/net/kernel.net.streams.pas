@@ -29,6 +29,15 @@ type
     InOutputQueue, Lingering);
   TStreamFlags = set of TStreamFlag;
 
+  { How soon TCP gives a silent peer up. Zero leaves a value to the transport. }
+  TLiveness = packed record
+    { For data that the peer does not acknowledge (RFC 9293, 3.10.8), and for keep-alive in place of its count. }
+    UserTimeoutMs: LongInt;
+    { Keep-alive: the silence before the first probe, the time between probes, and how many may go unanswered. }
+    IdleSeconds, IntervalSeconds: Word;
+    Probes: Byte;
+  end;
+
   PStream = ^TStream;
 
   { The streams that their transport has to look at. All zeroes is an empty output queue. }
@@ -52,6 +61,7 @@ type
     Watchers: TWatchList;
     Local, Remote: TEndpoint;
     Flags: TStreamFlags;
+    Liveness: TLiveness;
     { Success, or an errno after which nothing more is sent or received. What has arrived can still be read. }
     Failure: TResult;
     function Available: SizeInt; inline;
@@ -73,6 +83,7 @@ type
     { Resets the connection, but keeps the stream and its received bytes until Close. }
     procedure Reset;
     procedure SetKeepAlive(Enabled: Boolean);
+    procedure SetLiveness(const Wanted: TLiveness);
     { Every stream is given up by one call of Close or Abort, also after a failure, and must not be touched
       afterwards. Close still delivers the pending bytes, and discards unread ones; Abort resets first. }
     procedure Close;
@@ -223,6 +234,12 @@ begin
     Include(Flags, KeepAliveRequested)
   else
     Exclude(Flags, KeepAliveRequested);
+  Schedule;
+end;
+
+procedure TStream.SetLiveness(const Wanted: TLiveness);
+begin
+  Liveness := Wanted;
   Schedule;
 end;
 

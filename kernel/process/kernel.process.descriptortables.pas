@@ -43,6 +43,9 @@ type
     function Replace(Descriptor: LongInt; OpenFile: POpenFile): TResult;
     { Nil, Withheld, or the file with a reference that the caller releases. }
     function Acquire(Descriptor: LongInt): POpenFile;
+    { FD_CLOEXEC, which a descriptor loses when it is replaced. }
+    function ClosesOnExec(Descriptor: LongInt): Boolean;
+    function SetCloseOnExec(Descriptor: LongInt; Wanted: Boolean): TResult;
     { Fills an empty table, while no other core uses this one. False if memory has run out. }
     function Freeze(var Snapshot: TDescriptorTable): Boolean;
     { Closes all that it has of its own. May wait. }
@@ -61,10 +64,17 @@ const
   Claimed = POpenFile(1);
   { Hides the snapshot's file. }
   Closed = POpenFile(2);
+  { Is added to a file's address, which is aligned. }
+  CloseOnExecBit = 4;
 
 function IsFile(Held: POpenFile): Boolean; inline;
 begin
   Result := PtrUInt(Held) > PtrUInt(Withheld);
+end;
+
+function FileOf(Held: POpenFile): POpenFile; inline;
+begin
+  Result := POpenFile(PtrUInt(Held) and not PtrUInt(CloseOnExecBit));
 end;
 
 { What the slot held. The caller gives the slot up by storing into it. }
@@ -85,7 +95,7 @@ const
 begin
   Result := 0;
   if IsFile(Held) then
-    Result := Footprints[Held^.Kind = SocketFile];
+    Result := Footprints[FileOf(Held)^.Kind = SocketFile];
 end;
 
 procedure TDescriptorTable.Account(Former, Present: POpenFile);
@@ -180,7 +190,7 @@ begin
   Slot^ := OpenFile;
   Account(Former, OpenFile);
   if IsFile(Former) then
-    Former^.Release;
+    FileOf(Former)^.Release;
 end;
 
 function TDescriptorTable.Acquire(Descriptor: LongInt): POpenFile;
@@ -191,11 +201,50 @@ begin
   Slot := FindSlot(Descriptor);
   if Slot <> nil then
     Held := Claim(Slot);
-  Result := Resolve(Descriptor, Held);
+  Result := FileOf(Resolve(Descriptor, Held));
   if IsFile(Result) then
     Result^.Retain;
   if Slot <> nil then
     Slot^ := Held;
+end;
+
+function TDescriptorTable.ClosesOnExec(Descriptor: LongInt): Boolean;
+var
+  Slot: PSlot;
+  Held: POpenFile = nil;
+begin
+  Slot := FindSlot(Descriptor);
+  if Slot <> nil then
+  begin
+    Held := Claim(Slot);
+    Slot^ := Held;
+  end;
+  Result := PtrUInt(Resolve(Descriptor, Held)) and CloseOnExecBit <> 0;
+end;
+
+function TDescriptorTable.SetCloseOnExec(Descriptor: LongInt; Wanted: Boolean): TResult;
+var
+  Slot: PSlot;
+  Held, OpenFile: POpenFile;
+begin
+  Slot := MakeSlot(Descriptor);
+  if Slot = nil then
+    Exit(-ENOMEM);
+  Held := Claim(Slot);
+  OpenFile := FileOf(Resolve(Descriptor, Held));
+  Result := -EBADF;
+  if IsFile(OpenFile) then
+  begin
+    { The snapshot's slot must stay as it is, so the copy takes a reference of its own. }
+    if not IsFile(Held) then
+    begin
+      OpenFile^.Retain;
+      Account(nil, OpenFile);
+    end;
+    Held := Pointer(OpenFile) + Ord(Wanted) * CloseOnExecBit;
+    Result := Success;
+  end;
+  Slot^ := Held;
 end;
 
 function TDescriptorTable.Freeze(var Snapshot: TDescriptorTable): Boolean;
@@ -210,10 +259,10 @@ begin
       if Slot = nil then
         Exit(False);
       Slot^ := FindSlot(Descriptor)^;
-      if Slot^^.Kind = SocketFile then
+      if FileOf(Slot^)^.Kind = SocketFile then
         Slot^ := Withheld
       else
-        Slot^^.Pin;
+        FileOf(Slot^)^.Pin;
     end;
   Result := True;
 end;
@@ -231,7 +280,7 @@ begin
     begin
       for Index := 0 to SlotsPerPage - 1 do
         if IsFile(FPages[Page][Index]) then
-          FPages[Page][Index]^.Release;
+          FileOf(FPages[Page][Index])^.Release;
       FreePage(FPages[Page]);
       FPages[Page] := nil;
     end;

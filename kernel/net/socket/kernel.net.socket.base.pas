@@ -1,4 +1,4 @@
-{ What TCP and UDP sockets share. A socket belongs to the core that made it, but any thread may use it: each step
+{ What all sockets share. A socket belongs to the core that made it, but any thread may use it: each step
   that touches the network runs on the owner and never waits, and between steps the caller waits on its own core. }
 unit Kernel.Net.Socket.Base;
 
@@ -7,8 +7,7 @@ unit Kernel.Net.Socket.Base;
 interface
 
 uses
-  Kernel.Base.Errno, Kernel.Base.Readiness, Kernel.Base.Time, Kernel.Net.Addresses, Kernel.Net.Ports,
-  Kernel.Process.Files;
+  Kernel.Base.Errno, Kernel.Base.Readiness, Kernel.Base.Time, Kernel.Net.Addresses, Kernel.Process.Files;
 
 type
   TTransferOption = (DontWait, OnlyPeek, WaitForAll, GiveFullLength);
@@ -17,7 +16,9 @@ type
   TDirection = (Receiving, Sending);
   TDirections = set of TDirection;
 
-  TSocketSwitch = (KeepsAlive, ResetsOnClose, ReusesAddress, Broadcasts);
+  TSocketSwitch = (KeepsAlive, ResetsOnClose, ReusesAddress, Broadcasts, HearsAllErrors);
+
+  TSocketProtocol = (OverTcp, OverUdp, WithinPair);
 
   PEndpoint = ^TEndpoint;
   TSocketStep = function: TResult is nested;
@@ -27,8 +28,8 @@ type
   strict private
     FReadiness: TReadiness;
     FCore: Integer;
+    FProtocol: TSocketProtocol;
   protected
-    FPorts: ^TPortTable;
     { The socket holds the reservation of Local's port. }
     FBound: Boolean;
     FShut: TDirections;
@@ -38,6 +39,10 @@ type
     function MayWait(Options: TTransferOptions): Boolean; inline;
     { Repeats the step for as long as it gives -EAGAIN and the caller may wait. }
     function Retry(Step: TSocketStep; Direction: TDirection; Options: TTransferOptions): TResult;
+    { For a stream: repeats the step, which gives how many bytes it has moved, until Moved has reached Least. Gives
+      Moved, or the error that has kept it at 0. }
+    function RetryUntil(Least: SizeInt; var Moved: SizeInt; Step: TSocketStep; Direction: TDirection;
+      Options: TTransferOptions): TResult;
     { The following run on the owner. }
     function Reserve(const Endpoint: TEndpoint): TResult;
     procedure ReleasePort;
@@ -50,12 +55,11 @@ type
     { 0 is no limit. }
     Timeouts: array[TDirection] of TDuration;
     Switches: set of TSocketSwitch;
-    constructor Init(var Ports: TPortTable);
+    constructor Init(AProtocol: TSocketProtocol);
     { On the owner: lets all cores see the present readiness. }
     procedure Publish;
     { Publishes after a change from another core, such as one of the switches. }
     procedure Refresh;
-    function IsStream: Boolean;
     function Readiness: TReadiness; virtual;
     function Read(Buffer: PByte; Count: SizeInt): TResult; virtual;
     function Write(Buffer: PByte; Count: SizeInt): TResult; virtual;
@@ -69,21 +73,28 @@ type
     function Shutdown(Directions: TDirections): TResult; virtual; abstract;
     { The failure that has not been reported yet, or Success. }
     function TakeError: TResult;
+    property Protocol: TSocketProtocol read FProtocol;
   end;
 
+{ How many bytes end a wait to receive Count from a stream. }
+function LeastToReceive(Count: SizeInt; Options: TTransferOptions): SizeInt;
 { The callback of a socket's watch. }
 procedure PublishSocket(Context: Pointer);
 
 implementation
 
 uses
-  Kernel.Arch.Clock, Kernel.Base.Cores, Kernel.Net.PerCore.Interfaces, Kernel.Sched.RemoteCalls, Kernel.Sched.Threads;
+  Kernel.Arch.Clock, Kernel.Base.Cores, Kernel.Net.PerCore.Interfaces, Kernel.Net.Ports, Kernel.Sched.RemoteCalls,
+  Kernel.Sched.Threads;
 
-constructor TSocket.Init(var Ports: TPortTable);
+const
+  PortsOf: array[OverTcp..OverUdp] of ^TPortTable = (@StreamPorts, @DatagramPorts);
+
+constructor TSocket.Init(AProtocol: TSocketProtocol);
 begin
   inherited Init(SocketFile, [ForReading, ForWriting]);
   FCore := CoreIndex;
-  FPorts := @Ports;
+  FProtocol := AProtocol;
   Publish;
 end;
 
@@ -141,12 +152,31 @@ begin
     Result := OnOwner(Step);
 end;
 
+function TSocket.RetryUntil(Least: SizeInt; var Moved: SizeInt; Step: TSocketStep; Direction: TDirection;
+  Options: TTransferOptions): TResult;
+begin
+  repeat
+    Result := Retry(Step, Direction, Options);
+    if Result > 0 then
+      Inc(Moved, Result);
+  until (Result <= 0) or (Moved >= Least);
+  if Moved > 0 then
+    Result := Moved;
+end;
+
+function LeastToReceive(Count: SizeInt; Options: TTransferOptions): SizeInt;
+begin
+  Result := 1;
+  if Options * [WaitForAll, OnlyPeek] = [WaitForAll] then
+    Result := Count;
+end;
+
 function TSocket.Reserve(const Endpoint: TEndpoint): TResult;
 var
   Port: Word;
 begin
   Port := Endpoint.Port;
-  Result := FPorts^.Reserve(Port, CoreMask(FCore));
+  Result := PortsOf[FProtocol]^.Reserve(Port, CoreMask(FCore));
   FBound := Result = Success;
   if FBound then
     Local := IpEndpoint(Endpoint.Address, Port);
@@ -155,7 +185,7 @@ end;
 procedure TSocket.ReleasePort;
 begin
   if FBound then
-    FPorts^.Release(Local.Port, CoreMask(FCore));
+    PortsOf[FProtocol]^.Release(Local.Port, CoreMask(FCore));
   FBound := False;
 end;
 
@@ -203,11 +233,6 @@ function TSocket.TakeError: TResult;
 
 begin
   Result := OnOwner(@Step);
-end;
-
-function TSocket.IsStream: Boolean;
-begin
-  Result := FPorts = @StreamPorts;
 end;
 
 function TSocket.Readiness: TReadiness;

@@ -1,7 +1,7 @@
 { /etc/hosts and /etc/resolv.conf, from the launch options and the interface's addresses. }
 unit Kernel.Net.Socket.Resolver;
 
-{%link-when unit sockets}
+{%link-when unit kernel.linux.sockets}
 {$include kernel.inc}
 
 interface

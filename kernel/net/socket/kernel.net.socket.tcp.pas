@@ -28,6 +28,8 @@ type
     function Measure: TReadiness; virtual;
     function TakeErrorHere: TResult; virtual;
   public
+    { Refresh after a change. }
+    Liveness: TLiveness;
     function Listen(Backlog: Integer): TResult;
     function Accept(out Socket: PTcpSocket): TResult;
     function Connect(const Peer: TEndpoint): TResult; virtual;
@@ -46,8 +48,7 @@ function NewTcpSocket: PTcpSocket;
 implementation
 
 uses
-  Kernel.Mem.Objects, Kernel.Mem.Pressure, Kernel.Mem.Vm.Access, Kernel.Net.PerCore.Interfaces, Kernel.Net.Ports,
-  Kernel.Net.Transports;
+  Kernel.Mem.Objects, Kernel.Mem.Pressure, Kernel.Mem.Vm.Access, Kernel.Net.PerCore.Interfaces, Kernel.Net.Transports;
 
 const
   { Programs ask for 5 out of habit, which would drop the connections of any burst. }
@@ -59,7 +60,7 @@ function NewTcpSocket: PTcpSocket;
 begin
   Result := AllocateObject(SizeOf(TTcpSocket));
   if Result <> nil then
-    Result^.Init(StreamPorts);
+    Result^.Init(OverTcp);
 end;
 
 procedure TTcpSocket.Attach(Stream: PStream);
@@ -105,6 +106,8 @@ begin
       Include(Result, Failed);
     Exit;
   end;
+  if CompareByte(Liveness, FStream^.Liveness, SizeOf(Liveness)) <> 0 then
+    FStream^.SetLiveness(Liveness);
   if Connecting then
     Exit;
   Remote := FStream^.Remote;
@@ -176,6 +179,7 @@ function TTcpSocket.Accept(out Socket: PTcpSocket): TResult;
       Exit(-ENOBUFS);
     Socket^.Switches := Switches;
     Socket^.Timeouts := Timeouts;
+    Socket^.Liveness := Liveness;
     Socket^.FConnectReported := True;
     Socket^.Attach(FListener^.Accept);
     Socket^.Remote := Socket^.FStream^.Remote;
@@ -253,13 +257,7 @@ begin
   if MayWait(Options) and not CanCopyIn(Buffer, Count) then
     Exit(-EFAULT);
   Sent := 0;
-  repeat
-    Result := Retry(@Step, Sending, Options);
-    if Result > 0 then
-      Inc(Sent, Result);
-  until (Result <= 0) or (Sent = Count);
-  if Sent > 0 then
-    Result := Sent;
+  Result := RetryUntil(Count, Sent, @Step, Sending, Options);
 end;
 
 function TTcpSocket.Receive(Buffer: PByte; Count: SizeInt; Options: TTransferOptions; out Sender: TEndpoint): TResult;
@@ -290,13 +288,7 @@ var
 
 begin
   Received := 0;
-  repeat
-    Result := Retry(@Step, Receiving, Options);
-    if Result > 0 then
-      Inc(Received, Result);
-  until (Result <= 0) or (Received = Count) or (Options * [WaitForAll, OnlyPeek] <> [WaitForAll]);
-  if Received > 0 then
-    Result := Received;
+  Result := RetryUntil(LeastToReceive(Count, Options), Received, @Step, Receiving, Options);
   Sender := Remote;
 end;
 

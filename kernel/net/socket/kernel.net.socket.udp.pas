@@ -21,6 +21,8 @@ type
     function TakeErrorHere: TResult; virtual;
   public
     function Connect(const Peer: TEndpoint): TResult; virtual;
+    { Undoes Connect. }
+    function Disconnect: TResult;
     function Send(Buffer: PByte; Count: SizeInt; Options: TTransferOptions; Target: PEndpoint): TResult; virtual;
     function Receive(Buffer: PByte; Count: SizeInt; Options: TTransferOptions; out Sender: TEndpoint): TResult;
       virtual;
@@ -42,11 +44,14 @@ function NewUdpSocket: PUdpSocket;
 begin
   Result := AllocateObject(SizeOf(TUdpSocket));
   if Result <> nil then
-    Result^.Init(DatagramPorts);
+    Result^.Init(OverUdp);
 end;
 
+{ Also brings the mailbox's settings up to date. }
 function TUdpSocket.Measure: TReadiness;
 begin
+  if FMailbox <> nil then
+    FMailbox^.KeepsAllErrors := HearsAllErrors in Switches;
   Result := [Writable];
   if (Receiving in FShut) or ((FMailbox <> nil) and (FMailbox^.Waiting > 0)) then
     Include(Result, Readable);
@@ -104,6 +109,23 @@ function TUdpSocket.Connect(const Peer: TEndpoint): TResult;
 
 begin
   WaitForRoute(Peer);
+  Result := OnOwner(@Step);
+end;
+
+function TUdpSocket.Disconnect: TResult;
+
+  function Step: TResult;
+  begin
+    Remote := Default(TEndpoint);
+    if FMailbox <> nil then
+    begin
+      FMailbox^.Peer := Remote;
+      Local := FMailbox^.Local;
+    end;
+    Result := Success;
+  end;
+
+begin
   Result := OnOwner(@Step);
 end;
 

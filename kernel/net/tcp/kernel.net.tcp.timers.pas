@@ -29,15 +29,29 @@ const
   StarvationRetry = 10 * Millisecond;
   { While memory is short, a peer whose reset was lost must be found out soon. }
   LongestTimeoutUnderPressure = 2 * Second;
-  { Keep-alive probes start after a silence as long as the user timeout, and follow a tenth of it apart. }
-  KeepAliveProbes = 5;
+
+function ChosenOr(Chosen, Usual: Int64): Int64; inline;
+begin
+  Result := Chosen;
+  if Chosen = 0 then
+    Result := Usual;
+end;
+
+function UserTimeoutOf(const Connection: TTcpConnection): TDuration;
+begin
+  Result := ChosenOr(Connection.Liveness.UserTimeoutMs * Millisecond, Connection.Tcp^.Ip^.Limits.UserTimeout);
+end;
 
 function KeepAliveDeadline(const Connection: TTcpConnection): TInstant;
 var
-  UserTimeout: TDuration;
+  Usual: TDuration;
 begin
-  UserTimeout := Connection.Tcp^.Ip^.Limits.UserTimeout;
-  Result := Max(Connection.HeardAt + UserTimeout, Connection.WaitingSince + UserTimeout div 10);
+  Usual := Connection.Tcp^.Ip^.Limits.UserTimeout;
+  if Connection.UnansweredProbes = 0 then
+    Result := Connection.HeardAt + ChosenOr(Connection.Liveness.IdleSeconds * Second, Usual)
+  else
+    Result := Connection.WaitingSince + ChosenOr(Connection.Liveness.IntervalSeconds * Second,
+      Usual div KeepAliveFraction);
 end;
 
 { A lone segment may be waiting for a delayed acknowledgement, so it is left to the retransmission timeout. }
@@ -59,7 +73,7 @@ begin
     else if StreamReleased in Connection.Flags then
     begin
       Result := OrphanTimer;
-      At := Connection.ProgressAt + Connection.Tcp^.Ip^.Limits.UserTimeout;
+      At := Connection.ProgressAt + UserTimeoutOf(Connection);
     end
     else if KeepAliveRequested in Connection.Flags then
     begin
@@ -85,6 +99,9 @@ begin
     if Connection.Tcp^.UnderPressure then
       At := Min(At, Connection.WaitingSince + LongestTimeoutUnderPressure);
   end;
+  { A timeout that the user has chosen is kept to, however far the retransmissions have backed off. }
+  if (Result = RetransmissionTimer) and (Connection.Liveness.UserTimeoutMs > 0) then
+    At := Min(At, Connection.ProgressAt + UserTimeoutOf(Connection));
 end;
 
 { While memory is short, a connection that nobody owns any more may not hold its share for long. }
@@ -92,7 +109,7 @@ function HasTimedOut(const Connection: TTcpConnection): Boolean;
 var
   UserTimeout: TDuration;
 begin
-  UserTimeout := Connection.Tcp^.Ip^.Limits.UserTimeout;
+  UserTimeout := UserTimeoutOf(Connection);
   if ((StreamReleased in Connection.Flags) or (Unclaimed in Connection.Marks)) and MemoryIsShort then
     UserTimeout := UserTimeout div 10;
   Result := Connection.Now - Connection.ProgressAt >= UserTimeout;
@@ -137,13 +154,21 @@ begin
   Connection.RoundTrip.BackOff;
 end;
 
+function HasProbedEnough(const Connection: TTcpConnection): Boolean;
+begin
+  if Connection.Liveness.UserTimeoutMs > 0 then
+    Result := (Connection.UnansweredProbes > 0) and (Connection.Now - Connection.HeardAt >= UserTimeoutOf(Connection))
+  else
+    Result := Connection.UnansweredProbes >= ChosenOr(Connection.Liveness.Probes, KeepAliveProbes);
+end;
+
 procedure KeepAlive(var Connection: TTcpConnection);
 begin
-  if Connection.UnansweredProbes = KeepAliveProbes then
+  if HasProbedEnough(Connection) then
     GiveUp(Connection)
   else
   begin
-    Inc(Connection.UnansweredProbes);
+    Connection.UnansweredProbes := Min(Connection.UnansweredProbes + 1, High(Byte));
     EmitProbe(Connection);
   end;
 end;

@@ -27,6 +27,8 @@ type
     Local: TEndpoint;
     { Unless its port is 0, only this peer is heard, and ICMP errors about it are kept in Error. }
     Peer: TEndpoint;
+    { Those about any peer are kept. }
+    KeepsAllErrors: Boolean;
     { The user clears it. }
     Error: TResult;
     { The oldest datagram, or nil. Read it with TotalLength and CopyOut; it stays until DropFirst. }
@@ -87,7 +89,7 @@ end;
 
 procedure TMailbox.Report(Reason: TResult);
 begin
-  if Peer.Port = 0 then
+  if (Peer.Port = 0) and not KeepsAllErrors then
     Exit;
   Error := Reason;
   Watchers.Notify;

@@ -1,0 +1,92 @@
+{ The files of a Linux system that glibc reads: who the user is, where names are looked up, and how many processors
+  there are. An embedded file of the same name wins. }
+unit Kernel.Linux.SystemFiles;
+
+{%link-when unit rtl.libc}
+{$include kernel.inc}
+
+interface
+
+implementation
+
+uses
+  Kernel.Base.Cores, Kernel.Fs.Root, Kernel.Fs.Synthetic;
+
+procedure GenerateUsers(var Text: TGeneratedText);
+begin
+  Text.Add('root:x:0:0:root:/root:/bin/sh' + LineEnding);
+end;
+
+procedure GenerateGroups(var Text: TGeneratedText);
+begin
+  Text.Add('root:x:0:' + LineEnding);
+end;
+
+{ glibc holds these two sources itself, and would load a library for any other. }
+procedure GenerateNameSources(var Text: TGeneratedText);
+begin
+  Text.Add('passwd: files' + LineEnding + 'group: files' + LineEnding + 'hosts: files dns' + LineEnding +
+    'services: files' + LineEnding + 'protocols: files' + LineEnding);
+end;
+
+{ Otherwise a name gets only its first address in /etc/hosts. }
+procedure GenerateHostSettings(var Text: TGeneratedText);
+begin
+  Text.Add('multi on' + LineEnding);
+end;
+
+procedure GenerateServices(var Text: TGeneratedText);
+const
+  Services: array[0..9] of PChar = ('ssh 22/tcp', 'smtp 25/tcp', 'domain 53/tcp', 'domain 53/udp', 'http 80/tcp www',
+    'ntp 123/udp', 'https 443/tcp', 'submission 587/tcp', 'postgresql 5432/tcp postgres', 'redis 6379/tcp');
+var
+  Service: PChar;
+begin
+  for Service in Services do
+  begin
+    Text.Add(Service);
+    Text.Add(ShortString(LineEnding));
+  end;
+end;
+
+procedure GenerateProtocols(var Text: TGeneratedText);
+begin
+  Text.Add('ip 0 IP' + LineEnding + 'icmp 1 ICMP' + LineEnding + 'tcp 6 TCP' + LineEnding + 'udp 17 UDP' + LineEnding);
+end;
+
+procedure GenerateProcessors(var Text: TGeneratedText);
+var
+  Last: string;
+begin
+  Str(CoreTotal - 1, Last);
+  if CoreTotal > 1 then
+    Last := '0-' + Last;
+  Text.Add(Last + LineEnding);
+end;
+
+{ glibc 2.35 counts these folders. }
+procedure PlaceProcessorFolders;
+var
+  Core: Integer;
+  Path: string;
+begin
+  for Core := 0 to CoreTotal - 1 do
+  begin
+    Str(Core, Path);
+    Path := '/sys/devices/system/cpu/cpu' + Path + #0;
+    PlaceFolder(@Path[1], &555);
+  end;
+end;
+
+initialization
+  RegisterSyntheticFile('/etc/passwd', @GenerateUsers);
+  RegisterSyntheticFile('/etc/group', @GenerateGroups);
+  RegisterSyntheticFile('/etc/nsswitch.conf', @GenerateNameSources);
+  RegisterSyntheticFile('/etc/host.conf', @GenerateHostSettings);
+  RegisterSyntheticFile('/etc/services', @GenerateServices);
+  RegisterSyntheticFile('/etc/protocols', @GenerateProtocols);
+  RegisterSyntheticFile('/sys/devices/system/cpu/online', @GenerateProcessors);
+  RegisterSyntheticFile('/sys/devices/system/cpu/possible', @GenerateProcessors);
+  PlaceProcessorFolders;
+  PlaceFolder('/root', &700);
+end.
