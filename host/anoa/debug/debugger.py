@@ -27,6 +27,7 @@ def _start_up(stub: str) -> list[str]:
         # A software breakpoint would be overwritten as the firmware loads the image.
         "thbreak main",
         "continue",
+        "python anoa.debug.gdb_commands.after_start()",
     ]
     return [word for command in commands for word in ("-ex", command)]
 

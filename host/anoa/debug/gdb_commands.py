@@ -1,12 +1,15 @@
 """Runs inside gdb. Adds `anoa-threads`, and an unwinder that reads prologues.
 
 Free Pascal's unwind tables ignore the registers that a routine pushes, and gdb now and then loses even a routine with
-a frame pointer. The prologue tells the truth instead: pushes, then one move of the stack pointer.
+a frame pointer. The prologue tells the truth instead: pushes, then one move of the stack pointer. C's tables are
+right, so its frames are left to gdb.
 """
 
+import contextlib
 import functools
 import os
 import re
+import struct
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -14,6 +17,7 @@ import gdb
 import gdb.unwinder
 
 from ..build.symbols import routine_name
+from .gdb_libraries import follow_loader, library_at, words_at
 
 WORD = 8
 MAX_FRAMES = 64
@@ -33,7 +37,7 @@ class Prologue(NamedTuple):
 
 
 def word_at(address: int) -> int:
-    return int.from_bytes(gdb.selected_inferior().read_memory(address, WORD).tobytes(), "little")
+    return words_at(address, 1)[0]
 
 
 def routine_at(address: int) -> tuple[str, int] | None:
@@ -73,41 +77,73 @@ class FrameId(NamedTuple):
     pc: gdb.Value
 
 
+@functools.cache
+def described_code() -> list[int]:
+    """Where each piece of the image starts that has an unwind table."""
+    index = address_of("anoa_frame_index_start")
+    size = address_of("anoa_frame_tables_end") - index
+    data = gdb.selected_inferior().read_memory(index, size).tobytes() if size else bytes(12)
+    (count,) = struct.unpack_from("<8xI", data)
+    return [index + start for (start,) in struct.iter_unpack("<i4x", data[12 : 12 + 8 * count])]
+
+
 class PrologueUnwinder(gdb.unwinder.Unwinder):
+    # The registers of a running core, and those of a parked thread that gdb is to take for its caller's.
+    detour: tuple[Registers, Registers] | None = None
+    has_libraries = False
+
     def __call__(self, pending_frame: Any) -> Any:
         registers = registers_of(pending_frame)
+        if self.detour and registers == self.detour[0]:
+            return unwind_info(pending_frame, 0, registers["rip"], self.detour[1])
         # A return address may already lie in the next routine.
-        routine = routine_at(registers["rip"] - (pending_frame.level() > 0))
-        if not routine:
+        address = registers["rip"] - (pending_frame.level() > 0)
+        if library_at(address) or not (routine := routine_at(address)):
+            return None
+        if self.has_libraries and any(routine[1] <= start <= address for start in described_code()):
             return None
         prologue = read_prologue(routine[1], registers["rip"], pending_frame.architecture())
         if pending_frame.level() == 0 and word_at(registers["rip"]) & 0xFF == RETURN:
             prologue = Prologue([], 0, False)
         caller = caller_of(registers, prologue)
-
-        def typed(name: str, number: int) -> gdb.Value:
-            return gdb.Value(number.to_bytes(WORD, "little"), pending_frame.read_register(name).type)
-
-        frame = pending_frame.create_unwind_info(FrameId(typed("rsp", caller["rsp"]), typed("rip", routine[1])))
-        for name in registers:
-            frame.add_saved_register(name, typed(name, caller[name]))
-        return frame
+        return unwind_info(pending_frame, caller["rsp"], routine[1], caller)
 
 
-def backtrace(registers: Registers) -> Iterator[str]:
-    address = registers["rip"]
-    for depth in range(MAX_FRAMES):
-        if not (routine := routine_at(address)):
+def unwind_info(pending_frame: Any, stack: int, routine: int, caller: Registers) -> Any:
+    def typed(name: str, number: int) -> gdb.Value:
+        return gdb.Value(number.to_bytes(WORD, "little"), pending_frame.read_register(name).type)
+
+    frame = pending_frame.create_unwind_info(FrameId(typed("rsp", stack), typed("rip", routine)))
+    for name, number in caller.items():
+        frame.add_saved_register(name, typed(name, number))
+    return frame
+
+
+def instructions(parked: Registers | None) -> list[int]:
+    """One in each routine of the running thread, or of a parked one, from the innermost outwards."""
+    UNWINDER.detour = (registers_of(gdb.newest_frame()), parked) if parked else None
+    gdb.invalidate_cached_frames()
+    found: list[int] = []
+    frame: gdb.Frame | None = gdb.newest_frame()
+    with contextlib.suppress(gdb.error):
+        while frame and len(found) < MAX_FRAMES:
+            if frame.type() == gdb.NORMAL_FRAME:
+                found.append(frame.pc() - bool(found))
+            frame = frame.older()
+    UNWINDER.detour = None
+    gdb.invalidate_cached_frames()
+    return found[1:] if parked else found
+
+
+def backtrace(parked: Registers | None) -> Iterator[str]:
+    for depth, address in enumerate(instructions(parked)):
+        routine, library = routine_at(address), library_at(address)
+        if not routine and not library:
             return
         line = gdb.find_pc_line(address)
         place = f" at {os.path.basename(line.symtab.filename)}:{line.line}" if line.symtab and line.line else ""
-        yield f"  #{depth:<2} {routine_name(routine[0], line.symtab and line.symtab.fullname())}{place}"
-        prologue = read_prologue(routine[1], registers["rip"], gdb.selected_inferior().architecture())
-        try:
-            registers = caller_of(registers, prologue)
-        except gdb.MemoryError:
-            return
-        address = registers["rip"] - 1
+        name = routine and routine_name(routine[0], line.symtab and line.symtab.fullname())
+        yield f"  #{depth:<2} {' in '.join(filter(None, (name, library)))}{place}"
 
 
 def address_of(label: str) -> int:
@@ -168,9 +204,8 @@ class ThreadsCommand(gdb.Command):
         print(f"core {core}, thread '{short_string(thread['NAME'])}', {state}")
         if state == "unstarted":
             return
-        if state == "running":
-            registers = registers_of(gdb.newest_frame())
-        else:
+        registers = None
+        if state != "running":
             stack = int(thread["FCONTEXT"]["STACKPOINTER"]) + WORD
             registers = {name: word_at(stack + WORD * index) for index, name in enumerate(SWITCHED)}
             registers["rsp"] = stack + WORD * len(SWITCHED)
@@ -178,7 +213,15 @@ class ThreadsCommand(gdb.Command):
             print(line)
 
 
+def after_start() -> None:
+    start, end = address_of("anoa_dynamic_start"), address_of("anoa_dynamic_end")
+    if end > start and gdb.selected_thread():
+        UNWINDER.has_libraries = True
+        follow_loader(start, end)
+
+
+UNWINDER = PrologueUnwinder("anoa")
 for setting in ("confirm off", "case-sensitive off", "filename-display basename"):
     gdb.execute(f"set {setting}", to_string=True)
-gdb.unwinder.register_unwinder(None, PrologueUnwinder("anoa"), replace=True)
+gdb.unwinder.register_unwinder(None, UNWINDER, replace=True)
 ThreadsCommand("anoa-threads", gdb.COMMAND_STACK)

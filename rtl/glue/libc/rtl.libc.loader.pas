@@ -117,7 +117,7 @@ begin
   Add(PT_GNU_STACK, PF_R or PF_W, nil, nil);
 end;
 
-function Main: LongInt; cdecl;
+function ResumeProgram: LongInt; cdecl;
 begin
   Result := 0;
   LongJmp(AfterStart, 1);
@@ -126,7 +126,7 @@ end;
 function StartMain(LoaderFinalizer: Pointer): Pointer; cdecl;
 begin
   Result := nil;
-  __libc_start_main(@Main, FirstStack^, PPChar(FirstStack + 1), nil, nil, LoaderFinalizer, FirstStack);
+  __libc_start_main(@ResumeProgram, FirstStack^, PPChar(FirstStack + 1), nil, nil, LoaderFinalizer, FirstStack);
 end;
 
 { The image's entry point, as ld.so sees it. It comes here by a jump, with its finalizer in the third argument. }
