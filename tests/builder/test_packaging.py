@@ -123,6 +123,21 @@ def test_docker_mounts_the_sources_read_only_and_builds_the_same_image(write, tm
     assert engine.with_suffix(".input").read_text() == (ROOT / "Dockerfile").read_text()
 
 
+def test_docker_supplies_the_libraries_and_setup_adds_to_its_image(write, tmp_path):
+    engine = write("bin/docker", ENGINE)
+    engine.chmod(0o755)
+    program = write("source/p.pas", "uses Sqlite3, OpenSsl; begin WriteLn(sqlite3_libversion) end.")
+    environment = {**os.environ, "PATH": f"{engine.parent}:{os.environ['PATH']}", "XDG_CACHE_HOME": str(tmp_path)}
+    result = run_builder("--docker", program, "--oci", tmp_path / "there.tar", env=environment)
+    assert result.returncode == 0, result.stderr
+    assert list(tmp_path.glob("anoa/*/toolchain-*/usr/lib/x86_64-linux-gnu/libsqlite3.so.0"))
+    assert run_builder(program, "--oci", tmp_path / "here.tar").returncode == 0
+    assert (tmp_path / "there.tar").read_bytes() == (tmp_path / "here.tar").read_bytes()
+    program.write_text("{$linklib absent} begin end.")
+    assert "libabsent.so is neither" in run_builder("--docker", "--setup", program, env=environment).stderr
+    assert "--no-install-recommends '^libabsent(" in engine.with_suffix(".input").read_text()
+
+
 def test_an_oci_archive_unpacks_and_boots_as_under_urunc(tmp_path):
     archive, again = tmp_path / "hello.tar", tmp_path / "again.tar"
     for path in (archive, again):

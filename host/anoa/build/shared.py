@@ -64,16 +64,7 @@ class Libraries:
 
     def add_linked(self, names: Iterable[str]) -> list[Path]:
         """Take those that follow the linker's -l. Returns the files to link against."""
-        inputs = []
-        for name in (name for name in names if name != "c"):
-            try:
-                inputs.append(
-                    self.add(f"{name}.so") if "/" in name else self._add(f"lib{name}.so", self._linker_folders)
-                )
-            except MissingError:
-                if not (archive := _first_file(folder / f"lib{name}.a" for folder in self._linker_folders)):
-                    raise
-                inputs.append(archive)
+        inputs = [self._add_linked(name) for name in names if name != "c"]
         static_part = _first_file([Path(self._folder, _STATIC_PART_OF_LIBC)])
         return [*inputs, self.add(_LIBC), *filter(None, [static_part])]
 
@@ -93,6 +84,17 @@ class Libraries:
         for place, path in list(self.files.items()):
             if place.name.startswith(bindings.TLS_LIBRARIES):
                 self._add_roots(path)
+
+    def _add_linked(self, name: str) -> Path:
+        if "/" in name:
+            return self.add(f"{name}.so")
+        # The first folder that has either kind counts, and there the shared one.
+        for folder in self._linker_folders:
+            if _find(f"lib{name}.so", [folder]):
+                break
+            if archive := _first_file([folder / f"lib{name}.a"]):
+                return archive
+        return self._add(f"lib{name}.so", self._linker_folders)
 
     def _add(self, name: str, folders: Sequence[Path], user: Path | None = None) -> Path:
         place = self._folder / name
