@@ -17,6 +17,7 @@ PACKAGE = Path(__file__).resolve().parent
 ROOT = PACKAGE / "sources" if (PACKAGE / "sources").is_dir() else PACKAGE.parent.parent
 LAYERS = ("kernel", "drivers", "rtl", "services")
 PASCAL_SUFFIXES = (".pas", ".pp", ".lpr", ".dpr")
+PROJECT_SUFFIX = ".lpi"
 
 _CACHE_FORMAT = "v1"
 _CACHE_SECONDS = 14 * 24 * 3600
@@ -42,8 +43,20 @@ def _programs_in(folder: Path) -> list[Path]:
     return [source for source in sources if source.is_file() and is_program(source)]
 
 
+def _projects_in(folder: Path) -> list[Path]:
+    return [path for path in sorted(folder.iterdir()) if path.suffix.lower() == PROJECT_SUFFIX and path.is_file()]
+
+
+def _project_or(source: Path) -> Path:
+    """The Lazarus project of the same name, if there is one."""
+    return next((path for path in _projects_in(source.parent) if path.stem.lower() == source.stem.lower()), source)
+
+
 def _program_of(folder: Path) -> Path:
-    programs = _programs_in(folder)
+    # A project's main file may have another name, or lie in another folder.
+    programs = list(map(_project_or, _programs_in(folder)))
+    if len(programs) <= 1 and not any(program.suffix.lower() == PROJECT_SUFFIX for program in programs):
+        programs = _projects_in(folder) or programs
     namesakes = [program for program in programs if program.stem.lower() == folder.name.lower()]
     if len(programs) == 1 or len(namesakes) == 1:
         return (namesakes or programs)[0]
@@ -53,15 +66,17 @@ def _program_of(folder: Path) -> Path:
 
 
 def find_program(name: str) -> Path:
-    """The main source file for NAME: a file, a folder, or an example by its folder's or its program's name."""
+    """The main source file or the project for NAME: a file, a folder, or an example's folder or program."""
     path = Path(os.path.abspath(name))
-    if path.is_dir() and _programs_in(path):
+    if path.is_dir() and (_programs_in(path) or _projects_in(path)):
         return _program_of(path)
+    if path.is_file() and path.suffix.lower() == PROJECT_SUFFIX:
+        return path
     if path.is_file() and path.suffix.lower() in PASCAL_SUFFIXES:
         if not is_program(path):
             raise BuilderError(f"{name} is a unit, not a program; name the program that uses it")
-        return path
-    for suffix in PASCAL_SUFFIXES:
+        return _project_or(path) if path.suffix.lower() in (".lpr", ".dpr") else path
+    for suffix in (PROJECT_SUFFIX, *PASCAL_SUFFIXES):
         if (source := Path(f"{path}{suffix}")).is_file():
             return find_program(str(source))
     folders = sorted(filter(Path.is_dir, ROOT.glob("examples/*")))
@@ -74,7 +89,7 @@ def find_program(name: str) -> Path:
     if path.is_dir():
         return _program_of(path)
     if path.exists():
-        raise BuilderError(f"{name} is not a Pascal source file ({', '.join(PASCAL_SUFFIXES)})")
+        raise BuilderError(f"{name} is not a Pascal source file ({', '.join(PASCAL_SUFFIXES)}) or a project (.lpi)")
     known = ", ".join(example.stem for example in examples)
     raise BuilderError(f"there is no file, folder or example called '{name}'; the examples are {known}")
 

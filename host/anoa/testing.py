@@ -129,7 +129,7 @@ def _booter() -> Iterator[Callable[..., Service]]:
             settings = options.settings_of(parsed)
             if not settings.ports:
                 settings = settings._replace(ports=tuple(p._replace(host=0) for p in settings.published_ports(True)))
-            service = services.enter_context(Service(build(options.program_of(parsed)), settings))
+            service = services.enter_context(Service(build(options.program_of(parsed), parsed.rebuild), settings))
             service._wait_until_listening(service._first_port.guest, service._first_port.protocol)
             return service
 

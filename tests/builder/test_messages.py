@@ -153,7 +153,7 @@ def test_what_the_compiler_cannot_read_is_explained(write, folder, encoding, cau
     assert cause in refusal(write(f"{folder}/p.pas", "uses Cart; begin end."))
 
 
-def test_resources_are_refused_with_the_alternative(write):
+def test_a_damaged_resource_is_refused_with_the_alternative(write):
     write("p.res", "")
     assert "--embed" in refusal(write("p.lpr", "{$R *.res} begin end."))
 

@@ -1,11 +1,13 @@
 """Builds an image: compiles the program with the optional units that it needs, assembles the rest, and links."""
 
+import itertools
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from .. import tools
 from ..paths import cache_folder, cache_root
-from . import compiler, elf, embed, linker, missing, names, selection, spelling
+from . import compiler, elf, embed, linker, missing, names, selection
+from .compilation import Compilation, own_folders
 from .compiler import Compiled, CompileError
 from .library import Library
 from .linker import Origin
@@ -17,14 +19,19 @@ _ASSEMBLED = Path("assembled")
 _LINKED = "linked.elf"
 
 
-def build(program: Program) -> Image:
-    flags = [*compiler.DEBUG_INFORMATION, *(["-O1", *compiler.CHECKS] if program.debug else ["-O2"])]
+def build(program: Program, afresh: bool = False) -> Image:
+    level = ["-O1", *compiler.CHECKS] if program.debug else ["-O2"]
+    flags = [*compiler.DEBUG_INFORMATION, compiler.NO_SOURCE_CHECK, *level]
     with cache_folder(program.source.stem, program) as folder:
-        files = names.files_in([program.source.parent, *program.include_folders])
-        taken = names.of_files(files) | names.declared_in([program.source, *Workspace.last_sources(folder)])
+        files = [names.files_in(own_folders(program)), *(names.files_in(each.folders) for each in program.packages)]
+        taken = names.of_files(itertools.chain(*files))
+        taken |= names.declared_in([program.source, *Workspace.last_sources(folder)])
+        if afresh:
+            Library(flags, taken).forget_shared()
+            Workspace.forget(folder)
         while True:
             library = Library(flags, taken)
-            workspace = Workspace(folder, library, files)
+            workspace = Workspace(folder, library, files, names.unit_files(program.source))
             try:
                 outcome: Image | CompileError = _Build(program, library, workspace, flags).run()
             except CompileError as error:
@@ -39,12 +46,12 @@ def build(program: Program) -> Image:
     return outcome
 
 
-def build_with_setup(program: Program) -> Image:
+def build_with_setup(program: Program, afresh: bool = False) -> Image:
     """Install each package that the build turns out to need."""
-    tried = set()
+    tried: set[str] = set()
     while True:
         try:
-            return build(program)
+            return build(program, afresh and not tried)
         except missing.MissingError as error:
             if not error.package or error.package in tried or not tools.toolchain.install(error.package):
                 raise
@@ -58,14 +65,7 @@ class _Build:
         self._workspace = workspace
         self._folder = workspace.folder
         self._embedded_paths: list[Path] = []
-        self._flags = [
-            *flags,
-            *compiler.search_paths([*program.include_folders, *library.folders, Path(spelling.ALIASES)]),
-            # For a unit that is found by its alias, include files are not sought beside the original.
-            f"-Fi{program.source.parent}",
-            *(["-B"] if workspace.has_foreign_units else []),
-            f"-Fa{library.name_of(selection.GENERATED_UNIT)}",
-        ]
+        self._compilation = Compilation(program, library, workspace, flags)
 
     def run(self) -> Image:
         assembled = self._assemble()
@@ -76,7 +76,7 @@ class _Build:
             self._link({**dict.fromkeys(assembled, Origin.KERNEL), **objects}, linked)
         except CompileError as error:
             self._workspace.note_sources(error.sources)
-            raise missing.explained(error, self._sources) from None
+            raise missing.explained(error, self._sources, self._program.notes) from None
         self._workspace.share_library()
         name = self._program.source.stem
         path, symbols = (self._folder.with_name(f"{name}.{suffix}") for suffix in ("elf", "debug"))
@@ -88,7 +88,7 @@ class _Build:
 
     @property
     def _sources(self) -> tuple[Path, ...]:
-        return (*self._workspace.sources, *self._embedded_paths)
+        return (*self._program.project_files, *self._workspace.sources, *self._embedded_paths)
 
     def _compile(self) -> tuple[Compiled, dict[Path, Origin], set[str]]:
         """The compiler's account, the objects, and the names of Anoa's and Free Pascal's units among them.
@@ -116,9 +116,7 @@ class _Build:
         if not generated.exists() or generated.read_text() != text:
             generated.with_suffix(".ppu").unlink(missing_ok=True)
             generated.write_text(text)
-        compiled = compiler.compile_objects(self._program.source, self._folder, self._flags)
-        self._workspace.note_sources(compiled.sources)
-        return compiled
+        return self._compilation.run()
 
     def _origins(self, objects: Sequence[Path]) -> dict[Path, Origin]:
         start_up = objects[0]  # si_prc.o, which lies beside the system unit
@@ -154,7 +152,7 @@ class _Build:
         """All that the image holds, and those of them that it is linked against."""
         anoa_folders = {self._folder / folder for folder in self._library.folders}
         named = (folder for folder in compiled.library_folders if folder not in anoa_folders)
-        libraries = Libraries(self._program.source.parent, [*self._program.include_folders, *named])
+        libraries = Libraries(self._program.source.parent, [*self._program.folders[1:], *named])
         for name in self._program.libraries:
             libraries.add(name)
         linked = libraries.add_linked(compiled.libraries)

@@ -16,12 +16,14 @@ from . import spelling
 LANGUAGE = ("-Mobjfpc", "-Sh")
 CHECKS = ("-dANOA_DEBUG", "-Cr", "-Co", "-Sa")
 DEBUG_INFORMATION = ("-gw2", "-godwarfsets")
+NO_SOURCE_CHECK = "-Ur"
 
 _LONGEST_PATH = 255
-_SOURCE_READ = re.compile(r"^(?:Compiling|.*\)  ?Start reading includefile) (.+)$", re.MULTILINE)
+_SOURCE_READ = re.compile(r"^(?:Compiling(?! resource )|.*\)  ?Start reading includefile) (.+)$", re.MULTILINE)
 _UNIT_LOADED = re.compile(r"\) +Load from (\S+) \(\w+\) unit (\S+)$", re.MULTILINE)
 _STOCK_FOLDER = re.compile(r"^Using unit path: (.*/units/x86_64-linux/.+)$", re.MULTILINE)
 _PROBLEM = re.compile(r"^(?:(.+)\((\d+)(?:,(\d+))?\) )?(Fatal|Error|Warning|Note): (.*)$", re.MULTILINE)
+_MISSING_UNIT = re.compile(r"Fatal: Can't find unit (\S+) used by")
 _EPILOGUE = re.compile(r"There were \d+ errors|Compilation aborted|.* returned an error exitcode")
 _LINK_INPUTS = re.compile(r"^(?:INPUT|GROUP)\(\n(.*?)^\)", re.MULTILINE | re.DOTALL)
 _LIBRARY_FOLDER = re.compile(r'^SEARCH_DIR\("(.*)"\)$', re.MULTILINE)
@@ -35,6 +37,11 @@ class CompileError(BuilderError):
         super().__init__(message)
         self.sources = tuple(sources)
 
+    @property
+    def missing_unit(self) -> str | None:
+        found = _MISSING_UNIT.search(str(self))
+        return found[1] if found else None
+
 
 class Compiled(NamedTuple):
     objects: list[Path]  # relative to the unit folder if they were compiled there
@@ -44,41 +51,57 @@ class Compiled(NamedTuple):
     library_folders: list[Path]  # where the linker would seek them
 
 
+def reserved_in(folder: Path) -> set[str]:
+    """The characters that keep it out of a search path."""
+    return set(str(folder)) & set(":;*\\")
+
+
 def search_paths(folders: Iterable[Path]) -> list[str]:
     flags = []
     for folder in folders:
-        if reserved := set(str(folder)) & set(":;*\\"):
+        if reserved := reserved_in(folder):
             raise BuilderError(f"Free Pascal cannot search {folder}: its path contains '{min(reserved)}'")
         flags += [f"-Fu{folder}", f"-Fi{folder}"]
     return flags
 
 
-def run_compiler(source: Path, folder: Path, flags: Sequence[str]) -> str:
-    """Compile into the folder, and return the compiler's account of it."""
-    result = tools.run("fpc", *LANGUAGE, "-v0", "-vbeitu", "-FU.", "-FE.", *flags, source, folder=folder)
+def with_defines(options: Sequence[str], defines: Sequence[str]) -> tuple[str, ...]:
+    """Only under -Sm does a value become a macro. Whether macros are expanded stays as it was."""
+    flags = [f"-d{define}" for define in defines]
+    if "-Sm" not in options and any(":=" in define for define in defines):
+        flags = ["-Sm", *flags, "-Sm-"]
+    return (*options, *flags)
+
+
+def run_compiler(source: Path, folder: Path, flags: Sequence[str], start: Path | None = None) -> str:
+    """Compile into the folder, and return the compiler's account of it. It runs there too, or else in `start`."""
+    output, start = (folder, start) if start else (Path(), folder)
+    result = tools.run("fpc", *LANGUAGE, "-v0", "-vbeitu", f"-FU{output}", f"-FE{output}", *flags, source, folder=start)
     if result.returncode != 0:
-        read = _sources_read(result.stdout, folder)
-        problems = _problems(result.stdout, folder, read) or result.stdout.splitlines()[-10:]
+        read = sources_read(result.stdout, start)
+        problems = _problems(result.stdout, start, read) or result.stdout.splitlines()[-10:]
         notes = [*_obstacles(source, read), *_hidden_stock_units(result.stdout, read)]
         raise CompileError("\n".join([f"{source.name} does not compile", *problems, *notes]), read)
     return result.stdout
 
 
-def compile_objects(source: Path, folder: Path, flags: Sequence[str]) -> Compiled:
+def compile_objects(source: Path, folder: Path, flags: Sequence[str], start: Path | None = None) -> Compiled:
     """Compile a program without linking it."""
     for stale in folder.glob("link*.res"):
         stale.unlink()
-    output = run_compiler(source, folder, ["-Cn", "-CX", *flags])
-    read = _sources_read(output, folder)
+    output = run_compiler(source, folder, ["-Cn", "-CX", *flags], start)
+    start = start or folder
+    read = sources_read(output, start)
     script = os.fsdecode(next(folder.glob("link*.res")).read_bytes())
     inputs = [_unquoted(line) for block in _LINK_INPUTS.findall(script) for line in block.splitlines()]
     libraries = [line[2:] for line in inputs if line.startswith("-l")]
-    files = (Path(line) for line in inputs if not line.startswith("-l"))
+    paths = (start / line for line in inputs if not line.startswith("-l"))
+    files = (Path(path.name) if path.parent == folder else path for path in paths)
     # An image starts the same way with libc as without; Rtl.Libc starts that later.
     objects = [
         path.with_name("si_prc.o") if path.name == "si_c.o" else path for path in files if path.name not in _C_START_UP
     ]
-    library_folders = [_absolute(folder, name) for name in _LIBRARY_FOLDER.findall(script)]
+    library_folders = [_absolute(start, name) for name in _LIBRARY_FOLDER.findall(script)]
     return Compiled(objects, read, _uses(output), libraries, library_folders)
 
 
@@ -93,7 +116,7 @@ def compile_host_program(source: Path) -> Path:
         return executable
 
 
-def _sources_read(output: str, folder: Path) -> list[Path]:
+def sources_read(output: str, folder: Path) -> list[Path]:
     return list(dict.fromkeys(_absolute(folder, name) for name in _SOURCE_READ.findall(output)))
 
 

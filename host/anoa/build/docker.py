@@ -5,6 +5,7 @@ import os
 import shlex
 import shutil
 import subprocess
+import uuid
 from collections.abc import Iterable, Sequence, Set
 from pathlib import Path
 
@@ -113,11 +114,16 @@ class ContainerToolchain(Toolchain):
 
     def run(self, command: Sequence[str], folder: Path) -> tuple[int, bytes]:
         assert self._shell.stdin and self._shell.stdout
-        line = f"cd {shlex.quote(str(folder))} && {shlex.join(command)} >tool.log 2>&1 </dev/null; echo $?\n"
+        # The folder may be one of the user's, which are mounted read-only.
+        log = cache_root() / f"tool-{uuid.uuid4().hex}.log"
+        work = f"cd {shlex.quote(str(folder))} && {shlex.join(command)}"
+        line = f"({work}) >{shlex.quote(str(log))} 2>&1 </dev/null; echo $?\n"
         with contextlib.suppress(BrokenPipeError):
             self._shell.stdin.write(os.fsencode(line))
             self._shell.stdin.flush()
         code = self._shell.stdout.readline()
         if not code:
             raise BuilderError(f"{self._engine} could not run the toolchain's container")
-        return int(code), (folder / "tool.log").read_bytes()
+        output = log.read_bytes()
+        log.unlink()
+        return int(code), output

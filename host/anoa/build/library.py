@@ -40,6 +40,7 @@ class Library:
         self._renamed = {name: _free_name(name, taken) for name in sorted(self._clashes(taken))}
         self._originals = {new: old for old, new in self._renamed.items()}
         self.origins = {self.name_of(unit): origin for unit, origin in origins.items()}
+        self.shadows = [self.name_of(path.stem) for path in self.sources if path.parent.name == "shadows"]
         self.folders = [_COPY] if self._renamed else folders
         # Compiled against a program's own copy of a stock unit, Anoa's units would be of no use to others.
         self.is_shared = not self._renamed and taken.isdisjoint(self._used_units())
@@ -79,6 +80,10 @@ class Library:
             ours, theirs = self._compiled_in(workspace), self._compiled_in(shared)
             _copy_units(theirs - ours, shared, workspace)
             _copy_units(ours - theirs, workspace, shared)
+
+    def forget_shared(self) -> None:
+        with cache_folder("library", self._flags) as folder:
+            shutil.rmtree(folder / self._sources_version, ignore_errors=True)
 
     def _clashes(self, taken: Set[str]) -> set[str]:
         return self._names & taken

@@ -12,7 +12,7 @@ from .. import tools
 from ..paths import ROOT
 
 _LINKS = Path("origin")
-_NO_RESOURCES = "an image cannot hold resources: remove {$R ...}, and pack the files with --embed"
+_NO_RESOURCES = "fpcres cannot read a file that {$R ...} names; mend it, or pack its contents with --embed"
 
 
 class Origin(enum.Enum):

@@ -1,14 +1,11 @@
 """What a build lacks, with the package that has it."""
 
-import re
 from collections.abc import Iterable
 from pathlib import Path
 
 from .. import tools
 from . import bindings
 from .compiler import CompileError
-
-_MISSING_UNIT = re.compile(r"Fatal: Can't find unit (\S+) used by")
 
 
 class MissingError(CompileError):
@@ -20,10 +17,12 @@ class MissingError(CompileError):
         self.package = package
 
 
-def explained(error: CompileError, sources: Iterable[Path]) -> CompileError:
+def explained(error: CompileError, sources: Iterable[Path], notes: Iterable[str]) -> CompileError:
     """The error with all sources of the program, and for a stock unit that is not installed, with the package."""
-    unit = _MISSING_UNIT.search(str(error))
-    if unit and (package := bindings.package_of_unit(unit[1])):
-        return MissingError(f"{error}\nNote: Free Pascal's unit {unit[1]} is not installed", package, sources)
+    unit = error.missing_unit
+    if unit and (package := bindings.package_of_unit(unit)):
+        return MissingError(f"{error}\nNote: Free Pascal's unit {unit} is not installed", package, sources)
+    if unit:
+        return CompileError("\n".join([str(error), *notes]), sources)
     error.sources = tuple(sources)
     return error

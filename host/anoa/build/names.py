@@ -14,7 +14,7 @@ _DECLARATION = re.compile(
     r"""\{\$unitpath\s+(?P<folders>[^}]*)\}
       | \{[^}]*\} | \(\*.*?\*\) | //[^\n]* | '[^'\n]*'
       | \bprogram\s+(?P<program>[\w.]+)
-      | (?<![\w.])(?P<unit>[\w.]+)\s+in\s*(?=')""",
+      | (?<![\w.])(?P<unit>[\w.]+)\s+in\s*'(?P<file>[^'\n\0]*)'""",
     re.IGNORECASE | re.DOTALL | re.VERBOSE,
 )
 _MAY_DECLARE = re.compile(rb"unitpath|program\s|\sin\s*'")
@@ -45,6 +45,13 @@ def declared_in(sources: Iterable[Path]) -> set[str]:
                     elif found["folders"]:
                         names |= _in_unit_path(found["folders"], source.parent)
     return names
+
+
+def unit_files(source: Path) -> list[str]:
+    """Each FILE of `uses NAME in 'FILE'`, under whatever condition it stands."""
+    with contextlib.suppress(OSError):
+        return [found["file"] for found in _DECLARATION.finditer(os.fsdecode(source.read_bytes())) if found["file"]]
+    return []
 
 
 def _in_unit_path(text: str, start: Path) -> set[str]:

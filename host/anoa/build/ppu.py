@@ -6,34 +6,37 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-_HEADER_SIZE = 40
+_HEADER = struct.Struct("<24xI8xI")
+_USED_UNIT = struct.Struct("<4xII")
 _ENTRY = struct.Struct("<IBB")
+_TIME_SIZE = 4
 _MAIN_ENTRY = 1
 _SOURCE_FILES = 2
 _USED_UNITS = 3
-_SHARED_LIBRARIES = 10
 _END_OF_IMPLEMENTATION = 253
+
+Checksums = tuple[int, ...]  # of a unit's interface, and of the classes that it brings along from other units
 
 
 class CompiledUnit(NamedTuple):
+    checksums: Checksums
     sources: set[str]  # file names in lower case, without their folders
-    uses: set[str]
-    shared_libraries: set[str]
+    uses: dict[str, Checksums]  # as they were when this unit was compiled
 
 
-def _names(entry: bytes, trailer_size: int) -> Iterator[str]:
-    """Each item of such an entry is a counted string and a trailer of times, checksums or flags."""
+def _items(entry: bytes, trailer_size: int) -> Iterator[tuple[str, bytes]]:
+    """Each item of such an entry is a counted string and a trailer of times or checksums."""
     position = 0
     while position < len(entry):
         end = position + 1 + entry[position]
-        yield os.fsdecode(entry[position + 1 : end]).lower()
+        yield os.fsdecode(entry[position + 1 : end]).lower(), entry[end : end + trailer_size]
         position = end + trailer_size
 
 
 def read_unit(path: Path) -> CompiledUnit:
     data = path.read_bytes()
-    unit = CompiledUnit(set(), set(), set())
-    position = _HEADER_SIZE
+    unit = CompiledUnit(_HEADER.unpack_from(data), set(), {})
+    position = _HEADER.size
     while position + _ENTRY.size <= len(data):
         size, level, kind = _ENTRY.unpack_from(data, position)
         position += _ENTRY.size + size
@@ -41,11 +44,9 @@ def read_unit(path: Path) -> CompiledUnit:
             continue
         entry = data[position - size : position]
         if kind == _SOURCE_FILES:
-            unit.sources.update(name.rpartition("/")[2] for name in _names(entry, 4))
+            unit.sources.update(name.rpartition("/")[2] for name, _ in _items(entry, _TIME_SIZE))
         elif kind == _USED_UNITS:
-            unit.uses.update(_names(entry, 12))
-        elif kind == _SHARED_LIBRARIES:
-            unit.shared_libraries.update(_names(entry, 4))
+            unit.uses.update((name, _USED_UNIT.unpack(trailer)) for name, trailer in _items(entry, _USED_UNIT.size))
         elif kind == _END_OF_IMPLEMENTATION:
             break
     return unit

@@ -4,6 +4,13 @@ from pathlib import Path
 from typing import NamedTuple
 
 
+class Package(NamedTuple):
+    """Units of the user's that have compiler options of their own."""
+
+    folders: tuple[Path, ...]
+    options: tuple[str, ...] = ()
+
+
 class Program(NamedTuple):
     source: Path
     include_folders: tuple[Path, ...] = ()
@@ -12,6 +19,16 @@ class Program(NamedTuple):
     profile: bool = False
     vsock: bool = False
     libraries: tuple[str, ...] = ()  # that it opens at run time
+    options: tuple[str, ...] = ()  # of the compiler, for the units in the program's own folders
+    packages: tuple[Package, ...] = ()
+    project_files: tuple[Path, ...] = ()  # .lpi and .lpk
+    notes: tuple[str, ...] = ()  # what may explain a unit that is not found
+
+    @property
+    def folders(self) -> list[Path]:
+        """Its own and its packages'."""
+        packaged = (folder for package in self.packages for folder in package.folders)
+        return list(dict.fromkeys([self.source.parent, *self.include_folders, *packaged]))
 
 
 class Image(NamedTuple):

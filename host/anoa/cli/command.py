@@ -9,6 +9,7 @@ from pathlib import Path
 
 from .. import __version__, tools
 from ..build import Image, Program, build, build_with_setup
+from ..build.compilation import source_folders
 from ..errors import BuilderError, describe, say
 from ..settings import Settings
 from .options import HELP, UsageError, parse, program_of, settings_of
@@ -92,15 +93,30 @@ def _manage(options: argparse.Namespace) -> None:
         commands.stop(name)
 
 
+class _Builder:
+    """Under --watch it builds many times, and a project's file may have changed in between."""
+
+    def __init__(self, options: argparse.Namespace) -> None:
+        self._options = options
+        self._afresh: bool = options.rebuild
+        self._mounted: list[Path] = []
+
+    def build(self) -> Image:
+        program = program_of(self._options)
+        if self._options.docker and (folders := source_folders(program)) != self._mounted:
+            from ..build.docker import ContainerToolchain
+
+            tools.toolchain, self._mounted = ContainerToolchain(folders), folders
+        afresh, self._afresh = self._afresh, False
+        return (build_with_setup if self._options.setup else build)(program, afresh)
+
+
 def _build_and_run(options: argparse.Namespace, program: Program, settings: Settings) -> int:
     name = options.name or program.source.stem
-    if options.docker:
-        from ..build.docker import ContainerToolchain
-
-        tools.toolchain = ContainerToolchain([program.source.parent, *program.include_folders])
+    builder = _Builder(options)
 
     def build_and_write() -> Image:
-        image = build_with_setup(program) if options.setup else build(program)
+        image = builder.build()
         if options.output:
             _write(options.output, image.path.read_bytes(), image)
         if options.oci:

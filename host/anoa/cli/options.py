@@ -9,22 +9,23 @@ from typing import NoReturn
 
 from .. import offers
 from ..build import Program
+from ..build.compiler import with_defines
 from ..errors import BuilderError
-from ..paths import find_program
+from ..paths import PROJECT_SUFFIX, find_program
 from ..settings import Settings
 from . import values
 from .misspelling import find_mistake
 
 HELP = """\
 usage: anoa [OPTIONS] NAME [-- ARGUMENTS]      -h, --help         --version
-Builds NAME (a Pascal file, a folder or an example) and prints the image's path.
+Builds NAME (a Pascal file, .lpi, folder or example); prints the image's path.
   -r, --run          run it; Ctrl-C stops     -o, --output FILE  write the image
   -I, --include DIR  more units               --embed DIR:GUEST  pack a folder
   --debug            run-time checks          --gdb              run under gdb
   --docker           build in a container     --oci FILE         write for urunc
   --new NAME         start a project          --setup            install tools
   --profile          run for a flame graph    --doctor           check this host
-  --lib NAME         add a shared library that the program opens at run time
+  -d, --define SYMBOL[=VALUE]    --rebuild    --lib NAME         a C library
 Guest
   -c, --cores N (1)  -m, --memory SIZE (128M) -v, --volume HOST:GUEST[:ro]
   -e, --env KEY[=VALUE]                       --env-file FILE
@@ -95,6 +96,7 @@ def _parser() -> _Parser:
         "--profile",
         "--debug",
         "--docker",
+        "--rebuild",
         "--setup",
         "--stop-first",
         "--overlap",
@@ -114,6 +116,7 @@ def _parser() -> _Parser:
     add("--vsock-cid", type=_checked(values.vsock_cid))
     repeatable: dict[str, Callable[[str], object]] = {
         "-I --include": values.folder,
+        "-d --define": values.define,
         "--embed": str,
         "--lib": values.library,
         "-p --publish": values.port,
@@ -180,13 +183,18 @@ def _check_combination(options: argparse.Namespace) -> None:
 
 
 def program_of(options: argparse.Namespace) -> Program:
-    source = find_program(options.program)
-    debug = options.debug or options.gdb
-    return Program(
-        source,
-        include_folders=tuple(options.include),
+    path = find_program(options.program)
+    if path.suffix.lower() == PROJECT_SUFFIX:
+        from ..build.project import read_project
+
+        program = read_project(path, options.include)
+    else:
+        program = Program(path, tuple(options.include))
+    return program._replace(
+        options=with_defines(program.options, options.define),
+        packages=tuple(each._replace(options=with_defines(each.options, options.define)) for each in program.packages),
         embeds=tuple(options.embed),
-        debug=debug,
+        debug=options.debug or options.gdb,
         profile=options.profile,
         vsock=options.net == "vsock",
         libraries=tuple(options.lib),

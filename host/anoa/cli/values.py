@@ -9,6 +9,7 @@ from ..settings import ANY_CID, MEBIBYTE, Port, Volume
 
 MAX_CORES = 64
 _MAX_MEMORY = 512 << 30
+_LONGEST_MACRO = 255
 _SHIFTS = {"k": 10, "m": 20, "g": 30}
 
 
@@ -85,6 +86,16 @@ def variable(text: str) -> str:
     if not text.partition("=")[0]:
         raise ValueError("expected KEY or KEY=VALUE")
     return text
+
+
+def define(text: str) -> str:
+    """NAME, or NAME:=VALUE as the compiler takes it."""
+    found = re.fullmatch(r"([A-Za-z_]\w{0,126})(?::?=([^\n\r]*))?", text, re.ASCII)
+    if not found:
+        raise ValueError("expected a Pascal identifier, alone or with a value, such as TRACE or LEVEL=2")
+    if len(os.fsencode(found[2] or "")) > _LONGEST_MACRO:
+        raise ValueError(f"Free Pascal takes a value of at most {_LONGEST_MACRO} bytes")
+    return found[1] if found[2] is None else f"{found[1]}:={found[2]}"
 
 
 def folder(text: str) -> Path:

@@ -91,7 +91,9 @@ class Home:
         known = {home.folder: home for home in cls.all()}
         names = [name]
         with contextlib.suppress(BuilderError, OSError):
-            names.append(find_program(name).stem)
+            from ..build.project import main_file
+
+            names.append(main_file(find_program(name)).stem)
         for candidate in names:
             if home := known.get(cls._of(candidate).folder):
                 return home
