@@ -32,7 +32,11 @@ type
     { Its memory is wanted. }
     Evicted,
     { Bytes were written whose progress matters. }
-    Watched);
+    Watched,
+    { Its stream is a layered one. }
+    Layered,
+    { A layered stream lies on it, whose connection says when they are idle. InFlight then means half a record. }
+    Carrying);
   TConnectionFlags = set of TConnectionFlag;
 
   { It lies in kernel memory, and starts as all zeroes. }
@@ -439,7 +443,7 @@ begin
       TimedOut: Timeouts.LastProgress := RecentNow;
       Stalled: Reset;
       FellQuiet:
-        if not (InFlight in Flags) and (Available = 0) and (Stream^.Pending = 0) then
+        if (Flags * [InFlight, Carrying] = []) and (Available = 0) and (Stream^.Pending = 0) then
           Close;
     end;
   end;
@@ -521,7 +525,7 @@ end;
 procedure TEventConnection.MoveTo(Successor: PServiceInstance);
 begin
   Detach;
-  Flags := Flags * [Closing, Watched, TimerFired] + [Unannounced];
+  Flags := Flags * [Closing, Watched, TimerFired, Layered] + [Unannounced];
   Announced := 0;
   Timeouts.IdleLimit := 0;
   Attach(Successor);

@@ -16,13 +16,17 @@ type
   private
     FTransport: PEventSource;
   public
+    { What the layer has to tell the stream's user: nil, or a kernel object that is freed with the stream. }
+    Description: Pointer;
+    { The transport has bytes that wait for the user to read. }
+    InputIsHeld: Boolean;
     { The transport is gone, and must not touch the stream again. Its user sees a reset. }
     procedure Disconnect;
   end;
 
-{ A connected stream with the endpoints of Below. The transport is signalled after the stream's user has done
-  something. Nil if there is no memory. }
-function NewLayeredStream(const Below: TStream; Transport: PEventSource): PLayeredStream;
+{ A connected stream with the endpoints of Below. The transport is signalled when the stream's user has given it
+  work. Nil if there is no memory; the description is then freed. }
+function NewLayeredStream(const Below: TStream; Transport: PEventSource; Description: Pointer): PLayeredStream;
 
 implementation
 
@@ -48,11 +52,15 @@ begin
   begin
     Stream := PLayeredStream(Queue.Take);
     if Stream^.FTransport <> nil then
-      Stream^.FTransport^.Signal
+    begin
+      if (Stream^.Pending > 0) or Stream^.InputIsHeld or (Stream^.Flags * [FinishRequested, AbortRequested] <> []) then
+        Stream^.FTransport^.Signal;
+    end
     else if StreamReleased in Stream^.Flags then
     begin
       Stream^.Incoming.Clear;
       Stream^.Settle;
+      FreeObject(Stream^.Description);
       FreeObject(Stream);
     end;
   end;
@@ -72,13 +80,17 @@ begin
   Pollers[CoreIndex] := Result;
 end;
 
-function NewLayeredStream(const Below: TStream; Transport: PEventSource): PLayeredStream;
+function NewLayeredStream(const Below: TStream; Transport: PEventSource; Description: Pointer): PLayeredStream;
 begin
   Result := nil;
   if LocalPoller <> nil then
     Result := AllocateObject(SizeOf(TLayeredStream));
   if Result = nil then
+  begin
+    FreeObject(Description);
     Exit;
+  end;
+  Result^.Description := Description;
   Result^.OutputQueue := @LocalPoller^.Queue;
   Result^.Local := Below.Local;
   Result^.Remote := Below.Remote;

@@ -78,6 +78,8 @@ function AwaitsClient(const Connection: TEventConnection): Boolean;
 begin
   if (Connection.Stream^.Pending > 0) or Connection.Source.IsDeferred then
     Exit(True);
+  if Carrying in Connection.Flags then
+    Exit(InFlight in Connection.Flags);
   Result := Connection.AwaitsBytes
     and ((Connection.Available > 0) or ((InFlight in Connection.Flags) and Connection.MayTimeOut));
 end;
@@ -85,7 +87,7 @@ end;
 { Other protocols than those that shed load may keep a session in a connection. }
 function IsDispensable(const Connection: TEventConnection): Boolean;
 begin
-  Result := Connection.Instance^.Handlers.ShedsLoad and Connection.Source.IsIdle;
+  Result := Connection.Instance^.Handlers.ShedsLoad and Connection.Source.IsIdle and not (Carrying in Connection.Flags);
 end;
 
 { If clients hold next to nothing, the program itself has filled the memory, and a request may be what frees it. A few
@@ -191,13 +193,16 @@ begin
 end;
 
 procedure ReclaimConnection(Connection: PEventConnection);
+const
+  { By the memory that it takes, with TLS and without. }
+  Weights: array[Boolean] of Byte = (1, 16);
 var
   Awaited: Boolean;
 begin
   Awaited := AwaitsClient(Connection^);
   if not Awaited and IsDispensable(Connection^) then
   begin
-    Inc(State.Here^.IdleCount);
+    Inc(State.Here^.IdleCount, Weights[Layered in Connection^.Flags]);
     Awaited := State.Here^.Crowded;
   end;
   if MustGo(Connection^.Stream^, Awaited) then

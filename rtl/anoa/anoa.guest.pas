@@ -47,6 +47,8 @@ function FreeMemoryBytes: Int64;
 function MemoryIsShort: Boolean;
 { After refusing work because clients have used something up: those that have stalled are dropped. }
 procedure ReportShortage;
+{ For a C library that takes an allocator: a block of the program's heap for SysFreeMem, or nil. It never raises. }
+function TryGetMem(Size: SizeUInt): Pointer;
 function CoreUsage(Core: Integer): TCoreUsage;
 { A read-only range of that size, in which every 4 KiB are a copy of Page. It takes 16 KiB of memory, and so gives a
   library addresses that it need never use twice. For a unit's initialization. }
@@ -56,6 +58,8 @@ function MirrorPage(const Page; Bytes: QWord): Pointer;
 procedure ReportException(const Context: string);
 { Before the port opens: tells the host that GET /healthz on it says whether the service is ready. }
 procedure AnnounceHealthCheck(Port: Word);
+{ Before the port opens: tells the host that it speaks TLS. }
+procedure AnnounceTls(Port: Word);
 { In an isolated handler it raises EServiceError, which says that the action is not possible there. }
 procedure ForbidIfIsolated(const Action: string);
 
@@ -157,6 +161,11 @@ begin
   Kernel.Mem.Pressure.ReportShortage;
 end;
 
+function TryGetMem(Size: SizeUInt): Pointer;
+begin
+  Result := AllocateBlock(Size);
+end;
+
 function CoreUsage(Core: Integer): TCoreUsage;
 begin
   if (Core < 0) or (Core >= CoreTotal) then
@@ -182,6 +191,11 @@ end;
 procedure AnnounceHealthCheck(Port: Word);
 begin
   NotifyHost(['healthz ', Port]);
+end;
+
+procedure AnnounceTls(Port: Word);
+begin
+  NotifyHost(['tls ', Port]);
 end;
 
 procedure ForbidIfIsolated(const Action: string);

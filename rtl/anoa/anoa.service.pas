@@ -10,10 +10,11 @@ interface
 uses
   Kernel.Base.Errno, Kernel.Base.Time, Kernel.Event.Connections, Kernel.Event.Inboxes, Kernel.Event.Overload,
   Kernel.Event.Timers, Kernel.Net.Addresses, Kernel.Net.Ports, Kernel.Net.Streams, Kernel.Process,
-  Rtl.Service.Connections, Rtl.Service.Errors;
+  Rtl.Service.Connections, Rtl.Service.Errors, Rtl.Service.Sessions;
 
 type
   EServiceError = Rtl.Service.Errors.EServiceError;
+  TTlsSession = Rtl.Service.Sessions.TTlsSession;
 
   TCoreSet = set of 0..63;
   TAdmission = Kernel.Event.Overload.TAdmission;
@@ -84,6 +85,8 @@ type
     function Evicted: Boolean;
     function RemoteAddress: string;
     function RemotePort: Cardinal;
+    { What the handshake has settled, if the connection is one of Anoa.Tls. }
+    function Tls: TTlsSession;
     { Whether so much is pending that OnReceive is held back. }
     function Congested: Boolean;
     { Waits until at most Limit bytes are pending. False if the connection has ended, or if the peer took nothing for
@@ -248,9 +251,9 @@ implementation
 
 uses
   SysUtils, Anoa.Cores, Kernel.Base.Cores, Kernel.Base.Sizes, Kernel.Boot.Shutdown, Kernel.Event.Instances,
-  Kernel.Event.Reactor, Kernel.Mem.Objects, Kernel.Mem.Vm.Access, Kernel.Net.Buffer.Packets, Kernel.Net.Udp.Mailboxes,
-  Kernel.Sched.Threads, Rtl.Copies, Rtl.Endpoints, Rtl.Service.Dispatch, Rtl.Service.Input, Rtl.Service.Sandboxes,
-  Rtl.Service.Stop, Rtl.Service.Workers, Rtl.Tasks;
+  Kernel.Event.Layers, Kernel.Event.Reactor, Kernel.Mem.Objects, Kernel.Mem.Vm.Access, Kernel.Net.Buffer.Packets,
+  Kernel.Net.Udp.Mailboxes, Kernel.Sched.Threads, Rtl.Copies, Rtl.Endpoints, Rtl.Service.Dispatch, Rtl.Service.Input,
+  Rtl.Service.Sandboxes, Rtl.Service.Stop, Rtl.Service.Workers, Rtl.Tasks;
 
 {$warn 5024 off: the default handlers ignore their arguments}
 
@@ -465,6 +468,16 @@ function TConnection.RemotePort: Cardinal;
 begin
   CheckCore;
   Result := FState.Stream^.Remote.Port;
+end;
+
+function TConnection.Tls: TTlsSession;
+var
+  Description: Pointer = nil;
+begin
+  CheckCore;
+  if Layered in FState.Flags then
+    Description := PLayeredStream(FState.Stream)^.Description;
+  Result := UnpackSession(Description);
 end;
 
 function TConnection.Congested: Boolean;

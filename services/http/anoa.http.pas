@@ -9,8 +9,8 @@ unit Anoa.Http;
 interface
 
 uses
-  Services.Http.Core.Application, Services.Http.Core.Request, Services.Http.Core.Response, Services.Http.Core.Types,
-  Services.Http.Middleware.AccessLog, Services.Http.Middleware.Counters;
+  Anoa.Layers, Services.Http.Core.Application, Services.Http.Core.Request, Services.Http.Core.Response,
+  Services.Http.Core.Types, Services.Http.Middleware.AccessLog, Services.Http.Middleware.Counters;
 
 type
   THttpRequest = Services.Http.Core.Request.THttpRequest;
@@ -35,6 +35,7 @@ type
   strict private
     FApplication: TApplication;
     FServiceClass: TClass;
+    procedure AnnounceHealth(Port: Word);
   public
     Limits: THttpLimits;
     { Makes a server beside Http, for a port with other routes. }
@@ -73,10 +74,12 @@ type
     { Each request runs in a copy of the program as it is at Start or Listen, which is thrown away afterwards.
       One that passes a limit gets 503. With a memory limit of 0, it may take three quarters of what is free. }
     procedure IsolateRequests(TimeLimitMs: Integer = 10000; MemoryLimitBytes: Int64 = 0);
-    { Serves the port on all cores, and returns. }
-    procedure Start(Port: Word);
+    { Serves the port on all cores, and returns. For HTTPS, give it what LoadCertificate of Anoa.Tls returns. }
+    procedure Start(Port: Word); overload;
+    procedure Start(Port: Word; Tls: TLayerProvider); overload;
     { Starts, and returns when a stop was asked for and the requests in flight are answered. }
-    procedure Listen(Port: Word);
+    procedure Listen(Port: Word); overload;
+    procedure Listen(Port: Word; Tls: TLayerProvider); overload;
   end;
 
 var
@@ -85,8 +88,8 @@ var
 implementation
 
 uses
-  Anoa.Guest, Anoa.Service, Services.Http.Core.Router, Services.Http.H1.Service, Services.Http.Middleware.Cors,
-  Services.Http.Middleware.Files, Services.Http.Middleware.Metrics, Services.Text;
+  SysUtils, Anoa.Guest, Anoa.Service, Services.Http.Core.Router, Services.Http.H1.Service,
+  Services.Http.Middleware.Cors, Services.Http.Middleware.Files, Services.Http.Middleware.Metrics, Services.Text;
 
 constructor THttpServer.Create;
 begin
@@ -225,21 +228,42 @@ begin
   FServiceClass := TIsolatedHttpService;
 end;
 
-procedure THttpServer.Start(Port: Word);
+{ The host hears of this before it hears of the port, so it knows how to ask whether the service is ready. }
+procedure THttpServer.AnnounceHealth(Port: Word);
 var
   HealthRoute: TRoute;
 begin
-  CheckLimits(Limits);
-  { The host hears of this before it hears of the port, so it knows how to ask whether the service is ready. }
   HealthRoute := FApplication.Router.Find(SpanOf('GET'), SpanOf(HealthPath));
   if (HealthRoute <> nil) and (HealthRoute.Pattern = HealthPath) then
     AnnounceHealthCheck(Port);
+end;
+
+procedure THttpServer.Start(Port: Word);
+begin
+  CheckLimits(Limits);
+  AnnounceHealth(Port);
   StartService(TMicroserviceClass(FServiceClass), Port, AllCores, FApplication);
+end;
+
+procedure THttpServer.Start(Port: Word; Tls: TLayerProvider);
+begin
+  if Tls = nil then
+    raise EArgumentException.Create('HTTPS needs what LoadCertificate returns, not nil');
+  CheckLimits(Limits);
+  if Tls.AdmitsAnyone then
+    AnnounceHealth(Port);
+  Tls.Start(Port, StartService(TMicroserviceClass(FServiceClass), 0, AllCores, FApplication), ['http/1.1', 'http/1.0']);
 end;
 
 procedure THttpServer.Listen(Port: Word);
 begin
   Start(Port);
+  WaitForShutdown;
+end;
+
+procedure THttpServer.Listen(Port: Word; Tls: TLayerProvider);
+begin
+  Start(Port, Tls);
   WaitForShutdown;
 end;
 

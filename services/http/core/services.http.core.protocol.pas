@@ -71,6 +71,8 @@ type
     { Whether the client has said that it will send no more, as most do when they leave. }
     function PeerFinished: Boolean; virtual; abstract;
     function RemoteAddress: string; virtual; abstract;
+    { Only to ask about its Tls, which a method of that name would bring into every image. }
+    function ClientConnection: TConnection; virtual; abstract;
     { Whether this request may switch its connection to another protocol (RFC 9110, 7.8). }
     function CanUpgrade: Boolean; virtual; abstract;
     { Before a head with 101: the service gets the connection after the response. False if it has no room for it.

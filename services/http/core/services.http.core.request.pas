@@ -6,7 +6,7 @@ unit Services.Http.Core.Request;
 interface
 
 uses
-  Services.Http.Core.Context, Services.Http.Core.Handles, Services.Http.Core.Protocol;
+  Anoa.Service, Services.Http.Core.Context, Services.Http.Core.Handles, Services.Http.Core.Protocol;
 
 type
   { Valid until the handler returns, and raises EInvalidOpException after that. A value that is absent reads as ''. }
@@ -17,6 +17,7 @@ type
     function GetPath: string;
     function GetBody: string;
     function GetRemoteAddress: string;
+    function GetTls: TTlsSession;
     function GetParam(const Name: string): string;
     function GetQuery(const Name: string): string;
     function GetHeader(const Name: string): string;
@@ -32,6 +33,8 @@ type
     property Path: string read GetPath;
     property Body: string read GetBody;
     property RemoteAddress: string read GetRemoteAddress;
+    { Tls.Active says whether it came by HTTPS. }
+    property Tls: TTlsSession read GetTls;
     { What stands for :Name in the route's pattern, or for '*'. }
     property Params[const Name: string]: string read GetParam;
     property Query[const Name: string]: string read GetQuery;
@@ -91,6 +94,11 @@ end;
 function THttpRequest.GetRemoteAddress: string;
 begin
   Result := ContextOf(Self).Output^.Writer.RemoteAddress;
+end;
+
+function THttpRequest.GetTls: TTlsSession;
+begin
+  Result := ContextOf(Self).Output^.Writer.ClientConnection.Tls;
 end;
 
 function THttpRequest.GetParam(const Name: string): string;

@@ -36,6 +36,7 @@ type
     function Connected: Boolean; override;
     function PeerFinished: Boolean; override;
     function RemoteAddress: string; override;
+    function ClientConnection: TConnection; override;
     function CanUpgrade: Boolean; override;
     function HandOver(Service: TMicroserviceClass; Data: TObject): Boolean; override;
   end;
@@ -203,6 +204,11 @@ begin
 end;
 
 { HTTP/1.0 knows neither Upgrade nor 101. }
+function THttp1Writer.ClientConnection: TConnection;
+begin
+  Result := FConnection;
+end;
+
 function THttp1Writer.CanUpgrade: Boolean;
 begin
   Result := not FHttp10;

@@ -29,6 +29,7 @@ type
     function Connected: Boolean; override;
     function PeerFinished: Boolean; override;
     function RemoteAddress: string; override;
+    function ClientConnection: TConnection; override;
     function CanUpgrade: Boolean; override;
     function HandOver(Service: TMicroserviceClass; Data: TObject): Boolean; override;
   end;
@@ -112,6 +113,11 @@ end;
 function TRecorder.RemoteAddress: string;
 begin
   Result := 'memory';
+end;
+
+function TRecorder.ClientConnection: TConnection;
+begin
+  Result := nil;
 end;
 
 function TRecorder.CanUpgrade: Boolean;

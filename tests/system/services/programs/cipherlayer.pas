@@ -7,7 +7,7 @@ unit CipherLayer;
 interface
 
 uses
-  Rtl.Service.Layers;
+  Anoa.Layers, Anoa.Service;
 
 type
   TCipherLayer = class(TStreamLayer)
@@ -20,6 +20,11 @@ type
     function Decode: Boolean; override;
     procedure Encode(const Bytes; Count: SizeInt); override;
     procedure Finish; override;
+  end;
+
+  TCipher = class(TLayerProvider)
+    function Start(Port: Word; const Service: TService; const Protocols: array of string): TService; override;
+    function AdmitsAnyone: Boolean; override;
   end;
 
 implementation
@@ -49,7 +54,7 @@ begin
   if FKey = 0 then
     raise Exception.Create('a weak key');
   Wire.Write('ready');
-  Establish;
+  Establish(Default(TTlsSession));
 end;
 
 function TCipherLayer.Decode: Boolean;
@@ -82,6 +87,16 @@ end;
 procedure TCipherLayer.Finish;
 begin
   Wire.Write(#0#0);
+end;
+
+function TCipher.Start(Port: Word; const Service: TService; const Protocols: array of string): TService;
+begin
+  Result := StartLayer(TCipherLayer, Port, Service);
+end;
+
+function TCipher.AdmitsAnyone: Boolean;
+begin
+  Result := False;
 end;
 
 end.

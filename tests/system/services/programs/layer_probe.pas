@@ -3,8 +3,7 @@
 program LayerProbe;
 
 uses
-  SysUtils, Anoa.Cores, Anoa.Http, Anoa.Service, Kernel.Event.Instances, Rtl.Service.Connections, Rtl.Service.Layers,
-  CipherLayer;
+  SysUtils, Anoa.Cores, Anoa.Http, Anoa.Layers, Anoa.Service, CipherLayer;
 
 type
   TCommands = class(TMicroservice)
@@ -94,22 +93,12 @@ begin
   Response.Upgrade('count', TCounter);
 end;
 
-{ Anoa.Http keeps its TService to itself, so this starts another like it. }
-function StartHttp: TService;
-var
-  First: TMicroservice;
 begin
   Http.Post('/', @CountRequest);
   Http.Get('/count', @UpgradeToCounter);
   if ParamCount > 0 then
     Http.IsolateRequests;
-  Http.Start(80);
-  First := TMicroservice(PInstanceState(FirstInstance)^.Service);
-  Result := StartService(TMicroserviceClass(First.ClassType), 0, AllCores, First.Settings);
-end;
-
-begin
-  StartLayer(TCipherLayer, 443, StartHttp);
+  Http.Start(443, TCipher.Create);
   StartLayer(TCipherLayer, 82, StartService(TCounter, 0));
   StartLayer(TCipherLayer, 84, StartLayer(TCipherLayer, 83, StartService(TEcho, 0)));
   StartLayer(TCipherLayer, 85, StartService(TExclusive, 0, [CoreCount - 1]));

@@ -1,4 +1,4 @@
-{ All that the exchange needs of Anoa.Service. There is no TConnection here, so nothing that compiles can use one. }
+{ All that the exchange needs of Anoa.Service. Its TConnection has no bytes, so nothing that compiles can move any. }
 unit Anoa.Service;
 
 {$include anoa.inc}
@@ -9,6 +9,11 @@ type
   TMicroservice = class
   end;
   TMicroserviceClass = class of TMicroservice;
+  TTlsSession = record
+  end;
+  TConnection = class
+    Tls: TTlsSession;
+  end;
 
 var
   ShutdownRequested: Boolean;
