@@ -19,6 +19,12 @@ class Volume(NamedTuple):
     read_only: bool = False
 
 
+def url_scheme(protocol: str, serves_http: bool, has_tls: bool) -> str:
+    if protocol != "tcp":
+        return protocol
+    return ("https" if has_tls else "http") if serves_http else ("tls" if has_tls else "tcp")
+
+
 class Settings(NamedTuple):
     cores: int = 1
     memory: int = 128 * MEBIBYTE

@@ -14,7 +14,7 @@ import pytest
 
 from .build import Image, build
 from .cli import options
-from .settings import Port, Settings
+from .settings import Port, Settings, url_scheme
 from .vm.guest import Guest
 from .vm.launch import addresses
 
@@ -49,7 +49,8 @@ class Service:
 
     @property
     def url(self) -> str:
-        return "http://{}:{}".format(*self.address)
+        scheme = url_scheme("tcp", True, self._first_port.guest in self._guest.tls_ports)
+        return "{}://{}:{}".format(scheme, *self.address)
 
     def address_of(self, guest_port: int, protocol: str = "tcp") -> tuple[str, int]:
         for port in self._guest.ports:

@@ -14,7 +14,7 @@ from ..build import Image
 from ..errors import BuilderError, say
 from ..net import relay
 from ..paths import PACKAGE
-from ..settings import ANY_CID, Settings
+from ..settings import ANY_CID, Settings, url_scheme
 from . import control, handover, overlap
 from .control import Message, SupervisorGone
 from .state import Home, sync
@@ -57,7 +57,7 @@ class Client:
                 if is_new_unit:
                     self._unit.uninstall()
                 raise
-        places = ", ".join(_url(port, image.serves_http) for port in status["ports"])
+        places = ", ".join(_url(port, image.serves_http, status.get("tls_ports", [])) for port in status["ports"])
         seconds = time.monotonic() - started
         say(f"{self.home.name} version {status['version']} is serving{places and ' at '}{places} ({seconds:.2f} s)")
         if self._installs:
@@ -67,7 +67,7 @@ class Client:
 
     def status(self) -> Message:
         status: Message = {"name": self.home.name, "state": "stopped", "version": None, "deployed": None}
-        status |= {"restarts": 0, "draining": 0, "pid": None, "supervisor": None, "ports": []}
+        status |= {"restarts": 0, "draining": 0, "pid": None, "supervisor": None, "ports": [], "tls_ports": []}
         try:
             answer = self._ask_status()
         except SupervisorGone:
@@ -238,6 +238,6 @@ def _seconds(variable: str, least: float, may_be_zero: bool = False) -> float | 
     raise BuilderError(f"{variable} must be a number of seconds, from {least:g} to a day's, not '{text}'")
 
 
-def _url(port: Message, serves_http: bool) -> str:
-    scheme = "http" if serves_http and port["protocol"] == "tcp" else port["protocol"]
+def _url(port: Message, serves_http: bool, tls_ports: list[int]) -> str:
+    scheme = url_scheme(port["protocol"], serves_http, port["guest"] in tls_ports)
     return f"{scheme}://{port['address']}:{port['host']}"

@@ -87,6 +87,7 @@ class Deployment:
             "draining": sum(thread.is_alive() for thread in self._draining),
             "pid": instance and instance.guest.pid,
             "ports": [port._asdict() for port in self._listeners.ports],
+            "tls_ports": instance.guest.tls_ports if instance else [],
         }
 
     def replace(self, version: Version, stop_first: bool) -> None:

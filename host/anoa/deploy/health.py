@@ -2,6 +2,7 @@
 
 import contextlib
 import http.client
+import ssl
 import threading
 from collections.abc import Callable
 from http import HTTPStatus
@@ -26,8 +27,24 @@ class Answer(NamedTuple):
         return HTTPStatus.OK <= self.status < HTTPStatus.MULTIPLE_CHOICES
 
 
-def ask_health(address: tuple[str, int], timeout: float) -> Answer:
-    connection = http.client.HTTPConnection(*address, timeout=timeout)
+class Address(NamedTuple):
+    host: str
+    port: int
+    has_tls: bool
+
+
+def _connection(address: Address, timeout: float) -> http.client.HTTPConnection:
+    if not address.has_tls:
+        return http.client.HTTPConnection(address.host, address.port, timeout=timeout)
+    # The address leads to this very guest, whose certificate is for names that the supervisor does not know.
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    context.check_hostname = False
+    context.verify_mode = ssl.CERT_NONE
+    return http.client.HTTPSConnection(address.host, address.port, timeout=timeout, context=context)
+
+
+def ask_health(address: Address, timeout: float) -> Answer:
+    connection = _connection(address, timeout)
     with contextlib.suppress(OSError, http.client.HTTPException), contextlib.closing(connection):
         connection.request("GET", "/healthz", headers={"Host": "localhost", "Connection": "close"})
         with connection.getresponse() as response:
@@ -66,7 +83,7 @@ class _Check:
 
 
 class Health:
-    def __init__(self, guest: Guest, address: tuple[str, int] | None, hung_seconds: float) -> None:
+    def __init__(self, guest: Guest, address: Address | None, hung_seconds: float) -> None:
         """The address leads to the port of /healthz."""
         self.tick_seconds = hung_seconds / TICKS_UNTIL_HUNG
         self._pulses = Pulses(guest)
@@ -103,6 +120,6 @@ class Health:
         return f"a thread holds core {', '.join(map(str, sorted(self._held)))} without yielding"
 
 
-def _probe_route(address: tuple[str, int], timeout: float) -> str | None:
+def _probe_route(address: Address, timeout: float) -> str | None:
     answer = ask_health(address, timeout)
     return None if answer.is_healthy or answer.is_temporary else f"/healthz: {answer.text}"

@@ -55,7 +55,7 @@ class Instance:
         self._relay_program = relay_program
         self._last_words = b""
         self._health_relay: Relay | None = None
-        self._health_address: tuple[str, int] | None = None
+        self._health_address: health.Address | None = None
         self._is_draining = False
         self._targets: dict[tuple[str, int], Target] = {}
         self._streams = Lines(self._write), Lines(self._write)
@@ -161,7 +161,8 @@ class Instance:
         listener = ports.reserve(Port("127.0.0.1", 0, number))
         if self._health_relay:
             self._health_relay.close()
-        self._health_address = address = listener.getsockname()
+        host, port = listener.getsockname()
+        self._health_address = address = health.Address(host, port, number in self.guest.tls_ports)
         self._health_relay = Relay(self._relay_program, listener, self.target("tcp", number))
         verdict = health.Answer()
         while self._seconds_left:

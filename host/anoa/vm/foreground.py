@@ -8,7 +8,7 @@ import time
 
 from ..build import Image
 from ..errors import message_line
-from ..settings import Settings
+from ..settings import Settings, url_scheme
 from .channel import WINDOW, Frame
 from .guest import CRASHED, STOP_SECONDS, Guest
 from .launch import addresses
@@ -137,7 +137,7 @@ class Foreground:
     def _announce(self, protocol: str, number: int) -> None:
         self._started.wait()
         assert self.guest
-        scheme = "http" if protocol == "tcp" and self._image.serves_http else protocol
+        scheme = url_scheme(protocol, self._image.serves_http, number in self.guest.tls_ports)
         published = [port for port in self.guest.ports if (port.protocol, port.guest) == (protocol, number)]
         places = [f"{port.address}:{port.host}" for port in published]
         if self._settings.is_wired and (place := addresses(self._settings)):

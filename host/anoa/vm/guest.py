@@ -79,6 +79,12 @@ class Guest:
     def is_service(self) -> bool:
         return any(event.startswith("listening ") for event in list(self.events))
 
+    @property
+    def tls_ports(self) -> list[int]:
+        """It tells of each before it listens there."""
+        ports = (event.removeprefix("tls ") for event in list(self.events) if event.startswith("tls "))
+        return [int(port) for port in ports if port.isdigit()]
+
     def wait_for_event(self, event: str, timeout: float | None = None) -> bool:
         """Whether the event, such as `listening tcp 80`, came before the guest or the time ended."""
         with self._changed:
