@@ -6,33 +6,40 @@ unit Services.Sockets;
 interface
 
 uses
-  SysUtils, Services.Deadlines;
+  Sockets, SysUtils, Services.Deadlines;
 
 type
   ESocketFailure = class(Exception);
 
   TClientSocket = class
   strict private
-    FHandle: LongInt;
     function Ready(Events: SmallInt; TimeoutMs: LongInt): Boolean;
+  strict protected
+    FHandle: LongInt;
     procedure Await(Events: SmallInt);
   public
     Deadline: TDeadline;
     constructor Create;
     destructor Destroy; override;
-    procedure Connect(const Host: string; Port: Word);
-    procedure Close;
+    procedure Connect(const Host: string; Port: Word); virtual;
+    procedure Close; virtual;
     { Open, with nothing to read and no sign that the peer has left. }
-    function IsQuiet: Boolean;
-    procedure Send(Data: PChar; Count: SizeInt);
+    function IsQuiet: Boolean; virtual;
+    procedure Send(Data: PChar; Count: SizeInt); virtual;
     { Gives at least one byte. }
-    function Receive(Data: PChar; Count: SizeInt): SizeInt;
+    function Receive(Data: PChar; Count: SizeInt): SizeInt; virtual;
   end;
+
+var
+  { Nil unless the program uses Anoa.Tls, so that a client links no C of its own accord. }
+  TlsSocketClass: class of TClientSocket;
+
+function Resolve(const Host: string): TInAddr;
 
 implementation
 
 uses
-  BaseUnix, Sockets, NetDb;
+  BaseUnix, NetDb;
 
 const
   NoHandle = -1;

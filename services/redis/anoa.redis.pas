@@ -30,8 +30,9 @@ type
   strict private
     FServer: TObject;
   public
-    { The address is [redis://][[USER]:PASSWORD@]HOST[:PORT][/DATABASE]. Nothing is opened before the first call.
-      A call that asks the server to block has that time on top of TimeoutMs. }
+    { The address is [redis://][[USER]:PASSWORD@]HOST[:PORT][/DATABASE], or begins with rediss:// in a program that
+      uses Anoa.Tls. Nothing is opened before the first call. A call that asks the server to block has that time on top
+      of TimeoutMs. }
     constructor Create(const Address: string; TimeoutMs: Integer = 5000; ConnectionsPerCore: Integer = 16);
     { No call may be under way. }
     destructor Destroy; override;
@@ -75,7 +76,10 @@ var
   Greeting: array of TStringArray;
   Reply: TRedisReply;
 begin
-  Socket := TClientSocket.Create;
+  if Address.Tls then
+    Socket := TlsSocketClass.Create
+  else
+    Socket := TClientSocket.Create;
   Socket.Deadline := Deadline;
   Socket.Connect(Address.Host, Address.Port);
   Greeting := nil;
@@ -246,6 +250,8 @@ begin
   Mistake := ParseRedisAddress(Address, Server.Address);
   if Mistake <> '' then
     raise ERedisError.Create('bad Redis address: ' + Mistake);
+  if Server.Address.Tls and (TlsSocketClass = nil) then
+    raise ERedisError.Create('rediss:// needs TLS: add Anoa.Tls to the program''s uses clause');
   if (TimeoutMs < 1) or (ConnectionsPerCore < 1) then
     raise ERedisError.CreateFmt('a timeout of %d ms and %d connections: both must be at least 1',
       [TimeoutMs, ConnectionsPerCore]);

@@ -1,4 +1,4 @@
-{ Where a Redis server is and how to log in: [redis://][[USER]:PASSWORD@]HOST[:PORT][/DATABASE]. }
+{ Where a Redis server is and how to log in: [redis://|rediss://][[USER]:PASSWORD@]HOST[:PORT][/DATABASE]. }
 unit Services.Redis.Addresses;
 
 {$include anoa.inc}
@@ -10,6 +10,7 @@ type
     Host, User, Password: string;
     Port: Word;
     Database: Integer;
+    Tls: Boolean;
   end;
 
 { Gives what is wrong, or an empty string. That never quotes the text, which may hold a password. }
@@ -70,10 +71,9 @@ begin
   Address := Default(TRedisAddress);
   Address.Port := DefaultPort;
   Rest := Trim(Url);
-  if SameText(Copy(Rest, 1, Length('rediss://')), 'rediss://') then
-    Exit('rediss:// needs TLS, which Anoa does not have');
-  if SameText(Copy(Rest, 1, Length('redis://')), 'redis://') then
-    Delete(Rest, 1, Length('redis://'));
+  Address.Tls := Rest.StartsWith('rediss://', True);
+  if Address.Tls or Rest.StartsWith('redis://', True) then
+    Delete(Rest, 1, Pos('://', Rest) + 2);
   Login := Rest;
   if CutLast(Login, '@', Part) then
   begin
@@ -83,7 +83,7 @@ begin
     Address.Password := PercentDecoded(Copy(Login, Colon + 1));
   end;
   if Pos('://', Rest) > 0 then
-    Exit('the scheme is not redis://');
+    Exit('the scheme is not redis:// or rediss://');
   if CutLast(Rest, '/', Part) and (Part <> '') then
     if IsNumberIn(Part, 0, High(Integer), Number) then
       Address.Database := Number

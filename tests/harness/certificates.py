@@ -49,6 +49,11 @@ def _alternative_name(name):
         return f"DNS:{name}"
 
 
+def _of_peer(usage, names):
+    alternatives = ["subjectAltName=" + ",".join(map(_alternative_name, names))] if names else []
+    return ["basicConstraints=CA:false", f"extendedKeyUsage={usage}", *alternatives]
+
+
 def _date(seconds_from_now):
     return time.strftime("%Y%m%d%H%M%SZ", time.gmtime(time.time() + seconds_from_now))
 
@@ -74,8 +79,8 @@ class Authority:
         when, in seconds from now."""
         return self._make_server(names, self, **options)
 
-    def client(self, name, **options):
-        return self._make(name, ["basicConstraints=CA:false", "extendedKeyUsage=clientAuth"], self, **options)
+    def client(self, name, *other_names, **options):
+        return self._make(name, _of_peer("clientAuth", other_names), self, **options)
 
     def expired(self):
         return self.server(valid=(-2 * DAY, -DAY))
@@ -87,17 +92,16 @@ class Authority:
         return self.server("elsewhere.test")
 
     def client_context(self, certificate=None):
-        """For Python's clients: it trusts this authority alone."""
+        """For Python's clients: it trusts this authority alone, and tells an end from close_notify."""
         context = ssl.create_default_context(cafile=self.root)
+        context.options &= ~ssl.OP_IGNORE_UNEXPECTED_EOF
         if certificate:
             context.load_cert_chain(*certificate)
         return context
 
     def _make_server(self, names, issuer, **options):
         names = names or LOCAL_NAMES
-        extensions = ["basicConstraints=CA:false", "extendedKeyUsage=serverAuth"]
-        extensions.append("subjectAltName=" + ",".join(map(_alternative_name, names)))
-        return self._make(names[0], extensions, issuer, **options)
+        return self._make(names[0], _of_peer("serverAuth", names), issuer, **options)
 
     def _make(self, name, extensions, issuer, kind="ec", valid=(-DAY, 89 * DAY)):
         stem = self.folder / str(next(self._numbers))

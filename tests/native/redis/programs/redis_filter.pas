@@ -102,7 +102,8 @@ var
 begin
   Mistake := ParseRedisAddress(Url, Address);
   if Mistake = '' then
-    WriteLn(Address.User, '|', Address.Password, '|', Address.Host, '|', Address.Port, '|', Address.Database)
+    WriteLn(Address.User, '|', Address.Password, '|', Address.Host, '|', Address.Port, '|', Address.Database,
+      BoolToStr(Address.Tls, '|tls', ''))
   else
     WriteLn(Mistake);
 end;
