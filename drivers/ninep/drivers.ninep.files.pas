@@ -55,7 +55,7 @@ type
     function GetSpace(out Space: TSpace): TResult; virtual;
     function ReadAt(Offset: Int64; Buffer: PByte; Count: SizeInt): TResult; virtual;
     function WriteAt(Offset: Int64; Buffer: PByte; Count: SizeInt): TResult; virtual;
-    function Flush: TResult; virtual;
+    function Flush(OnlyData: Boolean): TResult; virtual;
     function ReadLink(Buffer: PChar; Size: SizeInt): TResult; virtual;
   end;
 
@@ -323,14 +323,12 @@ begin
     FStatus.Size := Offset + Result;
 end;
 
-function TShareFile.Flush: TResult;
-const
-  DataAndStatus = 0;
+function TShareFile.Flush(OnlyData: Boolean): TResult;
 var
   Exchange: PExchange;
 begin
   Exchange := Start(FsyncRequest);
-  Exchange^.Message.Put32(DataAndStatus);
+  Exchange^.Message.Put32(Ord(OnlyData));
   Result := Exchange^.Perform;
 end;
 

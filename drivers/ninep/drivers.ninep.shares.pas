@@ -37,7 +37,7 @@ begin
   Share := ReserveObject(SizeOf(TShare));
   Share^.Volume.Number := FirstVolumeNumber + Number;
   Share^.Volume.ReadOnly := ReadOnly;
-  Share^.Volume.ConfinesLinks := True;
+  Share^.Volume.IsOnHost := True;
   Share^.Channel.Init(Device);
   if not Share^.Channel.AgreeOnVersion then
     Panic(['cannot mount ', Path, ': the host does not speak 9P2000.L']);

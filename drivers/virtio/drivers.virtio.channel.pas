@@ -1,5 +1,5 @@
 { The channel to the host: one port of a virtio-serial device (Virtio 1.2, 5.3), which carries the
-  program's output and the guest's events. The host answers with receipts, one byte each, which names the stream.
+  program's output and the guest's events. The host sends receipts and answers, of one byte each.
   Both queues are only polled. }
 {%link-when always}
 unit Drivers.Virtio.Channel;
@@ -47,8 +47,7 @@ begin
   if Receive.Take(Written) <> nil then
   begin
     for Index := 0 to Integer(Written) - 1 do
-      if Receipts[Index] in [Ord(Low(TTextKind))..Ord(High(TTextKind))] then
-        TakeReceipt(TTextKind(Receipts[Index]));
+      TakeByteOfHost(Receipts[Index]);
     AskForReceipts;
   end;
   Result := HasRoomForText;

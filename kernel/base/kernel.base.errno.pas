@@ -38,6 +38,7 @@ const
   EPIPE = 32;
   ERANGE = 34;
   ENAMETOOLONG = 36;
+  ENOLCK = 37;
   ENOSYS = 38;
   ENOTEMPTY = 39;
   ELOOP = 40;

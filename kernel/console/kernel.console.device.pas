@@ -13,7 +13,7 @@ const
   LargestFrame = 1024;
 
 type
-  TFrameKind = (OutputFrame = 1, ErrorFrame = 2, EventFrame = 3, SampleFrame = 4);
+  TFrameKind = (OutputFrame = 1, ErrorFrame = 2, EventFrame = 3, SampleFrame = 4, LockFrame = 5);
   TTextKind = OutputFrame..ErrorFrame;
 
   { Its routines run under the lock, on any core, also in an interrupt: they must not yield or allocate. }
@@ -36,7 +36,13 @@ procedure UseHostChannel(constref Channel: TConsolePort; Window: SizeInt);
 procedure UsePlainPort(constref Plain: TConsolePort);
 { As at the start. A port's own routines may call it. }
 procedure UseSerialPort;
-procedure TakeReceipt(Kind: TTextKind);
+{ A receipt, which is its stream's kind, or the answer to a LockFrame, which is 128 plus an errno. }
+procedure TakeByteOfHost(Value: Byte);
+{ False if none has come. }
+function TakeAnswer(out Errno: Integer): Boolean;
+
+{ SendRecord with the lock. }
+procedure EmitRecord(Kind: TFrameKind; Data: PByte; Count: SizeInt);
 
 { Calls nest. The routines below need the lock. }
 procedure LockDevice;
@@ -86,6 +92,7 @@ var
   Framed: Boolean;
   LastKind: TTextKind = OutputFrame;
   WindowSize: SizeInt;
+  Answer: Byte;
   Texts: array[TTextKind] of record
     Sent, Taken: Int64;
     IsMidLine, IsCut: Boolean;
@@ -126,9 +133,29 @@ begin
   UnlockDevice;
 end;
 
-procedure TakeReceipt(Kind: TTextKind);
+procedure TakeByteOfHost(Value: Byte);
 begin
-  Inc(Texts[Kind].Taken, WindowSize div ReceiptsPerWindow);
+  if Value in [Ord(Low(TTextKind))..Ord(High(TTextKind))] then
+    Inc(Texts[TTextKind(Value)].Taken, WindowSize div ReceiptsPerWindow)
+  else
+    Answer := Value;
+end;
+
+function TakeAnswer(out Errno: Integer): Boolean;
+begin
+  LockDevice;
+  Port^.Poll();
+  Errno := Answer - 128;
+  Answer := 0;
+  UnlockDevice;
+  Result := Errno >= 0;
+end;
+
+procedure EmitRecord(Kind: TFrameKind; Data: PByte; Count: SizeInt);
+begin
+  LockDevice;
+  SendRecord(Kind, Data, Count);
+  UnlockDevice;
 end;
 
 procedure LockDevice;

@@ -76,13 +76,6 @@ begin
   UnlockDevice;
 end;
 
-procedure EmitRecord(Kind: TFrameKind; Data: PByte; Count: SizeInt);
-begin
-  LockDevice;
-  SendRecord(Kind, Data, Count);
-  UnlockDevice;
-end;
-
 procedure Release(var Line: THeldLine; Stream: TConsoleStream);
 var
   Index: Integer;

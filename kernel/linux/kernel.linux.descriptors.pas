@@ -8,9 +8,21 @@ interface
 uses
   Kernel.Base.Errno, Kernel.Fs.Vfs.Files, Kernel.Process.Files;
 
+const
+  F_GETLK = 5;
+  F_SETLK = 6;
+  F_SETLKW = 7;
+  F_OFD_GETLK = 36;
+  F_OFD_SETLK = 37;
+  F_OFD_SETLKW = 38;
+
 type
   TFileAction = function(var OpenFile: TOpenFile): TResult is nested;
   TVnodeFileAction = function(var VnodeFile: TVnodeFile): TResult is nested;
+
+var
+  { Kernel.Linux.RecordLocks supplies it. }
+  LockRecordOfFile: function(var VnodeFile: TVnodeFile; Command: LongWord; Request: Pointer): TResult;
 
 { Holds the descriptor's file for as long as the action takes. }
 function WithFile(Descriptor: LongInt; Action: TFileAction): TResult;
@@ -40,9 +52,6 @@ const
   F_SETFD = 2;
   F_GETFL = 3;
   F_SETFL = 4;
-  F_GETLK = 5;
-  F_SETLK = 6;
-  F_SETLKW = 7;
   F_DUPFD_CLOEXEC = 1030;
   FD_CLOEXEC = 1;
 
@@ -157,8 +166,8 @@ begin
   Result := AddDescriptor(@OpenFile, Lowest);
 end;
 
-{ A record lock keeps out only other processes, so none is ever in the way. }
-function LockRecord(Command: LongWord; Request: Pointer): TResult;
+{ Without that unit, or on a device, a process's lock is granted, as it keeps out only other processes. }
+function LockRecord(var OpenFile: TOpenFile; Command: LongWord; Request: Pointer): TResult;
 const
   F_UNLCK = 2;
 var
@@ -168,6 +177,10 @@ var
     Owner: LongInt;
   end;
 begin
+  if Assigned(LockRecordOfFile) and (OpenFile.Kind in [RegularFile, DirectoryFile]) then
+    Exit(LockRecordOfFile(PVnodeFile(@OpenFile)^, Command, Request));
+  if Command >= F_OFD_GETLK then
+    Exit(-EINVAL);
   Result := FaultUnless(CopyIn(Lock, Request, SizeOf(Lock)));
   Lock.Kind := F_UNLCK;
   if (Result = Success) and (Command = F_GETLK) then
@@ -188,7 +201,7 @@ function SysFcntl(Descriptor: LongInt; Command: LongWord; Argument: PtrUInt): TR
       F_SETFD: Result := CurrentProcess^.Descriptors.SetCloseOnExec(Descriptor, Argument and FD_CLOEXEC <> 0);
       F_GETFL: Result := FlagsOf(OpenFile.Modes);
       F_SETFL: OpenFile.Modes := OpenFile.Modes - Changeable + ModesOf(LongInt(Argument)) * Changeable;
-      F_GETLK, F_SETLK, F_SETLKW: Result := LockRecord(Command, Pointer(Argument));
+      F_GETLK..F_SETLKW, F_OFD_GETLK..F_OFD_SETLKW: Result := LockRecord(OpenFile, Command, Pointer(Argument));
     else
       Result := -EINVAL;
     end;

@@ -1,16 +1,23 @@
 { What mmap and munmap do for a file, and msync. }
 unit Kernel.Linux.FileMappings;
 
-{%link-when unit rtl.libc}
 {$include kernel.inc}
 
 interface
 
+uses
+  Kernel.Base.Errno;
+
+{ Until this is called no file can be mapped, and an image that never calls it holds none of the code. }
+procedure EnableFileMappings;
+{ For mremap, before the mapping at this address grows to that size. }
+function PrepareGrowth(Address, NewSize: Int64): TResult;
+
 implementation
 
 uses
-  Kernel.Arch.Paging, Kernel.Base.Errno, Kernel.Base.Sizes, Kernel.Fs.Vfs.Files, Kernel.Fs.Vfs.MappedFiles,
-  Kernel.Fs.Vfs.Owner, Kernel.Fs.Vfs.PageTrees, Kernel.Linux.Descriptors, Kernel.Linux.Memory, Kernel.Linux.Table,
+  Kernel.Arch.Paging, Kernel.Base.Sizes, Kernel.Fs.Vfs.Files, Kernel.Fs.Vfs.MappedFiles, Kernel.Fs.Vfs.Owner,
+  Kernel.Fs.Vfs.PageTrees, Kernel.Linux.Descriptors, Kernel.Linux.Memory, Kernel.Linux.Table,
   Kernel.Mem.Vm.Changes, Kernel.Mem.Vm.Mappings, Kernel.Mem.Vm.Spaces, Kernel.Process.Files;
 
 function MapDescriptor(Descriptor: LongInt; Address, Size: PtrUInt; Kind: TMappingKind; Placement: TPlacement): TResult;
@@ -19,7 +26,7 @@ function MapDescriptor(Descriptor: LongInt; Address, Size: PtrUInt; Kind: TMappi
 
     function Prepare: TResult;
     begin
-      Result := PrepareMapping(VnodeFile.Vnode, Kind.Bias, Kind.Bias + Int64(Size), Kind.IsShared,
+      Result := PrepareMapping(VnodeFile, Kind.Bias, Kind.Bias + Int64(Size), Kind.IsShared,
         Kind.IsShared and not Kind.IsReadOnly, Kind.Backing);
     end;
 
@@ -63,6 +70,25 @@ begin
     InterlockedIncrement(Part.Kind.Backing^.References);
   end;
   Space^.Unlock;
+end;
+
+function PrepareGrowth(Address, NewSize: Int64): TResult;
+var
+  Part: TMapping;
+
+  function Run: TResult;
+  begin
+    Result := CoverRange(Part.Kind.Backing, Address + Part.Kind.Bias, Address + Part.Kind.Bias + NewSize,
+      Part.Kind.IsShared);
+  end;
+
+begin
+  if not FindFilePart(Address, Address + PageSize, Part) then
+    Exit(Success);
+  Result := -EINVAL;
+  if Address + Part.Kind.Bias + NewSize <= PageTreeReach then
+    Result := OnOwner(@Run);
+  Part.Kind.Backing^.Release;
 end;
 
 function WriteBack(Start, Finish: Int64; ToDisk: Boolean; out HasFiles: Boolean): TResult;
@@ -136,11 +162,24 @@ begin
   RetryOnOwner(@Run);
 end;
 
-initialization
-  SetUpMappedFiles;
-  MapFile := @MapDescriptor;
-  UnmapFiles := @Unmap;
-  SupplyCall('msync', @SysMsync);
-finalization
-  WriteBackAtExit;
+procedure EnableFileMappings;
+
+  function Run: TResult;
+  begin
+    Result := Success;
+    if Assigned(MapFile) then
+      Exit;
+    SetUpMappedFiles;
+    SupplyCall('msync', @SysMsync);
+    WriteBackFiles := @WriteBackAtExit;
+    UnmapFiles := @Unmap;
+    MapFile := @MapDescriptor;
+  end;
+
+begin
+  { There, no two threads can be at it together. }
+  if not Assigned(MapFile) then
+    InOwnerLoop(@Run);
+end;
+
 end.

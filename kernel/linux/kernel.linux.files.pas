@@ -16,6 +16,7 @@ function SysFstat(Descriptor: LongInt; Target: Pointer): TResult;
 function SysFstatfs(Descriptor: LongInt; Target: Pointer): TResult;
 function SysFtruncate(Descriptor: LongInt; Size: Int64): TResult;
 function SysFsync(Descriptor: LongInt): TResult;
+function SysFdatasync(Descriptor: LongInt): TResult;
 function SysFlock(Descriptor: LongInt; Operation: LongWord): TResult;
 function SysGetdents(Descriptor: LongInt; Buffer: Pointer; Size: LongInt): TResult;
 
@@ -123,15 +124,25 @@ begin
   Result := WithVnodeFile(Descriptor, @Run, -EINVAL);
 end;
 
-function SysFsync(Descriptor: LongInt): TResult;
+function Flush(Descriptor: LongInt; OnlyData: Boolean): TResult;
 
   function Run(var VnodeFile: TVnodeFile): TResult;
   begin
-    Result := VnodeFile.Flush;
+    Result := VnodeFile.Flush(OnlyData);
   end;
 
 begin
   Result := WithVnodeFile(Descriptor, @Run, -EINVAL);
+end;
+
+function SysFsync(Descriptor: LongInt): TResult;
+begin
+  Result := Flush(Descriptor, False);
+end;
+
+function SysFdatasync(Descriptor: LongInt): TResult;
+begin
+  Result := Flush(Descriptor, True);
 end;
 
 function SysFlock(Descriptor: LongInt; Operation: LongWord): TResult;

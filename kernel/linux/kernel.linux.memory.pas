@@ -6,15 +6,18 @@ unit Kernel.Linux.Memory;
 interface
 
 uses
-  Kernel.Base.Errno, Kernel.Mem.Vm.Changes, Kernel.Mem.Vm.Mappings;
+  Kernel.Arch.Paging, Kernel.Base.Errno, Kernel.Mem.Vm.Changes, Kernel.Mem.Vm.Mappings;
 
 var
   { MapRange and UnmapRange, in a program that can map files. }
   MapFile: function(Descriptor: LongInt; Address, Size: PtrUInt; Kind: TMappingKind; Placement: TPlacement): TResult;
   UnmapFiles: function(Start, Finish: PtrUInt): TResult;
+  { For its exit. }
+  WriteBackFiles: TProcedure;
 
 { Rounds up to whole pages. False if the range wraps around. }
 function FindEnd(Address, Size: PtrUInt; out Finish: PtrUInt): Boolean;
+function Populate(Start, Finish: PtrUInt; Access: TAccess): TResult;
 
 function SysMmap(Address, Size: PtrUInt; Protection, Flags, Descriptor: LongInt; Offset: PtrUInt): TResult;
 function SysMunmap(Address, Size: PtrUInt): TResult;
@@ -24,8 +27,8 @@ function SysMadvise(Address, Size: PtrUInt; Advice: LongInt): TResult;
 implementation
 
 uses
-  Kernel.Arch.Clock, Kernel.Arch.Layout, Kernel.Arch.Paging, Kernel.Base.Sizes, Kernel.Linux.Descriptors,
-  Kernel.Process.Files, Kernel.Sched.Threads;
+  Kernel.Arch.Clock, Kernel.Arch.Layout, Kernel.Base.Sizes, Kernel.Linux.Descriptors, Kernel.Process.Files,
+  Kernel.Sched.Threads;
 
 const
   MAP_SHARED = $1;
@@ -36,7 +39,9 @@ const
   MAP_ANONYMOUS = $20;
   MAP_32BIT = $40;
   MAP_LOCKED = $2000;
+  MAP_NORESERVE = $4000;
   MAP_POPULATE = $8000;
+  MAP_STACK = $20000;
   MAP_HUGETLB = $40000;
   MAP_FIXED_NOREPLACE = $100000;
 
@@ -141,6 +146,8 @@ begin
   Kind := Default(TMappingKind);
   Kind.Protection := ProtectionOf(DWord(Protection));
   Kind.IsShared := Flags and MAP_TYPE = MAP_SHARED;
+  { malloc reserves an arena without access, and asks for each part of it with mprotect. }
+  Kind.IsSparse := (Flags and MAP_STACK <> 0) or (Flags and MAP_NORESERVE <> 0) and (Kind.Protection <> []);
   Address := RoundDown(Address, PageSize);
   if IsFile then
   begin

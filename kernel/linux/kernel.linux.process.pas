@@ -20,7 +20,7 @@ function SysSchedYield: TResult;
 implementation
 
 uses
-  Kernel.Boot, Kernel.Boot.Shutdown, Kernel.Linux.Abi, Kernel.Process, Kernel.Process.Descriptors,
+  Kernel.Boot, Kernel.Boot.Shutdown, Kernel.Linux.Abi, Kernel.Linux.Memory, Kernel.Process, Kernel.Process.Descriptors,
   Kernel.Random.Generation, Kernel.Sched.Threads;
 
 const
@@ -29,6 +29,8 @@ const
 function SysExit(Code: LongInt): TResult;
 begin
   ExitSandbox('exit', Code);
+  if Assigned(WriteBackFiles) then
+    WriteBackFiles();
   Result := Code and $FF;
   ExitMachine(Result);
 end;

@@ -113,7 +113,7 @@ var
     { 72} (Name: 'fcntl'; Call: @SysFcntl),
     { 73} (Name: 'flock'; Call: @SysFlock),
     { 74} (Name: 'fsync'; Call: @SysFsync),
-    { 75} (Name: 'fdatasync'; Call: @SysFsync),
+    { 75} (Name: 'fdatasync'; Call: @SysFdatasync),
     { 76} (Name: 'truncate'; Call: nil),
     { 77} (Name: 'ftruncate'; Call: @SysFtruncate),
     { 78} (Name: 'getdents'; Call: nil),

@@ -18,6 +18,8 @@ function FillEntry(var Entry: TEntry; Flags: TEntry; Zeroed: Boolean): Boolean;
 { Gives a shared entry a page of its own, with the same contents. False if memory has run out. }
 function Unshare(var Entry: TEntry; Address: PtrUInt): Boolean;
 
+{ The entry of the first page from Address on, to which Address moves. Nil if none lies before Finish. }
+function NextEntry(Root: PPageTable; var Address: Int64; Finish: Int64): PEntry;
 { Visits the entries that have a page, at a cost that depends on their number and not on the range's size. Tables that
   fall empty are added to Freed. False if it had to leave some out, for want of memory to copy a shared table. }
 function VisitPages(Root: PPageTable; Start, Finish: PtrUInt; Visit: TPageVisitor; var Freed: TPageList): Boolean;
@@ -73,6 +75,27 @@ begin
       Exit(nil);
     Result := EntryIn(TargetOf(Result^), Level, Address);
   end;
+end;
+
+function NextEntry(Root: PPageTable; var Address: Int64; Finish: Int64): PEntry;
+var
+  Level: TTableLevel;
+begin
+  Address := RoundDown(Address, PageSize);
+  while Address < Finish do
+  begin
+    Level := RootLevel;
+    Result := EntryIn(Root, Level, Address);
+    while (Result^ <> 0) and (Level > PageLevel) do
+    begin
+      Dec(Level);
+      Result := EntryIn(TargetOf(Result^), Level, Address);
+    end;
+    if Result^ <> 0 then
+      Exit;
+    Address := RoundUp(Address + 1, ReachOf(Level));
+  end;
+  Result := nil;
 end;
 
 function IsEmpty(const Table: TPageTable): Boolean;

@@ -35,6 +35,8 @@ type
   public
     { The snapshot's table, which shows through wherever this one has not been changed. }
     Origin: PDescriptorTable;
+    { Set once the process has used record locks. Hears of each file that it closes, and with nil of its end. }
+    OnClose: procedure(Table: PDescriptorTable; OpenFile: POpenFile);
     { Gives an empty table room for all slots, which otherwise comes a page at a time. It must not be cleared. }
     procedure UseRoom(var Room: TSlots);
     { Descriptors are from 0 to MaxDescriptors - 1. These two take over the caller's reference if they succeed. }
@@ -189,6 +191,8 @@ begin
     OpenFile := Closed;
   Slot^ := OpenFile;
   Account(Former, OpenFile);
+  if Assigned(OnClose) and IsFile(Resolve(Descriptor, Former)) then
+    OnClose(@Self, Resolve(Descriptor, Former));
   if IsFile(Former) then
     FileOf(Former)^.Release;
 end;
@@ -271,6 +275,9 @@ procedure TDescriptorTable.Clear;
 var
   Page, Index: Integer;
 begin
+  if Assigned(OnClose) then
+    OnClose(@Self, nil);
+  OnClose := nil;
   if not FHasPages then
     Exit;
   FHasPages := False;

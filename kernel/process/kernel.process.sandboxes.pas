@@ -117,6 +117,14 @@ begin
     Sandbox^.FProcess.Ending := MemoryRanOut;
 end;
 
+function RoomBelowLimit: SizeInt;
+var
+  Used: SizeInt;
+begin
+  Used := CurrentSandbox^.MemoryUsed;
+  Result := CurrentSandbox^.FQuota.LimitAt(Used) - Used;
+end;
+
 procedure AfterRefusal;
 var
   Sandbox: PSandbox;
@@ -270,6 +278,7 @@ begin
   Result^.FProcess.Preempt := @Preempt;
   Result^.FProcess.AfterRefusal := @AfterRefusal;
   Result^.FSpace.IsWithinLimit := @IsWithinLimit;
+  Result^.FSpace.RoomBelowLimit := @RoomBelowLimit;
   Result^.FTimeLimit := Limits.Time;
   Result^.FQuota.Limit := Limits.Memory;
   if not CopySpace(Result^.FSpace, Snapshot^.Process.Space) then

@@ -16,6 +16,8 @@ const
   StockSyscall4 = 'FPC_SYSCALL4';
   StockSyscall5 = 'FPC_SYSCALL5';
   StockSyscall6 = 'FPC_SYSCALL6';
+  { Rtl.SystemCalls. So only an image whose program calls it holds the code that maps files. }
+  StockMmap = 'FPC_SYSC_MMAP';
 
   { Rtl.Start. In an isolated handler it would run the program's exit procedures and finalize its units. }
   StockHalt = 'SYSTEM_$$_HALT$LONGINT';

@@ -8,7 +8,7 @@ interface
 implementation
 
 uses
-  Kernel.Base.Cores, Kernel.Boot.Shutdown, Kernel.Fs.Console, Kernel.Fs.Devices, Kernel.Fs.Root, Kernel.Process,
+  Kernel.Base.Cores, Kernel.Fs.Console, Kernel.Fs.Devices, Kernel.Fs.Root, Kernel.Linux.Process, Kernel.Process,
   Kernel.Random, Rtl.Faults, Rtl.Memory, Rtl.Overrides, Rtl.SystemCalls, Rtl.Threads, Rtl.Utf8
   {$ifdef ANOA_DEBUG}, Rtl.HeapChecks{$endif};
 
@@ -40,7 +40,7 @@ end;
 
 procedure EndMachine(Code: LongInt); public name StockHaltProc;
 begin
-  ExitMachine(Code and $FF);
+  SysExit(Code);
 end;
 
 procedure SeedRandom; public name StockRandomize;

@@ -8,7 +8,7 @@ interface
 implementation
 
 uses
-  BaseUnix, Kernel.Linux.Table, Rtl.Overrides;
+  BaseUnix, Kernel.Linux.FileMappings, Kernel.Linux.Table, Rtl.Overrides;
 
 function Call6(Number, A, B, C, D, E, F: PtrInt): PtrInt; public name StockSyscall6;
 const
@@ -50,6 +50,16 @@ end;
 function Call5(Number, A, B, C, D, E: PtrInt): PtrInt; public name StockSyscall5;
 begin
   Result := Call6(Number, A, B, C, D, E, 0);
+end;
+
+function Map(Address: Pointer; Size: SizeUInt; Protection, Flags, Descriptor: LongInt; Offset: Int64): Pointer;
+  public name StockMmap;
+const
+  MmapNumber = 9;
+begin
+  if Flags and MAP_ANONYMOUS = 0 then
+    EnableFileMappings;
+  Result := Pointer(Call6(MmapNumber, PtrInt(Address), PtrInt(Size), Protection, Flags, Descriptor, Offset));
 end;
 
 end.

@@ -19,6 +19,7 @@ class Frame(IntEnum):
     ERROR = 2
     EVENT = 3
     SAMPLE = 4
+    LOCK = 5
 
 
 class FrameReader:

@@ -19,6 +19,7 @@ from . import qemu
 from .backtrace import BacktraceFilter
 from .channel import RECEIPT, WINDOW, Frame, FrameReader
 from .launch import launch_block
+from .locks import HostLocks
 from .monitor import Monitor
 from .network import Network
 
@@ -118,6 +119,7 @@ class Guest:
         symbols = resources.enter_context(contextlib.closing(Symbols(image.symbols)))
         self._errors = BacktraceFilter(symbols.describe, self._on_error)
         self._serial_text = BacktraceFilter(symbols.describe, self._on_error)
+        self._locks = resources.enter_context(contextlib.closing(HostLocks(settings.volumes)))
         self.network = Network(settings, image.has_network, resources)
         with contextlib.ExitStack() as inherited:
 
@@ -185,16 +187,18 @@ class Guest:
                 self._take_event(payload.decode(errors="replace").strip())
             elif kind == Frame.SAMPLE:
                 self.samples[payload] += 1
+            elif kind == Frame.LOCK:
+                self._send(self._locks.serve(payload))
+
+    def _send(self, data: bytes) -> None:
+        with contextlib.suppress(OSError):
+            self._channel.send(data, socket.MSG_NOSIGNAL)
 
     def _arrange_receipt(self, kind: Frame, count: int) -> None:
-        def send_receipt() -> None:
-            with contextlib.suppress(OSError):
-                self._channel.send(bytes([kind]), socket.MSG_NOSIGNAL)
-
         self._unreceipted[kind] += count
         if self._when_written and self._unreceipted[kind] >= RECEIPT:
             self._unreceipted[kind] -= RECEIPT
-            self._when_written(kind, send_receipt)
+            self._when_written(kind, lambda: self._send(bytes([kind])))
 
     def _take_event(self, event: str) -> None:
         if event in self.events:

@@ -58,6 +58,8 @@ def launch_block(name: str, settings: Settings) -> bytes:
     options = ["anoa.host=1", f"init={name}", *_network_options(settings)]
     for index, volume in enumerate(settings.volumes):
         options.append(f"anoa.mount={mount_tag(index)}:{'ro' if volume.read_only else 'rw'}:{volume.guest}")
+    if settings.volumes:
+        options.append("anoa.locks=1")
     replaced = {option.partition("=")[0] for option in settings.kernel_options}
     options = [option for option in options if option.partition("=")[0] not in replaced]
     words = [

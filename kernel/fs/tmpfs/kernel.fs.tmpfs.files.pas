@@ -54,7 +54,7 @@ uses
   Kernel.Arch.Clock, Kernel.Base.Sizes, Kernel.Fs.Tmpfs.Space;
 
 const
-  MemoryVolume: TVolume = (Number: 1; ReadOnly: False; ConfinesLinks: False);
+  MemoryVolume: TVolume = (Number: 1; ReadOnly: False; IsOnHost: False);
 
 var
   LastIdentity: QWord;

@@ -7,8 +7,7 @@ unit Kernel.Fs.Vfs.Files;
 interface
 
 uses
-  Kernel.Base.Errno, Kernel.Fs.Vfs.Locks, Kernel.Fs.Vfs.Owner, Kernel.Fs.Vfs.Vnodes, Kernel.Process.Files,
-  Kernel.Sched.Waiting;
+  Kernel.Base.Errno, Kernel.Fs.Vfs.Locks, Kernel.Fs.Vfs.Owner, Kernel.Fs.Vfs.Vnodes, Kernel.Process.Files;
 
 type
   PVnodeFile = ^TVnodeFile;
@@ -17,15 +16,17 @@ type
     FVnode: PVnode;
     FPosition: Int64;
     FLock: TFileLock;
-    FBusy: Boolean;
-    FWaitingForTurn: TWaitQueue;
+    FTurn: TTurn;
     FCursor: TListingCursor;
     function Perform(Operation: TOperation): TResult;
     function InTurn(Operation: TOperation): TResult;
     function Size: TResult;
     function Load(Offset: Int64; Buffer: PByte; Count: SizeInt): TResult;
     function Store(Offset: Int64; Buffer: PByte; Count: SizeInt): TResult;
+    procedure Unlock(Closes: Boolean);
   public
+    { Of Kernel.Fs.Vfs.HostLocks. }
+    HostLock: Pointer;
     { Takes over the reference to the opened vnode. }
     constructor Init(Opened: PVnode; AModes: TFileModes);
     function Read(Buffer: PByte; Count: SizeInt): TResult; virtual;
@@ -40,7 +41,7 @@ type
     function Resize(NewSize: Int64): TResult;
     { Not the size. }
     function SetStatus(const Status: TFileStatus; Attributes: TAttributes): TResult;
-    function Flush: TResult;
+    function Flush(OnlyData: Boolean): TResult;
     function GetSpace(out Space: TSpace): TResult;
     function Lock(LockKind: TLockKind; MayWait: Boolean): TResult;
     { Gives what Finish gives. If that is an error, the next listing starts where this one did. }
@@ -48,12 +49,15 @@ type
     property Vnode: PVnode read FVnode;
   end;
 
-  TDataAccess = (Reading, Writing, Resizing, Flushing);
+  TDataAccess = (Reading, Writing, Resizing, Flushing, FlushingData);
 
 var
   { If files can be mapped, it stands in for AccessDirectly, and keeps a file and its mappings alike. }
   AccessThroughCache: function(Vnode: PVnode; Access: TDataAccess; Offset: Int64; Buffer: PByte;
     Count: SizeInt): TResult;
+  { For record locks, if the program has them. They run on the owner's core, and must not wait. }
+  AfterOpening: procedure(var VnodeFile: TVnodeFile; Path: PChar; Length: SizeInt);
+  AfterLastUse: procedure(var VnodeFile: TVnodeFile; Closes: Boolean);
 
 { These run on the owner's core. For Resizing, the offset is the new size. }
 function AccessDirectly(Vnode: PVnode; Access: TDataAccess; Offset: Int64; Buffer: PByte; Count: SizeInt): TResult;
@@ -71,7 +75,7 @@ begin
   case Access of
     Reading: Result := Vnode^.ReadAt(Offset, Buffer, Count);
     Writing: Result := Vnode^.WriteAt(Offset, Buffer, Count);
-    Flushing: Result := Vnode^.Flush;
+    Flushing, FlushingData: Result := Vnode^.Flush(Access = FlushingData);
   else
     Status := Default(TFileStatus);
     Status.Size := Offset;
@@ -112,12 +116,7 @@ function TVnodeFile.InTurn(Operation: TOperation): TResult;
 
   function Run: TResult;
   begin
-    { The turn passes straight to the first who waits, so that none starves. }
-    if FBusy then
-      FWaitingForTurn.WaitUninterruptibly;
-    FBusy := True;
-    Result := Operation();
-    FBusy := FWaitingForTurn.WakeOne;
+    Result := FTurn.Take(Operation);
   end;
 
 begin
@@ -166,7 +165,7 @@ begin
   Result := AccessData(FVnode, Writing, Offset, Buffer, Count);
   if (Result > 0) and (Synchronous in Modes) then
   begin
-    Flushed := FVnode^.Flush;
+    Flushed := FVnode^.Flush(False);
     if Flushed <> Success then
       Result := Flushed;
   end;
@@ -252,12 +251,20 @@ begin
   Result := Perform(@Run);
 end;
 
+procedure TVnodeFile.Unlock(Closes: Boolean);
+begin
+  FLock.Change(FVnode, Unlocked, False);
+  if Assigned(AfterLastUse) then
+    AfterLastUse(Self, Closes);
+end;
+
 { A snapshot never closes its files, so it must not keep their locks. }
 procedure TVnodeFile.Disown;
 
   function Run: TResult;
   begin
-    Result := FLock.Change(FVnode, Unlocked, False);
+    Unlock(False);
+    Result := Success;
   end;
 
 begin
@@ -268,8 +275,9 @@ procedure TVnodeFile.Close;
 
   function Run: TResult;
   begin
-    Result := FLock.Change(FVnode, Unlocked, False);
+    Unlock(True);
     FVnode^.Release;
+    Result := Success;
   end;
 
 begin
@@ -324,11 +332,13 @@ begin
   Result := OnOwner(@Run);
 end;
 
-function TVnodeFile.Flush: TResult;
+function TVnodeFile.Flush(OnlyData: Boolean): TResult;
+const
+  Accesses: array[Boolean] of TDataAccess = (Flushing, FlushingData);
 
   function Run: TResult;
   begin
-    Result := AccessData(FVnode, Flushing);
+    Result := AccessData(FVnode, Accesses[OnlyData]);
   end;
 
 begin

@@ -153,7 +153,7 @@ begin
   Inc(FLinksFollowed);
   if FLinksFollowed > MaxLinksFollowed then
     Exit(-ELOOP);
-  if Vnode^.Volume^.ConfinesLinks then
+  if Vnode^.Volume^.IsOnHost then
   begin
     Floor := FDepth;
     while FTrail[Floor - 1]^.Volume = Vnode^.Volume do

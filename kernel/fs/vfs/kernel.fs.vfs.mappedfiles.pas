@@ -7,13 +7,14 @@ unit Kernel.Fs.Vfs.MappedFiles;
 interface
 
 uses
-  Kernel.Base.Errno, Kernel.Fs.Vfs.Vnodes, Kernel.Mem.Vm.Backings;
+  Kernel.Base.Errno, Kernel.Fs.Vfs.Files, Kernel.Mem.Vm.Backings;
 
 procedure SetUpMappedFiles;
 { Reads the range. On success the caller holds a reference to the backing. }
-function PrepareMapping(Vnode: PVnode; Offset, Finish: Int64; IsShared, MayWrite: Boolean;
+function PrepareMapping(var VnodeFile: TVnodeFile; Offset, Finish: Int64; IsShared, MayWrite: Boolean;
   out Backing: PBacking): TResult;
-{ The caller holds a reference. }
+{ For these two, the caller holds a reference. }
+function CoverRange(Backing: PBacking; Offset, Finish: Int64; IsShared: Boolean): TResult;
 function WriteBackRange(Backing: PBacking; Offset, Finish: Int64; ToDisk: Boolean): TResult;
 procedure WriteBackAll;
 { Writes back and frees the caches that no mapping uses any more. That also happens by itself, a little later. }
@@ -22,19 +23,20 @@ procedure SweepMappedFiles;
 implementation
 
 uses
-  Kernel.Console, Kernel.Fs.Vfs.Files, Kernel.Fs.Vfs.Owner, Kernel.Fs.Vfs.PageCaches, Kernel.Mem.Objects,
-  Kernel.Process, Kernel.Sched.Threads, Kernel.Sched.Waiting, Kernel.Smp.Messages;
+  Kernel.Console, Kernel.Fs.Vfs.HostLocks, Kernel.Fs.Vfs.Owner, Kernel.Fs.Vfs.PageCaches, Kernel.Fs.Vfs.Vnodes,
+  Kernel.Mem.Objects, Kernel.Process, Kernel.Sched.Threads, Kernel.Smp.Messages;
 
 type
   PMappedFile = ^TMappedFile;
   TMappedFile = object(TPageCache)
   strict private
-    FBusy: Boolean;
-    FWaitingForTurn: TWaitQueue;
+    FTurn: TTurn;
   public
     Next: PMappedFile;
     CanWrite: Boolean;
     TimesMapped: QWord;
+    { Nobody else may have the file while pages can still be written back. }
+    HostLock: Pointer;
     procedure Release; virtual;
     { Holds a reference meanwhile. }
     function InTurn(Operation: TOperation): TResult;
@@ -72,11 +74,7 @@ end;
 function TMappedFile.InTurn(Operation: TOperation): TResult;
 begin
   InterlockedIncrement(References);
-  if FBusy then
-    FWaitingForTurn.WaitUninterruptibly;
-  FBusy := True;
-  Result := Operation();
-  FBusy := FWaitingForTurn.WakeOne;
+  Result := FTurn.Take(Operation);
   Release;
 end;
 
@@ -87,7 +85,7 @@ begin
     Result := Result^.Next;
 end;
 
-function PrepareMapping(Vnode: PVnode; Offset, Finish: Int64; IsShared, MayWrite: Boolean;
+function PrepareMapping(var VnodeFile: TVnodeFile; Offset, Finish: Int64; IsShared, MayWrite: Boolean;
   out Backing: PBacking): TResult;
 var
   Mapped: PMappedFile absolute Backing;
@@ -99,7 +97,7 @@ var
     if MayWrite and not Mapped^.CanWrite then
     begin
       Former := Mapped^.Vnode;
-      Mapped^.Vnode := Vnode^.Retained;
+      Mapped^.Vnode := VnodeFile.Vnode^.Retained;
       Mapped^.CanWrite := True;
       Former^.Release;
     end;
@@ -109,13 +107,14 @@ var
 
 begin
   SweepMappedFiles;
-  Mapped := Find(Vnode);
+  Mapped := Find(VnodeFile.Vnode);
   if Mapped = nil then
   begin
     Mapped := AllocateObject(SizeOf(TMappedFile));
     if Mapped = nil then
       Exit(-ENOMEM);
-    Mapped^.Init(Vnode);
+    Mapped^.Init(VnodeFile.Vnode);
+    Mapped^.HostLock := RetainHostLock(VnodeFile.HostLock);
     Mapped^.Next := First;
     First := Mapped;
   end;
@@ -128,6 +127,19 @@ begin
   SweepMappedFiles;
 end;
 
+function CoverRange(Backing: PBacking; Offset, Finish: Int64; IsShared: Boolean): TResult;
+var
+  Mapped: PMappedFile absolute Backing;
+
+  function Run: TResult;
+  begin
+    Result := Mapped^.Cover(Offset, Finish, IsShared);
+  end;
+
+begin
+  Result := Mapped^.InTurn(@Run);
+end;
+
 function WriteBackRange(Backing: PBacking; Offset, Finish: Int64; ToDisk: Boolean): TResult;
 var
   Mapped: PMappedFile absolute Backing;
@@ -136,7 +148,7 @@ var
   begin
     Result := Mapped^.WriteBack(Offset, Finish);
     if (Result = Success) and ToDisk then
-      Result := Mapped^.Vnode^.Flush;
+      Result := Mapped^.Vnode^.Flush(True);
   end;
 
 begin
@@ -174,6 +186,7 @@ begin
   while Link^ <> Mapped do
     Link := @Link^^.Next;
   Link^ := Mapped^.Next;
+  ReleaseHostLock(Mapped^.HostLock);
   Mapped^.Clear;
   FreeObject(Mapped);
 end;
@@ -218,7 +231,7 @@ var
   begin
     case Kind of
       Writing: Result := Mapped^.PrepareWrite(Offset, Offset + Count);
-      Flushing: Result := Mapped^.WriteBack;
+      Flushing, FlushingData: Result := Mapped^.WriteBack;
     else
       Result := Success;
     end;

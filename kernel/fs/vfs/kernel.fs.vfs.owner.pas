@@ -7,13 +7,22 @@ unit Kernel.Fs.Vfs.Owner;
 interface
 
 uses
-  Kernel.Base.Errno;
+  Kernel.Base.Errno, Kernel.Sched.Waiting;
 
 const
   OwnerCore = 0;
 
 type
   TOperation = function: TResult is nested;
+
+  { Lets one operation at a time run, although it waits. For the owner's core; all zeroes is free. }
+  TTurn = record
+  strict private
+    FIsTaken: Boolean;
+    FWaiting: TWaitQueue;
+  public
+    function Take(Operation: TOperation): TResult;
+  end;
 
 { Runs the operation on the owner's core while the calling thread waits. }
 function OnOwner(Operation: TOperation): TResult;
@@ -26,6 +35,16 @@ implementation
 
 uses
   Kernel.Base.Time, Kernel.Sched.RemoteCalls, Kernel.Sched.Threads;
+
+function TTurn.Take(Operation: TOperation): TResult;
+begin
+  { The turn passes straight to the first who waits, so that none starves. }
+  if FIsTaken then
+    FWaiting.WaitUninterruptibly;
+  FIsTaken := True;
+  Result := Operation();
+  FIsTaken := FWaiting.WakeOne;
+end;
 
 function OnOwner(Operation: TOperation): TResult;
 begin

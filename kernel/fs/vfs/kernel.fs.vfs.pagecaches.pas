@@ -23,6 +23,7 @@ type
     FLowest, FHighest: Int64;
     function LoadBatch(Offset, Finish: Int64; EvenZeroes: Boolean): TResult;
     function Load(Offset, Finish: Int64; EvenZeroes: Boolean): TResult;
+    function LoadRestOfPage(Offset: Int64): TResult;
     procedure ZeroFrom(Offset: Int64);
     function WriteBackBatch(var Offset: Int64; Finish: Int64): TResult;
   public
@@ -62,6 +63,7 @@ var
   Bytes: PByte;
   Status: TFileStatus;
 begin
+  inherited Init(0);
   Vnode := AVnode^.Retained;
   FLowest := PageTreeReach;
   Bytes := Vnode^.BytesInImage;
@@ -140,21 +142,38 @@ begin
   end;
 end;
 
+function TPageCache.LoadRestOfPage(Offset: Int64): TResult;
+var
+  Rest: array[0..PageSize - 1] of Byte;
+  Entry: PEntry;
+begin
+  Entry := FPages.At(Offset);
+  if Entry = nil then
+    Exit(Success);
+  Result := Vnode^.ReadAt(Offset, @Rest, PageSize - Offset mod PageSize);
+  Move(Pointer(@Rest)^, PByte(TargetOf(Entry^))[Offset mod PageSize], Max(Result, 0));
+  Result := Min(Result, Success);
+end;
+
 function TPageCache.Cover(Offset, Finish: Int64; IsShared: Boolean): TResult;
 var
   Status: TFileStatus;
+  Former: Int64;
 begin
   Result := Vnode^.GetStatus(Status);
   if Result <> Success then
     Exit;
   { The host may have changed it. }
+  Former := Size;
   AfterResize(Status.Size);
+  if Size > Former then
+    Result := LoadRestOfPage(Former);
   FLowest := Min(FLowest, Offset);
   FHighest := Max(FHighest, Finish);
   { The image never changes, so its pages will not do for a mapping that must see every write. }
   if not IsShared then
     Offset := Max(Offset, FImageSize);
-  if Offset < Size then
+  if (Result = Success) and (Offset < Size) then
     Result := Load(Offset, Min(Finish, Size), False);
 end;
 

@@ -36,24 +36,10 @@ uses
   Kernel.Process;
 
 function TPageTree.Next(var Offset: Int64; Finish: Int64): PEntry;
-var
-  Level: TTableLevel;
 begin
-  Offset := RoundDown(Offset, PageSize);
-  while (FRoot <> 0) and (Offset < Min(Finish, PageTreeReach)) do
-  begin
-    Result := @FRoot;
-    for Level := RootLevel downto PageLevel do
-    begin
-      Result := EntryIn(TargetOf(Result^), Level, Offset);
-      if Result^ = 0 then
-        Break;
-      if Level = PageLevel then
-        Exit;
-    end;
-    Offset := RoundUp(Offset + 1, ReachOf(Level));
-  end;
   Result := nil;
+  if FRoot <> 0 then
+    Result := NextEntry(TargetOf(FRoot), Offset, Min(Finish, PageTreeReach));
 end;
 
 function TPageTree.At(Offset: Int64): PEntry;

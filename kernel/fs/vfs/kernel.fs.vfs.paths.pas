@@ -114,8 +114,11 @@ const
       Exit(OpenFolder(PFolderFile(OpenFile)^, Found, Modes))
     else
       Result := OpenExisting(Found.Vnode, Modes, Options, Opened);
-    if Result = Success then
-      PVnodeFile(OpenFile)^.Init(Opened, Modes);
+    if Result <> Success then
+      Exit;
+    PVnodeFile(OpenFile)^.Init(Opened, Modes);
+    if Assigned(AfterOpening) then
+      AfterOpening(PVnodeFile(OpenFile)^, Found.Path.Text, Found.Path.Length);
   end;
 
 var

@@ -22,8 +22,8 @@ type
   TVolume = record
     Number: QWord;
     ReadOnly: Boolean;
-    { Somebody else writes its symbolic links, so they may not lead out of it. }
-    ConfinesLinks: Boolean;
+    { Others use it too. They write its symbolic links, so those may not lead out of it. }
+    IsOnHost: Boolean;
   end;
 
   { In bytes. }
@@ -71,8 +71,8 @@ type
       for CopyOut and CopyIn; all other pointers here are the kernel's. }
     function ReadAt(Offset: Int64; Buffer: PByte; Count: SizeInt): TResult; virtual;
     function WriteAt(Offset: Int64; Buffer: PByte; Count: SizeInt): TResult; virtual;
-    { Returns when what was written is on a disk, if there is one. }
-    function Flush: TResult; virtual;
+    { Returns when what was written is on a disk, if there is one. OnlyData may leave out the file's times. }
+    function Flush(OnlyData: Boolean): TResult; virtual;
     { The bytes of an embedded file that has not been changed; else nil. }
     function BytesInImage: PByte; virtual;
     { Gives the target's length, and as much of it as fits. }
@@ -137,7 +137,7 @@ begin
   Result := -EINVAL;
 end;
 
-function TVnode.Flush: TResult;
+function TVnode.Flush(OnlyData: Boolean): TResult;
 begin
   Result := Success;
 end;

@@ -8,7 +8,7 @@ interface
 type
   TPageUse = (IfResident, ToRead, ToWrite);
 
-  { Each mapping holds a reference. The methods are called on any core, under an address space's lock. }
+  { Each mapping holds a reference. The virtual methods are called on any core, under an address space's lock. }
   PBacking = ^TBacking;
   TBacking = object
     References: LongInt;
@@ -16,11 +16,17 @@ type
     Size: Int64;
     { A snapshot or a sandbox may have its pages, and nobody can take them away from those. }
     IsInCopies: Boolean;
+    constructor Init(ASize: Int64);
     { Nil past the end, and if memory has run out. }
     function FindPage(Offset: Int64; Use: TPageUse): Pointer; virtual; abstract;
     procedure Release; virtual; abstract;
   end;
 
 implementation
+
+constructor TBacking.Init(ASize: Int64);
+begin
+  Size := ASize;
+end;
 
 end.

@@ -40,74 +40,11 @@ procedure RevokeFilePages(Backing: PBacking; First, Finish: Int64; OnlyShared: B
 implementation
 
 uses
-  Kernel.Arch.Layout, Kernel.Base.Cores, Kernel.Base.Sizes, Kernel.Mem.PageLists, Kernel.Mem.PageTables,
-  Kernel.Mem.Pressure, Kernel.Mem.Stacks, Kernel.Mem.Vm.Faults, Kernel.Mem.Vm.Quotas, Kernel.Mem.Vm.Spaces,
-  Kernel.Smp.Tlb;
+  Kernel.Arch.Layout, Kernel.Base.Sizes, Kernel.Mem.PageLists, Kernel.Mem.PageTables, Kernel.Mem.Stacks,
+  Kernel.Mem.Vm.Editing, Kernel.Mem.Vm.Faults, Kernel.Mem.Vm.Quotas, Kernel.Mem.Vm.Spaces;
 
 type
   TRegion = (InMapping, InHeapOrGlobals, InKernel, InHole);
-  { Sets Stale if it removes or restricts entries. }
-  TChange = function(var Space: TAddressSpace; var Freed: TPageList; var Stale: Boolean): TResult is nested;
-
-function PerformIn(Space: PAddressSpace; Change: TChange): TResult;
-var
-  Freed: TPageList;
-  Stale: Boolean = False;
-begin
-  Freed := Default(TPageList);
-  Space^.Lock;
-  Result := Change(Space^, Freed, Stale);
-  if Stale then
-    Space^.FinishChange(Freed);
-  Space^.Mappings.FreeRetired;
-  Space^.Unlock;
-end;
-
-function Perform(Change: TChange): TResult;
-begin
-  Result := PerformIn(LoadedSpace, Change);
-end;
-
-{ A copy uses its snapshot's mappings until it first changes them. }
-function OwnMappings(var Space: TAddressSpace): Boolean;
-begin
-  Space.Diverged := True;
-  if not Space.OwnsMappings then
-    Space.OwnsMappings := Space.Mappings.Unshare;
-  Result := Space.OwnsMappings;
-end;
-
-{ Mappings are kernel objects, which must leave the last pages to stacks and connections. }
-function Assign(var Space: TAddressSpace; Start, Finish: PtrUInt; Kind: TMappingKind): Boolean;
-begin
-  Result := MayClaim(ForKernel, 1) and Space.MayGrow(FirmDemand) and OwnMappings(Space)
-    and Space.Mappings.Assign(Start, Finish, Kind);
-end;
-
-{ The list of freed pages lies in those pages, so other cores must have lost their way there first. }
-function DropPages(var Space: TAddressSpace; Start, Finish: PtrUInt; var Freed: TPageList): Boolean;
-var
-  Found: Boolean = False;
-
-  procedure Revoke(var Entry: TEntry);
-  begin
-    Entry := WithProtection(Entry, []);
-    Found := True;
-  end;
-
-begin
-  if (Space.Origin = nil) and (CoreTotal > 1) and VisitPages(Space.Root, Start, Finish, @Revoke, Freed) and Found then
-    ShootDownTlbs;
-  Result := UnmapPages(Space.Root, Start, Finish, Freed);
-end;
-
-function IsFree(var Space: TAddressSpace; Start, Size: PtrUInt): Boolean;
-var
-  Next: PMapping;
-begin
-  Next := Space.Mappings.From(Start);
-  Result := (Next = nil) or (PtrUInt(Next^.Start) >= Start + Size);
-end;
 
 { What lies at Start, and how far it goes on, at most to Finish. }
 function RegionAt(var Space: TAddressSpace; Start, Finish: PtrUInt; out Stop: PtrUInt; out Kind: TMappingKind): TRegion;
@@ -182,6 +119,8 @@ function MapRange(Address, Size: PtrUInt; Kind: TMappingKind; Placement: TPlacem
     Result := Place(Space);
     if Result < 0 then
       Exit;
+    if not MayCommit(Space, Kind, Size) then
+      Exit(-ENOMEM);
     Start := Result;
     if Kind.Backing <> nil then
       Dec(Kind.Bias, Result);
@@ -223,6 +162,7 @@ function ProtectRange(Start, Finish: PtrUInt; Protection: TProtection): TResult;
   var
     Stop: PtrUInt;
     Kind: TMappingKind;
+    WasWritable: Boolean;
   begin
     while Start < Finish do
     begin
@@ -234,8 +174,9 @@ function ProtectRange(Start, Finish: PtrUInt; Protection: TProtection): TResult;
             Exit(-EACCES)
           else if Kind.Protection <> Protection then
           begin
+            WasWritable := WriteAccess in Kind.Protection;
             Kind.Protection := Protection;
-            if not Assign(Space, Start, Stop, Kind) then
+            if not (WasWritable or MayCommit(Space, Kind, Stop - Start)) or not Assign(Space, Start, Stop, Kind) then
               Exit(-ENOMEM);
           end;
       end;

@@ -20,6 +20,8 @@ type
     IsShared: Boolean;
     { It shares a file that was not opened for writing. }
     IsReadOnly: Boolean;
+    { A stack or a reservation, of which the program means to touch only a part. }
+    IsSparse: Boolean;
     { Nil for anonymous memory. }
     Backing: PBacking;
     { An address plus this is its offset in the file, so a mapping's parts are of its own kind. }
@@ -102,7 +104,7 @@ end;
 function IsSameKind(const A, B: TMappingKind): Boolean;
 begin
   Result := (A.Protection = B.Protection) and (A.IsShared = B.IsShared) and (A.IsReadOnly = B.IsReadOnly)
-    and (A.Backing = B.Backing) and (A.Bias = B.Bias);
+    and (A.IsSparse = B.IsSparse) and (A.Backing = B.Backing) and (A.Bias = B.Bias);
 end;
 
 { A hash of where the node lies stands in for a random number. }

@@ -52,6 +52,7 @@ var
 begin
   Snapshot := Default(TAddressSpace);
   Snapshot.Mappings := MainSpace.Mappings;
+  Snapshot.BreakSize := MainSpace.BreakSize;
   Snapshot.Root := AllocatePage;
   Result := (Snapshot.Root <> nil) and Snapshot.Mappings.Unshare;
   for Index := 0 to EntriesPerTable - 1 do
@@ -67,6 +68,7 @@ function CopySpace(var Copy: TAddressSpace; Snapshot: PAddressSpace): Boolean;
 begin
   Copy.Origin := Snapshot;
   Copy.Mappings := Snapshot^.Mappings;
+  Copy.BreakSize := Snapshot^.BreakSize;
   Copy.Root := AllocatePage;
   Result := Copy.Root <> nil;
   if Result then
@@ -94,6 +96,7 @@ begin
   if Copy.OwnsMappings then
     Copy.Mappings.Clear;
   Copy.Mappings := Copy.Origin^.Mappings;
+  Copy.BreakSize := Copy.Origin^.BreakSize;
   Copy.OwnsMappings := False;
   Copy.DirtyCount := 0;
   Copy.OwnPages := 0;

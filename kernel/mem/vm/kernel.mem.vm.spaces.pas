@@ -29,6 +29,8 @@ type
   public
     Root: PPageTable;
     Mappings: TMappings;
+    { How far brk has moved the program break. }
+    BreakSize: PtrUInt;
     { The snapshot that it is a copy of, or nil. }
     Origin: PAddressSpace;
     { How a copy differs from its snapshot: by the dirty pages alone, unless it has diverged. }
@@ -38,6 +40,7 @@ type
     { The pages and tables that a copy has of its own, and its process's memory limit. }
     OwnPages: SizeInt;
     IsWithinLimit: function(Demand: TDemand): Boolean;
+    RoomBelowLimit: function: SizeInt;
 
     { Around any use of the mappings, and of their pages' entries. It may be taken in a fault. }
     procedure Lock;

@@ -12,8 +12,8 @@ procedure TrimUnderPressure;
 implementation
 
 uses
-  Kernel.Base.Cores, Kernel.Mem.Pages, Kernel.Sched.Reclaim, Kernel.Sched.Threads, Kernel.Sched.Waiting,
-  Rtl.Libc.Imports, Rtl.Threads;
+  Kernel.Base.Cores, Kernel.Base.Sizes, Kernel.Mem.Pages, Kernel.Sched.Reclaim, Kernel.Sched.Threads,
+  Kernel.Sched.Waiting, Rtl.Libc.Imports, Rtl.Threads;
 
 var
   { On the first core. }
@@ -22,8 +22,16 @@ var
 { Only one thread runs on a core, and what lies free in one arena is lost to the others. }
 procedure LimitArenas;
 const
+  M_TRIM_THRESHOLD = -1;
+  M_MMAP_THRESHOLD = -3;
   M_ARENA_MAX = -8;
+var
+  Threshold: SizeInt;
 begin
+  { Left alone, these grow with the largest block, to 64 and 32 MiB. Not even malloc_trim takes an arena's free end. }
+  Threshold := Min(PageTotal * PageSize div (128 * CoreTotal), 16 * MiB);
+  mallopt(M_MMAP_THRESHOLD, Max(Threshold, 128 * KiB));
+  mallopt(M_TRIM_THRESHOLD, 2 * Max(Threshold, 128 * KiB));
   mallopt(M_ARENA_MAX, 2 * CoreTotal - 1);
 end;
 

@@ -7,7 +7,7 @@ import subprocess
 
 import pytest
 
-from harness import ROOT, check_guest, run_builder, run_guest
+from harness import ROOT, boot, check_guest, run_builder, run_guest
 
 PROGRAMS = ROOT / "tests" / "guest" / "files" / "programs"
 
@@ -87,6 +87,18 @@ def test_a_shared_file_may_be_larger_than_memory(shares, tmp_path):
     check_guest("files_large.pas", *shares, memory="16M", qemu_arguments=trace)
     assert "v9fs_fsync" in (tmp_path / "trace").read_text()
     assert (tmp_path / "rw/large").read_bytes() == large
+
+
+def test_a_stock_program_maps_shared_files(tmp_path):
+    (tmp_path / "large").write_bytes(b"x" * (20 << 20))
+    (tmp_path / "log").write_text("one")
+    with boot("files_mapped.pas", f"-v{tmp_path}:/share", memory="16M", ports=()) as guest:
+        guest.wait_for_output("mapped")
+        assert (tmp_path / "large").read_bytes().index(b"y") == 19 << 20
+        (tmp_path / "log").write_text("one two")
+        (tmp_path / "grown").touch()
+        assert (guest.wait(), guest.output) == (0, "mapped\nfinished\n")
+    assert (tmp_path / "log").read_text() == "One two"
 
 
 def test_embedded_folders(shares, tmp_path):

@@ -45,6 +45,11 @@ def test_mappings_of_files(on_linux, cores, tmp_path):
     assert (share / "counter").read_bytes() == b"\5"
 
 
+def test_the_c_heap(tmp_path):
+    assert "not supported" not in check_guest("memory_malloc.pas", f"-v{tmp_path}:/share", memory="32M", cores=2).errors
+    assert (tmp_path / "left").read_bytes() == b"kep"
+
+
 @pytest.mark.parametrize("name", ["reservation", "code", "kernel", "many", "copies", "addresses"])
 def test_on_one_core(name):
     check_guest(f"memory_{name}.pas", "--debug", memory="16M")

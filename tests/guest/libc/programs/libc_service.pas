@@ -79,6 +79,18 @@ begin
   Result := nil;
 end;
 
+{ malloc counts only what has been touched. }
+procedure TakeMoreThanPromised;
+var
+  Blocks: array[1..256] of Pointer;
+  Index: Integer;
+begin
+  for Index := 1 to High(Blocks) do
+    Blocks[Index] := calloc(1, 256 shl 10);
+  for Index := 1 to High(Blocks) do
+    memset(Blocks[Index], 1, 256 shl 10);
+end;
+
 procedure Fail(Request: THttpRequest; Response: THttpResponse);
 var
   Thread: PtrUInt;
@@ -86,7 +98,7 @@ begin
   case Request.Params['how'] of
     'fault': strlen(nil);
     'abort': CAbort;
-    'greed': memset(calloc(1, 64 shl 20), 1, 64 shl 20);
+    'greed': TakeMoreThanPromised;
     'thread': Response.Send(IntToStr(pthread_create(Thread, nil, @Idle, nil)));
   end;
 end;

@@ -3,8 +3,7 @@
 program MemoryFiles;
 
 uses
-  SysUtils, BaseUnix, GuestChecks, IsolatedCalls, Mapped, RandomFileMappings, Kernel.Linux.FileMappings,
-  Kernel.Mem.Pages;
+  SysUtils, BaseUnix, GuestChecks, IsolatedCalls, Mapped, RandomFileMappings, Kernel.Linux.Paging, Kernel.Mem.Pages;
 
 type
   TAnswer = function: LongInt;
@@ -34,7 +33,7 @@ function LoadLibrary: PByte;
 var
   Descriptor: LongInt;
 begin
-  Descriptor := FpOpen('/library', O_RDONLY);
+  Descriptor := FpOpen('/library', O_RDONLY, 0);
   Result := FpMmap(nil, LibraryPages * Page, PROT_READ, MAP_PRIVATE or MAP_DENYWRITE, Descriptor, 0);
   Check(Result <> MAP_FAILED, 'the span');
   FpMmap(Result + Page, Page, PROT_READ or PROT_EXEC, MAP_PRIVATE or MAP_FIXED, Descriptor, Page);

@@ -71,6 +71,21 @@ begin
   WriteLn('pread ', Offset, ' = ', Count, ' ', Sum);
 end;
 
+{ From one page, since Linux does not always join neighbours. What a failed move leaves of its target is unsettled. }
+procedure Remap(Address: PtrInt);
+const
+  ToTarget = 3;
+var
+  Target, Flags: PtrInt;
+begin
+  Target := Window + Random(WindowPages) * Page;
+  Flags := OneOf([0, 2, ToTarget, ToTarget]);
+  if (Flags = ToTarget) and (Do_SysCall(syscall_nr_madvise, Address, Page, 0) <> 0) then
+    Flags := 0;
+  WriteLn('mremap ', Flags, ' = ',
+    Answer(Do_SysCall(syscall_nr_mremap, Address, Page, Random(4) * Page, Flags, Target)));
+end;
+
 procedure MakeRandomCall;
 var
   Address, Size, Argument, Flags: PtrInt;
@@ -96,6 +111,7 @@ begin
     12..14: WriteToFile;
     15..19: ReadFromFile;
     20: WriteLn('read into it = ', Answer(FpPread(Descriptors[1], Pointer(Address), Ord(FileSize > 0), 0)));
+    29, 30: Remap(Address);
     21..28: WriteLn('store = ', Use(Pointer(Address + SomePlace), True));
   else
     WriteLn('load = ', Use(Pointer(Address + SomePlace), False));
@@ -108,8 +124,8 @@ var
 begin
   RandSeed := 12;
   Descriptors[0] := FpOpen('mapped', O_RDWR or O_CREAT or O_TRUNC, &644);
-  Descriptors[1] := FpOpen('mapped', O_RDONLY);
-  Descriptors[2] := FpOpen('mapped', O_WRONLY);
+  Descriptors[1] := FpOpen('mapped', O_RDONLY, 0);
+  Descriptors[2] := FpOpen('mapped', O_WRONLY, 0);
   for Index := 1 to 4000 do
     MakeRandomCall;
   for Index in Descriptors do

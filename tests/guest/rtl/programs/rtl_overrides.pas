@@ -2,7 +2,7 @@
 program RtlOverrides;
 
 uses
-  Hmac, Syscall, SysUtils, GuestChecks;
+  BaseUnix, Hmac, Syscall, SysUtils, GuestChecks;
 
 var
   Block: Pointer;
@@ -11,6 +11,7 @@ begin
   Check(Do_SysCall(syscall_nr_getpid) + Do_SysCall(syscall_nr_getpid, 0) + Do_SysCall(syscall_nr_getpid, 0, 0) +
     Do_SysCall(syscall_nr_getpid, 0, 0, 0) + Do_SysCall(syscall_nr_getpid, 0, 0, 0, 0) +
     Do_SysCall(syscall_nr_getpid, 0, 0, 0, 0, 0) + Do_SysCall(syscall_nr_getpid, 0, 0, 0, 0, 0, 0) = 7, 'each gate');
+  Check(FpMmap(nil, 1, PROT_READ, MAP_PRIVATE, -1, 0) = MAP_FAILED, 'mmap needs a file');
   Randomize;
   CheckEqual(GetCPUCount, 1, 'the count of cores');
   Used := GetFPCHeapStatus.CurrHeapUsed;

@@ -1,0 +1,106 @@
+{ The steps of which mmap and its kin are made, and the lock and the TLB flush around them. }
+unit Kernel.Mem.Vm.Editing;
+
+{$include kernel.inc}
+
+interface
+
+uses
+  Kernel.Base.Errno, Kernel.Mem.PageLists, Kernel.Mem.Vm.Mappings, Kernel.Mem.Vm.Spaces;
+
+type
+  { Sets Stale if it removes or restricts entries. }
+  TChange = function(var Space: TAddressSpace; var Freed: TPageList; var Stale: Boolean): TResult is nested;
+
+var
+  { C cannot be given an exception when it touches a page, but malloc can give NULL. }
+  LimitsOvercommit: Boolean;
+
+function PerformIn(Space: PAddressSpace; Change: TChange): TResult;
+{ In the loaded space. }
+function Perform(Change: TChange): TResult;
+
+{ The rest is for a change. False stands for a lack of memory. }
+{ Whether so much more memory of this kind may be promised. }
+function MayCommit(var Space: TAddressSpace; const Kind: TMappingKind; Size: PtrUInt): Boolean;
+{ A copy uses its snapshot's mappings until it first changes them. }
+function OwnMappings(var Space: TAddressSpace): Boolean;
+function Assign(var Space: TAddressSpace; Start, Finish: PtrUInt; Kind: TMappingKind): Boolean;
+function DropPages(var Space: TAddressSpace; Start, Finish: PtrUInt; var Freed: TPageList): Boolean;
+function IsFree(var Space: TAddressSpace; Start, Size: PtrUInt): Boolean;
+
+implementation
+
+uses
+  Kernel.Arch.Paging, Kernel.Base.Cores, Kernel.Base.Sizes, Kernel.Mem.PageTables, Kernel.Mem.Pressure,
+  Kernel.Mem.Vm.Quotas, Kernel.Smp.Tlb;
+
+function PerformIn(Space: PAddressSpace; Change: TChange): TResult;
+var
+  Freed: TPageList;
+  Stale: Boolean = False;
+begin
+  Freed := Default(TPageList);
+  Space^.Lock;
+  Result := Change(Space^, Freed, Stale);
+  if Stale then
+    Space^.FinishChange(Freed);
+  Space^.Mappings.FreeRetired;
+  Space^.Unlock;
+end;
+
+function Perform(Change: TChange): TResult;
+begin
+  Result := PerformIn(LoadedSpace, Change);
+end;
+
+function MayCommit(var Space: TAddressSpace; const Kind: TMappingKind; Size: PtrUInt): Boolean;
+begin
+  if not LimitsOvercommit or Kind.IsSparse or (Kind.Backing <> nil) or not (WriteAccess in Kind.Protection) then
+    Exit(True);
+  Inc(Size, Size div EntriesPerTable);
+  Result := MayClaim(ForProgram, Size div PageSize)
+    and ((Space.Origin = nil) or (SizeInt(Size) <= Space.RoomBelowLimit()));
+end;
+
+function OwnMappings(var Space: TAddressSpace): Boolean;
+begin
+  Space.Diverged := True;
+  if not Space.OwnsMappings then
+    Space.OwnsMappings := Space.Mappings.Unshare;
+  Result := Space.OwnsMappings;
+end;
+
+{ Mappings are kernel objects, which must leave the last pages to stacks and connections. }
+function Assign(var Space: TAddressSpace; Start, Finish: PtrUInt; Kind: TMappingKind): Boolean;
+begin
+  Result := MayClaim(ForKernel, 1) and Space.MayGrow(FirmDemand) and OwnMappings(Space)
+    and Space.Mappings.Assign(Start, Finish, Kind);
+end;
+
+{ The list of freed pages lies in those pages, so other cores must have lost their way there first. }
+function DropPages(var Space: TAddressSpace; Start, Finish: PtrUInt; var Freed: TPageList): Boolean;
+var
+  Found: Boolean = False;
+
+  procedure Revoke(var Entry: TEntry);
+  begin
+    Entry := WithProtection(Entry, []);
+    Found := True;
+  end;
+
+begin
+  if (Space.Origin = nil) and (CoreTotal > 1) and VisitPages(Space.Root, Start, Finish, @Revoke, Freed) and Found then
+    ShootDownTlbs;
+  Result := UnmapPages(Space.Root, Start, Finish, Freed);
+end;
+
+function IsFree(var Space: TAddressSpace; Start, Size: PtrUInt): Boolean;
+var
+  Next: PMapping;
+begin
+  Next := Space.Mappings.From(Start);
+  Result := (Next = nil) or (PtrUInt(Next^.Start) >= Start + Size);
+end;
+
+end.

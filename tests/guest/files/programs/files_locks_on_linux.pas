@@ -1,0 +1,8 @@
+program FilesLocksOnLinux;
+
+uses
+  RandomLocks;
+
+begin
+  MakeRandomLocks('locked');
+end.
