@@ -44,32 +44,43 @@ type
       Woken: PRTLEvent;
       HasPlace: Boolean;
     end;
+    { So many places, and those who wait for one. }
+    TLine = record
+    strict private
+      FTaken: Integer;
+      FFirst: PWaiter;
+      procedure Replace(Old, New: PWaiter);
+      function Wait(Deadline: TDeadline): Boolean;
+    public
+      function Take(Limit: Integer; Deadline: TDeadline): Boolean;
+      procedure Release;
+    end;
     TCorePool = record
       { Whose sockets and callers these are. }
       Process: LongInt;
       { A stack, linked through the connections so that giving one back needs no memory. }
       Idle: TPooledConnection;
       { A caller holds a place from before it has a connection until it has given that back. }
-      Places: Integer;
-      FirstWaiter: PWaiter;
+      Places: TLine;
+      Openers: TLine;
     end;
     PCorePool = ^TCorePool;
   strict private
     FOpen: TOpenConnection;
     FLimits: TPoolLimits;
+    FMaxOpening: Integer;
     { Only connections of this generation are lent. }
     FGeneration: LongInt;
     FCores: specialize TPerCore<TCorePool>;
     function Local: PCorePool;
-    procedure ReplaceWaiter(Old, New: PWaiter);
-    function WaitForPlace(Deadline: TDeadline): Boolean;
-    procedure TakePlace(Deadline: TDeadline);
-    procedure ReleasePlace;
     procedure CloseStale;
     function IsAlive(Connection: TPooledConnection; Deadline: TDeadline): Boolean;
     function TakeIdle(Deadline: TDeadline): TPooledConnection;
+    function OpenInTurn(Deadline: TDeadline): TPooledConnection;
   public
-    constructor Create(Open: TOpenConnection; const Limits: TPoolLimits);
+    { Where logging in is much work, a burst of logins would keep the core from all else. So each core opens at most
+      MaxOpening connections at a time. }
+    constructor Create(Open: TOpenConnection; const Limits: TPoolLimits; MaxOpening: Integer = MaxInt);
     { No connection may be out. }
     destructor Destroy; override;
     { The deadline covers waiting, pinging and opening. The same core must Return or Discard the connection. }
@@ -87,8 +98,9 @@ implementation
 uses
   BaseUnix, Math;
 
-constructor TConnectionPool.Create(Open: TOpenConnection; const Limits: TPoolLimits);
+constructor TConnectionPool.Create(Open: TOpenConnection; const Limits: TPoolLimits; MaxOpening: Integer);
 begin
+  FMaxOpening := MaxOpening;
   FOpen := Open;
   FLimits := Limits;
 end;
@@ -127,58 +139,55 @@ begin
 end;
 
 { Nil stands for the end of the line. }
-procedure TConnectionPool.ReplaceWaiter(Old, New: PWaiter);
+procedure TConnectionPool.TLine.Replace(Old, New: PWaiter);
 var
   Link: ^PWaiter;
 begin
-  Link := @FCores.Local^.FirstWaiter;
+  Link := @FFirst;
   while Link^ <> Old do
     Link := @Link^^.Next;
   Link^ := New;
 end;
 
-function TConnectionPool.WaitForPlace(Deadline: TDeadline): Boolean;
+function TConnectionPool.TLine.Wait(Deadline: TDeadline): Boolean;
 var
   Waiter: TWaiter;
 begin
   Waiter := Default(TWaiter);
   Waiter.Woken := RTLEventCreate;
-  ReplaceWaiter(nil, @Waiter);
+  Replace(nil, @Waiter);
   while not Waiter.HasPlace and (MsUntil(Deadline) > 0) do
     RTLEventWaitFor(Waiter.Woken, MsUntil(Deadline));
   RTLEventDestroy(Waiter.Woken);
   Result := Waiter.HasPlace and (MsUntil(Deadline) > 0);
   if not Waiter.HasPlace then
-    ReplaceWaiter(@Waiter, Waiter.Next)
+    Replace(@Waiter, Waiter.Next)
   else if not Result then
     { With no time left, the caller could only spoil a good connection. }
-    ReleasePlace;
+    Release;
 end;
 
-procedure TConnectionPool.TakePlace(Deadline: TDeadline);
-var
-  Pool: PCorePool;
+function TConnectionPool.TLine.Take(Limit: Integer; Deadline: TDeadline): Boolean;
 begin
-  Pool := Local;
-  if Pool^.Places < FLimits.PerCore then
-    Inc(Pool^.Places)
-  else if not WaitForPlace(Deadline) then
-    raise EPoolTimeout.CreateFmt('no connection came free in time, of the %d that this core may have',
-      [FLimits.PerCore]);
+  Result := FTaken < Limit;
+  if Result then
+    Inc(FTaken)
+  else
+    Result := Wait(Deadline);
 end;
 
 { The place passes straight to the first in line, so nobody is overtaken. }
-procedure TConnectionPool.ReleasePlace;
+procedure TConnectionPool.TLine.Release;
 var
   First: PWaiter;
 begin
-  First := FCores.Local^.FirstWaiter;
+  First := FFirst;
   if First = nil then
   begin
-    Dec(FCores.Local^.Places);
+    Dec(FTaken);
     Exit;
   end;
-  FCores.Local^.FirstWaiter := First^.Next;
+  FFirst := First^.Next;
   First^.HasPlace := True;
   RTLEventSetEvent(First^.Woken);
 end;
@@ -232,12 +241,14 @@ begin
   end;
 end;
 
-function TConnectionPool.Borrow(Deadline: TDeadline): TPooledConnection;
+function TConnectionPool.OpenInTurn(Deadline: TDeadline): TPooledConnection;
 var
   Generation: LongInt;
 begin
-  TakePlace(Deadline);
+  if not FCores.Local^.Openers.Take(FMaxOpening, Deadline) then
+    raise EPoolTimeout.Create('the connections that were being opened did not open in time');
   try
+    { One may have come back meanwhile. }
     Result := TakeIdle(Deadline);
     if Result <> nil then
       Exit;
@@ -245,8 +256,22 @@ begin
     Generation := FGeneration;
     Result := FOpen(Deadline);
     Result.FGeneration := Generation;
+  finally
+    FCores.Local^.Openers.Release;
+  end;
+end;
+
+function TConnectionPool.Borrow(Deadline: TDeadline): TPooledConnection;
+begin
+  if not Local^.Places.Take(FLimits.PerCore, Deadline) then
+    raise EPoolTimeout.CreateFmt('no connection came free in time, of the %d that this core may have',
+      [FLimits.PerCore]);
+  try
+    Result := TakeIdle(Deadline);
+    if Result = nil then
+      Result := OpenInTurn(Deadline);
   except
-    ReleasePlace;
+    FCores.Local^.Places.Release;
     raise;
   end;
 end;
@@ -262,7 +287,7 @@ begin
   Connection.FExpiry := DeadlineAfter(FLimits.MaxIdleMs);
   Connection.FNextIdle := FCores.Local^.Idle;
   FCores.Local^.Idle := Connection;
-  ReleasePlace;
+  FCores.Local^.Places.Release;
 end;
 
 procedure TConnectionPool.Discard(Connection: TPooledConnection);
@@ -270,7 +295,7 @@ begin
   try
     Connection.Free;
   finally
-    ReleasePlace;
+    FCores.Local^.Places.Release;
   end;
 end;
 

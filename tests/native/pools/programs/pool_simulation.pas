@@ -10,6 +10,7 @@ uses
 
 const
   Limits: TPoolLimits = (PerCore: 3; PingAfterMs: 50; MaxIdleMs: 400);
+  MaxOpening = 2;
 
 type
   ERefused = class(Exception);
@@ -31,6 +32,7 @@ var
   Live: TFPList;
   { For each core, the events of those who wait, in the order of their coming. }
   Lines: array[0..CoreCount - 1] of TFPList;
+  Opening: array[0..CoreCount - 1] of Integer;
   Generation, Depth: Integer;
   Calm: Boolean;
   Seen: set of TOutcome;
@@ -71,7 +73,10 @@ begin
   for Other in Live do
     Inc(Count, Ord(TFake(Other).Core = CurrentCore));
   Assert(Count <= Limits.PerCore, 'too many connections');
+  Inc(Opening[CurrentCore]);
+  Assert(Opening[CurrentCore] <= MaxOpening, 'too many are being opened');
   LetOthersRun;
+  Dec(Opening[CurrentCore]);
 end;
 
 destructor TFake.Destroy;
@@ -264,7 +269,7 @@ begin
   for Seed := 1 to 100 do
   begin
     RandSeed := Seed;
-    Pool := TConnectionPool.Create(@TFake.Open, Limits);
+    Pool := TConnectionPool.Create(@TFake.Open, Limits, MaxOpening);
     Calm := False;
     for Count := 1 to 3000 do
       Step;
