@@ -13,6 +13,7 @@ from anoa.build import bindings, elf, embed, missing
 from anoa.build.compiler import CompileError
 from anoa.build.missing import MissingError
 from anoa.build.shared import Libraries
+from anoa.errors import BuilderError
 from anoa.tools import DEBIAN_COMPILER
 from harness.clibraries import compile_c
 
@@ -69,11 +70,13 @@ def test_what_is_missing_or_unfit_is_named(libraries, tmp_path):
     (tmp_path / "libcut.so").write_bytes(whole[:2000])
     (tmp_path / "libarm.so").write_bytes(whole[:18] + b"\xb7" + whole[19:])
     (tmp_path / "libempty.so").touch()
+    os.mkfifo(tmp_path / "libpipe.so")
     for name, message in {
         "needy": "libgone.so, which libneedy.so needs, is neither installed nor beside the program$",
         "(odd": r"lib\(odd.so is neither installed",
         "cut": "libcut.so is not a shared library for x86-64",
         "empty": "libempty.so is not a shared library for x86-64",
+        "./libpipe.so": "libpipe.so is not a shared library for x86-64",
         "./libarm.so": "libarm.so is not a shared library for x86-64",
         "/no/libsuch.so": "/no/libsuch.so does not exist",
     }.items():
@@ -102,7 +105,7 @@ def test_a_missing_stock_unit_comes_with_the_package_that_has_it():
     known = {str(path): package for path in units if (package := bindings.package_of_unit(path.stem))}
     for line in subprocess.check_output(["dpkg-query", "--search", *known], text=True).splitlines():
         assert line.startswith(known[line.split()[-1]]), line
-    error = missing.explained(CompileError("Fatal: Can't find unit SQLite3Dyn used by SQLite3Conn", ()), ())
+    error = missing.explained(CompileError("Fatal: Can't find unit SQLite3Dyn used by SQLite3Conn", ()), (), ())
     assert str(error).endswith("SQLite3Dyn is not installed; add --setup, or run: sudo apt-get install fp-units-db")
 
 
@@ -113,6 +116,13 @@ def test_only_a_change_is_packed_again(tmp_path):
             file.write_text(content)
         embed.pack([embed.Entry(PurePosixPath("/file"), 0o100644, file)], tmp_path / "table.s", packed.append)
     assert len(packed) == 2
+
+
+def test_libraries_that_no_image_can_hold_are_refused(tmp_path):
+    with (tmp_path / "libhuge.so").open("wb") as file:
+        file.truncate(embed.MAX_LIBRARY_BYTES + 1)
+    with pytest.raises(BuilderError, match=r"more than 900 MiB; the largest is .*libhuge\.so"):
+        embed.library_entries({SYSTEM / "libhuge.so": tmp_path / "libhuge.so"}, {})
 
 
 def test_a_damaged_library_is_read_or_refused(tmp_path):

@@ -113,11 +113,11 @@ def test_setup_installs_a_missing_library(write, tmp_path):
     assert (tmp_path / "bin/apt-get.log").read_text().endswith(" libfresh10\n")
 
 
-def test_a_program_that_gives_up_c_pays_nothing_for_it(write):
-    def has_libc(declarations):
-        image = build(Program(write("p.pas", f"{declarations} begin end.")))
+def test_libc_comes_without_being_named_and_goes_with_its_last_call(write):
+    def has_libc(text):
+        image = build(Program(write("p.pas", text)))
         names = [symbol.name for symbol in elf.symbols(image.symbols.read_bytes())]
         return any("LIBC" in name for name in names) or image.has_network
 
-    assert has_libc("uses DynLibs;")
-    assert not has_libc("")
+    assert has_libc("uses CMem; procedure sync; cdecl; external; begin sync end.")
+    assert not has_libc("begin end.")

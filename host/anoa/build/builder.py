@@ -6,7 +6,7 @@ from pathlib import Path
 
 from .. import tools
 from ..paths import cache_folder, cache_root
-from . import compiler, elf, embed, linker, missing, names, selection
+from . import compiler, elf, embed, linker, missing, names, selection, shared
 from .compilation import Compilation, own_folders
 from .compiler import Compiled, CompileError
 from .library import Library
@@ -68,12 +68,8 @@ class _Build:
         self._compilation = Compilation(program, library, workspace, flags)
 
     def run(self) -> Image:
-        assembled = self._assemble()
         try:
-            compiled, objects, units = self._compile()
-            libraries, linked = self._find_libraries(compiled, units) if selection.LIBC in units else (None, [])
-            assembled += self._embed(libraries)
-            self._link({**dict.fromkeys(assembled, Origin.KERNEL), **objects}, linked)
+            units = self._compile_and_link(wants_libc=bool(self._program.libraries))
         except CompileError as error:
             self._workspace.note_sources(error.sources)
             raise missing.explained(error, self._sources, self._program.notes) from None
@@ -90,7 +86,21 @@ class _Build:
     def _sources(self) -> tuple[Path, ...]:
         return (*self._program.project_files, *self._workspace.sources, *self._embedded_paths)
 
-    def _compile(self) -> tuple[Compiled, dict[Path, Origin], set[str]]:
+    def _compile_and_link(self, wants_libc: bool) -> set[str]:
+        assembled = self._assemble()
+        compiled, objects, units = self._compile(wants_libc)
+        libraries, linked = self._find_libraries(compiled, units) if selection.LIBC in units else (None, [])
+        inputs = dict.fromkeys([*assembled, *self._embed(libraries)], Origin.KERNEL) | objects
+        try:
+            linker.link(inputs, linked, _LINKED, self._folder, self._unit_bounds(inputs))
+        except linker.LinkError as error:
+            # A program need not name libc, since on Linux cthreads and cmem bring it. Anoa's stand-ins do not.
+            if error.undefined and not libraries and error.undefined & shared.symbols_of_libc():
+                return self._compile_and_link(wants_libc=True)
+            raise CompileError(f"{self._program.source.name} does not link\n{error}", ()) from None
+        return units
+
+    def _compile(self, wants_libc: bool) -> tuple[Compiled, dict[Path, Origin], set[str]]:
         """The compiler's account, the objects, and the names of Anoa's and Free Pascal's units among them.
 
         Only the compiler knows which units the program uses, so this starts from the last build's choice. It compiles
@@ -103,7 +113,7 @@ class _Build:
             objects = self._origins([*compiled.objects, *self._workspace.hidden_objects])
             used, uses = self._uses_beyond_program(compiled, objects)
             needed = selection.choose(rules, used, uses)
-            if compiled.libraries or self._program.libraries:
+            if compiled.libraries or wants_libc:
                 needed = selection.choose([*rules, *selection.rules_of_libc()], used, uses)
             if needed == chosen:
                 self._workspace.chosen = chosen
@@ -171,12 +181,6 @@ class _Build:
         table = self._folder / _ASSEMBLED / "embedded.s"
         embed.pack(entries, table, self._run_assembler)
         return [_object_of(table)]
-
-    def _link(self, objects: Mapping[Path, Origin], libraries: Sequence[Path]) -> None:
-        try:
-            linker.link(objects, libraries, _LINKED, self._folder, self._unit_bounds(objects))
-        except linker.LinkError as error:
-            raise CompileError(f"{self._program.source.name} does not link\n{error}", ()) from None
 
     def _unit_bounds(self, objects: Mapping[Path, Origin]) -> list[str]:
         """The empty sections that mark where each of the user's units lies. Without them gdb overlooks methods."""

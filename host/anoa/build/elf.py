@@ -90,6 +90,8 @@ def build_id(data: bytes) -> str:
 
 def dynamic_section(path: Path) -> Dynamic | None:
     """Nothing unless the file is a whole shared library for x86-64."""
+    if not os.path.isfile(path):
+        return None
     try:
         with path.open("rb") as file, mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ) as data:
             return _dynamic_section(data) if data[:6] == _IDENTITY and data[16:20] == _SHARED_X86_64 else None

@@ -16,6 +16,7 @@ from . import elf
 
 MAX_BYTES = 1 << 30
 MAX_ENTRIES = 1_000_000
+MAX_LIBRARY_BYTES = 900 << 20
 _PAGE_SIZE = 4096
 _ROW = struct.Struct("<5Q")
 # A file that is written again within a tick of the file system's clock keeps its times. FAT's tick is the longest.
@@ -116,6 +117,9 @@ def unreadable(error: OSError) -> BuilderError:
 
 
 def library_entries(files: Mapping[PurePosixPath, Path], links: Mapping[PurePosixPath, PurePosixPath]) -> list[Entry]:
+    if sum(path.stat().st_size for path in files.values()) > MAX_LIBRARY_BYTES:
+        largest = max(files.values(), key=os.path.getsize)
+        raise BuilderError(f"the libraries take more than {MAX_LIBRARY_BYTES >> 20} MiB; the largest is {largest}")
     return [
         *(Entry(place, stat.S_IFREG | 0o755, path) for place, path in sorted(files.items())),
         *(Entry(place, stat.S_IFLNK | 0o777, os.fsencode(target)) for place, target in sorted(links.items())),

@@ -5,6 +5,7 @@ Anoa's objects reach the linker through links called origin/ORIGIN-NAME, which k
 """
 
 import enum
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
@@ -30,7 +31,9 @@ ORIGIN_OF_LAYER = {"kernel": Origin.KERNEL, "drivers": Origin.KERNEL, "rtl": Ori
 
 
 class LinkError(Exception):
-    pass
+    @property
+    def undefined(self) -> set[str]:
+        return set(re.findall(r"undefined reference to `(\w+)'", str(self)))
 
 
 def link(

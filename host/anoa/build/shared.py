@@ -126,8 +126,9 @@ class Libraries:
         self._link(self._folder / re.sub(r"(\.so)[\d.]*$", r"\1", place.name), place)
         if found.folder.is_relative_to(self._program_folder):
             self._link(self._place_of(found.folder / found.path.name), place)
-        run_path = [Path(_ORIGIN.sub(lambda _: str(found.folder), folder)) for folder in found.dynamic.run_path]
-        folders = [Path(os.path.normpath(folder)) for folder in (*run_path, *self._folders, found.folder)]
+        run_path = (_ORIGIN.sub(lambda _: str(found.folder), folder) for folder in found.dynamic.run_path)
+        folders = [Path(os.path.normpath(self._program_folder / folder)) for folder in run_path]
+        folders += [*self._folders, found.folder]
         for needed in found.dynamic.needed:
             if "/" in needed:
                 self._add_path(self._program_folder / needed, found.path)
@@ -152,6 +153,11 @@ class Libraries:
         self.files[place] = roots
         if folder := _OPENSSL_FOLDER.search(library.read_bytes()):
             self._link(PurePosixPath(os.fsdecode(folder[1]), "cert.pem"), place)
+
+
+def symbols_of_libc() -> set[str]:
+    libc = _require(_LIBC, _SYSTEM_FOLDERS).path
+    return {symbol.name for symbol in elf.symbols(libc.read_bytes()) if symbol.is_defined}
 
 
 def _reach(path: Path) -> Path:
