@@ -63,11 +63,10 @@ class Toolchain:
         names = " ".join(apt.names_of(package))
         return f"add --setup, or run: sudo apt-get install {names}" if names else None
 
-    def install(self, package: str) -> bool:
-        """Whether there is such a package."""
+    def install(self, package: str) -> None:
+        """If there is such a package."""
         if names := apt.names_of(package, afresh=True):
             apt.install(names)
-        return bool(names)
 
 
 toolchain = Toolchain()  # --docker replaces it

@@ -86,13 +86,19 @@ def test_what_is_missing_or_unfit_is_named(libraries, tmp_path):
 
 def test_a_binding_that_may_go_unused_does_not_stop_the_build(libraries, monkeypatch, capfd):
     monkeypatch.setitem(bindings._OPTIONAL, "rare", "librare.so")
-    libraries.add_opened({"rare"})
-    assert "librare.so, which is left out" in capfd.readouterr().err
+    libraries.add_opened({"rare"}, insists=lambda lack: False)
+    assert "may not need it, but the library librare.so is neither" in capfd.readouterr().err
+    with pytest.raises(MissingError):
+        libraries.add_opened({"rare"}, insists=lambda lack: True)
 
 
 @pytest.mark.parametrize(
     ("library", "package", "other"),
-    [("libcurl.so", "libcurl4t64", "libcurl4-doc"), ("libxml2.so.2", "libxml2", "libxml2-dev")],
+    [
+        ("libcurl.so", "libcurl4t64", "libcurl4-doc"),
+        ("libxml2.so.2", "libxml2", "libxml2-dev"),
+        ("libcmark.so.0.30.2", "libcmark0.30.2", "libcmark1"),
+    ],
 )
 def test_a_package_is_named_after_its_library(library, package, other):
     pattern = bindings.package_of_library(library)

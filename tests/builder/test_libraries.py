@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from anoa.build import Program, build, elf
+from anoa.errors import BuilderError
 from harness import run_builder
 from harness.clibraries import compile_c
 
@@ -111,6 +112,19 @@ def test_setup_installs_a_missing_library(write, tmp_path):
     )
     assert run_builder("--setup", program, env=environment).returncode == 0
     assert (tmp_path / "bin/apt-get.log").read_text().endswith(" libfresh10\n")
+
+
+@pytest.mark.parametrize(
+    ("code", "advice"),
+    [
+        ("__thread int own = 1; int call(void) { return own; }", "thread-local variables cannot be linked in"),
+        ("void *call(void) { return call; }", "compile C for it with -fPIC"),
+    ],
+)
+def test_c_that_cannot_be_linked_in_is_explained(write, tmp_path, code, advice):
+    compile_c(tmp_path / "own.o", code, "-fno-pic")
+    with pytest.raises(BuilderError, match=advice):
+        build(Program(write("p.pas", "{$link own.o} procedure call; cdecl; external; begin call end.")))
 
 
 def test_libc_comes_without_being_named_and_goes_with_its_last_call(write):

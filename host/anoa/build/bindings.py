@@ -36,11 +36,17 @@ TLS_LIBRARIES = ("libcrypto.so", "libgnutls.so")
 _LIBRARY_PACKAGES = {
     "libc": "libc6",
     "libcrypto": "libssl3",
+    "libfbclient": "libfbclient2",
+    "libfreetype": "libfreetype6",
     "libgcc_s": "libgcc-s1",
+    "libgnutls": "libgnutls30",
     "libmysqlclient": "libmariadb3",
+    "libodbc": "libodbc2",
     "libpq": "libpq5",
     "libsqlite3": "libsqlite3-0",
     "libssl": "libssl3",
+    "libsybdb": "libsybdb5",
+    "libuuid": "libuuid1",
     "libz": "zlib1g",
 }
 _UNIT_PACKAGES = {
@@ -67,4 +73,4 @@ def package_of_library(file_name: str) -> str | None:
     if not (parts := re.fullmatch(r"(lib[\w+-]+(?:\.\d+)*)\.so(?:\.(\d+)[\d.]*)?", file_name, re.ASCII)):
         return None
     stem = parts[1].lower().replace("_", "-").replace("+", "[+]")
-    return _LIBRARY_PACKAGES.get(parts[1], f"^{stem}(-?{parts[2] or '[0-9]+'})?(t64)?$")
+    return _LIBRARY_PACKAGES.get(parts[1], f"^{stem}(-?{parts[2] or '[0-9]+'}([.][0-9]+)*)?(t64)?$")

@@ -1,10 +1,11 @@
 """Builds an image: compiles the program with the optional units that it needs, assembles the rest, and links."""
 
 import itertools
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 from .. import tools
+from ..errors import BuilderError, say
 from ..paths import cache_folder, cache_root
 from . import compiler, elf, embed, linker, missing, names, selection, shared
 from .compilation import Compilation, own_folders
@@ -19,7 +20,10 @@ _ASSEMBLED = Path("assembled")
 _LINKED = "linked.elf"
 
 
-def build(program: Program, afresh: bool = False) -> Image:
+Insists = Callable[[missing.MissingError], bool]
+
+
+def build(program: Program, afresh: bool = False, insists: Insists = lambda lack: False) -> Image:
     level = ["-O1", *compiler.CHECKS] if program.debug else ["-O2"]
     flags = [*compiler.DEBUG_INFORMATION, compiler.NO_SOURCE_CHECK, *level]
     with cache_folder(program.source.stem, program) as folder:
@@ -33,7 +37,7 @@ def build(program: Program, afresh: bool = False) -> Image:
             library = Library(flags, taken)
             workspace = Workspace(folder, library, files, names.unit_files(program.source))
             try:
-                outcome: Image | CompileError = _Build(program, library, workspace, flags).run()
+                outcome: Image | CompileError = _Build(program, library, workspace, flags, insists).run()
             except CompileError as error:
                 outcome = error
             workspace.save()
@@ -51,16 +55,23 @@ def build_with_setup(program: Program, afresh: bool = False) -> Image:
     tried: set[str] = set()
     while True:
         try:
-            return build(program, afresh and not tried)
+            return build(program, afresh and not tried, lambda lack: lack.package not in tried)
         except missing.MissingError as error:
-            if not error.package or error.package in tried or not tools.toolchain.install(error.package):
+            if not error.package or error.package in tried:
                 raise
             tried.add(error.package)
+            try:
+                tools.toolchain.install(error.package)
+            except BuilderError as failure:
+                say(str(failure))
 
 
 class _Build:
-    def __init__(self, program: Program, library: Library, workspace: Workspace, flags: Sequence[str]) -> None:
+    def __init__(
+        self, program: Program, library: Library, workspace: Workspace, flags: Sequence[str], insists: Insists
+    ) -> None:
         self._program = program
+        self._insists = insists
         self._library = library
         self._workspace = workspace
         self._folder = workspace.folder
@@ -166,7 +177,7 @@ class _Build:
         for name in self._program.libraries:
             libraries.add(name)
         linked = libraries.add_linked(compiled.libraries)
-        libraries.add_opened(units)
+        libraries.add_opened(units, self._insists)
         return libraries, linked
 
     def _embed(self, libraries: Libraries | None) -> list[Path]:

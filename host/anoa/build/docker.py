@@ -100,17 +100,12 @@ class ContainerToolchain(Toolchain):
         names = apt.names_of(package)
         return f"--setup adds {names[0]} to the toolchain's image" if names else None
 
-    def install(self, package: str) -> bool:
+    def install(self, package: str) -> None:
         former = self._shell
-        try:
-            self._start(self._packages | {package})
-        except BuilderError as error:
-            say(str(error))
-            return False
+        self._start(self._packages | {package})
         former.communicate()
         self._packages.add(package)
         self._record.write_text("".join(f"{name}\n" for name in sorted(self._packages)))
-        return True
 
     def run(self, command: Sequence[str], folder: Path) -> tuple[int, bytes]:
         assert self._shell.stdin and self._shell.stdout

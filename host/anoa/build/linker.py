@@ -14,6 +14,7 @@ from ..paths import ROOT
 
 _LINKS = Path("origin")
 _NO_RESOURCES = "fpcres cannot read a file that {$R ...} names; mend it, or pack its contents with --embed"
+_NEEDS_PIC = "\nNote: an image's code lies at high addresses, so compile C for it with -fPIC"
 
 
 class Origin(enum.Enum):
@@ -58,7 +59,8 @@ def link(
         folder=folder,
     )
     if result.returncode != 0:
-        raise LinkError(_NO_RESOURCES if "FPC_RESSYMBOL" in result.stdout else result.stdout.rstrip())
+        note = _NEEDS_PIC if "truncated to fit: R_X86_64_32 " in result.stdout else ""
+        raise LinkError(_NO_RESOURCES if "FPC_RESSYMBOL" in result.stdout else result.stdout.rstrip() + note)
 
 
 def _dynamic_flags(libraries: Sequence[Path]) -> list[str]:

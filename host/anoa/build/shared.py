@@ -5,7 +5,7 @@ In the guest they all lie in libc's folder, which the loader searches by default
 
 import os
 import re
-from collections.abc import Iterable, Iterator, Sequence, Set
+from collections.abc import Callable, Iterable, Iterator, Sequence, Set
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
@@ -68,15 +68,18 @@ class Libraries:
         static_part = _first_file([Path(self._folder, _STATIC_PART_OF_LIBC)])
         return [*inputs, self.add(_LIBC), *filter(None, [static_part])]
 
-    def add_opened(self, units: Set[str]) -> None:
-        """Take what the stock units open at run time, and what the libraries then read."""
+    def add_opened(self, units: Set[str], insists: Callable[[MissingError], bool]) -> None:
+        """Take what the stock units open at run time, and what the libraries then read.
+
+        An optional library that is missing is an error only if the caller insists.
+        """
         for library, is_optional in bindings.opened_by(units):
             try:
                 self.add(library)
-            except MissingError:
-                if not is_optional:
+            except MissingError as error:
+                if not is_optional or insists(error):
                     raise
-                say(f"a unit may open {library}, which is left out because it is not installed; --lib insists on it")
+                say(f"the program may not need it, but {error}")
         if units & bindings.ICONV_UNITS:
             modules = _reach(Path(self._folder, "gconv"))
             files = (path for path in modules.rglob("*") if path.is_file())
