@@ -3,7 +3,8 @@
 program MemoryFiles;
 
 uses
-  SysUtils, BaseUnix, GuestChecks, IsolatedCalls, Mapped, RandomFileMappings, Kernel.Linux.Paging, Kernel.Mem.Pages;
+  SysUtils, BaseUnix, Syscall, Anoa.Cores, GuestChecks, IsolatedCalls, Mapped, RandomFileMappings, Kernel.Linux.Paging,
+  Kernel.Mem.Pages;
 
 type
   TAnswer = function: LongInt;
@@ -17,6 +18,9 @@ const
 
 var
   Loaded, Counter: PByte;
+  Raced: PLongInt;
+  Stores: LongInt;
+  Racing: Boolean;
 
 function Runs(Place: Pointer): Boolean;
 begin
@@ -66,6 +70,45 @@ begin
   FpUnlink('mapped');
 end;
 
+procedure KeepStoring(Unused: Pointer);
+begin
+  while Racing do
+  begin
+    Inc(Raced[Stores div 4 mod 1024]);
+    Inc(Stores);
+    CanWrite(PByte(Raced) + (1 + Stores mod 3) * Page);
+    Yield;
+  end;
+end;
+
+{ A store that a write-back has missed would be missing from the file. }
+procedure RaceWithStores;
+var
+  Descriptor, Round, Sum, Value: LongInt;
+  Saved: array[1..1024] of LongInt;
+  Task: TTask;
+begin
+  Descriptor := FpOpen('/share/raced', O_RDWR or O_CREAT, &644);
+  FpFtruncate(Descriptor, Page);
+  Raced := FpMmap(nil, 4 * Page, ReadWrite, MAP_SHARED, Descriptor, 0);
+  Racing := True;
+  Task := Spawn(CoreCount - 1, @KeepStoring);
+  for Round := 1 to 50 do
+  begin
+    FpFtruncate(Descriptor, (1 + Round mod 4) * Page);
+    CheckEqual(Do_SysCall(syscall_nr_msync, PtrInt(Raced), 4 * Page, 0), 0, 'msync');
+  end;
+  Racing := False;
+  Task.Join;
+  FpMunmap(Raced, 4 * Page);
+  FpRead(Descriptor, PChar(@Saved), SizeOf(Saved));
+  FpClose(Descriptor);
+  Sum := 0;
+  for Value in Saved do
+    Inc(Sum, Value);
+  Check((Sum = Stores) and (Sum > 0), 'every store reaches the file');
+end;
+
 procedure Handle;
 begin
   Check((Loaded[4 * Page + Number] = 3) and (Loaded[3 * Page + Number] = 99), 'a library''s data is the snapshot''s');
@@ -102,6 +145,7 @@ end;
 begin
   MakeCallsInMemory;
   RunWithoutLeaks([@UseLibrary, @MakeCallsInMemory, @MakeCallsOnShare]);
+  RaceWithStores;
   UseSandboxes;
   WriteLn('finished');
 end.
