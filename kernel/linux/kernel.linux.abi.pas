@@ -82,7 +82,13 @@ end;
 function TimeSpecOf(Time: TDuration): TTimeSpec;
 begin
   Result.Seconds := Time div Second;
-  Result.Nanoseconds := Abs(Time mod Second);
+  Result.Nanoseconds := Time mod Second;
+  { Before 1970 too they count upwards. }
+  if Result.Nanoseconds < 0 then
+  begin
+    Dec(Result.Seconds);
+    Inc(Result.Nanoseconds, Second);
+  end;
 end;
 
 function TimeValOf(Time: TDuration): TTimeVal;

@@ -6,8 +6,19 @@ unit Kernel.Linux.Files;
 interface
 
 uses
-  Kernel.Base.Errno, Kernel.Fs.Vfs.Vnodes, Kernel.Process.Files;
+  Kernel.Base.Errno, Kernel.Fs.Vfs.Vnodes, Kernel.Linux.Abi, Kernel.Process.Files;
 
+type
+  TStat = record
+    Device, Inode, Links: QWord;
+    Mode, User, Group, Padding: DWord;
+    SpecialDevice: QWord;
+    Size, BlockSize, Sectors: Int64;
+    Accessed, Modified, Changed: TTimeSpec;
+    Unused: array[1..3] of Int64;
+  end;
+
+function StatOf(const Status: TFileStatus): TStat;
 { As a struct stat, and a struct statfs. }
 function DeliverStatus(Target: Pointer; const Status: TFileStatus): TResult;
 function DeliverSpace(Target: Pointer; const Space: TSpace): TResult;
@@ -23,18 +34,9 @@ function SysGetdents(Descriptor: LongInt; Buffer: Pointer; Size: LongInt): TResu
 implementation
 
 uses
-  Kernel.Base.Sizes, Kernel.Fs.Vfs.Files, Kernel.Fs.Vfs.Locks, Kernel.Linux.Abi, Kernel.Linux.Descriptors;
+  Kernel.Base.Sizes, Kernel.Fs.Vfs.Files, Kernel.Fs.Vfs.Folders, Kernel.Fs.Vfs.Locks, Kernel.Linux.Descriptors;
 
 type
-  TStat = record
-    Device, Inode, Links: QWord;
-    Mode, User, Group, Padding: DWord;
-    SpecialDevice: QWord;
-    Size, BlockSize, Sectors: Int64;
-    Accessed, Modified, Changed: TTimeSpec;
-    Unused: array[1..3] of Int64;
-  end;
-
   TStatFs = record
     Kind, BlockSize, Blocks, FreeBlocks, AvailableBlocks, Files, FreeFiles, Identity: Int64;
     LongestName, FragmentSize, Flags: Int64;
@@ -49,23 +51,28 @@ type
     Kind: Byte;
   end;
 
-function DeliverStatus(Target: Pointer; const Status: TFileStatus): TResult;
+function StatOf(const Status: TFileStatus): TStat;
 const
   SectorSize = 512;
+begin
+  Result := Default(TStat);
+  Result.Device := Status.Volume;
+  Result.Inode := Status.Identity;
+  Result.Links := Status.Links;
+  Result.Mode := Ord(Status.Kind) shl 12 or Status.Permissions;
+  Result.Size := Status.Size;
+  Result.BlockSize := PageSize;
+  Result.Sectors := (QWord(Status.Size) + SectorSize - 1) div SectorSize;
+  Result.Accessed := TimeSpecOf(Status.Accessed);
+  Result.Modified := TimeSpecOf(Status.Modified);
+  Result.Changed := TimeSpecOf(Status.Changed);
+end;
+
+function DeliverStatus(Target: Pointer; const Status: TFileStatus): TResult;
 var
   Stat: TStat;
 begin
-  Stat := Default(TStat);
-  Stat.Device := Status.Volume;
-  Stat.Inode := Status.Identity;
-  Stat.Links := Status.Links;
-  Stat.Mode := Ord(Status.Kind) shl 12 or Status.Permissions;
-  Stat.Size := Status.Size;
-  Stat.BlockSize := PageSize;
-  Stat.Sectors := (QWord(Status.Size) + SectorSize - 1) div SectorSize;
-  Stat.Accessed := TimeSpecOf(Status.Accessed);
-  Stat.Modified := TimeSpecOf(Status.Modified);
-  Stat.Changed := TimeSpecOf(Status.Changed);
+  Stat := StatOf(Status);
   Result := Deliver(Target, Stat, SizeOf(Stat));
 end;
 
@@ -177,6 +184,8 @@ var
   Entries: array[0..PageSize - 1] of Byte;
   Filled: SizeInt = 0;
   Full: Boolean = False;
+  Folder: PFolderFile;
+  Listed: Int64 = 0;
 
   function Add(const Name: TName; Kind: TFileKind; Identity: QWord): Boolean;
   var
@@ -190,7 +199,9 @@ var
       Exit;
     Entry := @Entries[Filled];
     FillChar(Entry^, EntrySize, 0);
+    Inc(Listed);
     Entry^.Inode := Identity;
+    Entry^.NextOffset := Folder^.Listed + Listed;
     Entry^.Size := EntrySize;
     Entry^.Kind := Ord(Kind);
     Move(Name[1], Entry[1], Length(Name));
@@ -202,12 +213,16 @@ var
     if Full and (Filled = 0) then
       Exit(-EINVAL);
     Result := Deliver(Buffer, Entries, Filled);
-    if Result = Success then
-      Result := Filled;
+    if Result <> Success then
+      Exit;
+    Inc(Folder^.Listed, Listed);
+    Result := Filled;
   end;
 
   function Run(var VnodeFile: TVnodeFile): TResult;
   begin
+    { Any other file refuses to be listed. }
+    Folder := PFolderFile(@VnodeFile);
     Result := VnodeFile.List(@Add, @Finish);
   end;
 

@@ -9,7 +9,8 @@ interface
 implementation
 
 uses
-  Kernel.Base.Errno, Kernel.Fs.Vfs.Lookup, Kernel.Linux.Descriptors, Kernel.Linux.Files, Kernel.Linux.Paths,
+  Kernel.Arch.Clock, Kernel.Base.Errno, Kernel.Base.Time, Kernel.Fs.Vfs.Files, Kernel.Fs.Vfs.Lookup,
+  Kernel.Fs.Vfs.Vnodes, Kernel.Linux.Abi, Kernel.Linux.Descriptors, Kernel.Linux.Files, Kernel.Linux.Paths,
   Kernel.Linux.Table, Kernel.Mem.Vm.Access, Kernel.Process.Files;
 
 const
@@ -17,6 +18,23 @@ const
   AT_NO_AUTOMOUNT = $800;
   AT_EMPTY_PATH = $1000;
   AT_STATX_SYNC_TYPE = $6000;
+  PathFlags = AT_SYMLINK_NOFOLLOW or AT_EMPTY_PATH;
+
+  UTIME_NOW = 1 shl 30 - 1;
+  UTIME_OMIT = 1 shl 30 - 2;
+
+  Here: PChar = '.';
+
+type
+  TStatx = record
+    Given, BlockSize: DWord;
+    Attributes: QWord;
+    Links, User, Group, Mode: DWord;
+    Inode, Size, Sectors, KnownAttributes: QWord;
+    Accessed, Born, Changed, Modified: TTimeSpec;
+    SpecialMajor, SpecialMinor, DeviceMajor, DeviceMinor: DWord;
+    Unused: array[1..14] of QWord;
+  end;
 
 function LastLinkOf(Flags: LongWord): TLastLink;
 begin
@@ -35,25 +53,39 @@ end;
 
 function DescribeAt(Folder: LongInt; Path: Pointer; Flags: LongWord; out Status: TFileStatus): TResult;
 
-  function OfFile(var OpenFile: TOpenFile): TResult;
+  function Run(var OpenFile: TOpenFile): TResult;
   begin
     Result := OpenFile.GetStatus(Status);
   end;
 
-  function OfCurrentFolder(var Found: TPathLookup): TResult;
-  begin
-    Result := Found.Vnode^.GetStatus(Status);
-  end;
-
 begin
-  if Flags and not (AT_SYMLINK_NOFOLLOW or AT_NO_AUTOMOUNT or AT_EMPTY_PATH or AT_STATX_SYNC_TYPE) <> 0 then
+  if Flags and not (PathFlags or AT_NO_AUTOMOUNT or AT_STATX_SYNC_TYPE) <> 0 then
     Result := -EINVAL
   else if not MeansDescriptor(Path, Flags) then
     Result := Describe(Folder, Path, LastLinkOf(Flags), Status)
   else if Folder = AT_FDCWD then
-    Result := AtExisting('.', FollowLink, @OfCurrentFolder)
+    Result := Describe(Folder, Here, FollowLink, Status)
   else
-    Result := WithFile(Folder, @OfFile);
+    Result := WithFile(Folder, @Run);
+end;
+
+function ChangeAt(Folder: LongInt; Path: Pointer; Flags: LongWord; const Status: TFileStatus;
+  Attributes: TAttributes): TResult;
+
+  function Run(var VnodeFile: TVnodeFile): TResult;
+  begin
+    Result := VnodeFile.SetStatus(Status, Attributes);
+  end;
+
+begin
+  if Flags and not PathFlags <> 0 then
+    Result := -EINVAL
+  else if not MeansDescriptor(Path, Flags) then
+    Result := Change(Folder, Path, LastLinkOf(Flags), Status, Attributes)
+  else if Folder = AT_FDCWD then
+    Result := Change(Folder, Here, FollowLink, Status, Attributes)
+  else
+    Result := WithVnodeFile(Folder, @Run, -EPERM);
 end;
 
 function SysNewfstatat(Folder: LongInt; Path, Target: Pointer; Flags: LongWord): TResult;
@@ -65,17 +97,179 @@ begin
     Result := DeliverStatus(Target, Status);
 end;
 
+{ Gives what stat gives, whatever is wanted. }
+function SysStatx(Folder: LongInt; Path: Pointer; Flags, Wanted: LongWord; Target: Pointer): TResult;
+const
+  STATX_BASIC_STATS = $7FF;
+  STATX_RESERVED = $80000000;
+var
+  Status: TFileStatus;
+  Stat: TStat;
+  Statx: TStatx;
+begin
+  if (Wanted and STATX_RESERVED <> 0) or (Flags and AT_STATX_SYNC_TYPE = AT_STATX_SYNC_TYPE) then
+    Exit(-EINVAL);
+  Result := DescribeAt(Folder, Path, Flags, Status);
+  if Result <> Success then
+    Exit;
+  Stat := StatOf(Status);
+  Statx := Default(TStatx);
+  Statx.Given := STATX_BASIC_STATS;
+  Statx.BlockSize := Stat.BlockSize;
+  Statx.Links := DWord(Stat.Links);
+  Statx.Mode := Stat.Mode;
+  Statx.Inode := Stat.Inode;
+  Statx.Size := Stat.Size;
+  Statx.Sectors := Stat.Sectors;
+  Statx.Accessed := Stat.Accessed;
+  Statx.Changed := Stat.Changed;
+  Statx.Modified := Stat.Modified;
+  Statx.DeviceMajor := Stat.Device shr 8 and $FFF;
+  Statx.DeviceMinor := Stat.Device and $FF;
+  Result := Deliver(Target, Statx, SizeOf(Statx));
+end;
+
 function SysFaccessat(Folder: LongInt; Path: Pointer; Mode: LongWord): TResult;
 begin
   Result := CheckAccess(Folder, Path, FollowLink, Mode);
 end;
 
+{ The real and the effective user are the same. }
+function SysFaccessat2(Folder: LongInt; Path: Pointer; Mode, Flags: LongWord): TResult;
+const
+  AT_EACCESS = $200;
+begin
+  if Flags and not (AT_SYMLINK_NOFOLLOW or AT_EACCESS) <> 0 then
+    Exit(-EINVAL);
+  Result := CheckAccess(Folder, Path, LastLinkOf(Flags), Mode);
+end;
+
+function SysFchmodat2(Folder: LongInt; Path: Pointer; Mode, Flags: LongWord): TResult;
+var
+  Status: TFileStatus;
+begin
+  Result := DescribeAt(Folder, Path, Flags, Status);
+  if Result <> Success then
+    Exit;
+  if Status.Kind = LinkFile then
+    Exit(-EOPNOTSUPP);
+  Status.Permissions := Mode and PermissionBits;
+  Result := ChangeAt(Folder, Path, Flags, Status, [PermissionsAttribute]);
+end;
+
+{$push}{$warn 5024 off: as with chown, the one user goes on owning everything}
+function SysFchownat(Folder: LongInt; Path: Pointer; User, Group, Flags: LongWord): TResult;
+begin
+  Result := ChangeAt(Folder, Path, Flags, Default(TFileStatus), []);
+end;
+{$pop}
+
+function SysLchown(Path: Pointer; User, Group: LongWord): TResult;
+begin
+  Result := SysFchownat(AT_FDCWD, Path, User, Group, AT_SYMLINK_NOFOLLOW);
+end;
+
+function TakeTime(const Given: TTimeSpec; Now: Int64; var Time: Int64): Boolean;
+begin
+  Result := True;
+  if Given.Nanoseconds = UTIME_NOW then
+    Time := Now
+  else if Given.Nanoseconds <> UTIME_OMIT then
+  begin
+    Result := (Given.Nanoseconds >= 0) and (Given.Nanoseconds < Second) and (Given.Seconds > Low(Int64) div Second) and
+      (Given.Seconds < High(Int64) div Second);
+    if Result then
+      Time := Given.Seconds * Second + Given.Nanoseconds;
+  end;
+end;
+
+{ Without a path it is futimens. }
+function SysUtimensat(Folder: LongInt; Path, Times: Pointer; Flags: LongWord): TResult;
+var
+  { Of access, and of modification. }
+  Given: array[0..1] of TTimeSpec = ((Seconds: 0; Nanoseconds: UTIME_NOW), (Seconds: 0; Nanoseconds: UTIME_NOW));
+  Status: TFileStatus;
+  Now: Int64;
+begin
+  if (Times <> nil) and not CopyIn(Given, Times, SizeOf(Given)) then
+    Exit(-EFAULT);
+  if (Given[0].Nanoseconds = UTIME_OMIT) and (Given[1].Nanoseconds = UTIME_OMIT) then
+    Exit(Success);
+  if (Path = nil) and (Folder <> AT_FDCWD) then
+    Flags := Flags or AT_EMPTY_PATH;
+  Result := DescribeAt(Folder, Path, Flags, Status);
+  if Result <> Success then
+    Exit;
+  Now := WallClockNow;
+  if not (TakeTime(Given[0], Now, Status.Accessed) and TakeTime(Given[1], Now, Status.Modified)) then
+    Exit(-EINVAL);
+  Result := ChangeAt(Folder, Path, Flags, Status, [TimesAttribute]);
+end;
+
+function SysUnlinkat(Folder: LongInt; Path: Pointer; Flags: LongWord): TResult;
+const
+  AT_REMOVEDIR = $200;
+begin
+  if Flags and not AT_REMOVEDIR <> 0 then
+    Exit(-EINVAL);
+  Result := Remove(Folder, Path, Flags <> 0);
+end;
+
+{ Like many of Linux's file systems, these cannot exchange two names. }
+function SysRenameat2(OldFolder: LongInt; OldPath: Pointer; Folder: LongInt; Path: Pointer; Flags: LongWord): TResult;
+const
+  RENAME_NOREPLACE = 1;
+begin
+  if Flags and not RENAME_NOREPLACE <> 0 then
+    Exit(-EINVAL);
+  Result := RenameAt(OldFolder, OldPath, Folder, Path, Flags = 0);
+end;
+
+function SysRenameat(OldFolder: LongInt; OldPath: Pointer; Folder: LongInt; Path: Pointer): TResult;
+begin
+  Result := SysRenameat2(OldFolder, OldPath, Folder, Path, 0);
+end;
+
+function SysLinkat(OldFolder: LongInt; OldPath: Pointer; Folder: LongInt; Path: Pointer; Flags: LongWord): TResult;
+const
+  AT_SYMLINK_FOLLOW = $400;
+  LastLinks: array[Boolean] of TLastLink = (KeepLink, FollowLink);
+begin
+  if Flags and not AT_SYMLINK_FOLLOW <> 0 then
+    Exit(-EINVAL);
+  Result := LinkAt(OldFolder, OldPath, Folder, Path, LastLinks[Flags <> 0]);
+end;
+
+function SysFchdir(Folder: LongInt): TResult;
+begin
+  if Folder = AT_FDCWD then
+    Exit(-EBADF);
+  Result := EnterFolder(Folder, Here);
+end;
+
+function SysCreat(Path: Pointer; Mode: LongWord): TResult;
+begin
+  Result := SysOpen(Path, FlagsOf([ForWriting]) or O_CREAT or O_TRUNC, Mode);
+end;
+
 initialization
   SupplyCall('openat', @SysOpenat);
+  SupplyCall('creat', @SysCreat);
   SupplyCall('newfstatat', @SysNewfstatat);
+  SupplyCall('statx', @SysStatx);
   SupplyCall('readlinkat', @SysReadlinkat);
   SupplyCall('faccessat', @SysFaccessat);
+  SupplyCall('faccessat2', @SysFaccessat2);
   SupplyCall('fchmodat', @SysFchmodat);
+  SupplyCall('fchmodat2', @SysFchmodat2);
+  SupplyCall('fchownat', @SysFchownat);
+  SupplyCall('lchown', @SysLchown);
+  SupplyCall('utimensat', @SysUtimensat);
   SupplyCall('mkdirat', @SysMkdirat);
+  SupplyCall('unlinkat', @SysUnlinkat);
+  SupplyCall('renameat', @SysRenameat);
+  SupplyCall('renameat2', @SysRenameat2);
+  SupplyCall('linkat', @SysLinkat);
   SupplyCall('symlinkat', @SysSymlinkat);
+  SupplyCall('fchdir', @SysFchdir);
 end.

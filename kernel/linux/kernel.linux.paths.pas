@@ -12,18 +12,14 @@ uses
 const
   AT_FDCWD = -100;
 
-type
-  TTwoPathAction = function(First, Second: PChar): TResult;
-
-function CopyInPath(out Text: TPathText; Folder: LongInt; Path: Pointer): TResult;
-function AtProgramPath(Folder: LongInt; Path: Pointer; LastLink: TLastLink; Action: TLookupAction): TResult;
-function WithTwoPaths(FirstFolder: LongInt; First: Pointer; SecondFolder: LongInt; Second: Pointer;
-  Action: TTwoPathAction): TResult;
 function Describe(Folder: LongInt; Path: Pointer; LastLink: TLastLink; out Status: TFileStatus): TResult;
 function CheckAccess(Folder: LongInt; Path: Pointer; LastLink: TLastLink; Mode: LongWord): TResult;
 function Change(Folder: LongInt; Path: Pointer; LastLink: TLastLink; const Status: TFileStatus;
   Attributes: TAttributes): TResult;
 function Remove(Folder: LongInt; Path: Pointer; AsDirectory: Boolean): TResult;
+function RenameAt(OldFolder: LongInt; OldPath: Pointer; Folder: LongInt; Path: Pointer; MayReplace: Boolean): TResult;
+function LinkAt(OldFolder: LongInt; OldPath: Pointer; Folder: LongInt; Path: Pointer; LastLink: TLastLink): TResult;
+function EnterFolder(Folder: LongInt; Path: Pointer): TResult;
 
 function SysOpenat(Folder: LongInt; Path: Pointer; Flags: LongInt; Mode: LongWord): TResult;
 function SysReadlinkat(Folder: LongInt; Path, Buffer: Pointer; Size: LongInt): TResult;
@@ -55,6 +51,9 @@ implementation
 uses
   Kernel.Arch.Clock, Kernel.Base.Sizes, Kernel.Base.Time, Kernel.Fs.Vfs.Folders, Kernel.Fs.Vfs.Paths, Kernel.Linux.Abi,
   Kernel.Linux.Descriptors, Kernel.Linux.Files, Kernel.Mem.Vm.Access, Kernel.Process, Kernel.Process.Descriptors;
+
+type
+  TTwoPathAction = function(First, Second: PChar): TResult is nested;
 
 function CopyInPath(out Text: TPathText; Folder: LongInt; Path: Pointer): TResult;
 
@@ -316,14 +315,36 @@ begin
   Result := Remove(AT_FDCWD, Path, False);
 end;
 
+function RenameAt(OldFolder: LongInt; OldPath: Pointer; Folder: LongInt; Path: Pointer; MayReplace: Boolean): TResult;
+
+  function Run(First, Second: PChar): TResult;
+  begin
+    Result := RenamePath(First, Second, MayReplace);
+  end;
+
+begin
+  Result := WithTwoPaths(OldFolder, OldPath, Folder, Path, @Run);
+end;
+
 function SysRename(OldPath, NewPath: Pointer): TResult;
 begin
-  Result := WithTwoPaths(AT_FDCWD, OldPath, AT_FDCWD, NewPath, @RenamePath);
+  Result := RenameAt(AT_FDCWD, OldPath, AT_FDCWD, NewPath, True);
+end;
+
+function LinkAt(OldFolder: LongInt; OldPath: Pointer; Folder: LongInt; Path: Pointer; LastLink: TLastLink): TResult;
+
+  function Run(First, Second: PChar): TResult;
+  begin
+    Result := MakeHardLink(First, Second, LastLink);
+  end;
+
+begin
+  Result := WithTwoPaths(OldFolder, OldPath, Folder, Path, @Run);
 end;
 
 function SysLink(ExistingPath, Path: Pointer): TResult;
 begin
-  Result := WithTwoPaths(AT_FDCWD, ExistingPath, AT_FDCWD, Path, @MakeHardLink);
+  Result := LinkAt(AT_FDCWD, ExistingPath, AT_FDCWD, Path, KeepLink);
 end;
 
 function SysSymlinkat(Target: Pointer; Folder: LongInt; Path: Pointer): TResult;
@@ -336,15 +357,20 @@ begin
   Result := SysSymlinkat(Target, AT_FDCWD, Path);
 end;
 
-function SysChdir(Path: Pointer): TResult;
+function EnterFolder(Folder: LongInt; Path: Pointer): TResult;
 var
   Text: TPathText;
 begin
   if IsForbidden('Changing the current folder') then
     Exit(-EPERM);
-  Result := CopyInPath(Text, AT_FDCWD, Path);
+  Result := CopyInPath(Text, Folder, Path);
   if Result = Success then
     Result := SetCurrentFolder(Text);
+end;
+
+function SysChdir(Path: Pointer): TResult;
+begin
+  Result := EnterFolder(AT_FDCWD, Path);
 end;
 
 function SysGetcwd(Buffer: Pointer; Size: SizeUInt): TResult;

@@ -1,5 +1,5 @@
-{ The system calls that prepare for signals. No signal is ever sent, so they check what they are given and keep none of
-  it: every action reads as the default, no signal as blocked, and the alternate stack as disabled. }
+{ The system calls that prepare for signals. Actions and masks are kept and can be read back, but no signal is ever
+  sent. The alternate stack is only checked, and reads as disabled. }
 unit Kernel.Linux.Signals;
 
 {$include kernel.inc}
@@ -11,61 +11,91 @@ uses
 
 function SysSigaction(Signal: LongInt; Action, OldAction: Pointer; SetSize: SizeUInt): TResult;
 function SysSigprocmask(How: LongWord; Mask, OldMask: Pointer; SetSize: SizeUInt): TResult;
+function SysSigpending(Target: Pointer; SetSize: SizeUInt): TResult;
 function SysSigaltstack(Stack, OldStack: Pointer): TResult;
 
 implementation
 
 uses
-  Kernel.Linux.Abi, Kernel.Mem.Vm.Access;
+  Kernel.Linux.Abi, Kernel.Mem.Vm.Access, Kernel.Process, Kernel.Process.Signals, Kernel.Sched.Threads;
 
 const
-  NoSignals: QWord = 0;
+  SIGKILL = 9;
+  SIGSTOP = 19;
+  Blockable = not QWord(1 shl (SIGKILL - 1) or 1 shl (SIGSTOP - 1));
 
 type
-  TSigAction = record
-    Handler: CodePointer;
-    Flags: QWord;
-    Restorer: CodePointer;
-    Mask: QWord;
-  end;
-
   TSignalStack = record
     Start: Pointer;
     Flags: LongInt;
     Size: SizeUInt;
   end;
 
-function Exchange(Given, Former: Pointer; const Present; Size: SizeInt): TResult;
+{ The two places may be the same. }
+function Exchange(Given, Former: Pointer; out Wanted; const Present; Size: SizeInt): TResult;
 begin
-  if (Given <> nil) and not CanCopyIn(Given, Size) then
+  if (Given <> nil) and not CopyIn(Wanted, Given, Size) then
     Exit(-EFAULT);
   Result := DeliverIfWanted(Former, Present, Size);
 end;
 
 function SysSigaction(Signal: LongInt; Action, OldAction: Pointer; SetSize: SizeUInt): TResult;
-const
-  DefaultAction: TSigAction = (Handler: nil; Flags: 0; Restorer: nil; Mask: 0);
+var
+  Wanted, Present: TSignalAction;
 begin
-  if (SetSize <> SizeOf(NoSignals)) or (Signal < 1) or (Signal > BitSizeOf(NoSignals)) then
+  if (SetSize <> SizeOf(QWord)) or (Signal < Low(TSignal)) or (Signal > High(TSignal)) or
+    (Action <> nil) and (Signal in [SIGKILL, SIGSTOP]) then
     Exit(-EINVAL);
-  Result := Exchange(Action, OldAction, DefaultAction, SizeOf(DefaultAction));
+  Present := CurrentProcess^.Signals.ActionOf(Signal);
+  Result := Exchange(Action, OldAction, Wanted, Present, SizeOf(Present));
+  if (Result <> Success) or (Action = nil) then
+    Exit;
+  Wanted.Mask := Wanted.Mask and Blockable;
+  if not CurrentProcess^.Signals.SetAction(Signal, Wanted) then
+    Result := -ENOMEM;
 end;
 
 function SysSigprocmask(How: LongWord; Mask, OldMask: Pointer; SetSize: SizeUInt): TResult;
 const
+  SIG_BLOCK = 0;
+  SIG_UNBLOCK = 1;
   SIG_SETMASK = 2;
+var
+  Present: PQWord;
+  Wanted: QWord;
 begin
-  if (SetSize <> SizeOf(NoSignals)) or (Mask <> nil) and (How > SIG_SETMASK) then
+  if (SetSize <> SizeOf(QWord)) or (Mask <> nil) and (How > SIG_SETMASK) then
     Exit(-EINVAL);
-  Result := Exchange(Mask, OldMask, NoSignals, SizeOf(NoSignals));
+  Present := @CurrentThread^.SignalMask;
+  if InSandbox then
+    Present := @CurrentProcess^.Signals.Mask;
+  Result := Exchange(Mask, OldMask, Wanted, Present^, SizeOf(QWord));
+  if (Result <> Success) or (Mask = nil) then
+    Exit;
+  case How of
+    SIG_BLOCK: Wanted := Present^ or Wanted;
+    SIG_UNBLOCK: Wanted := Present^ and not Wanted;
+  end;
+  Present^ := Wanted and Blockable;
+end;
+
+function SysSigpending(Target: Pointer; SetSize: SizeUInt): TResult;
+const
+  None: QWord = 0;
+begin
+  if SetSize > SizeOf(None) then
+    Exit(-EINVAL);
+  Result := Deliver(Target, None, SetSize);
 end;
 
 function SysSigaltstack(Stack, OldStack: Pointer): TResult;
 const
   SS_DISABLE = 2;
   Disabled: TSignalStack = (Start: nil; Flags: SS_DISABLE; Size: 0);
+var
+  Wanted: TSignalStack;
 begin
-  Result := Exchange(Stack, OldStack, Disabled, SizeOf(Disabled));
+  Result := Exchange(Stack, OldStack, Wanted, Disabled, SizeOf(Disabled));
 end;
 
 end.

@@ -29,6 +29,11 @@ uses
   Kernel.Linux.Machine, Kernel.Linux.Memory, Kernel.Linux.Paths, Kernel.Linux.Polling, Kernel.Linux.Process,
   Kernel.Linux.Signals, Kernel.Linux.Transfers, Kernel.Process;
 
+const
+  { Linux leaves these numbers out, so that the later ones are the same on all processors. }
+  GapStart = 335;
+  GapSize = 424 - GapStart;
+
 type
   TCall = function(A, B, C, D, E, F: PtrInt): TResult;
   TRow = record
@@ -37,7 +42,7 @@ type
   end;
 
 var
-  Table: array[0..334] of TRow = (
+  Table: array[0..452 - GapSize] of TRow = (
     {  0} (Name: 'read'; Call: @SysRead),
     {  1} (Name: 'write'; Call: @SysWrite),
     {  2} (Name: 'open'; Call: @SysOpen),
@@ -372,19 +377,58 @@ var
     {331} (Name: 'pkey_free'; Call: nil),
     {332} (Name: 'statx'; Call: nil),
     {333} (Name: 'io_pgetevents'; Call: nil),
-    {334} (Name: 'rseq'; Call: nil));
+    {334} (Name: 'rseq'; Call: nil),
+    {424} (Name: 'pidfd_send_signal'; Call: nil),
+    {425} (Name: 'io_uring_setup'; Call: nil),
+    {426} (Name: 'io_uring_enter'; Call: nil),
+    {427} (Name: 'io_uring_register'; Call: nil),
+    {428} (Name: 'open_tree'; Call: nil),
+    {429} (Name: 'move_mount'; Call: nil),
+    {430} (Name: 'fsopen'; Call: nil),
+    {431} (Name: 'fsconfig'; Call: nil),
+    {432} (Name: 'fsmount'; Call: nil),
+    {433} (Name: 'fspick'; Call: nil),
+    {434} (Name: 'pidfd_open'; Call: nil),
+    {435} (Name: 'clone3'; Call: nil),
+    {436} (Name: 'close_range'; Call: nil),
+    {437} (Name: 'openat2'; Call: nil),
+    {438} (Name: 'pidfd_getfd'; Call: nil),
+    {439} (Name: 'faccessat2'; Call: nil),
+    {440} (Name: 'process_madvise'; Call: nil),
+    {441} (Name: 'epoll_pwait2'; Call: nil),
+    {442} (Name: 'mount_setattr'; Call: nil),
+    {443} (Name: 'quotactl_fd'; Call: nil),
+    {444} (Name: 'landlock_create_ruleset'; Call: nil),
+    {445} (Name: 'landlock_add_rule'; Call: nil),
+    {446} (Name: 'landlock_restrict_self'; Call: nil),
+    {447} (Name: 'memfd_secret'; Call: nil),
+    {448} (Name: 'process_mrelease'; Call: nil),
+    {449} (Name: 'futex_waitv'; Call: nil),
+    {450} (Name: 'set_mempolicy_home_node'; Call: nil),
+    {451} (Name: 'cachestat'; Call: nil),
+    {452} (Name: 'fchmodat2'; Call: nil));
 
-  { All numbers beyond the table share the last entry. }
+  { All numbers without a row share the last entry. }
   Logged: array[0..High(Table) + 1] of Boolean;
+
+{ Beyond the table if there is none. }
+function RowOf(Number: PtrInt): PtrUInt; inline;
+begin
+  Result := PtrUInt(Number);
+  if Result >= GapStart + GapSize then
+    Dec(Result, GapSize)
+  else if Result >= GapStart then
+    Result := Length(Table);
+end;
 
 procedure SupplyCall(const Name: string; Call: CodePointer);
 var
-  Number: Integer;
+  Row: Integer;
 begin
-  for Number := 0 to High(Table) do
-    if (Table[Number].Call = nil) and (Table[Number].Name = Name) then
+  for Row := 0 to High(Table) do
+    if (Table[Row].Call = nil) and (Table[Row].Name = Name) then
     begin
-      Table[Number].Call := Call;
+      Table[Row].Call := Call;
       Exit;
     end;
   Panic(['the table of system calls has no free row for ', Name]);
@@ -395,10 +439,10 @@ var
   Entry: PtrInt = High(Logged);
   Name: PChar = 'unknown';
 begin
-  if PtrUInt(Number) <= High(Table) then
+  if RowOf(Number) <= High(Table) then
   begin
-    Entry := Number;
-    Name := Table[Number].Name;
+    Entry := RowOf(Number);
+    Name := Table[Entry].Name;
   end;
   if not Logged[Entry] then
     Log(['the system call ', Name, ' (', Number, ') is not supported']);
@@ -407,9 +451,12 @@ begin
 end;
 
 function DispatchCall(A, B, C, D, E, F, Number: PtrInt): TResult;
+var
+  Row: PtrUInt;
 begin
-  if (PtrUInt(Number) <= High(Table)) and (Table[Number].Call <> nil) then
-    Result := TCall(Table[Number].Call)(A, B, C, D, E, F)
+  Row := RowOf(Number);
+  if (Row <= High(Table)) and (Table[Row].Call <> nil) then
+    Result := TCall(Table[Row].Call)(A, B, C, D, E, F)
   else
     Result := Refuse(Number);
 end;

@@ -10,8 +10,8 @@ implementation
 
 uses
   Kernel.Arch.Clock, Kernel.Base.Errno, Kernel.Base.Sizes, Kernel.Base.Time, Kernel.Linux.Abi,
-  Kernel.Linux.Clocks, Kernel.Linux.Descriptors, Kernel.Linux.Polling, Kernel.Linux.Table, Kernel.Linux.Transfers,
-  Kernel.Mem.Vm.Access, Kernel.Process.Files;
+  Kernel.Linux.Clocks, Kernel.Linux.Descriptors, Kernel.Linux.Polling, Kernel.Linux.Signals, Kernel.Linux.Table,
+  Kernel.Linux.Transfers, Kernel.Mem.Vm.Access, Kernel.Process, Kernel.Process.Descriptors, Kernel.Process.Files;
 
 type
   TWait = function(Deadline: TInstant): TResult is nested;
@@ -21,6 +21,22 @@ begin
   if (Descriptor = Target) or (Flags and not O_CLOEXEC <> 0) then
     Exit(-EINVAL);
   Result := WithDescriptorFlags(SysDup2(Descriptor, Target), Flags);
+end;
+
+function SysCloseRange(First, Last, Flags: LongWord): TResult;
+const
+  CLOSE_RANGE_CLOEXEC = 4;
+var
+  Descriptor: Int64;
+begin
+  if (First > Last) or (Flags and not CLOSE_RANGE_CLOEXEC <> 0) then
+    Exit(-EINVAL);
+  for Descriptor := First to Min(Last, MaxDescriptors - 1) do
+    if Flags = 0 then
+      SysClose(Descriptor)
+    else
+      CurrentProcess^.Descriptors.SetCloseOnExec(Descriptor, True);
+  Result := Success;
 end;
 
 { No signal is ever delivered, so the mask for the time of the wait is only checked. }
@@ -105,10 +121,12 @@ end;
 
 initialization
   SupplyCall('dup3', @SysDup3);
+  SupplyCall('close_range', @SysCloseRange);
   SupplyCall('pipe2', @SysPipe2);
   SupplyCall('ppoll', @SysPpoll);
   SupplyCall('pselect6', @SysPselect6);
   SupplyCall('preadv', @SysPreadv);
   SupplyCall('pwritev', @SysPwritev);
   SupplyCall('clock_nanosleep', @SysClockNanosleep);
+  SupplyCall('rt_sigpending', @SysSigpending);
 end.

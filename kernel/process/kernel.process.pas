@@ -7,7 +7,7 @@ unit Kernel.Process;
 interface
 
 uses
-  Kernel.Arch.Traps, Kernel.Base.Time, Kernel.Mem.Vm.Spaces, Kernel.Process.DescriptorTables;
+  Kernel.Arch.Traps, Kernel.Base.Time, Kernel.Mem.Vm.Spaces, Kernel.Process.DescriptorTables, Kernel.Process.Signals;
 
 type
   TEnding = (Returned, TimeRanOut, StackRanOut, MemoryRanOut, Corrupted, RaiseFailed, Exited);
@@ -20,6 +20,7 @@ type
     { The current folder's path, from AllocateObject; nil for the root. Only the file system's core changes it. }
     Folder: PChar;
     Umask: Word;
+    Signals: TSignalState;
     { Unless it is Returned, the process is being killed. }
     Ending: TEnding;
     { If it has Exited: by which call, and with which code. }

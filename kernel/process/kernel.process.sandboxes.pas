@@ -270,6 +270,7 @@ begin
   Result^.FSnapshot := Snapshot;
   Result^.FProcess.Space := @Result^.FSpace;
   Result^.FProcess.Descriptors.Origin := @Snapshot^.Process.Descriptors;
+  Result^.FProcess.Signals.Origin := @Snapshot^.Process.Signals;
   { It may change neither, so it needs no copy of the path. }
   Result^.FProcess.Folder := Snapshot^.Process.Folder;
   Result^.FProcess.Umask := Snapshot^.Process.Umask;
@@ -336,6 +337,7 @@ begin
   if not Fresh and MemoryIsShort then
     Restore;
   FProcess.Descriptors.Clear;
+  FProcess.Signals.Clear;
 end;
 
 { False if the stack has grown far, or with gaps. }

@@ -56,7 +56,8 @@ begin
       Exit(False);
     Move(MainProcess.Folder^, Snapshot.Process.Folder^, StrLen(MainProcess.Folder));
   end;
-  Result := FreezeMainSpace(Snapshot.Space) and MainProcess.Descriptors.Freeze(Snapshot.Process.Descriptors);
+  Result := MainProcess.Signals.Freeze(Snapshot.Process.Signals) and FreezeMainSpace(Snapshot.Space) and
+    MainProcess.Descriptors.Freeze(Snapshot.Process.Descriptors);
 end;
 
 function TakeSnapshot(ThreadVariables: Pointer; ThreadPointer: PtrUInt): PSnapshot;

@@ -59,6 +59,8 @@ type
     { When its process is to be killed. From then on its waits end as if they had timed out. It moves on by the time
       for which other threads keep this one from running. }
     KillAt: TInstant;
+    { The signals that it has blocked. }
+    SignalMask: QWord;
     WasReportedStalling: Boolean;
     { If set, it is cleared and called just before the thread next parks or yields. }
     BeforeWait: procedure(Context: Pointer);

@@ -1,6 +1,9 @@
 """Finds the Pascal programs of tests, which lie in folders called programs."""
 
 import re
+import shutil
+import subprocess
+from pathlib import Path
 
 from anoa.paths import ROOT, find_program
 
@@ -22,3 +25,14 @@ def manual_program(name, folder):
     path = folder / f"{name}.pas"
     path.write_text(re.search(rf"^program {name};.*?^end\.$", manual, re.MULTILINE | re.DOTALL)[0])
     return path
+
+
+def beside_c_library(program, library, folder):
+    """A copy of a guest test, beside the shared library of a C file. Its build for Linux is in `linux`."""
+    source = Path(shutil.copy(locate(program, ["guest"]), folder))
+    name = f"lib{Path(library).stem}.so"
+    flags = ["-O2", "-Wall", "-Werror", "-shared", "-fPIC"]
+    subprocess.run(["gcc", *flags, "-o", name, locate(library, ["guest"])], cwd=folder, check=True)
+    (folder / "linux").mkdir()
+    subprocess.run(["fpc", "-FElinux", "-Fl.", "-k-rpath=.", source], cwd=folder, check=True, capture_output=True)
+    return source

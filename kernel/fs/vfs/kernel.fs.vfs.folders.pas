@@ -1,5 +1,5 @@
 { An open folder, from which a lookup can start. A lookup needs every vnode from the root down, for "..", mounts and
-  confined links, so the folder keeps its path, as the current folder does. }
+  confined links, so the folder keeps its path, and each rename or removal brings that up to date. }
 unit Kernel.Fs.Vfs.Folders;
 
 {$include kernel.inc}
@@ -7,49 +7,174 @@ unit Kernel.Fs.Vfs.Folders;
 interface
 
 uses
-  Kernel.Base.Errno, Kernel.Fs.Vfs.Files, Kernel.Fs.Vfs.Mounts, Kernel.Fs.Vfs.Vnodes, Kernel.Process.Files;
+  Kernel.Base.Errno, Kernel.Base.Readiness, Kernel.Fs.Vfs.Files, Kernel.Fs.Vfs.Mounts, Kernel.Fs.Vfs.Vnodes,
+  Kernel.Process.Files;
 
 type
   PFolderFile = ^TFolderFile;
   TFolderFile = object(TVnodeFile)
-  strict private
+  private
+    { Its text comes from AllocateObject, and is nil once the folder has no name. }
     FPath: TPlainPath;
+    FWatch: TWatch;
+    procedure FollowMove;
   public
-    { Takes over the reference to the opened vnode, and the path's text, which comes from AllocateObject. }
+    { How many entries have been listed, which is the folder's position. }
+    Listed: Int64;
+    { On the owner's core. Takes over the reference to the opened vnode, and a path from CopyOfPath. }
     constructor Init(Opened: PVnode; AModes: TFileModes; const Path: TPlainPath);
+    function Seek(Offset: Int64; Origin: TSeekOrigin): TResult; virtual;
     procedure Close; virtual;
     { Makes a path that is relative to this folder absolute. }
     function Resolve(var Text: TPathText): TResult;
   end;
 
+{ It has no text if there is no memory. }
+function CopyOfPath(const Path: TPlainPath): TPlainPath;
+{ On the owner's core, once it has happened. }
+procedure NoteFolderMoved(const From, Onto: TPlainPath);
+procedure NoteFolderRemoved(const Path: TPlainPath);
+
 implementation
 
 uses
-  Kernel.Mem.Objects;
+  Kernel.Fs.Vfs.Owner, Kernel.Mem.Objects;
+
+var
+  OpenFolders: TWatchList;
+  { What they are being told of. Nowhere is nil. }
+  MovedFrom, MovedTo: ^TPlainPath;
+
+{ The head, and what follows the first Skipped characters of the tail. No text if that is too long, or memory short. }
+function Joined(const Head, Tail: TPlainPath; Skipped: SizeInt): TPlainPath;
+begin
+  Result.Length := Head.Length + Tail.Length - Skipped;
+  Result.Text := nil;
+  if Result.Length <= MaxPathLength then
+    Result.Text := AllocateObject(Result.Length + 1);
+  if Result.Text = nil then
+    Exit;
+  Move(Head.Text^, Result.Text^, Head.Length);
+  Move(Tail.Text[Skipped], Result.Text[Head.Length], Tail.Length - Skipped);
+end;
+
+function CopyOfPath(const Path: TPlainPath): TPlainPath;
+begin
+  Result := Joined(Path, Path, Path.Length);
+end;
+
+procedure TFolderFile.FollowMove;
+var
+  Former: TPlainPath;
+begin
+  if (FPath.Text = nil) or not MovedFrom^.Contains(FPath) then
+    Exit;
+  Former := FPath;
+  FPath.Text := nil;
+  if MovedTo <> nil then
+    FPath := Joined(MovedTo^, Former, MovedFrom^.Length);
+  FreeObject(Former.Text);
+end;
+
+procedure HearOfMove(Folder: Pointer);
+begin
+  PFolderFile(Folder)^.FollowMove;
+end;
+
+procedure Announce(From, Onto: Pointer);
+begin
+  MovedFrom := From;
+  MovedTo := Onto;
+  OpenFolders.Notify;
+end;
+
+procedure NoteFolderMoved(const From, Onto: TPlainPath);
+begin
+  if From.Equals(Onto) then
+    Exit;
+  Announce(@Onto, nil);
+  Announce(@From, @Onto);
+end;
+
+procedure NoteFolderRemoved(const Path: TPlainPath);
+begin
+  Announce(@Path, nil);
+end;
 
 constructor TFolderFile.Init(Opened: PVnode; AModes: TFileModes; const Path: TPlainPath);
 begin
   inherited Init(Opened, AModes);
   FPath := Path;
+  OpenFolders.Add(FWatch, @HearOfMove, @Self);
+end;
+
+{ A listing can only start at the beginning, so the entries before the position are listed again. }
+function TFolderFile.Seek(Offset: Int64; Origin: TSeekOrigin): TResult;
+
+  {$push}{$warn 5024 off: they are only counted}
+  function Skip(const Name: TName; EntryKind: TFileKind; Identity: QWord): Boolean;
+  begin
+    Result := Listed < Offset;
+    Inc(Listed, Ord(Result));
+  end;
+  {$pop}
+
+  function Finish: TResult;
+  begin
+    Result := Success;
+  end;
+
+var
+  Before: Int64 = -1;
+begin
+  if (Origin = FromCurrent) and (Offset = 0) then
+    Exit(Listed);
+  if (Origin <> FromStart) or (Offset < 0) then
+    Exit(-EINVAL);
+  Result := inherited Seek(0, FromStart);
+  Listed := 0;
+  while (Result = Success) and (Before < Listed) and (Listed < Offset) do
+  begin
+    Before := Listed;
+    Result := List(@Skip, @Finish);
+  end;
+  if Result = Success then
+    Result := Offset;
 end;
 
 procedure TFolderFile.Close;
+
+  function Run: TResult;
+  begin
+    FWatch.Cancel;
+    FreeObject(FPath.Text);
+    Result := Success;
+  end;
+
 begin
-  FreeObject(FPath.Text);
+  InOwnerLoop(@Run);
   inherited Close;
 end;
 
 function TFolderFile.Resolve(var Text: TPathText): TResult;
-var
-  Size: SizeInt;
+
+  function Run: TResult;
+  var
+    Size: SizeInt;
+  begin
+    if FPath.Text = nil then
+      Exit(-ENOENT);
+    Size := StrLen(Text);
+    if FPath.Length + 1 + Size > MaxPathLength then
+      Exit(-ENAMETOOLONG);
+    Move(Text, Text[FPath.Length + 1], Size + 1);
+    Move(FPath.Text^, Text, FPath.Length);
+    Text[FPath.Length] := '/';
+    Result := Success;
+  end;
+
 begin
-  Size := StrLen(Text);
-  if FPath.Length + 1 + Size > MaxPathLength then
-    Exit(-ENAMETOOLONG);
-  Move(Text, Text[FPath.Length + 1], Size + 1);
-  Move(FPath.Text^, Text, FPath.Length);
-  Text[FPath.Length] := '/';
-  Result := Success;
+  Result := InOwnerLoop(@Run);
 end;
 
 end.

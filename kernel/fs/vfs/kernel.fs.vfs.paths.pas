@@ -7,7 +7,7 @@ unit Kernel.Fs.Vfs.Paths;
 interface
 
 uses
-  Kernel.Base.Errno, Kernel.Process.Files;
+  Kernel.Base.Errno, Kernel.Fs.Vfs.Lookup, Kernel.Process.Files;
 
 type
   TOpenOption = (CreateIfMissing, FailIfExisting, MakeEmpty, OnlyDirectory, RefuseLink);
@@ -17,15 +17,14 @@ function OpenPath(Path: PChar; Modes: TFileModes; Options: TOpenOptions; Permiss
   out OpenFile: POpenFile): TResult;
 function MakeDirectory(Path: PChar; Permissions: Word): TResult;
 function MakeSymbolicLink(Target, Path: PChar): TResult;
-function MakeHardLink(ExistingPath, Path: PChar): TResult;
+function MakeHardLink(ExistingPath, Path: PChar; LastLink: TLastLink): TResult;
 function RemovePath(Path: PChar; AsDirectory: Boolean): TResult;
-function RenamePath(OldPath, NewPath: PChar): TResult;
+function RenamePath(OldPath, NewPath: PChar; MayReplace: Boolean): TResult;
 
 implementation
 
 uses
-  Kernel.Fs.Vfs.Files, Kernel.Fs.Vfs.Folders, Kernel.Fs.Vfs.Lookup, Kernel.Fs.Vfs.Mounts, Kernel.Fs.Vfs.Vnodes,
-  Kernel.Mem.Objects;
+  Kernel.Fs.Vfs.Files, Kernel.Fs.Vfs.Folders, Kernel.Fs.Vfs.Mounts, Kernel.Fs.Vfs.Vnodes, Kernel.Mem.Objects;
 
 function CheckNewName(var Found: TPathLookup; ForDirectory: Boolean): TResult;
 begin
@@ -79,11 +78,9 @@ var
   Path: TPlainPath;
   Opened: PVnode;
 begin
-  Path.Length := Found.Path.Length;
-  Path.Text := AllocateObject(Path.Length + 1);
+  Path := CopyOfPath(Found.Path);
   if Path.Text = nil then
     Exit(-ENOMEM);
-  Move(Found.Path.Text^, Path.Text^, Path.Length);
   Result := Found.Vnode^.Open(Modes, Opened);
   if Result = Success then
     Folder.Init(Opened, Modes, Path)
@@ -172,7 +169,7 @@ begin
   Result := AtPath(Path, KeepName, @Make);
 end;
 
-function MakeHardLink(ExistingPath, Path: PChar): TResult;
+function MakeHardLink(ExistingPath, Path: PChar; LastLink: TLastLink): TResult;
 
   function From(var Source: TPathLookup): TResult;
 
@@ -194,7 +191,7 @@ function MakeHardLink(ExistingPath, Path: PChar): TResult;
   end;
 
 begin
-  Result := AtExisting(ExistingPath, KeepLink, @From);
+  Result := AtExisting(ExistingPath, LastLink, @From);
 end;
 
 function RemovePath(Path: PChar; AsDirectory: Boolean): TResult;
@@ -211,6 +208,8 @@ function RemovePath(Path: PChar; AsDirectory: Boolean): TResult;
       Result := -EROFS
     else
       Result := Found.Parent^.Remove(Found.Name, AsDirectory);
+    if (Result = Success) and AsDirectory then
+      NoteFolderRemoved(Found.Path);
   end;
 
 begin
@@ -239,15 +238,19 @@ begin
     Result := Success;
 end;
 
-function RenamePath(OldPath, NewPath: PChar): TResult;
+function RenamePath(OldPath, NewPath: PChar; MayReplace: Boolean): TResult;
 
   function From(var Source: TPathLookup): TResult;
 
     function Onto(var Target: TPathLookup): TResult;
     begin
       Result := CheckRename(Source, Target);
+      if (Result = Success) and (Target.Vnode <> nil) and not MayReplace then
+        Result := -EEXIST;
       if Result = Success then
         Result := Source.Parent^.Rename(Source.Name, Target.Parent, Target.Name);
+      if (Result = Success) and (Source.Vnode^.Kind = DirectoryFile) then
+        NoteFolderMoved(Source.Path, Target.Path);
     end;
 
   begin

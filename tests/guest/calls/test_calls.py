@@ -38,11 +38,18 @@ def linux(tmp_path_factory):
 
 
 def test_each_row_stands_at_linux_s_number():
-    source = Path("/usr/share/fpcsrc/3.2.2/rtl/linux/x86_64/sysnr.inc").read_text()
-    numbers = {name: int(number) for name, number in re.findall(r"syscall_nr_(\w+)\s*=\s*(\d+)", source)}
-    assert [int(number) for number, _, _ in TABLE] == list(range(335))
-    assert len([name for _, name, _ in TABLE if name in numbers]) > 250
+    source = Path("/usr/include/x86_64-linux-gnu/asm/unistd_64.h").read_text()
+    numbers = {name: int(number) for name, number in re.findall(r"__NR_(\w+) (\d+)", source)}
+    assert [int(number) for number, _, _ in TABLE] == [*range(335), *range(424, 453)]
+    assert len([name for _, name, _ in TABLE if name in numbers]) > 350
     assert [name for number, name, _ in TABLE if numbers.get(name, int(number)) != int(number)] == []
+
+
+def test_each_row_has_at_most_one_supplier():
+    sources = [source.read_text() for layer in ("kernel", "rtl") for source in (ROOT / layer).rglob("*.pas")]
+    supplied = [name for text in sources for name in re.findall(r"SupplyCall\('(\w+)'", text)]
+    assert len(supplied) == len(set(supplied)) > 50
+    assert set(supplied) <= {name for _, name, call in TABLE if call == "nil"}
 
 
 def test_a_missing_call_is_refused_and_logged_once():
@@ -53,7 +60,7 @@ def test_a_missing_call_is_refused_and_logged_once():
 
 
 def test_every_call_that_follows_a_pointer_is_tried(linux):
-    offered = {name for _, name, call in TABLE if call != "nil"} | SOCKET_CALLS
+    offered = {name for _, name, call in TABLE if call != "nil"} | SOCKET_CALLS - {"accept4"}
     assert offered - FOLLOW_NO_POINTER == {call for call, *_ in linux}
 
 
@@ -90,7 +97,9 @@ def test_poll_and_select_find_one_among_thousands(cores):
 
 
 @ONE_AND_TWO_CORES
-@pytest.mark.parametrize("name", ["snapshot_lock", "snapshot_pipe", "snapshot_folder", "killed_lock_wait"])
+@pytest.mark.parametrize(
+    "name", ["snapshot_lock", "snapshot_pipe", "snapshot_folder", "snapshot_settings", "killed_lock_wait"]
+)
 def test_files_and_isolated_handlers(name, cores):
     check_guest(f"calls_{name}.pas", cores=cores)
 

@@ -302,3 +302,22 @@ class TestClosing:
         peer.send("A", 1, 1)
         assert until_reset(peer) == approx([60, 6, 6, 6, 6, 6])
         assert peer.user("status") == "ETIMEDOUT"
+
+    @pytest.mark.parametrize(
+        ("idle", "interval", "probes", "user_timeout", "gaps"),
+        [(5, 2, 3, 0, [5, 2, 2, 2]), (1, 20, 0, 0, [1, *[20] * 5]), (5, 2, 1, 11_000, [5, 2, 2, 2])],
+    )
+    def test_the_user_chooses_how_keep_alive_probes(self, peer, idle, interval, probes, user_timeout, gaps):
+        peer.user("keepalive")
+        peer.user("liveness", idle, interval, probes, user_timeout)
+        assert peer.expect(100) == [Segment("A", 0, 1)]
+        peer.send("A", 1, 1)
+        assert until_reset(peer) == approx(gaps)
+        assert peer.user("status") == "ETIMEDOUT"
+
+    @pytest.mark.parametrize("seconds", [2.5, 150])
+    def test_the_user_chooses_how_long_data_may_go_unacknowledged(self, peer, seconds):
+        peer.user("liveness", 0, 0, 0, int(seconds * 1000))
+        peer.write(b"query")
+        assert sum(until_reset(peer)) == approx(seconds)
+        assert peer.user("status") == "ETIMEDOUT"

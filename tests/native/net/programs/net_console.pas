@@ -70,6 +70,7 @@ end;
 
 procedure RunStreamCommand(Stream: PStream);
 var
+  Liveness: TLiveness;
   Bytes: RawByteString = '';
 begin
   case Words[0] of
@@ -96,6 +97,14 @@ begin
     'close': Stream^.Close;
     'abort': Stream^.Abort;
     'keepalive': Stream^.SetKeepAlive(True);
+    'liveness':
+      begin
+        Liveness.IdleSeconds := Number(2);
+        Liveness.IntervalSeconds := Number(3);
+        Liveness.Probes := Number(4);
+        Liveness.UserTimeoutMs := Number(5);
+        Stream^.SetLiveness(Liveness);
+      end;
   else
     Halt(2);
   end;
