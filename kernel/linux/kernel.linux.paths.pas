@@ -12,6 +12,7 @@ uses
 const
   AT_FDCWD = -100;
 
+function AtProgramPath(Folder: LongInt; Path: Pointer; LastLink: TLastLink; Action: TLookupAction): TResult;
 function Describe(Folder: LongInt; Path: Pointer; LastLink: TLastLink; out Status: TFileStatus): TResult;
 function CheckAccess(Folder: LongInt; Path: Pointer; LastLink: TLastLink; Mode: LongWord): TResult;
 function Change(Folder: LongInt; Path: Pointer; LastLink: TLastLink; const Status: TFileStatus;
