@@ -34,7 +34,7 @@ function SysGetdents(Descriptor: LongInt; Buffer: Pointer; Size: LongInt): TResu
 implementation
 
 uses
-  Kernel.Base.Sizes, Kernel.Fs.Vfs.Files, Kernel.Fs.Vfs.Folders, Kernel.Fs.Vfs.Locks, Kernel.Linux.Descriptors;
+  Kernel.Base.Sizes, Kernel.Fs.Vfs.Files, Kernel.Fs.Vfs.Locks, Kernel.Linux.Descriptors;
 
 type
   TStatFs = record
@@ -184,7 +184,7 @@ var
   Entries: array[0..PageSize - 1] of Byte;
   Filled: SizeInt = 0;
   Full: Boolean = False;
-  Folder: PFolderFile;
+  Folder: PVnodeFile;
   Listed: Int64 = 0;
 
   function Add(const Name: TName; Kind: TFileKind; Identity: QWord): Boolean;
@@ -221,8 +221,7 @@ var
 
   function Run(var VnodeFile: TVnodeFile): TResult;
   begin
-    { Any other file refuses to be listed. }
-    Folder := PFolderFile(@VnodeFile);
+    Folder := @VnodeFile;
     Result := VnodeFile.List(@Add, @Finish);
   end;
 

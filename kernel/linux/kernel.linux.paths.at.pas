@@ -9,9 +9,9 @@ interface
 implementation
 
 uses
-  Kernel.Arch.Clock, Kernel.Base.Errno, Kernel.Base.Time, Kernel.Fs.Vfs.Files, Kernel.Fs.Vfs.Lookup,
-  Kernel.Fs.Vfs.Vnodes, Kernel.Linux.Abi, Kernel.Linux.Descriptors, Kernel.Linux.Files, Kernel.Linux.Paths,
-  Kernel.Linux.Table, Kernel.Mem.Vm.Access, Kernel.Process.Files;
+  Kernel.Arch.Clock, Kernel.Base.Errno, Kernel.Base.Time, Kernel.Fs.Vfs.Files, Kernel.Fs.Vfs.Folders,
+  Kernel.Fs.Vfs.Lookup, Kernel.Fs.Vfs.Vnodes, Kernel.Linux.Abi, Kernel.Linux.Descriptors, Kernel.Linux.Files,
+  Kernel.Linux.Paths, Kernel.Linux.Table, Kernel.Mem.Vm.Access, Kernel.Process.Files;
 
 const
   AT_SYMLINK_NOFOLLOW = $100;
@@ -35,6 +35,19 @@ type
     SpecialMajor, SpecialMinor, DeviceMajor, DeviceMinor: DWord;
     Unused: array[1..14] of QWord;
   end;
+
+function Resolve(Folder: LongInt; var Text: TPathText): TResult;
+
+  function Run(var OpenFile: TOpenFile): TResult;
+  begin
+    if OpenFile.Kind <> DirectoryFile then
+      Exit(-ENOTDIR);
+    Result := PFolderFile(@OpenFile)^.Resolve(Text);
+  end;
+
+begin
+  Result := WithFile(Folder, @Run);
+end;
 
 function LastLinkOf(Flags: LongWord): TLastLink;
 begin
@@ -253,6 +266,7 @@ begin
 end;
 
 initialization
+  ResolveInFolder := @Resolve;
   SupplyCall('openat', @SysOpenat);
   SupplyCall('creat', @SysCreat);
   SupplyCall('newfstatat', @SysNewfstatat);

@@ -12,6 +12,10 @@ uses
 const
   AT_FDCWD = -100;
 
+var
+  { Set by Kernel.Linux.Paths.At, whose calls alone name a folder. Makes a relative path absolute. }
+  ResolveInFolder: function(Folder: LongInt; var Text: TPathText): TResult;
+
 function AtProgramPath(Folder: LongInt; Path: Pointer; LastLink: TLastLink; Action: TLookupAction): TResult;
 function Describe(Folder: LongInt; Path: Pointer; LastLink: TLastLink; out Status: TFileStatus): TResult;
 function CheckAccess(Folder: LongInt; Path: Pointer; LastLink: TLastLink; Mode: LongWord): TResult;
@@ -50,25 +54,17 @@ function SysUmask(Mask: LongWord): TResult;
 implementation
 
 uses
-  Kernel.Arch.Clock, Kernel.Base.Sizes, Kernel.Base.Time, Kernel.Fs.Vfs.Folders, Kernel.Fs.Vfs.Paths, Kernel.Linux.Abi,
+  Kernel.Arch.Clock, Kernel.Base.Sizes, Kernel.Base.Time, Kernel.Fs.Vfs.Paths, Kernel.Linux.Abi,
   Kernel.Linux.Descriptors, Kernel.Linux.Files, Kernel.Mem.Vm.Access, Kernel.Process, Kernel.Process.Descriptors;
 
 type
   TTwoPathAction = function(First, Second: PChar): TResult is nested;
 
 function CopyInPath(out Text: TPathText; Folder: LongInt; Path: Pointer): TResult;
-
-  function Resolve(var OpenFile: TOpenFile): TResult;
-  begin
-    if OpenFile.Kind <> DirectoryFile then
-      Exit(-ENOTDIR);
-    Result := PFolderFile(@OpenFile)^.Resolve(Text);
-  end;
-
 begin
   Result := Min(CopyInText(@Text[0], Path, SizeOf(Text)), Success);
   if (Result = Success) and (Folder <> AT_FDCWD) and not (Text[0] in ['/', #0]) then
-    Result := WithFile(Folder, @Resolve);
+    Result := ResolveInFolder(Folder, Text);
 end;
 
 function AtProgramPath(Folder: LongInt; Path: Pointer; LastLink: TLastLink; Action: TLookupAction): TResult;

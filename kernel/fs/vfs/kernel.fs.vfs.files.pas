@@ -25,6 +25,8 @@ type
     function Store(Offset: Int64; Buffer: PByte; Count: SizeInt): TResult;
     procedure Unlock(Closes: Boolean);
   public
+    { Of a folder: how many entries have been listed, which is its position. }
+    Listed: Int64;
     { Of Kernel.Fs.Vfs.HostLocks. }
     HostLock: Pointer;
     { Takes over the reference to the opened vnode. }
@@ -220,7 +222,10 @@ function TVnodeFile.Seek(Offset: Int64; Origin: TSeekOrigin): TResult;
     Inc(Result, Offset);
     FPosition := Result;
     if (Kind = DirectoryFile) and (Origin = FromStart) then
+    begin
       FCursor := Default(TListingCursor);
+      Listed := 0;
+    end;
   end;
 
 begin

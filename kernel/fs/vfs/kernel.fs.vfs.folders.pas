@@ -19,9 +19,7 @@ type
     FWatch: TWatch;
     procedure FollowMove;
   public
-    { How many entries have been listed, which is the folder's position. }
-    Listed: Int64;
-    { On the owner's core. Takes over the reference to the opened vnode, and a path from CopyOfPath. }
+    { On the owner's core. Takes over the reference to the opened vnode, and the path's text. }
     constructor Init(Opened: PVnode; AModes: TFileModes; const Path: TPlainPath);
     function Seek(Offset: Int64; Origin: TSeekOrigin): TResult; virtual;
     procedure Close; virtual;
@@ -29,21 +27,15 @@ type
     function Resolve(var Text: TPathText): TResult;
   end;
 
-{ It has no text if there is no memory. }
-function CopyOfPath(const Path: TPlainPath): TPlainPath;
-{ On the owner's core, once it has happened. }
-procedure NoteFolderMoved(const From, Onto: TPlainPath);
-procedure NoteFolderRemoved(const Path: TPlainPath);
-
 implementation
 
 uses
-  Kernel.Fs.Vfs.Owner, Kernel.Mem.Objects;
+  Kernel.Fs.Vfs.Lookup, Kernel.Fs.Vfs.Owner, Kernel.Fs.Vfs.Paths, Kernel.Mem.Objects;
 
 var
   OpenFolders: TWatchList;
   { What they are being told of. Nowhere is nil. }
-  MovedFrom, MovedTo: ^TPlainPath;
+  MovedFrom, MovedTo: PPlainPath;
 
 { The head, and what follows the first Skipped characters of the tail. No text if that is too long, or memory short. }
 function Joined(const Head, Tail: TPlainPath; Skipped: SizeInt): TPlainPath;
@@ -56,11 +48,6 @@ begin
     Exit;
   Move(Head.Text^, Result.Text^, Head.Length);
   Move(Tail.Text[Skipped], Result.Text[Head.Length], Tail.Length - Skipped);
-end;
-
-function CopyOfPath(const Path: TPlainPath): TPlainPath;
-begin
-  Result := Joined(Path, Path, Path.Length);
 end;
 
 procedure TFolderFile.FollowMove;
@@ -81,24 +68,36 @@ begin
   PFolderFile(Folder)^.FollowMove;
 end;
 
-procedure Announce(From, Onto: Pointer);
+procedure Announce(From, Onto: PPlainPath);
 begin
+  { A folder that is renamed takes the place of any that had the name. }
+  if Onto <> nil then
+    if From^.Equals(Onto^) then
+      Exit
+    else
+      Announce(Onto, nil);
   MovedFrom := From;
   MovedTo := Onto;
   OpenFolders.Notify;
 end;
 
-procedure NoteFolderMoved(const From, Onto: TPlainPath);
+function Open(var Found: TPathLookup; Modes: TFileModes; out OpenFile: POpenFile): TResult;
+var
+  Path: TPlainPath;
+  Opened: PVnode;
 begin
-  if From.Equals(Onto) then
-    Exit;
-  Announce(@Onto, nil);
-  Announce(@From, @Onto);
-end;
-
-procedure NoteFolderRemoved(const Path: TPlainPath);
-begin
-  Announce(@Path, nil);
+  OpenFile := AllocateObject(SizeOf(TFolderFile));
+  Path := Joined(Found.Path, Found.Path, Found.Path.Length);
+  Result := -ENOMEM;
+  if (OpenFile <> nil) and (Path.Text <> nil) then
+    Result := Found.Vnode^.Open(Modes, Opened);
+  if Result = Success then
+    PFolderFile(OpenFile)^.Init(Opened, Modes, Path)
+  else
+  begin
+    FreeObject(OpenFile);
+    FreeObject(Path.Text);
+  end;
 end;
 
 constructor TFolderFile.Init(Opened: PVnode; AModes: TFileModes; const Path: TPlainPath);
@@ -132,7 +131,6 @@ begin
   if (Origin <> FromStart) or (Offset < 0) then
     Exit(-EINVAL);
   Result := inherited Seek(0, FromStart);
-  Listed := 0;
   while (Result = Success) and (Before < Listed) and (Listed < Offset) do
   begin
     Before := Listed;
@@ -177,4 +175,7 @@ begin
   Result := InOwnerLoop(@Run);
 end;
 
+initialization
+  OpenFolder := @Open;
+  AfterFolderMoved := @Announce;
 end.

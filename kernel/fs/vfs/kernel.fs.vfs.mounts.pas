@@ -10,6 +10,7 @@ uses
 
 type
   { An absolute path with no link, ".", ".." or spare slash in it. The root is the empty one. }
+  PPlainPath = ^TPlainPath;
   TPlainPath = record
     Text: PChar;
     Length: SizeInt;

@@ -7,11 +7,16 @@ unit Kernel.Fs.Vfs.Paths;
 interface
 
 uses
-  Kernel.Base.Errno, Kernel.Fs.Vfs.Lookup, Kernel.Process.Files;
+  Kernel.Base.Errno, Kernel.Fs.Vfs.Lookup, Kernel.Fs.Vfs.Mounts, Kernel.Process.Files;
 
 type
   TOpenOption = (CreateIfMissing, FailIfExisting, MakeEmpty, OnlyDirectory, RefuseLink);
   TOpenOptions = set of TOpenOption;
+
+var
+  { Set by Kernel.Fs.Vfs.Folders, in a program whose lookups can start at an open folder. Onto is nil for a removal. }
+  OpenFolder: function(var Found: TPathLookup; Modes: TFileModes; out OpenFile: POpenFile): TResult;
+  AfterFolderMoved: procedure(From, Onto: PPlainPath);
 
 function OpenPath(Path: PChar; Modes: TFileModes; Options: TOpenOptions; Permissions: Word;
   out OpenFile: POpenFile): TResult;
@@ -24,7 +29,7 @@ function RenamePath(OldPath, NewPath: PChar; MayReplace: Boolean): TResult;
 implementation
 
 uses
-  Kernel.Fs.Vfs.Files, Kernel.Fs.Vfs.Folders, Kernel.Fs.Vfs.Mounts, Kernel.Fs.Vfs.Vnodes, Kernel.Mem.Objects;
+  Kernel.Fs.Vfs.Files, Kernel.Fs.Vfs.Vnodes, Kernel.Mem.Objects;
 
 function CheckNewName(var Found: TPathLookup; ForDirectory: Boolean): TResult;
 begin
@@ -73,21 +78,6 @@ begin
     Result := Vnode^.Open(Modes, Opened);
 end;
 
-function OpenFolder(var Folder: TFolderFile; var Found: TPathLookup; Modes: TFileModes): TResult;
-var
-  Path: TPlainPath;
-  Opened: PVnode;
-begin
-  Path := CopyOfPath(Found.Path);
-  if Path.Text = nil then
-    Exit(-ENOMEM);
-  Result := Found.Vnode^.Open(Modes, Opened);
-  if Result = Success then
-    Folder.Init(Opened, Modes, Path)
-  else
-    FreeObject(Path.Text);
-end;
-
 function EndsInSlash(Path: PChar): Boolean;
 begin
   Result := (StrLen(Path) > 0) and (Path[StrLen(Path) - 1] = '/');
@@ -105,14 +95,20 @@ const
     Result := CheckOpen(Found, Modes, Options);
     if Result <> Success then
       Exit;
+    if Assigned(OpenFolder) and (Found.Vnode <> nil) and (Found.Vnode^.Kind = DirectoryFile) then
+      Exit(OpenFolder(Found, Modes, OpenFile));
+    OpenFile := AllocateObject(SizeOf(TVnodeFile));
+    if OpenFile = nil then
+      Exit(-ENOMEM);
     if Found.Vnode = nil then
       Result := Found.Parent^.CreateFile(Found.Name, Permissions, Modes, Opened)
-    else if Found.Vnode^.Kind = DirectoryFile then
-      Exit(OpenFolder(PFolderFile(OpenFile)^, Found, Modes))
     else
       Result := OpenExisting(Found.Vnode, Modes, Options, Opened);
     if Result <> Success then
+    begin
+      FreeObject(OpenFile);
       Exit;
+    end;
     PVnodeFile(OpenFile)^.Init(Opened, Modes);
     if Assigned(AfterOpening) then
       AfterOpening(PVnodeFile(OpenFile)^, Found.Path.Text, Found.Path.Length);
@@ -122,9 +118,6 @@ var
   LastLink: TLastLink;
   Attempt: Integer;
 begin
-  OpenFile := AllocateObject(SizeOf(TFolderFile));
-  if OpenFile = nil then
-    Exit(-ENOMEM);
   LastLink := FollowLink;
   if RefuseLink in Options then
     LastLink := KeepLink;
@@ -137,8 +130,6 @@ begin
     if (Result <> -EEXIST) or (FailIfExisting in Options) then
       Break;
   end;
-  if Result <> Success then
-    FreeObject(OpenFile);
 end;
 
 function MakeDirectory(Path: PChar; Permissions: Word): TResult;
@@ -208,8 +199,8 @@ function RemovePath(Path: PChar; AsDirectory: Boolean): TResult;
       Result := -EROFS
     else
       Result := Found.Parent^.Remove(Found.Name, AsDirectory);
-    if (Result = Success) and AsDirectory then
-      NoteFolderRemoved(Found.Path);
+    if (Result = Success) and AsDirectory and Assigned(AfterFolderMoved) then
+      AfterFolderMoved(@Found.Path, nil);
   end;
 
 begin
@@ -249,8 +240,8 @@ function RenamePath(OldPath, NewPath: PChar; MayReplace: Boolean): TResult;
         Result := -EEXIST;
       if Result = Success then
         Result := Source.Parent^.Rename(Source.Name, Target.Parent, Target.Name);
-      if (Result = Success) and (Source.Vnode^.Kind = DirectoryFile) then
-        NoteFolderMoved(Source.Path, Target.Path);
+      if (Result = Success) and (Source.Vnode^.Kind = DirectoryFile) and Assigned(AfterFolderMoved) then
+        AfterFolderMoved(@Source.Path, @Target.Path);
     end;
 
   begin

@@ -104,5 +104,9 @@ def test_files_and_isolated_handlers(name, cores):
     check_guest(f"calls_{name}.pas", cores=cores)
 
 
+def test_extreme_messages_do_no_harm():
+    check_guest("calls_messages.pas", "--debug", net="none", cores=2)
+
+
 def test_a_bad_part_of_a_vector_loses_nothing():
     check_guest("calls_parts.pas")
