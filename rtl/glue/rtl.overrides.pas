@@ -1,6 +1,6 @@
 { The stock routines that Anoa replaces, and why. A routine of the glue takes the place of one by declaring one of
   these names as its own public name: the glue is linked first, and the first definition of a symbol wins.
-  tests/guest/rtl/test_overrides.py checks that each took effect. }
+  tests/guest/rtl/test_overrides.py checks that each took effect. Services.Tls.Stock replaces one more. }
 unit Rtl.Overrides;
 
 {$include anoa.inc}
@@ -42,6 +42,27 @@ const
   { Rtl.Hmac. Given a key of more than 64 bytes, they write past the end of a string. }
   StockHmacMd5 = 'HMAC_$$_HMACMD5DIGEST$ANSISTRING$ANSISTRING$$TMDDIGEST';
   StockHmacSha1 = 'HMAC_$$_HMACSHA1DIGEST$ANSISTRING$ANSISTRING$$TSHA1DIGEST';
+
+  { Rtl.LocalTime, and the units named after it. They take the offset of the program's start for every date. }
+  StockGetTimezoneFile = 'UNIX_$$_GETTIMEZONEFILE$$SHORTSTRING';
+  StockReadTimezoneFile = 'UNIX_$$_READTIMEZONEFILE$SHORTSTRING';
+  StockGetLocalTimezone = 'UNIX_$$_GETLOCALTIMEZONE$LONGINT$LONGINT$LONGINT';
+  StockEpochToLocal = 'UNIXUTIL_$$_EPOCHTOLOCAL$LONGINT$WORD$WORD$WORD$WORD$WORD$WORD';
+  StockLocalToEpoch = 'UNIXUTIL_$$_LOCALTOEPOCH$WORD$WORD$WORD$WORD$WORD$WORD$$LONGINT';
+  StockGetLocalTime = 'SYSUTILS_$$_GETLOCALTIME$TSYSTEMTIME';
+  StockGetLocalTimeOffset = 'SYSUTILS_$$_GETLOCALTIMEOFFSET$$LONGINT';
+  { Rtl.LocalDates }
+  StockUniversalTimeToLocal = 'DATEUTILS_$$_UNIVERSALTIMETOLOCAL$TDATETIME$$TDATETIME';
+  StockLocalTimeToUniversal = 'DATEUTILS_$$_LOCALTIMETOUNIVERSAL$TDATETIME$$TDATETIME';
+  StockDateTimeToUnix = 'DATEUTILS_$$_DATETIMETOUNIX$TDATETIME$BOOLEAN$$INT64';
+  StockUnixToDateTime = 'DATEUTILS_$$_UNIXTODATETIME$INT64$BOOLEAN$$TDATETIME';
+  StockDateToIso8601 = 'DATEUTILS_$$_DATETOISO8601$TDATETIME$BOOLEAN$$ANSISTRING';
+  StockTryIso8601ToDate = 'DATEUTILS_$$_TRYISO8601TODATE$ANSISTRING$TDATETIME$BOOLEAN$$BOOLEAN';
+  { Rtl.LocalDos }
+  StockDosGetDate = 'DOS_$$_GETDATE$WORD$WORD$WORD$WORD';
+  StockDosGetTime = 'DOS_$$_GETTIME$WORD$WORD$WORD$WORD';
+  StockDosUnixDateToDt = 'DOS_$$_UNIXDATETODT$LONGINT$DATETIME';
+  StockDosDtToUnixDate = 'DOS_$$_DTTOUNIXDATE$DATETIME$$LONGINT';
 
 implementation
 

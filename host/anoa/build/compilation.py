@@ -69,6 +69,8 @@ class Compilation:
 
         def compile_program() -> Compiled:
             flags = self._flags_for(self._anoa if is_plain else self._own, self._start)
+            # Whichever run compiled a unit, this one seeks the objects and libraries that the unit names.
+            flags += (f"-F{kind}{folder}" for folder in source_folders(self._program)[1:] for kind in "ol")
             return compiler.compile_objects(main, self._folder, [*flags, f"-Fa{self._generated}"], self._start)
 
         compiled = self._supplying_units(compile_program, self._anoa if is_plain else self._own)

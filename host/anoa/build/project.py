@@ -52,7 +52,7 @@ def read_project(path: Path, include_folders: Sequence[Path] = ()) -> Program:
 
 def _settings(file: LazarusFile, usage: Sequence[str]) -> Package:
     units, includes, binaries = map(_without_anoa, (file.unit_folders(), file.include_folders(), file.binary_folders()))
-    paths = [*(f"-Fi{folder}" for folder in includes), *(f"-F{kind}{folder}" for folder in binaries for kind in "ol")]
+    paths = [f"-Fi{folder}" for folder in includes]
     folders = dict.fromkeys([file.path.parent, *units, *includes, *binaries])
     return Package(tuple(folders), (*file.options(), *usage, *paths))
 

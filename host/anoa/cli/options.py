@@ -141,6 +141,8 @@ def parse(words: Sequence[str]) -> argparse.Namespace:
     options.arguments = tuple(words[split + 1 :])
     options.net, *options.further_nets = options.net or [Settings().net]
     _check_combination(options)
+    # Only once, since the file may be a pipe.
+    options.variables = _variables(options)
     return options
 
 
@@ -193,12 +195,23 @@ def program_of(options: argparse.Namespace) -> Program:
     return program._replace(
         options=with_defines(program.options, options.define),
         packages=tuple(each._replace(options=with_defines(each.options, options.define)) for each in program.packages),
-        embeds=tuple(options.embed),
+        embeds=(*_zone_embeds(options), *options.embed),
         debug=options.debug or options.gdb,
         profile=options.profile,
         vsock=options.net == "vsock",
         libraries=tuple(options.lib),
     )
+
+
+def _zone_embeds(options: argparse.Namespace) -> list[str]:
+    if "TZ" not in options.variables:
+        return []
+    from .zones import zone_embeds
+
+    embedded = (f"/{text.rpartition(':/')[2]}" for text in options.embed)
+    # A folder that is embedded higher up, such as /usr, is merged with the zone's.
+    taken = [path for path in embedded if "zoneinfo" in path]
+    return zone_embeds(options.variables, [*taken, *(volume.guest for volume in options.volume)])
 
 
 def _best_machine(options: argparse.Namespace) -> str:
@@ -222,12 +235,12 @@ def settings_of(options: argparse.Namespace) -> Settings:
         hosts=tuple(options.add_host),
         vsock_cid=options.vsock_cid,
         volumes=tuple(options.volume),
-        environment=_environment(options),
+        environment=tuple(f"{key}={value}" for key, value in options.variables.items()),
         arguments=options.arguments,
     )
 
 
-def _environment(options: argparse.Namespace) -> tuple[str, ...]:
+def _variables(options: argparse.Namespace) -> dict[str, str]:
     """As for `docker run`: -e overrides the files, and a bare KEY takes the builder's own value, if it has one."""
     variables: dict[str, str] = {}
     for path in options.env_file:
@@ -237,4 +250,4 @@ def _environment(options: argparse.Namespace) -> tuple[str, ...]:
     for key, has_value, value in (word.partition("=") for word in options.env):
         if has_value or key in os.environ:
             variables[key] = value if has_value else os.environ[key]
-    return tuple(f"{key}={value}" for key, value in variables.items())
+    return variables

@@ -14,8 +14,8 @@ DECLARATIONS = [
     for source in (ROOT / layer).rglob("*")
     if source.suffix in (".pas", ".inc")
     for name in re.findall(r"public name ([^;]+);", source.read_text())
-    # ld.so sees to the second.
-    if not name.startswith(("'anoa_", "'pthread_create'"))
+    # ld.so sees to the second. The third is in services/, which cannot use the list; the tests of TLS show its effect.
+    if not name.startswith(("'anoa_", "'pthread_create'", "'OPENSSLSOCKETS$"))
 ]
 
 
@@ -33,7 +33,8 @@ def aliases(table, name):
 def stock_objects():
     verbose = subprocess.run(["fpc", "-vt", "-Cn", "/dev/null"], capture_output=True, text=True, check=False).stdout
     folders = re.findall(r"^Using unit path: (.+)$", verbose, re.MULTILINE)
-    paths = (ROOT / folder / f"{unit}.o" for folder in folders for unit in ("system", "si_prc", "sysutils", "hmac"))
+    units = ("system", "si_prc", "sysutils", "hmac", "unix", "unixutil", "dateutils", "dos")
+    paths = (ROOT / folder / f"{unit}.o" for folder in folders for unit in units)
     return {path for path in paths if path.exists()}
 
 

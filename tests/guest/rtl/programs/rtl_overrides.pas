@@ -1,12 +1,16 @@
 { Calls the stock routines that Anoa replaces, so that each is in the image. }
 program RtlOverrides;
 
+{$warn symbol_platform off}
+
 uses
-  BaseUnix, Hmac, Syscall, SysUtils, GuestChecks;
+  BaseUnix, DateUtils, Dos, Hmac, Syscall, SysUtils, GuestChecks;
 
 var
   Block: Pointer;
   Used: PtrUInt;
+  Parts: DateTime;
+  Unused: Word;
 begin
   Check(Do_SysCall(syscall_nr_getpid) + Do_SysCall(syscall_nr_getpid, 0) + Do_SysCall(syscall_nr_getpid, 0, 0) +
     Do_SysCall(syscall_nr_getpid, 0, 0, 0) + Do_SysCall(syscall_nr_getpid, 0, 0, 0, 0) +
@@ -24,5 +28,13 @@ begin
     '6b1ab7fe4bd7bf8f0b62e6ce61b9d0cd', 'HMAC-MD5 with a long key');
   CheckEqual(HMACSHA1(StringOfChar(#$AA, 80), 'Test Using Larger Than Block-Size Key - Hash Key First'),
     'aa4ae5e15272d00e95705637ce8a3b55ed402112', 'HMAC-SHA1 with a long key');
+  CheckEqual(GetLocalTimeOffset, 0, 'the offset without a zone');
+  CheckEqual(DateTimeToFileDate(FileDateToDateTime(1000000000)), 1000000000, 'a file''s date');
+  CheckEqual(DateTimeToUnix(LocalTimeToUniversal(UniversalTimeToLocal(UnixToDateTime(-5)))), -5, 'an instant');
+  CheckEqual(DateToIso8601(Iso8601ToDate('2001-02-03T04:05:06.007+0130')), '2001-02-03T02:35:06.007Z', 'ISO 8601');
+  UnixDateToDt(0, Parts);
+  GetDate(Parts.Year, Parts.Month, Parts.Day, Unused);
+  GetTime(Parts.Hour, Parts.Min, Parts.Sec, Unused);
+  Check(Abs(DtToUnixDate(Parts) - DateTimeToUnix(Now)) < 2 * SecsPerDay, 'the present by Dos');
   WriteLn('finished');
 end.
