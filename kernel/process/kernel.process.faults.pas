@@ -17,13 +17,14 @@ const
 var
   { The run-time library's. It runs on the thread whose code has faulted, and does not return. }
   RaiseFault: procedure(Fault: TFault);
+  { The same for the code of a C library. }
+  RaiseLibraryFault: procedure(Fault: TFault);
   { Where that fault happened. }
   LastFaultTrace: specialize TCoreLocal<TBacktrace>;
   { With C libraries: runs on a thread that has touched a thread block which it does not have yet. }
   SupplyThreadBlock: TTrapHandler;
 
 procedure SetUpFaults;
-function IsLibraryCode(Address: PtrUInt): Boolean;
 { Returned if the thread can resume; otherwise why the machine must end. }
 function HandleFault(var Frame: TTrapFrame): TEnding;
 { Gives the thread's stack the pages that ContinueOnThread needs. }
@@ -46,7 +47,7 @@ end;
 
 function IsLibraryCode(Address: PtrUInt): Boolean;
 begin
-  Result := Assigned(SupplyThreadBlock) and IsMappable(Address, 1) and Allows(LookUpPage(Address), ExecuteAccess);
+  Result := Assigned(RaiseLibraryFault) and IsMappable(Address, 1) and Allows(LookUpPage(Address), ExecuteAccess);
 end;
 
 { Returned if the thread has been taken out of its process, or may go on for now. }
@@ -78,7 +79,10 @@ end;
 procedure RaiseInProgram(var Frame: TTrapFrame; Fault: TFault);
 begin
   Unwind(Frame.Position, LastFaultTrace.Here^);
-  Frame.Redirect(CodePointer(RaiseFault), Ord(Fault), Pointer(Frame.Rsp));
+  if IsLibraryCode(Frame.Rip) then
+    Frame.Redirect(CodePointer(RaiseLibraryFault), Ord(Fault), Pointer(Frame.Rsp))
+  else
+    Frame.Redirect(CodePointer(RaiseFault), Ord(Fault), Pointer(Frame.Rsp));
 end;
 
 { Sandboxes stop at their limit, and short of the last pages: other threads cannot survive a fault that finds none. }
@@ -97,7 +101,7 @@ function Resolve(const Frame: TTrapFrame): TResolution;
 var
   Claim: TClaim = ForProgram;
 begin
-  if Assigned(SupplyThreadBlock) and not InSandbox then
+  if Assigned(RaiseLibraryFault) and not InSandbox then
     if not IsStackAddress(Frame.Rsp) then
       Claim := ForStack
     else if IsLibraryCode(Frame.Rip) then

@@ -139,10 +139,17 @@ def _any_host_port(settings, image):
     return tuple(port._replace(host=0) for port in settings.published_ports(image.has_network))
 
 
+def _state_of_cores(monitor, image):
+    """A hang may not come again, so this keeps what it takes to explain one."""
+    apics = (monitor.human(f"info lapic {core['cpu-index']}") for core in monitor.call("query-cpus-fast"))
+    return "".join([monitor.human("info registers -a"), *apics, f"symbols: {image.symbols}\n"])
+
+
 def run_guest(name, *flags, timeout=120, **parameters):
     """Run a guest to its end. Takes the parameters of `boot`; the result has `exit_code`, `output` and `errors`."""
     with boot(name, *flags, **{"ports": (), **parameters}) as guest:
-        guest.wait(timeout * (lab.SLOWDOWN if lab.is_inside() else 1))
+        if guest.guest.wait(timeout * (lab.SLOWDOWN if lab.is_inside() else 1)) is None:
+            raise guest._failure(f"does not end\n{_state_of_cores(guest.guest.monitor, guest.image)}")
         return guest
 
 

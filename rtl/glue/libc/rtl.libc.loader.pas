@@ -160,11 +160,14 @@ var
 
 const
   MostAuxiliaryWords = 32;
+  { With it, the mapping may be larger than the memory that is free. }
+  MAP_STACK = $20000;
 var
   Room: SizeInt;
 begin
   Room := (1 + LengthWithNil(argv) + LengthWithNil(envp) + MostAuxiliaryWords) * SizeOf(Pointer);
-  FirstStack := Map(nil, MainStackSize + Room, PROT_READ or PROT_WRITE, MAP_ANONYMOUS, -1, 0) + MainStackSize;
+  FirstStack := Map(nil, MainStackSize + Room, PROT_READ or PROT_WRITE, MAP_ANONYMOUS or MAP_STACK, -1, 0)
+    + MainStackSize;
   FirstStack^ := argc;
   Next := FirstStack + 1;
   AddList(argv);

@@ -9,24 +9,20 @@ implementation
 
 uses
   Kernel.Arch.Traps, Kernel.Base.Cores, Kernel.Boot.Panics, Kernel.Linux.Futexes, Kernel.Linux.Gate, Kernel.Linux.Kill,
-  Kernel.Linux.Threads, Kernel.Process, Kernel.Process.Faults, Kernel.Random, Rtl.Copies,
-  Rtl.Libc.Heap, Rtl.Libc.Imports, Rtl.Libc.Loader, Rtl.Libc.Threads;
-
-var
-  RaiseInPascal: procedure(Fault: TFault);
+  Kernel.Linux.Threads, Kernel.Process, Kernel.Process.Faults, Kernel.Random, Rtl.Copies, Rtl.Libc.Heap,
+  Rtl.Libc.Imports, Rtl.Libc.Loader, Rtl.Libc.Threads;
 
 { An exception would leave C's locks taken and its data half changed, and the next caller would wait for ever. A
   sandbox is thrown away with them. Floating-point errors are Free Pascal's own doing, and raise as on Linux. }
-procedure RaiseUnlessInC(Fault: TFault);
+procedure HandleFaultInC(Fault: TFault);
 const
   { What a shell shows after SIGSEGV. }
   CrashCode = 139;
   Codes: array[Boolean] of Byte = (CrashCode, OutOfMemoryCode);
 begin
-  if IsLibraryCode(PtrUInt(LastFaultTrace.Here^.Addresses[0])) and not InSandbox
-    and not (Fault in [FloatDivision..InvalidFloat]) then
+  if not InSandbox and not (Fault in [FloatDivision..InvalidFloat]) then
     ReportAndExit([FaultNames[Fault], ' inside a C library'], LastFaultTrace.Here^, Codes[Fault = OutOfMemory]);
-  RaiseInPascal(Fault);
+  RaiseFault(Fault);
 end;
 
 procedure ReseedGenerators;
@@ -47,8 +43,7 @@ begin
 end;
 
 initialization
-  RaiseInPascal := RaiseFault;
-  RaiseFault := @RaiseUnlessInC;
+  RaiseLibraryFault := @HandleFaultInC;
   OpenGate;
   StartLibc;
   BufferOutputByLine;

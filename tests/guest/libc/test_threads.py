@@ -1,23 +1,18 @@
 """C's threads and Pascal's, and the ways in which a program with C ends."""
 
-import shutil
 import subprocess
 
 import pytest
 
 from harness import run_guest
-from harness.programs import locate
+from harness.programs import beside_c_library
 
 
 @pytest.fixture(scope="module")
 def threads_program(tmp_path_factory):
     """Beside its library, and with what it prints on Linux."""
     folder = tmp_path_factory.mktemp("threads")
-    source = shutil.copy(locate("libc_threads.pas", ["guest"]), folder)
-    library = ["gcc", "-O2", "-Wall", "-Werror", "-shared", "-fPIC", "-o", "libprobe.so", locate("probe.c", ["guest"])]
-    subprocess.run(library, cwd=folder, check=True)
-    (folder / "linux").mkdir()
-    subprocess.run(["fpc", "-FElinux", "-Fl.", "-k-rpath=.", source], cwd=folder, check=True, capture_output=True)
+    source = beside_c_library("libc_threads.pas", "probe.c", folder)
     return source, subprocess.check_output(["linux/libc_threads"], cwd=folder, text=True)
 
 
@@ -48,6 +43,10 @@ def test_a_failure_in_c_ends_the_guest_and_is_named(how, code, message):
 def test_c_s_exit_flushes_its_streams():
     guest = run_guest("libc_endings.pas", arguments=["exit"])
     assert (guest.exit_code, guest.output) == (7, "half a line")
+
+
+def test_malloc_gives_nil_when_a_small_guest_is_full():
+    assert run_guest("libc_endings.pas", memory="8M", arguments=["greed"]).exit_code == 3
 
 
 def test_a_callback_may_catch_its_own_fault_and_there_is_no_second_process():
