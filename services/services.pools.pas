@@ -7,7 +7,7 @@ unit Services.Pools;
 interface
 
 uses
-  SysUtils, Anoa.Cores, Services.Deadlines;
+  SysUtils, Anoa.Cores, Services.Deadlines, Services.Lines;
 
 type
   { All connections stayed in use until the deadline. Nothing was sent. }
@@ -38,23 +38,6 @@ type
 
   TConnectionPool = class
   strict private type
-    PWaiter = ^TWaiter;
-    TWaiter = record
-      Next: PWaiter;
-      Woken: PRTLEvent;
-      HasPlace: Boolean;
-    end;
-    { So many places, and those who wait for one. }
-    TLine = record
-    strict private
-      FTaken: Integer;
-      FFirst: PWaiter;
-      procedure Replace(Old, New: PWaiter);
-      function Wait(Deadline: TDeadline): Boolean;
-    public
-      function Take(Limit: Integer; Deadline: TDeadline): Boolean;
-      procedure Release;
-    end;
     TCorePool = record
       { Whose sockets and callers these are. }
       Process: LongInt;
@@ -136,60 +119,6 @@ begin
     Exit;
   Result^ := Default(TCorePool);
   Result^.Process := FpGetPid;
-end;
-
-{ Nil stands for the end of the line. }
-procedure TConnectionPool.TLine.Replace(Old, New: PWaiter);
-var
-  Link: ^PWaiter;
-begin
-  Link := @FFirst;
-  while Link^ <> Old do
-    Link := @Link^^.Next;
-  Link^ := New;
-end;
-
-function TConnectionPool.TLine.Wait(Deadline: TDeadline): Boolean;
-var
-  Waiter: TWaiter;
-begin
-  Waiter := Default(TWaiter);
-  Waiter.Woken := RTLEventCreate;
-  Replace(nil, @Waiter);
-  while not Waiter.HasPlace and (MsUntil(Deadline) > 0) do
-    RTLEventWaitFor(Waiter.Woken, MsUntil(Deadline));
-  RTLEventDestroy(Waiter.Woken);
-  Result := Waiter.HasPlace and (MsUntil(Deadline) > 0);
-  if not Waiter.HasPlace then
-    Replace(@Waiter, Waiter.Next)
-  else if not Result then
-    { With no time left, the caller could only spoil a good connection. }
-    Release;
-end;
-
-function TConnectionPool.TLine.Take(Limit: Integer; Deadline: TDeadline): Boolean;
-begin
-  Result := FTaken < Limit;
-  if Result then
-    Inc(FTaken)
-  else
-    Result := Wait(Deadline);
-end;
-
-{ The place passes straight to the first in line, so nobody is overtaken. }
-procedure TConnectionPool.TLine.Release;
-var
-  First: PWaiter;
-begin
-  First := FFirst;
-  if First = nil then
-  begin
-    Dec(FTaken);
-    Exit;
-  end;
-  FFirst := First^.Next;
-  First^.HasPlace := True;
-  RTLEventSetEvent(First^.Woken);
 end;
 
 { The latest is lent first, so those that the load no longer needs sink to the bottom and grow old. }

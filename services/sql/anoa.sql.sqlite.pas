@@ -8,8 +8,8 @@ interface
 implementation
 
 uses
-  BaseUnix, Math, SysUtils, Services.Deadlines, Services.Pools, Services.Sql.Core.Drivers, Services.Sql.Core.Errors,
-  Services.Sql.Sqlite.Connections, Services.Sql.Sqlite.Writers;
+  BaseUnix, Math, SysUtils, Anoa.Guest, Services.Deadlines, Services.Pools, Services.Sql.Core.Drivers,
+  Services.Sql.Core.Errors, Services.Sql.Sqlite.Api, Services.Sql.Sqlite.Connections, Services.Sql.Sqlite.Writers;
 
 type
   TSqliteDriver = class(TSqlDriver)
@@ -83,4 +83,6 @@ end;
 
 initialization
   DriverClasses[SqliteDriver] := TSqliteDriver;
+  { Each connection would cache 2 MB of pages, and the pools of a small guest have no room for that. }
+  sqlite3_soft_heap_limit64(TotalMemoryBytes div 8);
 end.

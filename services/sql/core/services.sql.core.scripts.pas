@@ -74,7 +74,8 @@ begin
   SetString(Result, PChar(Bytes) + Start, Length(Bytes) - Start);
   if (Pos(#0, Result) > 0) or not IsUtf8(SpanOf(Result)) then
     raise SqlError(CharacterNotInRepertoire, 'the migration %s is not UTF-8; save it as that', [Path]);
-  Result := AdjustLineBreaks(Result, tlbsLF);
+  { AdjustLineBreaks leaves a text alone whose length would not change. }
+  Result := Result.Replace(CrLf, Lf).Replace(Cr, Lf);
 end;
 
 { It guards against mistakes, not against an attacker. What an editor does to the ends of lines is no change. }

@@ -55,9 +55,16 @@ begin
 end;
 
 function TPostgresLink.LostError: ESqlError;
+var
+  Reason: string;
 begin
   Health := Outdated;
-  Result := SqlError(ConnectionFailure, 'the connection to PostgreSQL is lost: ' + OneLine(PQerrorMessage(FConn)));
+  Reason := OneLine(PQerrorMessage(FConn));
+  { libpq has no code for this. }
+  if Reason.Contains('memory') then
+    Result := SqlError(OutOfMemory, 'the guest has no room for the statement or its result: ' + Reason)
+  else
+    Result := SqlError(ConnectionFailure, 'the connection to PostgreSQL is lost: ' + Reason);
 end;
 
 { These are the errors of finding a prepared statement, and of analysing its text or its parameters, which have a

@@ -32,9 +32,6 @@ implementation
 uses
   Math, NetDb, Sockets, StrUtils, Services.Sql.Core.Errors, Services.Sql.Postgres.Api, Services.Text;
 
-const
-  EmbeddedRoots = '/usr/lib/ssl/cert.pem';
-
 function TTarget.GetOption(const Keyword: string): string;
 begin
   Result := '';
@@ -62,12 +59,10 @@ begin
     'bad PostgreSQL URL: %s; in a password, write @ / ? and %% as %%40 %%2F %%3F and %%25', [Fault]);
 end;
 
-{ libpq's message ends by quoting what it could not read. That is safe to show only for an option's name, and only
-  if a slash in the password has not made the rest of it look like options. }
-procedure RejectSyntax(const Url, Message: string);
+{ libpq's message ends by quoting what it could not read. That is safe to show only for an option's name. }
+procedure RejectSyntax(const Message: string);
 begin
-  if Message.StartsWith('invalid URI query parameter') and (Url.CountChar('@') <= 1) and
-    (Url.LastIndexOf('@') < Url.IndexOf('?')) then
+  if Message.StartsWith('invalid URI query parameter') then
     Reject(Trim(Message))
   else
     Reject(TrimRightSet(Copy2Symb(Message.Replace('"]"', ']').Replace('"="', '='), '"'), [' ', ':', Lf]));
@@ -75,17 +70,22 @@ end;
 
 { What the URL leaves out may come from libpq's variables, such as PGPASSWORD. }
 function ParseUrl(const Url: string): TTarget;
+const
+  Scheme = 'postgres://';
 var
   Options, Option: PConninfoOption;
   Message: PChar;
 begin
   Result := Default(TTarget);
-  if not Url.StartsWith('postgres://') then
-    Reject('it does not begin with postgres://');
+  if not Url.StartsWith(Scheme) then
+    Reject('it does not begin with ' + Scheme);
+  { libpq would take the rest of such a password for a host, a database or an option, and quote it. }
+  if Url.LastIndexOf('@') > Url.IndexOfAny(['@', '/'], Length(Scheme)) then
+    Reject('it has an @ after the start of the host');
   Options := PQconninfoParse(PChar(Url), Message);
   try
     if Options = nil then
-      RejectSyntax(Url, Message);
+      RejectSyntax(Message);
     Option := Options;
     while Option^.Keyword <> nil do
     begin
@@ -99,8 +99,6 @@ begin
     PQconninfoFree(Options);
     PQfreemem(Message);
   end;
-  if (Pos('@', Result['host']) > 0) or ((Pos('@', Result['dbname']) > 0) and (Pos('%40', Url) = 0)) then
-    Reject('it has an @ after the host');
 end;
 
 { The guest itself, or the machine that it runs on. }
@@ -116,19 +114,28 @@ begin
     (GetHostByName(HostName, Entry) and (SameText(Host, HostName) or (Host = HostAddrToStr(Entry.Addr))));
 end;
 
+function PublicRoots: string;
+begin
+  Result := GetEnvironmentVariable('SSL_CERT_FILE');
+  if Result = '' then
+    Result := '/usr/lib/ssl/cert.pem';
+end;
+
 procedure ChooseTls(var Target: TTarget);
 begin
   Target.IsVerifiedByDefault := (Target['sslmode'] = '') and
     ((Target['sslrootcert'] <> '') or not IsLocal(IfThen(Target['hostaddr'] = '', Target['host'], Target['hostaddr'])));
-  { libpq knows this name from version 16 on, and then refuses weaker modes with it. }
-  if Target.IsVerifiedByDefault or (Target['sslrootcert'] = 'system') then
-    Target.Suggest('sslmode', 'verify-full');
-  if (Target['sslrootcert'] = 'system') or ((Target['sslrootcert'] = '') and Target['sslmode'].StartsWith('verify')) then
-    Target['sslrootcert'] := IfThen(GetEnvironmentVariable('SSL_CERT_FILE') = '', EmbeddedRoots,
-      GetEnvironmentVariable('SSL_CERT_FILE'));
-  { libpq checks nothing in this mode if the file is missing. }
+  if Target.IsVerifiedByDefault then
+    Target['sslmode'] := 'verify-full';
+  { libpq would check nothing in this mode if the file were missing. }
   if (Target['sslmode'] = 'require') and (Target['sslrootcert'] <> '') then
     Target['sslmode'] := 'verify-ca';
+  { libpq knows "system" only from version 16 on. Anyone can get a public certificate, so its name must be checked. }
+  if Target['sslmode'].StartsWith('verify-') and (AnsiIndexStr(Target['sslrootcert'], ['', 'system']) >= 0) then
+  begin
+    Target['sslmode'] := 'verify-full';
+    Target['sslrootcert'] := PublicRoots;
+  end;
 end;
 
 { A list has an item for each host, or one for all. }

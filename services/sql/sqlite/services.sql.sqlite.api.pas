@@ -72,7 +72,7 @@ function sqlite3_changes(Db: PDatabase): LongInt; external Lib;
 function sqlite3_total_changes(Db: PDatabase): LongInt; external Lib;
 function sqlite3_extended_errcode(Db: PDatabase): LongInt; external Lib;
 function sqlite3_errmsg(Db: PDatabase): PChar; external Lib;
-procedure sqlite3_randomness(Count: LongInt; Buffer: Pointer); external Lib;
+function sqlite3_soft_heap_limit64(Bytes: Int64): Int64; external Lib;
 
 function sqlite3_prepare_v2(Db: PDatabase; Sql: PChar; Count: LongInt; out Statement: PStatement;
   out Tail: PChar): LongInt; external Lib;

@@ -85,15 +85,6 @@ begin
   Result := IfThen(Action = SQLITE_TRANSACTION, SQLITE_DENY, SQLITE_OK);
 end;
 
-procedure PrepareCopy;
-begin
-  if ConnectionsAtWork > 0 then
-    raise SqlError(WrongState, 'SQLite was in use when the snapshot for isolated handlers was taken; end all ' +
-      'transactions before Start or Listen, and start threads that use it afterwards');
-  { It reseeds when it is next used. }
-  sqlite3_randomness(0, nil);
-end;
-
 constructor TSqliteConnection.Create(const Settings: TSqliteSettings; OpenBy: TDeadline);
 const
   Flags = SQLITE_OPEN_READWRITE or SQLITE_OPEN_CREATE or SQLITE_OPEN_URI or SQLITE_OPEN_NOMUTEX or
@@ -101,8 +92,9 @@ const
 var
   Floats: TMaskedFloats;
 begin
-  if IsCopy then
-    PrepareCopy;
+  if IsCopy and (ConnectionsAtWork > 0) then
+    raise SqlError(WrongState, 'SQLite was in use when the snapshot for isolated handlers was taken; end all ' +
+      'transactions before Start or Listen, and start threads that use it afterwards');
   FSettings := Settings;
   Deadline := OpenBy;
   FStatements := TStatementCache.Create;

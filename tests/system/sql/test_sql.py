@@ -10,7 +10,7 @@ from contextlib import closing, suppress
 
 import pytest
 
-from harness import Namespace, boot, check_guest, wait_until
+from harness import ROOT, Namespace, boot, check_guest, wait_until
 from harness.certificates import Authority
 from harness.postgres import PASSWORD, PASSWORD_IN_URL, postgres_server
 from harness.web import fetch
@@ -106,8 +106,8 @@ def test_a_hundred_handlers_sleep_together_as_far_as_the_pool_allows(connections
         assert not any(call.done() for call in calls)
         order(guest, holder, "select pg_advisory_unlock(1)")
         assert len({call.result()[0]["pid"] for call in calls}) == connections
-    server.sql("select pg_terminate_backend(pid) from pg_stat_activity where application_name = 'anoa'")
     assert value(guest, url, "select ssl from pg_stat_ssl where pid = pg_backend_pid()") is tls
+    server.sql("select pg_terminate_backend(pid) from pg_stat_activity where application_name = 'anoa'")
 
 
 def test_certificates_are_verified_by_default(guest, server, authority, certificate, root):
@@ -236,9 +236,9 @@ def test_mistakes_in_migrations_are_named_and_change_nothing(fresh, guest):
 
     assert "--embed" in order(guest, url, migrate=path)["message"]
     first = "create table towns (name text);\ninsert into towns values ('Zürich\nWest');\n"
-    for saved in ("\ufeff" + first.replace("\n", "\r\n")).encode(), first.encode(), first.encode("utf-16"):
-        (folder / "001_towns.SQL").write_bytes(saved)
-        assert order(guest, url, migrate=path) in (0, 1)
+    for ending, encoding in ("\r", "utf-8"), ("\r\n", "utf-8-sig"), ("\n", "utf-8"), ("\r\n", "utf-16"):
+        (folder / "001_towns.SQL").write_bytes(first.replace("\n", ending).encode(encoding))
+        assert order(guest, url, migrate=path) == (ending == "\r")
     assert "migration 2 is missing, before 003_x.sql" in complaint("003_x.sql", b"")
     assert "001_towns.SQL and 1_x.sql have the same number" in complaint("1_x.sql", b"")
     assert "x.sql needs a number" in complaint("x.sql", b"")
@@ -295,6 +295,41 @@ def test_sqlite_loses_no_committed_row_when_the_guest_is_killed(namespace, tmp_p
     assert set(committed) <= set(check_file(tmp_path / "é #1.db", "select id from t"))
 
 
+def test_isolated_handlers(namespace, server, tmp_path):
+    urls = [FILE, "sqlite::memory:", server.url()]
+    with gateway(namespace, tmp_path, cores=2, arguments=urls, env={"ISOLATE": "1"}) as guest:
+        assert len({value(guest, urls[2], "select pg_backend_pid()") for _ in range(3)}) == 3
+        assert order(guest, urls[2], "select pg_sleep(600)", timeout=1500)["unavailable"]
+        wait_until(lambda: sleepers(server) == 0)
+        for url in urls[:2]:
+            assert len({value(guest, url, "select hex(randomblob(8))") for _ in range(4)}) == 4
+        assert order(guest, urls[1], "create table t (n)") == order(guest, urls[1], "create table t (n)") == []
+
+        order(guest, FILE, "create table t (n integer primary key, b)")
+        add = "insert into t values ((select count(*) from t), randomblob(100000))"
+        assert fetch(guest, "/", "POST", json.dumps({"url": FILE, "transaction": [add, "halt"]})).status == 500
+        for _ in range(4):
+            assert together(8, lambda _: order(guest, FILE, transaction=[add, add])) == [True] * 8
+        assert guest.stop() == 0
+    assert check_file(tmp_path / "é #1.db", "select n from t") == list(range(64))
+
+
 def test_copies_refuse_sqlite_that_was_in_use_at_the_snapshot(namespace, tmp_path):
     with gateway(namespace, tmp_path, arguments=[FILE], env={"ISOLATE": "1", "UNFINISHED": "1"}) as guest:
         assert "end all transactions before Start or Listen" in order(guest, FILE, "select 1")["message"]
+
+
+@pytest.mark.parametrize("kind", ["sqlite", "postgres"])
+def test_the_ledger(kind, namespace, server, tmp_path):
+    def transfer(payee, cents):
+        return fetch(guest, "/transfers", "POST", json.dumps({"from": "ada", "to": payee, "cents": cents})).status
+
+    flags = ["-v", f"{ROOT}/examples/Ledger/migrations:/migrations:ro", "-v", f"{tmp_path}:/data"]
+    env = {"DATABASE_URL": server.url()} if kind == "postgres" else {}
+    with boot("Ledger", *flags, net="user", namespace=namespace, env=env) as guest:
+        assert [transfer("nobody", 1), transfer("blaise", 0.5)] == [404, 400]
+        assert sorted(together(4, lambda _: transfer("blaise", 3000))) == [204, 204, 204, 409]
+        assert json.loads(fetch(guest, "/accounts").body) == [
+            {"name": "ada", "cents": 1000},
+            {"name": "blaise", "cents": 9000},
+        ]

@@ -107,6 +107,7 @@ const
   Long = Hostile + Hostile + Hostile + Hostile;
 var
   Bytes: TBytes = nil;
+  Back: TBytes;
   Index: Integer;
   Moment: TDateTime;
   Loose: Variant;
@@ -126,13 +127,15 @@ begin
   SetLength(Bytes, 300000);
   for Index := 0 to High(Bytes) do
     Bytes[Index] := Byte(Index);
-  Check(CompareMem(Pointer(Stored('bytes', [Bytes]).AsBytes), Pointer(Bytes), Length(Bytes)), 'bytes');
+  Back := Stored('bytes', [Bytes]).AsBytes;
+  Check((Length(Back) = Length(Bytes)) and (CompareByte(Back[0], Bytes[0], Length(Bytes)) = 0), 'bytes');
   CheckEqual(Value('select $1', [BytesOf(#0#255)]).AsString + Value('select $1', ['xy']).AsString, #0#255'xy',
     'one statement for bytes and for text');
   Moment := EncodeDate(2024, 2, 29) + EncodeTime(23, 59, 58, 250);
   Check(Stored('moment', [Moment]).AsDateTime = Moment, 'a time');
   Check(Stored('moment', ['2024-03-01 05:29:58.25+05:30']).AsDateTime = Moment, 'an offset');
-  CheckEqual(Stored('moment', [FloatToDateTime(-1.25)]).AsString, '1899-12-29 06:00:00' + Pick('+00', ''), 'before 1900');
+  CheckEqual(Stored('moment', [FloatToDateTime(-1.25)]).AsString, '1899-12-29 06:00:00' + Pick('+00', ''),
+    'before 1900');
   CheckEqual(Value('select $1 || ''/'' || $2', [TDate(Moment), TTime(Moment)]).AsString, '2024-02-29/23:59:58.25',
     'a TDate and a TTime');
   Loose := VarFromDateTime(Moment);
@@ -386,8 +389,9 @@ begin
     Sleep(20);
   Small := OpenDatabase(Url, 30000, 1, 10000);
   CheckEqual(Failure(Small, Endless + 'select i from n', []), '54000', 'too many rows');
-  CheckEqual(Failure(Small, Pick('select repeat(''x'', 200000000)', 'select zeroblob(200000000)'), []), '54000',
-    'a value larger than the guest');
+  CheckEqual(Failure(Small, Pick('select repeat(''x'', 8000000)', 'select zeroblob(8000000)'), []), '54000',
+    'a large value');
+  CheckFails(Pick('53200', '54000'), Pick('select repeat(''x'', 130000000)', 'select zeroblob(130000000)'), []);
   Work := Small.StartTransaction;
   CheckEqual(Failure(Small.WithTimeout(50), 'select 1', []), '53300', 'the pool is empty');
   Work.Rollback;
