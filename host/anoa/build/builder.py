@@ -75,7 +75,9 @@ class _Build:
         self._library = library
         self._workspace = workspace
         self._folder = workspace.folder
-        self._embedded_paths: list[Path] = []
+        embeds = [embed.Embed.parse(text) for text in program.embeds]
+        self._embedded_paths = embed.embedded_paths(embeds)
+        self._own_entries = list(embed.entries_of(embeds))
         self._compilation = Compilation(program, library, workspace, flags)
 
     def run(self) -> Image:
@@ -181,14 +183,12 @@ class _Build:
         return libraries, linked
 
     def _embed(self, libraries: Libraries | None) -> list[Path]:
-        if not self._program.embeds and not libraries:
+        if not self._own_entries and not libraries:
             return []
-        embeds = [embed.Embed.parse(text) for text in self._program.embeds]
         files, links = (libraries.files, libraries.links) if libraries else ({}, {})
-        originals = (path for path in files.values() if cache_root() not in path.parents)
-        self._embedded_paths = [*embed.embedded_paths(embeds), *originals]
+        self._embedded_paths += (path for path in files.values() if cache_root() not in path.parents)
         # The user's own come last, and so prevail.
-        entries = [*embed.library_entries(files, links), *embed.entries_of(embeds)]
+        entries = [*embed.library_entries(files, links), *self._own_entries]
         table = self._folder / _ASSEMBLED / "embedded.s"
         embed.pack(entries, table, self._run_assembler)
         return [_object_of(table)]

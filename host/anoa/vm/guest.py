@@ -61,7 +61,7 @@ class Guest:
         self._frames = FrameReader()
         self._reported_code: int | None = None
         self._has_spoken = self._is_killed = self._must_stop = False
-        self._early_text = self._complaints = b""
+        self._early_text = self._last_errors = self._complaints = b""
         with contextlib.ExitStack() as resources:
             self._start(image, resources)
             self._resources = resources.pop_all()
@@ -181,6 +181,7 @@ class Guest:
                 self._on_output(payload)
                 self._arrange_receipt(Frame.OUTPUT, len(payload))
             elif kind == Frame.ERROR:
+                self._last_errors = (self._last_errors + payload)[-4096:]
                 self._errors.feed(payload)
                 self._arrange_receipt(Frame.ERROR, len(payload))
             elif kind == Frame.EVENT:
@@ -224,7 +225,8 @@ class Guest:
     def _conclude(self) -> int:
         if self.failure:
             return CRASHED
-        if _TOO_LITTLE_MEMORY in self._early_text:
+        # Libraries are loaded when the channel is already open.
+        if _TOO_LITTLE_MEMORY in self._early_text + self._last_errors:
             self.failure = self._memory_advice()
         if self._reported_code is not None:
             return self._reported_code

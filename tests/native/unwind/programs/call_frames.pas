@@ -10,7 +10,7 @@ const
 var
   Tables: TFrameTables;
   Rule: TFrameRule;
-  Instructions: array of Int64;
+  Instructions: array of Int64 = nil;
   Size: SizeInt;
 
 procedure Load;
