@@ -15,6 +15,9 @@ const
 { May be called in an interrupt. Unless stop requests are handled, the guest ends at once. }
 procedure RequestStop;
 procedure HandleStopRequests;
+{ The same for one who acts only if nobody else has asked, which the function then tells. }
+procedure HandleStopRequestsLast;
+function StopIsHandledOtherwise: Boolean;
 function StopRequested: Boolean;
 procedure WaitForStopRequest;
 
@@ -38,7 +41,7 @@ uses
   Kernel.Console.Stalls, Kernel.Sched.Pulses, Kernel.Sched.Waiting, Kernel.Smp.Messages;
 
 var
-  Handled, Completed: Boolean;
+  Handled, HandledLast, Completed: Boolean;
   Requested: LongInt;
   GraceEnd: TInstant;
   { Each core hears of a request by itself, since any other may be held by a thread. }
@@ -73,7 +76,7 @@ procedure RequestStop;
 var
   Core: Integer;
 begin
-  if not Handled then
+  if not (Handled or HandledLast) then
     ExitMachine(TerminatedCode);
   if InterlockedExchange(Requested, 1) <> 0 then
     Exit;
@@ -89,6 +92,16 @@ end;
 procedure HandleStopRequests;
 begin
   Handled := True;
+end;
+
+procedure HandleStopRequestsLast;
+begin
+  HandledLast := True;
+end;
+
+function StopIsHandledOtherwise: Boolean;
+begin
+  Result := Handled;
 end;
 
 function StopRequested: Boolean;

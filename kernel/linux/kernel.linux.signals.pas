@@ -1,5 +1,5 @@
-{ The system calls that prepare for signals. Actions and masks are kept and can be read back, but no signal is ever
-  sent. The alternate stack is only checked, and reads as disabled. }
+{ The system calls that prepare for signals. Actions and masks are kept and can be read back, but the kernel sends
+  no signal. The alternate stack is only checked, and reads as disabled. }
 unit Kernel.Linux.Signals;
 
 {$include kernel.inc}
@@ -8,6 +8,10 @@ interface
 
 uses
   Kernel.Base.Errno;
+
+var
+  { If set, it is called once an action has been changed. }
+  AfterSigaction: TProcedure;
 
 function SysSigaction(Signal: LongInt; Action, OldAction: Pointer; SetSize: SizeUInt): TResult;
 function SysSigprocmask(How: LongWord; Mask, OldMask: Pointer; SetSize: SizeUInt): TResult;
@@ -52,7 +56,9 @@ begin
     Exit;
   Wanted.Mask := Wanted.Mask and Blockable;
   if not CurrentProcess^.Signals.SetAction(Signal, Wanted) then
-    Result := -ENOMEM;
+    Result := -ENOMEM
+  else if Assigned(AfterSigaction) then
+    AfterSigaction();
 end;
 
 function SysSigprocmask(How: LongWord; Mask, OldMask: Pointer; SetSize: SizeUInt): TResult;

@@ -8,7 +8,7 @@ from .. import tools
 from ..errors import BuilderError, say
 from ..paths import cache_folder, cache_root
 from . import compiler, elf, embed, linker, missing, names, selection, shared
-from .compilation import Compilation, own_folders
+from .compilation import Compilation, own_folders, with_needed_defines
 from .compiler import Compiled, CompileError
 from .library import Library
 from .linker import Origin
@@ -30,6 +30,7 @@ def build(program: Program, afresh: bool = False, insists: Insists = lambda lack
         files = [names.files_in(own_folders(program)), *(names.files_in(each.folders) for each in program.packages)]
         taken = names.of_files(itertools.chain(*files))
         taken |= names.declared_in([program.source, *Workspace.last_sources(folder)])
+        program = with_needed_defines(program, taken)
         if afresh:
             Library(flags, taken).forget_shared()
             Workspace.forget(folder)

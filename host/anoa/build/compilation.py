@@ -4,7 +4,8 @@ A run of the compiler has one set of options. So where they differ, a run sees o
 unit that is another's, that unit is compiled by a run of its own, and the first run is repeated.
 """
 
-from collections.abc import Callable, Sequence
+import re
+from collections.abc import Callable, Sequence, Set
 from pathlib import Path
 from typing import TypeVar
 
@@ -16,6 +17,9 @@ from .selection import GENERATED_UNIT
 from .workspace import Workspace
 
 _WANTED = "anoa_wanted_units"
+# mORMot overwrites routines of the system unit as it starts, and hangs if it cannot. The kernel runs on those routines.
+_NEEDED_DEFINES = {"mormot.core.os": "NOPATCHRTL"}
+_DIRECTIVE_WITH_PATH = re.compile(rb"\{\$(librarypath|objectpath)\s", re.IGNORECASE)
 
 Result = TypeVar("Result")
 
@@ -36,6 +40,18 @@ def source_folders(program: Program) -> list[Path]:
     return list(dict.fromkeys([*program.folders, *(path.parent for path in named if path.is_file())]))
 
 
+def with_needed_defines(program: Program, units: Set[str]) -> Program:
+    """For libraries among the user's units that have a switch for systems such as ours."""
+    return program.with_defines([define for unit, define in _NEEDED_DEFINES.items() if unit in units])
+
+
+def _has_relative_paths(source: Path) -> bool:
+    """Those after `in` and in some directives count from the folder where the compiler runs."""
+    paths = (Path(name.replace("\\", "/")) for name in names.unit_files(source))
+    is_relative = any(len(path.parts) > 1 and not path.is_absolute() for path in paths)
+    return is_relative or bool(_DIRECTIVE_WITH_PATH.search(source.read_bytes()))
+
+
 class Compilation:
     def __init__(self, program: Program, library: Library, workspace: Workspace, flags: Sequence[str]) -> None:
         self._program = program
@@ -44,10 +60,7 @@ class Compilation:
         self._folder = workspace.folder
         self._generated = library.name_of(GENERATED_UNIT)
         self._flags = [*flags, *(["-B"] if workspace.has_foreign_units else [])]
-        # The path after `in` counts from the folder where the compiler runs.
-        paths = (Path(name.replace("\\", "/")) for name in names.unit_files(program.source))
-        is_relative = any(len(path.parts) > 1 and not path.is_absolute() for path in paths)
-        self._start = program.source.parent if is_relative else None
+        self._start = program.source.parent if _has_relative_paths(program.source) else None
         own, aliases = own_folders(program), workspace.aliases
         # A program without units of its own may lie anywhere.
         own = own[1:] if compiler.reserved_in(own[0]) else own

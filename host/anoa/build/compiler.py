@@ -65,14 +65,6 @@ def search_paths(folders: Iterable[Path]) -> list[str]:
     return flags
 
 
-def with_defines(options: Sequence[str], defines: Sequence[str]) -> tuple[str, ...]:
-    """Only under -Sm does a value become a macro. Whether macros are expanded stays as it was."""
-    flags = [f"-d{define}" for define in defines]
-    if "-Sm" not in options and any(":=" in define for define in defines):
-        flags = ["-Sm", *flags, "-Sm-"]
-    return (*options, *flags)
-
-
 def run_compiler(source: Path, folder: Path, flags: Sequence[str], start: Path | None = None) -> str:
     """Compile into the folder, and return the compiler's account of it. It runs there too, or else in `start`."""
     output, start = (folder, start) if start else (Path(), folder)

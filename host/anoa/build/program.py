@@ -1,7 +1,16 @@
 """What goes into a build, and what comes out."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
+
+
+def _with_defines(options: Sequence[str], defines: Sequence[str]) -> tuple[str, ...]:
+    """Only under -Sm does a value become a macro. Whether macros are expanded stays as it was."""
+    flags = [f"-d{define}" for define in defines]
+    if "-Sm" not in options and any(":=" in define for define in defines):
+        flags = ["-Sm", *flags, "-Sm-"]
+    return (*options, *flags)
 
 
 class Package(NamedTuple):
@@ -29,6 +38,11 @@ class Program(NamedTuple):
         """Its own and its packages'."""
         packaged = (folder for package in self.packages for folder in package.folders)
         return list(dict.fromkeys([self.source.parent, *self.include_folders, *packaged]))
+
+    def with_defines(self, defines: Sequence[str]) -> "Program":
+        """For its own units and its packages'. Each is NAME or NAME:=VALUE."""
+        packages = tuple(each._replace(options=_with_defines(each.options, defines)) for each in self.packages)
+        return self._replace(options=_with_defines(self.options, defines), packages=packages)
 
 
 class Image(NamedTuple):

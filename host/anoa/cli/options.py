@@ -9,7 +9,6 @@ from typing import NoReturn
 
 from .. import offers
 from ..build import Program
-from ..build.compiler import with_defines
 from ..errors import BuilderError
 from ..paths import PROJECT_SUFFIX, find_program
 from ..settings import Settings
@@ -192,9 +191,7 @@ def program_of(options: argparse.Namespace) -> Program:
         program = read_project(path, options.include)
     else:
         program = Program(path, tuple(options.include))
-    return program._replace(
-        options=with_defines(program.options, options.define),
-        packages=tuple(each._replace(options=with_defines(each.options, options.define)) for each in program.packages),
+    return program.with_defines(options.define)._replace(
         embeds=(*_zone_embeds(options), *options.embed),
         debug=options.debug or options.gdb,
         profile=options.profile,
