@@ -96,7 +96,7 @@ procedure DescribeImage;
 var
   Next: PSegment = @ImageSegments;
 
-  procedure Add(Kind, Flags: DWord; Start, Finish: Pointer);
+  procedure Add(Kind, Flags: DWord; Start, Finish: PByte);
   begin
     Next^.Kind := Kind;
     Next^.Flags := Flags;
@@ -107,7 +107,7 @@ var
   end;
 
 begin
-  Add(PT_INTERP, PF_R, PChar(Interpreter), PChar(Interpreter) + Length(Interpreter) + 1);
+  Add(PT_INTERP, PF_R, PByte(PChar(Interpreter)), PByte(PChar(Interpreter)) + Length(Interpreter) + 1);
   Add(PT_LOAD, PF_R, @ProgramConstantsStart, @ProgramDataStart);
   Add(PT_LOAD, PF_R or PF_W, @ProgramDataStart, @ProgramDataEnd);
   Add(PT_LOAD, PF_R or PF_X, @CodeStart, @CodeEnd);
