@@ -116,6 +116,7 @@ def test_a_missing_package_is_named(shop, tmp_path):
     assert "Store.lpi searches gone, but there is no such folder" in message
     found = read_project(shop, [tmp_path])
     assert found.project_files == (shop, tmp_path / "prices/prices.lpk")
+    assert tmp_path / "prices" not in read_project(shop, [tmp_path / "prices"]).include_folders
     assert any("requires the package LCL, which is for programs with windows" in note for note in found.notes)
 
 

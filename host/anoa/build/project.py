@@ -40,9 +40,11 @@ def read_project(path: Path, include_folders: Sequence[Path] = ()) -> Program:
         own, *others = (_settings(file, usage) for file in (project, *packages))
     except CompileError as error:
         raise CompileError(str(error), [path, *error.sources]) from None
+    # A folder that was named to find a package is that package's, and its units are to have their own options.
+    added = (folder for folder in include_folders if all(folder not in package.folders for package in others))
     return Program(
         source,
-        include_folders=tuple(folder for folder in (*include_folders, *own.folders) if folder != source.parent),
+        include_folders=tuple(folder for folder in (*added, *own.folders) if folder != source.parent),
         options=(*own.options, *inherited),
         packages=tuple(others),
         project_files=tuple(file.path for file in (project, *packages)),
