@@ -20,6 +20,8 @@ _LIBC = "libc.so.6"
 _STATIC_PART_OF_LIBC = "libc_nonshared.a"
 # glibc opens it to unwind a thread that exits or is cancelled, and aborts without it.
 _UNWINDER = "libgcc_s.so.1"
+# Parts of libc that programs open by name, as mORMot does. Since glibc 2.34 they are empty, and lead to libc itself.
+_FORMER_PARTS = ("libpthread.so.0", "libdl.so.2", "librt.so.1")
 _LOCAL_FOLDERS = [Path("/usr/local/lib"), Path("/usr/local/lib64")]
 # Where one is a link to another, the first is the one that the loader knows.
 _SYSTEM_FOLDERS = list(map(Path, ("/usr/lib/x86_64-linux-gnu", "/lib/x86_64-linux-gnu", "/usr/lib", "/usr/lib64")))
@@ -53,7 +55,8 @@ class Libraries:
         self.files[PurePosixPath(_LOADER)] = loader.path
         self._link(self._folder / _LOADER.name, PurePosixPath(_LOADER))
         self._take(libc)
-        self._add(_UNWINDER, _SYSTEM_FOLDERS)
+        for name in (_UNWINDER, *_FORMER_PARTS):
+            self._add(name, _SYSTEM_FOLDERS)
 
     def add(self, name: str) -> Path:
         """Take a library by its short name, file name or path, with all that it needs."""

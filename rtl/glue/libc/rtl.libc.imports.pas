@@ -24,6 +24,8 @@ function dlsym(Handle: Pointer; Name: PChar): Pointer; cdecl; external;
 function setvbuf(Stream, Buffer: Pointer; Mode: LongInt; Size: SizeUInt): LongInt; cdecl; external;
 function fcloseall: LongInt; cdecl; external;
 
+function iconv_open(Target, Source: PChar): Pointer; cdecl; external;
+
 function mallopt(Parameter, Value: LongInt): LongInt; cdecl; external;
 function malloc_trim(Kept: SizeUInt): LongInt; cdecl; external;
 

@@ -30,8 +30,8 @@ procedure CheckLibraries;
 var
   Handle: TLibHandle;
 begin
-  Handle := LoadLibrary('libc.so.6');
-  Check(GetProcAddress(Handle, 'strlen') = dlsym(RTLD_DEFAULT, 'strlen'), 'dynlibs and dl agree');
+  Handle := LoadLibrary('libpthread.so.0');
+  Check(GetProcAddress(Handle, 'pthread_kill') = dlsym(RTLD_DEFAULT, 'pthread_kill'), 'dynlibs and dl agree');
   Check(Assigned(GetProcAddress(Handle, 'strlen')) and FreeLibrary(Handle), 'a library opens and closes');
   Check((LoadLibrary('libnone.so') = NilHandle) and (Pos('libnone.so', GetLoadErrorStr) > 0), 'a missing library');
   Check((chdir('/none') < 0) and (FpGetCErrno = ESysENOENT), 'initc reads C''s errno');
