@@ -15,12 +15,16 @@ type
   TRenewable = class abstract
   strict private
     FTimer: TServiceTimer;
-    { What is in use, and what the last look found. }
-    FTaken, FSeen: TPemFiles;
+    FPaths: array of string;
+    { The stamps of the files that are in use, and of those that the last look found. }
+    FTaken, FSeen: string;
     FLooksUntilRetry: Integer;
     FComplaint: string;
+    { It changes with any of the files. }
+    function Stamp: string;
+    function ReadFiles: TPemFiles;
+    procedure Renew;
     procedure Look;
-    procedure Consider(const Files: TPemFiles);
   strict protected
     { Held for as long as it takes to exchange what was made, or to get a reference to it. }
     FLock: TRTLCriticalSection;
@@ -36,21 +40,12 @@ type
 implementation
 
 uses
-  SysUtils, Anoa.Guest;
+  BaseUnix, SysUtils, Anoa.Guest;
 
 const
   LookIntervalMs = 1000;
   { Bad files are tried again at times, since a certificate may only have been too new. }
   LooksBetweenRetries = 60;
-
-function SameFiles(const A, B: TPemFiles): Boolean;
-var
-  Index: SizeInt;
-begin
-  Result := True;
-  for Index := 0 to High(A) do
-    Result := Result and (A[Index].Bytes = B[Index].Bytes);
-end;
 
 procedure Say(const Text: string);
 begin
@@ -60,15 +55,15 @@ end;
 
 constructor TRenewable.Create(const Paths: array of string);
 var
-  Index: SizeInt;
+  Path: string;
 begin
   InitCriticalSection(FLock);
   ForbidIfIsolated('Loading a certificate');
-  SetLength(FTaken, Length(Paths));
-  for Index := 0 to High(Paths) do
-    FTaken[Index] := TPemFile.Read(Paths[Index]);
-  Take(FTaken);
-  FSeen := FTaken;
+  for Path in Paths do
+    Insert(Path, FPaths, Length(FPaths));
+  FSeen := Stamp;
+  FTaken := FSeen;
+  Take(ReadFiles);
   FTimer := TServiceTimer.Create(@Look);
   FTimer.Every(LookIntervalMs);
 end;
@@ -84,48 +79,70 @@ procedure TRenewable.Tick;
 begin
 end;
 
-{ Two looks must agree, since a chain that is half written may well be a valid one. }
-procedure TRenewable.Consider(const Files: TPemFiles);
+function TRenewable.Stamp: string;
+var
+  Path: string;
+  Status: Stat;
 begin
-  if not SameFiles(Files, FSeen) then
+  Result := '';
+  for Path in FPaths do
   begin
-    FSeen := Files;
-    FLooksUntilRetry := 0;
-  end
-  else if SameFiles(Files, FTaken) then
-    FComplaint := ''
-  else if FLooksUntilRetry > 0 then
-    Dec(FLooksUntilRetry)
-  else
-  begin
-    FLooksUntilRetry := LooksBetweenRetries;
-    Take(Files);
-    FTaken := Files;
-    Say('took the renewed ' + Files[0].Path);
+    Status := Default(Stat);
+    FpStat(Path, Status);
+    Result := Result + Format('%u %d %u.%u %u.%u;', [Status.st_ino, Status.st_size, Status.st_mtime,
+      Status.st_mtime_nsec, Status.st_ctime, Status.st_ctime_nsec]);
   end;
 end;
 
-procedure TRenewable.Look;
+function TRenewable.ReadFiles: TPemFiles;
 var
-  Files: TPemFiles = nil;
   Index: SizeInt;
 begin
-  if MemoryIsShort then
-    Exit;
-  Tick;
+  Result := nil;
+  SetLength(Result, Length(FPaths));
+  for Index := 0 to High(Result) do
+    Result[Index] := TPemFile.Read(FPaths[Index]);
+end;
+
+procedure TRenewable.Renew;
+var
+  Files: TPemFiles;
+begin
+  FLooksUntilRetry := LooksBetweenRetries;
   try
-    SetLength(Files, Length(FTaken));
-    for Index := 0 to High(Files) do
-      Files[Index] := TPemFile.Read(FTaken[Index].Path);
-    Consider(Files);
+    Files := ReadFiles;
+    if Stamp <> FSeen then
+      Exit;
+    Take(Files);
+    FTaken := FSeen;
+    FComplaint := '';
+    Say('took the renewed ' + FPaths[0]);
   except
     on Failure: Exception do
       if Failure.Message <> FComplaint then
       begin
         FComplaint := Failure.Message;
-        Say('kept the former ' + FTaken[0].Path + ': ' + FComplaint);
+        Say('kept the former ' + FPaths[0] + ': ' + FComplaint);
       end;
   end;
+end;
+
+{ Two looks must agree, since a chain that is half written may well be a valid one. }
+procedure TRenewable.Look;
+var
+  Before: string;
+begin
+  if MemoryIsShort then
+    Exit;
+  Tick;
+  Before := FSeen;
+  FSeen := Stamp;
+  if FSeen <> Before then
+    FLooksUntilRetry := 0
+  else if FLooksUntilRetry > 0 then
+    Dec(FLooksUntilRetry)
+  else if FSeen <> FTaken then
+    Renew;
 end;
 
 end.
