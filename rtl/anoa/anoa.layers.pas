@@ -234,9 +234,21 @@ end;
 
 { Bytes that stay although there is room are half a record, for whose rest the peer is to blame. }
 procedure TStreamLayer.MoveInput;
+const
+  { A window full of tiny records must not hold up the core. }
+  StepsInTurn = 64;
+var
+  Steps: Integer = 0;
 begin
   while HasRoomForInput and Decode do
-    ;
+  begin
+    Inc(Steps);
+    if (Steps >= StepsInTurn) and (FStream <> nil) then
+    begin
+      FWire^.Source.Signal;
+      Exit;
+    end;
+  end;
   if Wire.PeerFinished and HasRoomForInput then
     Wire.Abort;
   Wire.Busy := (FStream = nil) or (Wire.Available > 0) and HasRoomForInput;

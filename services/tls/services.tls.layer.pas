@@ -115,10 +115,11 @@ begin
   SSL_ctrl(Ssl, SSL_CTRL_SET_READ_AHEAD, 1, nil);
 end;
 
+{ The stream is cut off first, since a thread's first call of C can fail for lack of memory. }
 destructor TTlsLayer.Destroy;
 begin
-  SSL_free(FSsl);
   inherited Destroy;
+  SSL_free(FSsl);
 end;
 
 function TTlsLayer.Session: TTlsSession;

@@ -160,9 +160,12 @@ var
   Context: PSSL_CTX;
 begin
   EnterCriticalSection(FLock);
-  Context := FContext;
-  SSL_CTX_up_ref(Context);
-  LeaveCriticalSection(FLock);
+  try
+    Context := FContext;
+    SSL_CTX_up_ref(Context);
+  finally
+    LeaveCriticalSection(FLock);
+  end;
   Result := SSL_new(Context);
   SSL_CTX_free(Context);
 end;

@@ -71,7 +71,8 @@ begin
   Extend(TPemFile.Read(Path).EncodedCertificates, True);
 end;
 
-{ A name that stands elsewhere in a root does no harm: OpenSSL decides who has issued what. }
+{ An issuer's name has the same bytes in both certificates (RFC 5280, 4.1.2.6). If it stands elsewhere in a root, that
+  does no harm: OpenSSL decides who has issued what. }
 procedure MoveIssuers(Certificate: PX509; var Candidates: TStringArray; Trusted: PSTACK);
 var
   Bytes: PChar;
