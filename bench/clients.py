@@ -6,12 +6,15 @@ import re
 import urllib.request
 from dataclasses import dataclass
 
+from bench import certificate
 from bench.shell import PROGRAMS, Failure, run
 
 PACKAGES = ("apache2-utils", "wrk", "redis-tools")
 TIMEOUT = 120
 
-_direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+_direct = urllib.request.build_opener(
+    urllib.request.ProxyHandler({}), urllib.request.HTTPSHandler(context=certificate.client_context())
+)
 
 
 @dataclass(frozen=True)

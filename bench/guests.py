@@ -71,8 +71,11 @@ class AnoaGuest(Guest):
         self._argument = argument
         self._image = WORK / f"{Path(program).stem}.elf"
 
+    def build_flags(self) -> list[Word]:
+        return []
+
     def build(self) -> None:
-        run(*BUILDER, "--setup", "-o", self._image, self._program)
+        run(*BUILDER, "--setup", *self.build_flags(), "-o", self._image, self._program)
 
     def files(self) -> list[Path]:
         return [self._image]

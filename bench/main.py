@@ -90,6 +90,8 @@ def measure(families: list[Family], arguments: argparse.Namespace) -> dict[str, 
         family.name: kvm.measure_in_lab(family.name, arguments.only.pattern, arguments.seconds) for family in for_lab
     }
     network.enter_namespace()
+    # A host's settings may make its clients prefer a key exchange that costs ten times as much as the usual one.
+    os.environ["OPENSSL_CONF"] = os.devnull
     conditions = describe_conditions(arguments.runs, arguments.seconds)
     here = [family for family in families if family.name not in results]
     for name, samples in take_samples(here, arguments.runs, arguments.seconds).items():

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from bench.network import LOOPBACK
 from bench.processes import Process
-from bench.servers import Greeting, Server, System, serve
+from bench.servers import BOOT_TIMEOUT, Greeting, Server, System, serve
 from bench.shell import BUILDER, Word, run
 
 PUBLISHED = Greeting(8080)
@@ -30,6 +30,8 @@ class Published(System):
 class Watched(System):
     """Deployed, and redeployed whenever the source is saved."""
 
+    greeting = PUBLISHED
+
     def __init__(self, name: str, source: Path, original: Path) -> None:
         self.name = name
         self._source = source
@@ -44,15 +46,18 @@ class Watched(System):
         self._source.write_text(self._original.read_text().replace("Hello World", answer))
 
     def start(self) -> Server:
+        return self.watch()
+
+    def watch(self, *flags: str, timeout: float = BOOT_TIMEOUT) -> Server:
         self.edit("Hello World")
-        return _serve_builder("-w", "--name", DEPLOYMENT, self._source)
+        return _serve_builder("-w", "--name", DEPLOYMENT, *flags, self._source, greeting=self.greeting, timeout=timeout)
 
 
-def _serve_builder(*arguments: Word) -> Server:
+def _serve_builder(*arguments: Word, greeting: Greeting = PUBLISHED, timeout: float = BOOT_TIMEOUT) -> Server:
     process = Process([*BUILDER, *arguments])
 
     def stop() -> None:
         process.interrupt(timeout=30)
         process.stop()
 
-    return dataclasses.replace(serve(process, LOOPBACK, PUBLISHED), stop=stop)
+    return dataclasses.replace(serve(process, LOOPBACK, greeting, timeout), stop=stop)

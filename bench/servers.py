@@ -8,6 +8,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from bench import certificate
 from bench.processes import Process
 from bench.shell import Failure
 
@@ -21,9 +22,11 @@ class Greeting:
     port: int
     request: bytes = b"GET / HTTP/1.0\r\n\r\n"
     reply: bytes = b"Hello World"
+    has_tls: bool = False
 
 
 HTTP = Greeting(80)
+HTTPS = Greeting(443, has_tls=True)
 REDIS = Greeting(6379, b"*1\r\n$4\r\nPING\r\n", b"+PONG")
 # It serves one client at a time, which may be another of the attempts; so connecting has to do.
 BULK = Greeting(5001, b"", b"")
@@ -36,9 +39,10 @@ class Server:
     process: Process
     first_reply_seconds: float
     stop: Callable[[], None]
+    has_tls: bool = False
 
     def url(self, path: str = "/") -> str:
-        return f"http://{self.address}:{self.port}{path}"
+        return f"{'https' if self.has_tls else 'http'}://{self.address}:{self.port}{path}"
 
 
 class System(ABC):
@@ -60,7 +64,7 @@ def serve(process: Process, address: str, greeting: Greeting, timeout: float = B
     except BaseException:
         process.stop()
         raise
-    return Server(address, greeting.port, process, time.monotonic() - process.started, process.stop)
+    return Server(address, greeting.port, process, time.monotonic() - process.started, process.stop, greeting.has_tls)
 
 
 def await_reply(address: str, greeting: Greeting, process: Process, timeout: float = BOOT_TIMEOUT) -> None:
@@ -88,8 +92,10 @@ def await_reply(address: str, greeting: Greeting, process: Process, timeout: flo
 
 def _answers(connection: socket.socket, greeting: Greeting, timeout: float) -> bool:
     received = b""
-    with contextlib.suppress(OSError):
+    with contextlib.suppress(OSError), contextlib.ExitStack() as stack:
         connection.settimeout(timeout)
+        if greeting.has_tls:
+            connection = stack.enter_context(certificate.client_context().wrap_socket(connection))
         connection.sendall(greeting.request)
         while greeting.reply not in received and (more := connection.recv(4096)):
             received += more

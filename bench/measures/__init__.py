@@ -3,10 +3,12 @@
 from bench.measures import (
     bulk,
     counts,
+    database,
     endurance,
     exits,
     footprint,
     headline,
+    https,
     isolation,
     keyvalue,
     latency,
@@ -19,6 +21,6 @@ from bench.measures import (
 
 _ORDER = (
     *(footprint, headline, latency, counts, exits, routes, ports, bulk, keyvalue),
-    *(isolation, packets, threads, endurance, redeploy),
+    *(isolation, packets, threads, endurance, redeploy, https, database),
 )
 FAMILIES = [module.FAMILY for module in _ORDER]

@@ -2,11 +2,13 @@
 
 import bisect
 import time
+from collections.abc import Callable
 from functools import partial
 
 from bench import clients
 from bench.guests import MEMORY_MIB, AnoaGuest, Guest
 from bench.model import Bound, Family, Probe, Session, Target
+from bench.servers import Server
 from bench.shell import Failure
 from bench.systems import ANOA, CEILING, FLASK, FLASK_ON_HOST, NGINX
 
@@ -36,13 +38,13 @@ def size(guest: Guest, _: Session) -> list[float]:
     return [sum(file.stat().st_size for file in guest.files()) / 1024]
 
 
-def least_memory(guest: Guest, session: Session) -> list[float]:
+def least_memory(start: Callable[[int, float], Server], session: Session) -> list[float]:
     timeout = 1 + 2 * session.server.first_reply_seconds
     session.close()
 
     def serves(memory_mib: int) -> bool:
         try:
-            server = guest.start(memory_mib, timeout)
+            server = start(memory_mib, timeout)
             try:
                 clients.ab(server.url(), clients=10, requests=100)
             finally:
@@ -61,7 +63,7 @@ FAMILY = Family(
         *(Probe(system, [FIRST_REPLY], first_reply) for system in (ANOA, ANOA_4, NGINX, FLASK, FLASK_ON_HOST, CEILING)),
         *(Probe(system, [IDLE], idle) for system in (ANOA, ANOA_4, NGINX, FLASK, FLASK_ON_HOST)),
         *(Probe(guest, [SIZE], partial(size, guest), once=True) for guest in (ANOA, NGINX, FLASK, CEILING)),
-        *(Probe(guest, [MEMORY], partial(least_memory, guest), once=True) for guest in (ANOA, NGINX, FLASK)),
+        *(Probe(guest, [MEMORY], partial(least_memory, guest.start), once=True) for guest in (ANOA, NGINX, FLASK)),
     ],
     [
         Target(

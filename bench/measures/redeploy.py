@@ -5,19 +5,19 @@ import time
 from functools import partial
 
 from bench.model import Bound, Family, Probe, Session, Target
-from bench.published import PUBLISHED
+from bench.published import Watched
 from bench.servers import System, await_reply
 from bench.systems import ANOA_DEPLOYED, FLASK, FLASK_ON_HOST, NGINX
 
 EDIT_TO_ANSWER = "Saved edit to new answer, ms"
 
 
-def watched_edit(session: Session) -> list[float]:
+def watched_edit(system: Watched, session: Session) -> list[float]:
     server = session.server
     answer = f"Edited at {time.time_ns()}"
     started = time.monotonic()
-    ANOA_DEPLOYED.edit(answer)
-    await_reply(server.address, dataclasses.replace(PUBLISHED, reply=answer.encode()), server.process)
+    system.edit(answer)
+    await_reply(server.address, dataclasses.replace(system.greeting, reply=answer.encode()), server.process)
     return [1000 * (time.monotonic() - started)]
 
 
@@ -33,7 +33,7 @@ FAMILY = Family(
     "redeploy",
     "from a saved edit to the new answer, beside packing and starting the Linux peers",
     [
-        Probe(ANOA_DEPLOYED, [EDIT_TO_ANSWER], watched_edit),
+        Probe(ANOA_DEPLOYED, [EDIT_TO_ANSWER], partial(watched_edit, ANOA_DEPLOYED)),
         *(Probe(peer, [EDIT_TO_ANSWER], partial(rebuild_and_start, peer)) for peer in (NGINX, FLASK, FLASK_ON_HOST)),
     ],
     [Target(EDIT_TO_ANSWER, (EDIT_TO_ANSWER, ANOA_DEPLOYED), Bound.AT_MOST, 1000)],

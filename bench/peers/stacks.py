@@ -7,6 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
+from bench import certificate
 from bench.shell import PEERS, PROGRAMS, WORK, run
 
 NGINX_COMMAND = "exec /usr/sbin/nginx -c /etc/nginx.conf"
@@ -61,6 +62,21 @@ def _fill_logging_nginx(root: Path) -> None:
     _add_nginx(root, f"listen 81; location / {{ {logging} return 200 'Hello World'; }}")
 
 
+def _fill_secured_nginx(root: Path) -> None:
+    """As Anoa does it: its first choice of cipher, its key exchanges, and one ticket."""
+    settings = """
+        listen 443 ssl backlog=4096 reuseport;
+        ssl_certificate /tls/cert.pem;
+        ssl_certificate_key /tls/key.pem;
+        ssl_protocols TLSv1.3;
+        ssl_conf_command Ciphersuites TLS_AES_128_GCM_SHA256;
+        ssl_conf_command NumTickets 1;
+        ssl_ecdh_curve X25519:P-256:P-384:P-521;
+    """
+    _add_nginx(root, settings + "location / { return 200 'Hello World'; }")
+    shutil.copytree(certificate.make(), root / "tls")
+
+
 def _fill_flask(root: Path) -> None:
     _add_nginx(root, "location / { include uwsgi_params; uwsgi_pass unix:/tmp/uwsgi; }")
     shutil.copy("/etc/nginx/uwsgi_params", root / "etc")
@@ -88,6 +104,7 @@ def pascal(program: str) -> Stack:
 
 NGINX = Stack("nginx", ("nginx-light",), _fill_nginx, NGINX_COMMAND)
 LOGGING_NGINX = Stack("nginx-logging", ("nginx-light",), _fill_logging_nginx, NGINX_COMMAND)
+SECURED_NGINX = Stack("nginx-https", ("nginx-light", "openssl"), _fill_secured_nginx, NGINX_COMMAND)
 FLASK = Stack(
     "flask",
     ("nginx-light", "uwsgi-core", "uwsgi-plugin-python3", "python3-flask"),
