@@ -28,8 +28,8 @@ class Browser:
         assert response.status == 200, value
         return value
 
-    def start(self, profile):
-        flags = [*_FLAGS, f"--user-data-dir={profile}", *["--no-sandbox"] * (os.geteuid() == 0)]
+    def start(self, profile, more_flags):
+        flags = [*_FLAGS, *more_flags, f"--user-data-dir={profile}", *["--no-sandbox"] * (os.geteuid() == 0)]
         wanted = {"alwaysMatch": {"goog:chromeOptions": {"binary": shutil.which("chromium"), "args": flags}}}
         self._session = "/session/" + self.call("POST", "/session", capabilities=wanted)["sessionId"]
 
@@ -55,12 +55,12 @@ class Browser:
 
 
 @contextlib.contextmanager
-def chromium(profile):
+def chromium(profile, *flags):
     port = free_port()
     with subprocess.Popen(["chromedriver", f"--port={port}", "--silent"]) as driver, contextlib.ExitStack() as stack:
         stack.callback(driver.terminate)
         browser = Browser(port)
         wait_until(browser.is_ready, what="ChromeDriver")
-        browser.start(profile)
+        browser.start(profile, flags)
         stack.callback(browser.call, "DELETE", "")
         yield browser

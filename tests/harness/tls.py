@@ -2,8 +2,10 @@
 
 import contextlib
 import http.client
+import http.server
 import socket
 import ssl
+import threading
 import urllib.parse
 
 from . import web
@@ -71,3 +73,33 @@ def call(guest, route, body=b"", through=HTTP, **query):
     """The answer, or the class and message of the handler's exception."""
     with guest.connect(HTTP) if through == HTTP else connect(guest, through) as connection:
         return ask(connection, f"/{route}?{urllib.parse.urlencode(query)}", body).decode()
+
+
+class _Greeter(http.server.BaseHTTPRequestHandler):
+    wbufsize = -1
+
+    def do_GET(self):
+        self.send_response(200)
+        self.send_header("Content-Length", "5")
+        self.end_headers()
+        self.wfile.write(b"hello")
+
+    def log_message(self, *_):
+        pass
+
+
+@contextlib.contextmanager
+def https_server(probe, certificate, names=None):
+    """Gives its port on the host. It adds the names that its clients ask for to the list."""
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain(*certificate)
+    context.sni_callback = lambda _, name, __: None if names is None else names.append(name)
+    with probe.entered():
+        server = http.server.HTTPServer((HOST_ADDRESS, 0), _Greeter)
+    server.socket = context.wrap_socket(server.socket, server_side=True)
+    with server:
+        threading.Thread(target=server.serve_forever, args=[0.01]).start()
+        try:
+            yield server.server_port
+        finally:
+            server.shutdown()

@@ -4,13 +4,11 @@ import base64
 import contextlib
 import hashlib
 import hmac
-import http.server
 import random
 import re
 import socket
 import ssl
 import subprocess
-import threading
 import warnings
 from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
@@ -19,7 +17,7 @@ import pytest
 
 from harness import GUEST_ADDRESS, HOST_ADDRESS, redis, tls, wait_until, web
 from harness.certificates import DAY, Authority
-from harness.tls import ask, call, client_hello, connect
+from harness.tls import ask, call, client_hello, connect, https_server
 
 VERSIONS = {"TLSv1.2": ssl.TLSVersion.TLSv1_2, "TLSv1.3": ssl.TLSVersion.TLSv1_3}
 SESSION = "core active resumed version cipher name protocol subject fingerprint names"
@@ -202,6 +200,12 @@ def test_records_may_arrive_in_any_pieces_and_a_forged_one_ends_the_connection(p
         complete(client.do_handshake)
         client.write(b"one")
         assert complete(client.read) == b"one"
+        for _ in range(500):
+            client.write(b"x")
+        wire.sendall(outgoing.read())
+        echoed = b""
+        while echoed != b"x" * 500:
+            echoed += complete(client.read)
         client.write(b"two")
         wire.sendall(outgoing.read()[:-4] + b"fake")
         with pytest.raises(ssl.SSLError, match="BAD_RECORD_MAC"):
@@ -337,35 +341,6 @@ def test_a_renewal_is_taken_only_when_it_is_whole(probe, files):
 
 
 # Clients
-
-
-class Greeter(http.server.BaseHTTPRequestHandler):
-    wbufsize = -1
-
-    def do_GET(self):
-        self.send_response(200)
-        self.send_header("Content-Length", "5")
-        self.end_headers()
-        self.wfile.write(b"hello")
-
-    def log_message(self, *_):
-        pass
-
-
-@contextlib.contextmanager
-def https_server(probe, certificate, names=None):
-    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    context.load_cert_chain(*certificate)
-    context.sni_callback = lambda _, name, __: None if names is None else names.append(name)
-    with probe.entered():
-        server = http.server.HTTPServer((HOST_ADDRESS, 0), Greeter)
-    server.socket = context.wrap_socket(server.socket, server_side=True)
-    with server:
-        threading.Thread(target=server.serve_forever, args=[0.01]).start()
-        try:
-            yield server.server_port
-        finally:
-            server.shutdown()
 
 
 def test_every_client_refuses_a_bad_certificate_with_its_reason(probe, files):

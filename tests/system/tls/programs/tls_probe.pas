@@ -1,6 +1,7 @@
 { Both sides of TLS, and Anoa.Crypto, with the files that conftest.py puts in /tls. HTTP is on 80, HTTPS on 443; 444
   requires a client's certificate, 445 accepts one, 446 isolates requests, 447 has little time for a handshake, and 448
-  has the certificate that is renewed. Echo is on 7, isolated connections on 8, and a Redis server on 6379. }
+  has the certificate that is renewed. Echo is on 7, isolated connections on 8, and a Redis server on 6379. With
+  an argument only 7, 80 and 443 open. A second says how many KiB to leave free. }
 program TlsProbe;
 
 uses
@@ -84,6 +85,7 @@ end;
 
 procedure TellFailures(Request: THttpRequest; Response: THttpResponse; Next: THttpNext);
 begin
+  Response.Header('X-Content-Type-Options', 'nosniff');
   try
     Next;
   except
@@ -277,5 +279,7 @@ begin
     StartOthers(Tls);
   Tls.Start(7, StartService(TEcho, 0));
   Http.Start(80);
+  if ParamCount > 1 then
+    GetMem(FreeMemoryBytes - 1024 * StrToInt(ParamStr(2)));
   Http.Listen(443, Tls);
 end.
