@@ -129,10 +129,11 @@ begin
   __libc_start_main(@ResumeProgram, FirstStack^, PPChar(FirstStack + 1), nil, nil, LoaderFinalizer, FirstStack);
 end;
 
-{ The image's entry point, as ld.so sees it. It comes here by a jump, with its finalizer in the third argument. }
+{ The image's entry point. ld.so jumps here, with its finalizer as the third argument and a stack that is not aligned as
+  after a call. }
 procedure AfterLoader(Unused, AlsoUnused, LoaderFinalizer: Pointer); cdecl;
 begin
-  CallOnStack(@LoaderFinalizer - PageSize, @StartMain, LoaderFinalizer);
+  CallOnStack(PByte(@LoaderFinalizer) - PageSize, @StartMain, LoaderFinalizer);
 end;
 
 function LengthWithNil(List: PPChar): SizeInt;
