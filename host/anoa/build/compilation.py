@@ -17,8 +17,12 @@ from .selection import GENERATED_UNIT
 from .workspace import Workspace
 
 _WANTED = "anoa_wanted_units"
-# mORMot overwrites routines of the system unit as it starts, and hangs if it cannot. The kernel runs on those routines.
-_NEEDED_DEFINES = {"mormot.core.os": "NOPATCHRTL"}
+_NEEDED_DEFINES = {
+    # It would overwrite routines of the system unit, on which the kernel runs, and it hangs if that is refused.
+    "mormot.core.os": "NOPATCHRTL",
+    # There is no epoll.
+    "mormot.net.sock": "USEPOLL",
+}
 _DIRECTIVE_WITH_PATH = re.compile(rb"\{\$(librarypath|objectpath)\s", re.IGNORECASE)
 
 Result = TypeVar("Result")
