@@ -90,7 +90,8 @@ def test_the_oldest_python_here_imports_every_module_and_deploys(tmp_path, write
     python = oldest_python()
     # These need pytest, gdb and a command line.
     modules = {".".join(path.relative_to(PACKAGE.parent).with_suffix("").parts) for path in PACKAGE.rglob("*.py")}
-    run("-c", f"import {', '.join(modules - {'anoa.testing', 'anoa.debug.gdb_commands', 'anoa.__main__'})}")
+    inside_gdb = {"anoa.debug.gdb_commands", "anoa.debug.gdb_libraries"}
+    run("-c", f"import {', '.join(modules - inside_gdb - {'anoa.testing', 'anoa.__main__'})}")
     flags = ["--net", "isolated", "-p", "0:80", "--env-file", write("env", '# note\nA="b"')]
     run(ROOT / "builder.py", "--deploy", "HelloWorld", *flags)
     try:
