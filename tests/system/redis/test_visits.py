@@ -55,3 +55,8 @@ def test_visits_needs_a_token():
     guest = run_guest("Visits")
     assert guest.exit_code == 2
     assert "-e TOKEN=" in guest.errors
+
+
+def test_rediss_names_the_unit_that_it_needs():
+    guest = run_guest("Visits", env={"TOKEN": "secret", "REDIS_URL": "rediss://cache"})
+    assert "rediss:// needs TLS: add Anoa.Tls" in guest.errors
