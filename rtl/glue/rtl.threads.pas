@@ -14,11 +14,19 @@ var
   { For a program with C libraries: what a new thread has for FS, and what it does last. }
   FirstThreadPointer: PtrUInt;
   BeforeThreadEnds: TProcedure;
+  { With C libraries, the id of a thread from BeginThread is a pthread_t, as on Linux. Make gives the id, which is 0 if
+    memory is short, and the task that the new thread will Enter. No other thread gets the id before its Release. }
+  PosixIds: record
+    Make: function(out Task: Pointer): TThreadID;
+    Enter: procedure(Task: Pointer);
+    Release: procedure(Id: TThreadID);
+  end;
 
 procedure InstallThreadManager;
 { False if memory is short. }
 function StartProgramThread(Core: Integer; Entry: TThreadEntry; Argument: Pointer; const Name: ShortString;
   StackSize: SizeInt = DefaultStackSize): Boolean;
+procedure ChangeOwnId(Id: TThreadID);
 { The caller's thread variables as a block on the heap, without its exceptions and unwritten text. }
 function CopyThreadVariables: Pointer;
 
@@ -35,6 +43,7 @@ type
     Next: PHandle;
     Id: TThreadID;
     Thread: PThread;
+    Task: Pointer;
     Routine: TThreadFunc;
     Argument: Pointer;
     Ended: LongInt;
@@ -51,6 +60,8 @@ var
 
 threadvar
   OwnHandle: PHandle;
+  { 0 if it has the kernel's. }
+  ChangedId: TThreadID;
 
 procedure UseVariables(Thread: PThread);
 begin
@@ -136,9 +147,12 @@ begin
   if Handle <> nil then
     Link^ := Handle^.Next;
   HandlesLock.Release;
-  if Handle <> nil then
-    LetGo(Handle);
   Result := 0;
+  if Handle = nil then
+    Exit;
+  if Handle^.Task <> nil then
+    PosixIds.Release(Id);
+  LetGo(Handle);
 end;
 
 procedure AnnounceEnd(Handle: PHandle; Code: DWord);
@@ -152,9 +166,20 @@ begin
   LetGo(Handle);
 end;
 
+procedure ChangeOwnId(Id: TThreadID);
+begin
+  ChangedId := Id;
+  ThreadID := Id;
+end;
+
 procedure RunBegunThread(Argument: Pointer);
 begin
   OwnHandle := Argument;
+  if OwnHandle^.Task <> nil then
+  begin
+    PosixIds.Enter(OwnHandle^.Task);
+    ChangeOwnId(OwnHandle^.Id);
+  end;
   AnnounceEnd(OwnHandle, DWord(OwnHandle^.Routine(OwnHandle^.Argument)));
 end;
 
@@ -183,7 +208,10 @@ begin
   end;
   if StackSize > 0 then
     Handle^.Thread^.StackSize := RoundUp(StackSize, SmallestStack);
-  Handle^.Id := Handle^.Thread^.Id;
+  if Assigned(PosixIds.Make) then
+    Handle^.Id := PosixIds.Make(Handle^.Task);
+  if Handle^.Id = 0 then
+    Handle^.Id := Handle^.Thread^.Id;
   Handle^.Routine := Routine;
   Handle^.Argument := Argument;
   Handle^.Users := 2;
@@ -223,7 +251,9 @@ end;
 
 function OwnId: TThreadID;
 begin
-  Result := CurrentThread^.Id;
+  Result := ChangedId;
+  if (Result = 0) or InSandbox then
+    Result := CurrentThread^.Id;
 end;
 
 procedure SetName(Id: TThreadID; const Name: AnsiString);

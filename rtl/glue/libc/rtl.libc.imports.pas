@@ -32,6 +32,8 @@ function malloc_trim(Kept: SizeUInt): LongInt; cdecl; external;
 procedure srandom(Seed: LongWord); cdecl; external;
 function seed48(Seed: Pointer): Pointer; cdecl; external;
 
+function pthread_self: PtrUInt; cdecl; external;
+function pthread_detach(Thread: PtrUInt): LongInt; cdecl; external;
 function pthread_attr_init(out Attributes: TThreadAttributes): LongInt; cdecl; external;
 function pthread_attr_setstacksize(var Attributes: TThreadAttributes; Size: SizeUInt): LongInt; cdecl; external;
 function pthread_attr_setdetachstate(var Attributes: TThreadAttributes; State: LongInt): LongInt; cdecl; external;

@@ -5,7 +5,8 @@
   A thread that Pascal starts lacks glibc's thread block, where errno and all of C's thread-locals lie, and most never
   need one. Its thread pointer leads nowhere, so C's first use of it faults. The thread then has pthread_create make a
   task, and runs that task itself as far as the start routine. At its end it lets the task finish, which runs the
-  destructors of thread keys and frees the block. }
+  destructors of thread keys and frees the block. Only for BeginThread is the task made ahead, by the thread that calls
+  it, since programs hand the id that it returns to pthread_setname_np and its kin. }
 unit Rtl.Libc.Threads;
 
 {$include anoa.inc}
@@ -32,7 +33,7 @@ type
 
 var
   StockCreate: TCreateThread;
-  BorrowedAttributes: TThreadAttributes;
+  BorrowedAttributes, JoinableAttributes: TThreadAttributes;
   { pthread_create needs a thread block itself. This one serves all threads in turn. }
   SpareBlock: PtrUInt;
   SpareLock: TRTLCriticalSection;
@@ -94,14 +95,33 @@ begin
 end;
 
 { Nil if memory is short. }
+function MakeTask(const Attributes: TThreadAttributes; Handle: PPtrUInt): PTask;
+begin
+  Result := nil;
+  OwnTask := @Result;
+  StockCreate(Handle, @Attributes, @Pause, nil);
+  OwnTask := nil;
+end;
+
 function MakeOwnTask: PTask;
 var
   Handle: PtrUInt;
 begin
-  Result := nil;
-  OwnTask := @Result;
-  StockCreate(@Handle, @BorrowedAttributes, @Pause, nil);
-  OwnTask := nil;
+  Result := MakeTask(BorrowedAttributes, @Handle);
+end;
+
+function MakePosixId(out Task: Pointer): TThreadID;
+begin
+  { The caller must have its own block first. }
+  pthread_self;
+  Task := MakeTask(JoinableAttributes, @Result);
+  if Task = nil then
+    Result := 0;
+end;
+
+procedure ReleasePosixId(Id: TThreadID);
+begin
+  pthread_detach(Id);
 end;
 
 procedure BecomeTask(var Frame: TTrapFrame);
@@ -152,11 +172,16 @@ begin
   Pointer(StockCreate) := dlsym(RTLD_NEXT, 'pthread_create');
   pthread_attr_init(BorrowedAttributes);
   pthread_attr_setstacksize(BorrowedAttributes, BorrowedStackSize);
+  JoinableAttributes := BorrowedAttributes;
   pthread_attr_setdetachstate(BorrowedAttributes, PTHREAD_CREATE_DETACHED);
   InitCriticalSection(SpareLock);
   MakeSpareBlock;
   SupplyThreadBlock := @BecomeTask;
   BeforeThreadEnds := @FinishTask;
+  PosixIds.Make := @MakePosixId;
+  PosixIds.Enter := @RunTask;
+  PosixIds.Release := @ReleasePosixId;
+  ChangeOwnId(pthread_self);
 end;
 
 initialization

@@ -47,6 +47,31 @@ begin
   CheckEqual(PtrUInt(Answer), 42, 'Pascal''s strings on a thread of C');
 end;
 
+function OwnPosixId(Target: Pointer): PtrInt;
+begin
+  PPtrUInt(Target)^ := pthread_self;
+  Result := Ord((GetCurrentThreadId = pthread_self) and (ThreadID = pthread_self));
+end;
+
+{ Some threads have ended before they are waited for, and keep their ids all the same. }
+procedure CheckThreadIds;
+var
+  Ids, Seen: array[1..8] of TThreadID;
+  Round, Index: Integer;
+begin
+  Check((MainThreadID = pthread_self) and (GetCurrentThreadId = MainThreadID), 'the main thread''s id');
+  for Round := 1 to 20 do
+  begin
+    for Index := Low(Ids) to High(Ids) do
+    begin
+      Ids[Index] := BeginThread(@OwnPosixId, @Seen[Index]);
+      ThreadSwitch;
+    end;
+    for Index := Low(Ids) to High(Ids) do
+      Check((WaitForThreadTerminate(Ids[Index], 0) = 1) and (Seen[Index] = Ids[Index]), 'an id is a pthread_t');
+  end;
+end;
+
 procedure CheckText;
 var
   Converted: string;
@@ -68,6 +93,7 @@ begin
   CheckBlocks;
   CheckLibraries;
   CheckThreads;
+  CheckThreadIds;
   CheckText;
   WriteLn('finished');
 end.
