@@ -35,7 +35,8 @@ def libraries(tmp_path):
 def test_a_library_brings_what_the_loader_would_load(libraries, name):
     libraries.add(name)
     loaded = re.findall(r"(/\S+) \(0x", subprocess.check_output(["ldd", SYSTEM / "libpq.so.5"], text=True))
-    expected = {*loaded, SYSTEM / "libpq.so.5", SYSTEM / "libgcc_s.so.1"}
+    always = ("libgcc_s.so.1", "libpthread.so.0", "libdl.so.2", "librt.so.1")
+    expected = {*loaded, *(SYSTEM / name for name in ("libpq.so.5", *always))}
     assert sorted(map(os.path.realpath, libraries.files.values())) == sorted(map(os.path.realpath, expected))
     assert opened(libraries, "libpq.so") == opened(libraries, "libpq.so.5")
 

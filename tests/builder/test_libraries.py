@@ -94,8 +94,8 @@ def test_gdb_stops_in_a_library_that_is_opened_later_and_shows_a_thread_that_wai
 def test_too_little_memory_is_put_down_to_the_image(folder):
     advice = r"too little memory: \d+M .* -m \(the image alone takes (\d\d)M\)"
     taken = int(re.search(advice, mixed(folder, "-r", "-m", "8M").stderr)[1])
-    # The kernel now boots, and libc cannot start.
-    assert re.search(advice, mixed(folder, "-r", "-m", f"{taken + 2}M").stderr)
+    # Now the image fits, but no library can be loaded.
+    assert re.search(advice, mixed(folder, "-r", "-m", f"{taken + 1}M").stderr)
 
 
 def test_setup_installs_a_missing_library(write, tmp_path):

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 import selectors
 import socket
 import threading
@@ -31,6 +32,8 @@ STOP_SECONDS = 15
 _PRESS_INTERVAL_SECONDS = 0.1
 _HEADERS_SIZE = 4096
 _TOO_LITTLE_MEMORY = b"anoa: too little memory"
+_LIBRARY_LACKS_MEMORY = re.compile(_TOO_LITTLE_MEMORY + b"|anoa: out of memory inside a C library")
+_OUT_OF_MEMORY = 203
 
 
 class Guest:
@@ -226,7 +229,8 @@ class Guest:
         if self.failure:
             return CRASHED
         # Libraries are loaded when the channel is already open.
-        if _TOO_LITTLE_MEMORY in self._early_text + self._last_errors:
+        has_starved = self._reported_code == _OUT_OF_MEMORY and _LIBRARY_LACKS_MEMORY.search(self._last_errors)
+        if _TOO_LITTLE_MEMORY in self._early_text or has_starved:
             self.failure = self._memory_advice()
         if self._reported_code is not None:
             return self._reported_code
