@@ -4,11 +4,14 @@ import contextlib
 import random
 import struct
 import subprocess
+from pathlib import Path
 
 import pytest
 
 from anoa.build import Program, build
+from anoa.build.compilation import with_needed_defines
 from anoa.build.compiler import CompileError
+from anoa.build.program import Package
 from anoa.build.project import main_file, read_project
 from anoa.cli import options
 from anoa.errors import BuilderError
@@ -205,6 +208,20 @@ def test_a_cycle_of_units_builds_again_and_again(write, tmp_path):
     for text in ("first text", "other text"):
         write("first.pas", FIRST % text)
         assert text.encode() in image_of(program).path.read_bytes()
+
+
+def test_mormot_gets_the_defines_that_it_needs():
+    program = Program(Path("p.pas"), packages=(Package(()),))
+    assert with_needed_defines(program, {"cart"}) == program
+    found = with_needed_defines(program, {"mormot.core.os", "mormot.net.sock"})
+    assert found.options == found.packages[0].options == ("-dNOPATCHRTL", "-dUSEPOLL")
+
+
+def test_an_object_path_counts_from_the_program_s_folder(write):
+    source = write("objects/own.s", '.data\n.globl own\nown: .asciz "own object"\n')
+    subprocess.run(["as", source, "-o", source.with_suffix(".o")], check=True)
+    text = "{$objectpath ../objects} {$link own.o} var own: Char; cvar; external; begin WriteLn(PChar(@own)) end."
+    assert b"own object" in image_of(write("app/p.pas", text)).path.read_bytes()
 
 
 def test_resources_are_in_the_image(write):
