@@ -43,17 +43,19 @@ class Toolchain:
 
     def run(self, command: Sequence[str], folder: Path) -> tuple[int, bytes]:
         """The command's exit code, and both of its streams."""
-        result = subprocess.run(
-            [require(command[0]), *command[1:]],
-            cwd=folder,
-            # Huge pages for malloc save the linker a fifth of its time.
-            env={"GLIBC_TUNABLES": "glibc.malloc.hugetlb=1", **os.environ, "LC_ALL": "C"},
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-            check=False,
-        )
-        return result.returncode, result.stdout
+        # The compiler's account has megabytes, in small pieces. Through a pipe each would wake the builder.
+        with open(os.memfd_create("output"), "w+b") as output:
+            code = subprocess.call(
+                [require(command[0]), *command[1:]],
+                cwd=folder,
+                # Huge pages for malloc save the linker a fifth of its time.
+                env={"GLIBC_TUNABLES": "glibc.malloc.hugetlb=1", **os.environ, "LC_ALL": "C"},
+                stdin=subprocess.DEVNULL,
+                stdout=output,
+                stderr=output,
+            )
+            output.seek(0)
+            return code, output.read()
 
     def reach(self, path: Path) -> Path:
         """Where the builder can read a file or folder of the tools' system, and those whose names it begins."""
