@@ -79,7 +79,8 @@ def test_entropy_is_fetched_and_one_press_of_the_button_stops(machine):
 
 
 def test_a_press_before_the_first_instruction_is_not_lost():
-    with boot(PROGRAM, qemu_arguments=["-S"], **IDLE) as guest:
+    """A pc's chipset drops a press until the button is enabled."""
+    with boot(PROGRAM, machine="microvm", qemu_arguments=["-S"], **IDLE) as guest:
         guest.guest.monitor.call("system_powerdown")
         assert exit_code_after(guest, "cont") == TERMINATED
 

@@ -41,5 +41,5 @@ def test_unsent_bytes_count_against_the_memory_limit():
 
 @pytest.mark.parametrize("cores", [1, 2])
 def test_a_preempted_handler_keeps_its_avx_registers(cores):
-    """The lab's emulator does not pass XSETBV on to KVM, whose guests therefore have no AVX there."""
+    """Guests on the lab's KVM have no AVX."""
     check_guest("sandbox_avx.pas", "--accel", "tcg" if lab.is_inside() else "auto", cores=cores)

@@ -174,6 +174,15 @@ int coroutine_waits(void)
 }
 
 #define EACH_VECTOR(line) ".irp n, 0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15\n" line "\n.endr\n"
+#define SLEEP_HOLDING(move, kind)                                                                                      \
+  __asm__ volatile(EACH_VECTOR(move " 32 * \\n(%[given]), %%" kind "\\n")                                              \
+                   "mov %%fs:0, %%rcx\n"                                                                               \
+                   "syscall\n"                                                                                         \
+                   EACH_VECTOR(move " %%" kind "\\n, 32 * \\n(%[found])")                                              \
+                   : "+a"(number)                                                                                      \
+                   : "D"(&pause), "S"(0), [given] "r"(given), [found] "r"(found)                                       \
+                   : "rcx", "r11", "memory", "xmm0", "xmm1", "xmm2", "xmm3", "xmm4", "xmm5", "xmm6", "xmm7", "xmm8",   \
+                     "xmm9", "xmm10", "xmm11", "xmm12", "xmm13", "xmm14", "xmm15")
 
 /* Around the thread's first use of FS, and a system call in which other threads do the same. */
 __attribute__((no_stack_protector)) int vectors_survive(int seed)
@@ -181,20 +190,16 @@ __attribute__((no_stack_protector)) int vectors_survive(int seed)
   unsigned char given[16 * 32], found[16 * 32];
   struct timespec pause = {0, 2000000};
   long number = SYS_nanosleep;
+  unsigned width = __builtin_cpu_supports("avx") ? 32 : 16;
   int same = 1;
   for (unsigned index = 0; index < sizeof given; index++)
     ((volatile unsigned char *)given)[index] = seed + index * 7 + index / 256;
-  __asm__ volatile(EACH_VECTOR("vmovdqu 32 * \\n(%[given]), %%ymm\\n")
-                   "mov %%fs:0, %%rcx\n"
-                   "syscall\n"
-                   EACH_VECTOR("vmovdqu %%ymm\\n, 32 * \\n(%[found])")
-                   "vzeroupper"
-                   : "+a"(number)
-                   : "D"(&pause), "S"(0), [given] "r"(given), [found] "r"(found)
-                   : "rcx", "r11", "memory", "xmm0", "xmm1", "xmm2", "xmm3", "xmm4", "xmm5", "xmm6", "xmm7", "xmm8",
-                     "xmm9", "xmm10", "xmm11", "xmm12", "xmm13", "xmm14", "xmm15");
+  if (width == 32)
+    SLEEP_HOLDING("vmovdqu", "ymm");
+  else
+    SLEEP_HOLDING("movdqu", "xmm");
   for (unsigned index = 0; index < sizeof given; index++)
-    same &= found[index] == given[index];
+    same &= index % 32 >= width || found[index] == given[index];
   return same;
 }
 
