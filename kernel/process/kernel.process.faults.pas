@@ -29,8 +29,9 @@ procedure SetUpFaults;
 function HandleFault(var Frame: TTrapFrame): TEnding;
 { Gives the thread's stack the pages that ContinueOnThread needs. }
 function MakeRoomOnThread(const Frame: TTrapFrame): Boolean;
-{ In the timer's interrupt, for a sandbox that does not yield: ends it if it has been killed or is past its time limit,
-  and else may preempt it. }
+function IsLibraryCode(Address: PtrUInt): Boolean;
+{ In the timer's interrupt: ends a sandbox that has been killed or is past its time limit, and else lets the process
+  preempt its thread. }
 procedure EnforceKill(var Frame: TTrapFrame);
 
 implementation
@@ -193,13 +194,14 @@ begin
 end;
 
 procedure EnforceKill(var Frame: TTrapFrame);
+var
+  Process: PProcess;
 begin
-  if not InSandbox then
-    Exit;
-  if (CurrentProcess^.Ending <> Returned) or (MonotonicNow >= CurrentThread^.KillAt) then
+  Process := CurrentProcess;
+  if (Process^.Ending <> Returned) or (MonotonicNow >= CurrentThread^.KillAt) then
     Kill(Frame, TimeRanOut, True)
-  else
-    CurrentProcess^.Preempt(Frame);
+  else if Assigned(Process^.Preempt) then
+    Process^.Preempt(Frame);
 end;
 
 end.

@@ -35,7 +35,7 @@ type
     { In a trap, for a process that is being killed. True if the thread can resume: outside the process, or, unless it
       Must leave, where it was, to finish what it has begun in the kernel. }
     Evict: function(var Frame: TTrapFrame; Must: Boolean): Boolean;
-    { In the timer's interrupt, for a process that is within its time limit. }
+    { In the timer's interrupt, for a process that is within its time limit. The main one may have it too. }
     Preempt: TTrapHandler;
     { The heap has refused a block, and an exception is about to say so. }
     AfterRefusal: TProcedure;

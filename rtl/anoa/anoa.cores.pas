@@ -102,10 +102,23 @@ procedure CallOn(Core: Integer; Routine: TProcedure); overload;
 procedure CallOn(Core: Integer; Routine: TNestedRoutine); overload;
 procedure CallOn(Core: Integer; Routine: TMethodRoutine); overload;
 
+{ For a long call of a C library, which cannot yield: while the routine is in C, the core's other threads go on too.
+  A core runs one such routine at a time. When 64 wait already, it raises EOutOfMemory, to which HTTP answers 503. }
+procedure CallPreemptibly(Routine: TNestedRoutine);
+
 implementation
 
 uses
-  Kernel.Base.Cores, Kernel.Process;
+  Kernel.Base.Cores, Kernel.Process, Kernel.Process.Computations;
+
+type
+  { Unlike its ancestor, it is freed when it has been handled. }
+  EQueueFull = class(EOutOfMemory)
+    procedure AfterConstruction; override;
+  end;
+
+var
+  Computations: array[0..MaxCores - 1] of TSemaphore;
 
 function CoreCount: Integer;
 begin
@@ -166,6 +179,33 @@ end;
 procedure CallOn(Core: Integer; Routine: TMethodRoutine);
 begin
   CallAndWait(Core, @RunMethod, @Routine);
+end;
+
+procedure EQueueFull.AfterConstruction;
+begin
+  AllowFree := True;
+end;
+
+{ A sandbox is preempted anyway. }
+procedure CallPreemptibly(Routine: TNestedRoutine);
+const
+  MostWaiting = 64;
+begin
+  if InSandbox or IsComputing then
+  begin
+    Routine;
+    Exit;
+  end;
+  if Computations[CoreIndex].Waiting >= MostWaiting then
+    raise EQueueFull.CreateFmt('%d long calls, such as password hashes, wait for this core already', [MostWaiting]);
+  Computations[CoreIndex].Acquire(1);
+  BeginComputation;
+  try
+    Routine;
+  finally
+    EndComputation;
+    Computations[CoreIndex].Release;
+  end;
 end;
 
 function TPerCore.Local: PValue;

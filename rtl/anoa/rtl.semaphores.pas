@@ -17,6 +17,7 @@ type
     procedure Acquire(Limit: Integer);
     procedure Release;
     property Held: Integer read FHeld;
+    property Waiting: LongInt read FWaiting;
   end;
 
 implementation

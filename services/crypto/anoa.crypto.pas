@@ -3,6 +3,7 @@
 unit Anoa.Crypto;
 
 {$include anoa.inc}
+{$modeswitch nestedprocvars}
 
 interface
 
@@ -26,8 +27,8 @@ function ToHex(const Bytes: RawByteString): string;
 { Its time depends on the lengths alone. Compare tokens and signatures with it, never with the = operator. }
 function SameSecret(const A, B: RawByteString): Boolean;
 
-{ A text to store, which names its method, cost and salt: $scrypt$ln=13,r=8,p=10$SALT$HASH. It takes 8 MiB, and holds
-  the core for a time in proportion to Cost, which is p: from 1 to 256. }
+{ A text to store, which names its method, cost and salt: $scrypt$ln=13,r=8,p=10$SALT$HASH. It takes 8 MiB, and time
+  in proportion to Cost, which is p: from 1 to 256. The core's other threads go on meanwhile. }
 function HashPassword(const Password: RawByteString; Cost: Integer = 10): string;
 { At the cost that Hash names. Raises ECryptoError if that is no such text. }
 function VerifyPassword(const Password: RawByteString; const Hash: string): Boolean;
@@ -129,19 +130,22 @@ begin
   Result := (Length(A) = Length(B)) and (CRYPTO_memcmp(PChar(A), PChar(B), Length(A)) = 0);
 end;
 
-{ OpenSSL's call cannot be interrupted, so the core's other work gets a turn on either side of it. }
-function Derive(const Password: RawByteString; const Recipe: TPasswordHash; Size: SizeInt): string;
-begin
-  Result := StringOfChar(#0, Size);
-  Yield;
+{ It has a reference of its own to the password, since other threads run meanwhile. }
+function Derive(Password: RawByteString; const Recipe: TPasswordHash; Size: SizeInt): string;
+
   { The recipe is within the limits, so only memory can be lacking. }
-  if EVP_PBE_scrypt(PChar(Password), Length(Password), PChar(Recipe.Salt), Length(Recipe.Salt),
-    QWord(1) shl Recipe.LogN, Recipe.R, Recipe.P, High(cuint64), Pointer(Result), Size) <> 1 then
+  procedure Run;
   begin
+    if EVP_PBE_scrypt(PChar(Password), Length(Password), PChar(Recipe.Salt), Length(Recipe.Salt),
+      QWord(1) shl Recipe.LogN, Recipe.R, Recipe.P, High(cuint64), Pointer(Result), Size) = 1 then
+      Exit;
     ERR_clear_error;
     OutOfMemoryError;
   end;
-  Yield;
+
+begin
+  Result := StringOfChar(#0, Size);
+  CallPreemptibly(@Run);
 end;
 
 function HashPassword(const Password: RawByteString; Cost: Integer): string;

@@ -1,0 +1,76 @@
+{ A C library is written for threads that can lose their core at any instruction. So the timer may take the core from a
+  long call that cannot yield, as long as it finds the thread in the library's own code. }
+unit Kernel.Process.Computations;
+
+{$include kernel.inc}
+
+interface
+
+{ For a thread of the main process, and one at a time on each core. }
+procedure BeginComputation;
+procedure EndComputation;
+function IsComputing: Boolean;
+
+implementation
+
+uses
+  Kernel.Arch.Clock, Kernel.Arch.Cpu, Kernel.Arch.Layout, Kernel.Arch.Traps, Kernel.Base.Cores, Kernel.Base.Time,
+  Kernel.Process, Kernel.Process.Faults, Kernel.Sched.Threads, Kernel.Sched.Watchdog;
+
+const
+  TimeSlice = 2 * Millisecond;
+
+var
+  Computing: array[0..MaxCores - 1] of PThread;
+
+function IsComputing: Boolean;
+begin
+  Result := Computing[CoreIndex] = CurrentThread;
+end;
+
+procedure BeginSlice;
+var
+  WereEnabled: Boolean;
+begin
+  WereEnabled := DisableInterrupts;
+  HurryWatchdog(TimeSlice);
+  RestoreInterrupts(WereEnabled);
+end;
+
+{ The core's other work gets as much time, if it has a use for it. }
+{$push}{$warn 5024 off: the frame is resumed as it is}
+procedure ShareCore(var Frame: TTrapFrame);
+var
+  ResumeAt: TInstant;
+begin
+  ResumeAt := MonotonicNow + TimeSlice;
+  repeat
+    YieldThread;
+  until not HasReadyThreads or (MonotonicNow >= ResumeAt);
+  BeginSlice;
+end;
+{$pop}
+
+procedure Preempt(var Frame: TTrapFrame);
+begin
+  if not IsComputing then
+    Exit;
+  if IsLibraryCode(Frame.Rip) and IsStackAddress(Frame.Rsp) and MakeRoomOnThread(Frame) then
+    ContinueOnThread(Frame, @ShareCore)
+  else
+    HurryWatchdog(TimeSlice);
+end;
+
+procedure BeginComputation;
+begin
+  MainProcess.Preempt := @Preempt;
+  Computing[CoreIndex] := CurrentThread;
+  BeginSlice;
+end;
+
+procedure EndComputation;
+begin
+  Computing[CoreIndex] := nil;
+end;
+
+end.
