@@ -89,7 +89,8 @@ implementation
 
 uses
   SysUtils, Anoa.Guest, Anoa.Service, Services.Http.Core.Router, Services.Http.H1.Service,
-  Services.Http.Middleware.Cors, Services.Http.Middleware.Files, Services.Http.Middleware.Metrics, Services.Text;
+  Services.Http.Middleware.Cors, Services.Http.Middleware.Files, Services.Http.Middleware.Metrics,
+  Services.Http.Middleware.NoSniff, Services.Text;
 
 constructor THttpServer.Create;
 begin
@@ -250,6 +251,7 @@ begin
   if Tls = nil then
     raise EArgumentException.Create('HTTPS needs what LoadCertificate returns, not nil');
   CheckLimits(Limits);
+  ForbidSniffing(FApplication);
   if Tls.AdmitsAnyone then
     AnnounceHealth(Port);
   Tls.Start(Port, StartService(TMicroserviceClass(FServiceClass), 0, AllCores, FApplication), ['http/1.1', 'http/1.0']);
