@@ -19,6 +19,7 @@ const
   BIO_CTRL_FLUSH = 11;
   BIO_FLAGS_READ = 1;
   BIO_FLAGS_SHOULD_RETRY = 8;
+  ERR_REASON_MASK = $7FFFFF;
   PEM_R_NO_START_LINE = 108;
   NID_subject_alt_name = 85;
   GEN_EMAIL = 1;
@@ -29,7 +30,6 @@ const
   XN_FLAG_RFC2253_UTF8 = $1110313;
   X509_V_OK = 0;
   X509_CHECK_FLAG_NO_PARTIAL_WILDCARDS = $4;
-  X509_CHECK_FLAG_NEVER_CHECK_SUBJECT = $20;
 
 type
   PBIO = type Pointer;
@@ -99,6 +99,7 @@ procedure GENERAL_NAMES_free(Names: PSTACK); external Crypto;
 function d2i_X509(Reused: Pointer; var Bytes: PChar; Count: clong): PX509; external Crypto;
 procedure X509_free(Certificate: PX509); external Crypto;
 function X509_check_issued(Issuer, Certificate: PX509): cint; external Crypto;
+function X509_self_signed(Certificate: PX509; CheckSignature: cint): cint; external Crypto;
 function X509_check_private_key(Certificate: PX509; Key: PEVP_PKEY): cint; external Crypto;
 function X509_digest(Certificate: PX509; Kind: PEVP_MD; Digest: Pointer; out Size: cuint): cint; external Crypto;
 function X509_get_ext_d2i(Certificate: PX509; Nid: cint; Critical, Index: Pointer): Pointer; external Crypto;

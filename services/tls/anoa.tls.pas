@@ -49,7 +49,7 @@ procedure UseClientCertificate(const CertificateFile, KeyFile: string);
 implementation
 
 uses
-  Sockets, Anoa.Guest, Services.Sockets, Services.Tls.Client, Services.Tls.Identities, Services.Tls.LibSsl,
+  Sockets, SysUtils, Anoa.Guest, Services.Sockets, Services.Tls.Client, Services.Tls.Identities, Services.Tls.LibSsl,
   Services.Tls.Trust;
 
 constructor TTlsServer.Create(const CertificateFile, KeyFile: string);
@@ -134,11 +134,13 @@ var
 begin
   try
     Address := NetAddrToStr(Resolve(Host));
+    Result := ConnectLayer(TClientLayer.Create(Host), Service, Address, Port, TimeoutMs);
   except
     on Failure: ESocketFailure do
       raise EServiceError.CreateFmt('Cannot connect to %s:%d: %s', [Host, Port, Failure.Message]);
+    on Failure: EServiceError do
+      raise EServiceError.Create(StringReplace(Failure.Message, Address, Host, []));
   end;
-  Result := ConnectLayer(TClientLayer.Create(Host), Service, Address, Port, TimeoutMs);
 end;
 
 procedure TrustRoots(const RootsFile: string);

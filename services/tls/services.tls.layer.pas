@@ -174,11 +174,12 @@ begin
     Fail;
 end;
 
-{ To empty the queue beforehand would cost each request. Afterwards it hides only which error has happened. }
+{ To empty the queue beforehand would cost each request. Afterwards, a fatal alert looks like close_notify, except that
+  it has undone the handshake. }
 procedure TTlsLayer.ReadRecord;
 var
   Piece: array[1..MaxLayerPiece] of Byte;
-  Count: cint;
+  Count, Outcome: cint;
 begin
   Count := SSL_read(FSsl, @Piece, SizeOf(Piece));
   if Count > 0 then
@@ -187,12 +188,11 @@ begin
     Exit;
   end;
   ERR_clear_error;
-  case SSL_get_error(FSsl, Count) of
-    SSL_ERROR_WANT_READ: ;
-    SSL_ERROR_ZERO_RETURN: DeliverEnd;
-  else
+  Outcome := SSL_get_error(FSsl, Count);
+  if (Outcome = SSL_ERROR_ZERO_RETURN) and (SSL_is_init_finished(FSsl) = 1) then
+    DeliverEnd
+  else if Outcome <> SSL_ERROR_WANT_READ then
     Fail;
-  end;
 end;
 
 function TTlsLayer.Decode: Boolean;

@@ -38,12 +38,20 @@ const
   SSL_TLSEXT_ERR_OK = 0;
   SSL_TLSEXT_ERR_ALERT_FATAL = 2;
   SSL_TLSEXT_ERR_NOACK = 3;
+  SSL_TICKET_SUCCESS = 5;
+  SSL_TICKET_SUCCESS_RENEW = 6;
+  SSL_TICKET_RETURN_IGNORE_RENEW = 2;
+  SSL_TICKET_RETURN_USE = 3;
+  SSL_TICKET_RETURN_USE_RENEW = 4;
+  SSL_R_UNEXPECTED_EOF_WHILE_READING = 294;
+  TLSEXT_TYPE_server_name = 0;
   TLSEXT_NAMETYPE_host_name = 0;
   OPENSSL_NPN_NEGOTIATED = 1;
 
 type
   PSSL = type Pointer;
   PSSL_CTX = type Pointer;
+  PSSL_SESSION = type Pointer;
 
 function TLS_method: Pointer; external LibSsl;
 function SSL_CTX_new(Method: Pointer): PSSL_CTX; external LibSsl;
@@ -57,6 +65,9 @@ function SSL_CTX_set_cipher_list(Context: PSSL_CTX; List: PChar): cint; external
 function SSL_CTX_set_ciphersuites(Context: PSSL_CTX; List: PChar): cint; external LibSsl;
 function SSL_CTX_set_num_tickets(Context: PSSL_CTX; Count: csize_t): cint; external LibSsl;
 function SSL_CTX_set_session_id_context(Context: PSSL_CTX; Id: PChar; Count: cuint): cint; external LibSsl;
+function SSL_CTX_set_session_ticket_cb(Context: PSSL_CTX; Seal, Judge: CodePointer;
+  Argument: Pointer): cint; external LibSsl;
+procedure SSL_CTX_set_client_hello_cb(Context: PSSL_CTX; Routine: CodePointer; Argument: Pointer); external LibSsl;
 procedure SSL_CTX_set_alpn_select_cb(Context: PSSL_CTX; Routine: CodePointer; Argument: Pointer); external LibSsl;
 procedure SSL_CTX_set_verify(Context: PSSL_CTX; Mode: cint; Routine: CodePointer); external LibSsl;
 procedure SSL_CTX_set_cert_verify_callback(Context: PSSL_CTX; Routine: CodePointer; Argument: Pointer); external LibSsl;
@@ -73,6 +84,8 @@ function SSL_set_fd(Ssl: PSSL; Handle: cint): cint; external LibSsl;
 procedure SSL_set_accept_state(Ssl: PSSL); external LibSsl;
 procedure SSL_set_connect_state(Ssl: PSSL); external LibSsl;
 procedure SSL_set_verify(Ssl: PSSL; Mode: cint; Routine: CodePointer); external LibSsl;
+function SSL_set_session_id_context(Ssl: PSSL; Id: PChar; Count: cuint): cint; external LibSsl;
+function SSL_client_hello_get0_ext(Ssl: PSSL; Kind: cuint; out Bytes: PChar; out Count: csize_t): cint; external LibSsl;
 function SSL_get0_param(Ssl: PSSL): PX509_VERIFY_PARAM; external LibSsl;
 function SSL_use_cert_and_key(Ssl: PSSL; Certificate: PX509; Key: PEVP_PKEY; Chain: PSTACK;
   Replace: cint): cint; external LibSsl;
@@ -86,6 +99,8 @@ function SSL_write(Ssl: PSSL; Bytes: Pointer; Count: cint): cint; external LibSs
 function SSL_shutdown(Ssl: PSSL): cint; external LibSsl;
 function SSL_get_error(Ssl: PSSL; Outcome: cint): cint; external LibSsl;
 
+function SSL_is_server(Ssl: PSSL): cint; external LibSsl;
+function SSL_is_init_finished(Ssl: PSSL): cint; external LibSsl;
 function SSL_get_version(Ssl: PSSL): PChar; external LibSsl;
 function SSL_get_current_cipher(Ssl: PSSL): Pointer; external LibSsl;
 function SSL_CIPHER_get_name(Cipher: Pointer): PChar; external LibSsl;
@@ -93,6 +108,7 @@ function SSL_get_servername(Ssl: PSSL; Kind: cint): PChar; external LibSsl;
 procedure SSL_get0_alpn_selected(Ssl: PSSL; out Name: PChar; out Count: cuint); external LibSsl;
 function SSL_session_reused(Ssl: PSSL): cint; external LibSsl;
 function SSL_get0_peer_certificate(Ssl: PSSL): PX509; external LibSsl;
+function SSL_SESSION_get0_peer(Session: PSSL_SESSION): PX509; external LibSsl;
 function SSL_get_verify_result(Ssl: PSSL): clong; external LibSsl;
 
 implementation

@@ -27,7 +27,7 @@ procedure FreeCertificates(Stack: PSTACK);
 implementation
 
 uses
-  Classes, CTypes, Services.Tls.Contexts;
+  BaseUnix, Classes, CTypes, Services.Tls.Contexts;
 
 const
   { All of Debian's roots take a fifth of a MiB. }
@@ -62,6 +62,8 @@ begin
     raise ETlsError.Create('The name of a PEM file is empty');
   if DirectoryExists(Path) then
     Reject('is a folder, not a file');
+  if not FileExists(Path) and (FpReadLink(Path) <> '') then
+    Reject('is a link to ' + FpReadLink(Path) + ', which the guest lacks; give it a folder that holds both');
   if not FileExists(Path) then
     Reject('does not exist in the guest; give it the file''s folder with -v or --embed');
   Handle := FileOpen(Path, fmOpenRead or fmShareDenyNone);
@@ -119,8 +121,6 @@ end;
 {$pop}
 
 function TPemFile.EncodedCertificates: TStringArray;
-const
-  ReasonMask = $7FFFFF;
 var
   Text, Der: string;
   Bio: PBIO;
@@ -138,7 +138,7 @@ begin
       CRYPTO_free(Block, nil, 0);
       Insert(Der, Result, Length(Result));
     end;
-    if ERR_peek_last_error and ReasonMask <> PEM_R_NO_START_LINE then
+    if ERR_peek_last_error and ERR_REASON_MASK <> PEM_R_NO_START_LINE then
       Reject(Format('is damaged or cut short after %d certificates: %s', [Length(Result), TakeError]));
     if Result = nil then
       Reject('holds no certificate in PEM, which begins with -----BEGIN CERTIFICATE-----');

@@ -16,7 +16,7 @@ type
     FContext: PSSL_CTX;
     FVerifyMode: Integer;
     FFiles: TPemFiles;
-    FNextKeysAt: Int64;
+    FKeysMadeAt: Int64;
   strict protected
     procedure Take(const Files: TPemFiles); override;
     procedure Tick; override;
@@ -46,14 +46,15 @@ type
     function Prepare: Boolean; override;
   end;
 
+var
+  { Whoever steals a ticket key can read the sessions that it has sealed (RFC 9325, 3.4). }
+  TicketKeyLifeNs: Int64 = Int64(12) * 3600 * 1000000000;
+
 implementation
 
 uses
-  CTypes, SysUtils, Anoa.Guest, Services.Crypto.LibCrypto, Services.Tls.Contexts, Services.Tls.Pem;
-
-const
-  { Whoever steals a ticket key can read the sessions that it has sealed (RFC 9325, 3.4). }
-  TicketKeyLifeNs = Int64(12) * 3600 * 1000000000;
+  CTypes, SysUtils, Anoa.Guest, Services.Crypto.LibCrypto, Services.Tls.Certificates, Services.Tls.Contexts,
+  Services.Tls.Pem, Services.Tls.Tickets;
 
 {$push}{$warn 5024 off}
 { It comes also without a name. A client whose name no certificate has gets the first, and judges for itself. Of those
@@ -100,6 +101,18 @@ begin
 end;
 {$pop}
 
+{ Without a root, every client would be refused. }
+procedure CheckForRoot(Stack: PSTACK; const Source: TPemFile);
+var
+  Index: Integer;
+begin
+  for Index := 0 to OPENSSL_sk_num(Stack) - 1 do
+    if X509_self_signed(OPENSSL_sk_value(Stack, Index), 0) = 1 then
+      Exit;
+  Source.Reject('holds no root, which is self-signed: add the one that has issued '
+    + SubjectOf(OPENSSL_sk_value(Stack, OPENSSL_sk_num(Stack) - 1)));
+end;
+
 procedure TrustClients(Context: PSSL_CTX; const Roots: TPemFile);
 var
   Stack: PSTACK;
@@ -107,6 +120,7 @@ var
 begin
   Stack := Roots.Certificates;
   try
+    CheckForRoot(Stack, Roots);
     for Index := 0 to OPENSSL_sk_num(Stack) - 1 do
       CheckMemory((X509_STORE_add_cert(SSL_CTX_get_cert_store(Context), OPENSSL_sk_value(Stack, Index)) = 1)
         and (SSL_CTX_add_client_CA(Context, OPENSSL_sk_value(Stack, Index)) = 1));
@@ -123,8 +137,6 @@ end;
 
 { A new context has new ticket keys, so no session outlives the authority that has vouched for it. }
 procedure TAcceptor.Take(const Files: TPemFiles);
-const
-  SessionScope = 'anoa';
 var
   Context: PSSL_CTX;
   Roots: TPemFile;
@@ -132,15 +144,14 @@ begin
   Context := NewContext;
   try
     SSL_CTX_set_options(Context, SSL_OP_CIPHER_SERVER_PREFERENCE or SSL_OP_PRIORITIZE_CHACHA);
-    SSL_CTX_set_num_tickets(Context, 1);
-    SSL_CTX_set_session_id_context(Context, SessionScope, Length(SessionScope));
+    SetUpTickets(Context);
     SSL_CTX_callback_ctrl(Context, SSL_CTRL_SET_TLSEXT_SERVERNAME_CB, @ChooseCertificate);
     SSL_CTX_set_alpn_select_cb(Context, @ChooseProtocol, nil);
     SSL_CTX_set_verify(Context, FVerifyMode, nil);
     for Roots in Files do
       TrustClients(Context, Roots);
     FFiles := Files;
-    FNextKeysAt := MonotonicNs + TicketKeyLifeNs;
+    FKeysMadeAt := MonotonicNs;
     EnterCriticalSection(FLock);
     Context := InterlockedExchange(Pointer(FContext), Context);
     LeaveCriticalSection(FLock);
@@ -151,7 +162,7 @@ end;
 
 procedure TAcceptor.Tick;
 begin
-  if MonotonicNs >= FNextKeysAt then
+  if MonotonicNs - FKeysMadeAt >= TicketKeyLifeNs then
     Take(FFiles);
 end;
 

@@ -1,5 +1,5 @@
 { Makes Free Pascal's own TLS client verify the server, which as it comes accepts any certificate for any name. It takes
-  the place of TOpenSSLSocketHandler.Connect by that method's symbol, as the routines of Rtl.Overrides do, so it holds
+  the place of two methods of TOpenSSLSocketHandler by their symbols, as the routines of Rtl.Overrides do, so it holds
   also for a handler that the program makes itself. }
 {%link-when unit opensslsockets}
 unit Services.Tls.Stock;
@@ -13,6 +13,10 @@ implementation
 uses
   SysUtils, OpenSslSockets, SSockets, SslSockets, Services.Crypto.LibCrypto, Services.Tls.Contexts,
   Services.Tls.LibSsl, Services.Tls.Trust;
+
+const
+  { From a socket that blocks, they mean that its timeout has passed. }
+  Repeatable = [SSL_ERROR_WANT_READ, SSL_ERROR_WANT_WRITE];
 
 type
   { For its protected methods. }
@@ -38,10 +42,14 @@ end;
 function THandler.Objection(Session: PSSL): string;
 var
   Allow: Boolean = False;
+  Outcome: Integer;
 begin
   Result := '';
   ERR_clear_error;
-  if SSL_do_handshake(Session) <> 1 then
+  Outcome := SSL_do_handshake(Session);
+  if SSL_get_error(Session, Outcome) in Repeatable then
+    Exit('the handshake timed out');
+  if Outcome <> 1 then
     Exit(FailureOf(Session));
   if SSL_get0_peer_certificate(Session) = nil then
     Result := 'the server has shown no certificate'
@@ -79,6 +87,32 @@ begin
     raise ESSLSocketError.CreateFmt('Cannot connect to %s:%d: %s', [Peer.Host, Peer.Port, Reason]);
   Handler.SetSSLActive(True);
   Result := True;
+end;
+
+{ The stock method gives 0, as for the end of the stream, also after a fatal alert or a timeout. A client would take
+  half an answer for all of it, or none for an empty one. An end without close_notify stays an end: many servers send
+  none. }
+function Receive(Handler: THandler; var Buffer; Count: Integer): Integer;
+  public name 'OPENSSLSOCKETS$_$TOPENSSLSOCKETHANDLER_$__$$_RECV$formal$LONGINT$$LONGINT';
+var
+  Session: PSSL;
+  Outcome: Integer;
+begin
+  { It forgets the last error. }
+  ERR_clear_error;
+  Handler.FetchErrorInfo;
+  Session := Handler.SSL.SSL;
+  repeat
+    Result := SSL_read(Session, @Buffer, Count);
+    Outcome := SSL_get_error(Session, Result);
+  until not (Outcome in Repeatable) or (Handler.Socket.IOTimeout > 0);
+  if (Outcome = SSL_ERROR_SSL) and (SSL_is_server(Session) = 0)
+    and (ERR_peek_last_error and ERR_REASON_MASK <> SSL_R_UNEXPECTED_EOF_WHILE_READING) then
+    raise ESSLSocketError.CreateFmt('Cannot read from %s:%d: %s',
+      [TInetSocket(Handler.Socket).Host, TInetSocket(Handler.Socket).Port, FailureOf(Session)]);
+  Handler.FetchErrorInfo;
+  if Outcome in Repeatable then
+    Result := -Ord(SSL_is_server(Session) = 0);
 end;
 
 end.

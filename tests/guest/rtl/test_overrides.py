@@ -14,7 +14,7 @@ DECLARATIONS = [
     for source in (ROOT / layer).rglob("*")
     if source.suffix in (".pas", ".inc")
     for name in re.findall(r"public name ([^;]+);", source.read_text())
-    # ld.so sees to the second. The third is in services/, which cannot use the list; the tests of TLS show its effect.
+    # ld.so sees to the second. The last are in services/, which cannot use the list; the tests of TLS cover them.
     if not name.startswith(("'anoa_", "'pthread_create'", "'OPENSSLSOCKETS$"))
 ]
 

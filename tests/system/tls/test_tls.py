@@ -6,9 +6,11 @@ import hashlib
 import hmac
 import random
 import re
+import select
 import socket
 import ssl
 import subprocess
+import time
 import warnings
 from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
@@ -89,6 +91,75 @@ def test_a_session_is_resumed_on_any_core_and_keeps_its_client(probe, files, ver
             again = session_of(later)
         assert vars(again) == vars(seen) | {"core": again.core, "resumed": "True"}
         cores.add(again.core)
+
+
+def ticket_from(probe, context, port=tls.HTTPS, name="localhost"):
+    with connect(probe, port, context, name) as connection:
+        ask(connection, "/healthz")
+        return connection.session
+
+
+def is_resumed(probe, context, ticket, port=tls.HTTPS, name="localhost"):
+    with connect(probe, port, context, name, ticket) as connection:
+        seen = session_of(connection)
+    assert seen.name == (name or "")
+    return seen.resumed == "True"
+
+
+@pytest.mark.parametrize("version", VERSIONS)
+def test_a_ticket_is_for_one_name_and_one_server(probe, files, version):
+    context = context_for(files, version)
+    context.check_hostname = False
+    for first in ("pay.shop.test", None):
+        ticket = ticket_from(probe, context, name=first)
+        for name in ("pay.shop.test", "localhost", None):
+            assert is_resumed(probe, context, ticket, name=name) == (name == first)
+    with pytest.raises((ssl.SSLError, ConnectionError)):
+        is_resumed(probe, context, ticket_from(probe, context, tls.ACCEPTING), tls.REQUIRING)
+
+
+def test_a_ticket_ends_with_its_client_s_certificate(probe, files):
+    brief, ends_by = files.client("brief", valid=(-DAY, 6)), time.time() + 7
+    contexts = [context_for(files, version, brief) for version in VERSIONS]
+    tickets = [ticket_from(probe, context, tls.REQUIRING) for context in contexts]
+    time.sleep(max(0, ends_by - time.time()))
+    for context, ticket in zip(contexts, tickets, strict=True):
+        with (
+            pytest.raises(ssl.SSLError, match="CERTIFICATE_EXPIRED"),
+            connect(probe, tls.REQUIRING, context, session=ticket) as connection,
+        ):
+            connection.recv(1)
+
+
+def test_tickets_end_with_their_key(probe, files):
+    context = files.client_context(files.ada)
+    ticket = ticket_from(probe, context, tls.REQUIRING)
+    with connect(probe, tls.REQUIRING, context) as earlier:
+        assert is_resumed(probe, context, ticket, tls.REQUIRING)
+        call(probe, "key-life", seconds=0)
+        wait_until(lambda: not is_resumed(probe, context, ticket, tls.REQUIRING))
+        call(probe, "key-life", seconds=DAY)
+        assert ask(earlier, "/healthz") == b"ok"
+    wait_until(lambda: is_resumed(probe, context, ticket_from(probe, context, tls.REQUIRING), tls.REQUIRING))
+    with pytest.raises(ssl.SSLError, match="CERTIFICATE_REQUIRED"), connect(probe, tls.REQUIRING) as connection:
+        connection.recv(1)
+
+
+def test_a_server_with_https_forbids_sniffing_once(probe):
+    with connect(probe) as connection:
+        connection.sendall(b"GET /missing HTTP/1.0\r\n\r\n")
+        assert web.read_to_end(connection).count(b"\r\nX-Content-Type-Options: nosniff\r\n") == 1
+
+
+def test_keys_are_updated(probe):
+    command = ["openssl", "s_client", "-connect", f"{GUEST_ADDRESS}:{tls.ECHO}", "-quiet", "-no_ign_eof"]
+    with probe.entered():
+        client = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
+    with client:
+        for line, answer in [(b"K\n", b"KEYUPDATE\n"), (b"one\n", b"one\n")] * 2:
+            client.stdin.write(line)
+            client.stdin.flush()
+            assert answer in client.stdout
 
 
 def test_old_versions_and_ciphers_are_refused(probe, files):
@@ -298,6 +369,10 @@ def test_bad_files_are_named(probe, files):
         assert re.match(complaint, load(probe, certificate, its_key))
     assert "/tls/none does not exist" in call(probe, "load", certificate="/tls/none", key="/tls/server.key")
     assert "/tls is a folder" in call(probe, "load", certificate="/tls", key="/tls/server.key")
+    (files.folder / "live.pem").symlink_to("../archive/1.pem")
+    assert "is a link to ../archive/1.pem, which" in call(probe, "load", certificate="/tls/live.pem", key="/tls")
+    outcome = call(probe, "load", certificate="/tls/server.pem", key="/tls/server.key", clients="/tls/server.pem")
+    assert re.search("server.pem holds no root, .* has issued CN=Test Intermediate", outcome)
 
 
 def test_files_as_people_save_them(probe, files):
@@ -338,6 +413,16 @@ def test_a_renewal_is_taken_only_when_it_is_whole(probe, files):
         probe.wait_for_output("tls: took the renewed /tls/renewed.pem\n")
         assert shown() == der_of(renewed.path)
         assert ask(earlier, "/healthz") == b"ok"
+    # As Kubernetes does it: the files are links through a link to a folder, and that one is exchanged.
+    for version in ("..1", "..2"):
+        renewed = files.issuer.server()
+        (files.folder / version).mkdir()
+        files.install(f"{version}/renewed", renewed)
+        links = {"..data": version} | {name: f"..data/{name}" for name in ("renewed.pem", "renewed.key")}
+        for name in links if version == "..1" else ["..data"]:
+            (files.folder / "..new").symlink_to(links[name])
+            (files.folder / "..new").rename(files.folder / name)
+        wait_until(lambda renewed=renewed: shown() == der_of(renewed.path))
 
 
 # Clients
@@ -356,7 +441,7 @@ def test_every_client_refuses_a_bad_certificate_with_its_reason(probe, files):
         with https_server(probe, certificate) as port:
             for route, mode in [("fetch", ""), ("fetch", "own"), ("fetch", "watch"), ("connect", ""), ("redis", "")]:
                 outcome = call(probe, route, host=host, port=port, mode=mode)
-                assert re.fullmatch(rf"E\w+Error: .*:{port}: the certificate is refused: {reason}", outcome)
+                assert re.fullmatch(rf"E\w+Error: .* {host}:{port}: the certificate is refused: {reason}", outcome)
 
 
 @pytest.mark.parametrize(("host", "announced"), [("host.test", "host.test"), (HOST_ADDRESS, None)])
@@ -387,10 +472,31 @@ def test_a_program_may_choose_whom_to_believe(probe, files):
 
 def test_a_server_that_is_silent_or_speaks_no_tls(probe):
     with probe.entered(), socket.create_server((HOST_ADDRESS, 0)) as silent:
-        outcome = call(probe, "connect", host=HOST_ADDRESS, port=silent.getsockname()[1], timeout=500)
-    assert outcome.endswith("timed out")
+        for route in ("fetch", "connect"):
+            outcome = call(probe, route, host=HOST_ADDRESS, port=silent.getsockname()[1], timeout=500)
+            assert outcome.endswith("timed out")
     for route in ("fetch", "connect", "redis"):
         assert call(probe, route, host="127.0.0.1", port=tls.HTTP).endswith("the peer does not speak TLS")
+
+
+def test_an_alert_or_a_timeout_is_no_empty_answer(probe, files):
+    """In TLS 1.3 a client hears only after its handshake that the server has refused it."""
+    outcome = call(probe, "fetch", host="localhost", port=tls.REQUIRING)
+    assert re.fullmatch("ESSLSocketError: Cannot read from localhost:444: .* alert certificate required", outcome)
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain(*files.server())
+    with probe.entered(), socket.create_server((HOST_ADDRESS, 0)) as server, ThreadPoolExecutor(1) as pool:
+        server.settimeout(30)
+        where = {"host": HOST_ADDRESS, "port": server.getsockname()[1]}
+        outcome = pool.submit(call, probe, "fetch", timeout=2000, **where)
+        with context.wrap_socket(server.accept()[0], server_side=True):
+            assert outcome.result().startswith("EHTTPClient: Error reading")
+        context.verify_mode = ssl.CERT_REQUIRED
+        outcome = pool.submit(call, probe, "connect", **where)
+        with context.wrap_socket(server.accept()[0], server_side=True, do_handshake_on_connect=False) as refusing:
+            with pytest.raises(ssl.SSLCertVerificationError):
+                refusing.do_handshake()
+            assert outcome.result() == "reset"
 
 
 def test_rediss_reaches_a_server_that_wants_a_certificate(probe, files, tmp_path):
@@ -438,6 +544,26 @@ def test_passwords_are_hashed_by_scrypt(probe):
         assert text == phc(13, 8, p, salt, hashlib.scrypt(password, salt=salt, n=8192, r=8, p=p, dklen=32))
     assert call(probe, "password", password, hash=cheap + "  ") == "True"
     assert call(probe, "password", password[:3], hash=cheap) == "False"
+
+
+def test_a_password_shares_its_core_and_only_so_many_wait(probe):
+    tiny = phc(4, 1, 1, b"salt", bytes(16))
+    with contextlib.ExitStack() as stack:
+        on_one_core = []
+        while len(on_one_core) < 68:
+            connection = stack.enter_context(probe.connect(tls.HTTP))
+            if session_of(connection).core == "0":
+                on_one_core.append(connection)
+        hashing, other, *waiting = on_one_core
+        hashing.sendall(b"POST /password HTTP/1.0\r\n\r\n")
+        for _ in range(5):
+            assert ask(other, "/healthz") == b"ok"
+        for connection in waiting:
+            connection.sendall(f"POST /password?hash={tiny} HTTP/1.0\r\n\r\n".encode())
+        assert ask(other, "/healthz") == b"ok"
+        assert select.select([hashing], [], [], 0)[0] == []
+        statuses = [web.read_to_end(connection).split()[1] for connection in [hashing, *waiting]]
+    assert sorted(statuses) == [b"200"] * 65 + [b"503"] * 2
 
 
 def test_a_stored_hash_says_its_cost_within_limits(probe):

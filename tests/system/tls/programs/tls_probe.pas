@@ -6,7 +6,7 @@ program TlsProbe;
 
 uses
   SysUtils, FpHttpClient, OpenSslSockets, SSockets, Anoa.Cores, Anoa.Crypto, Anoa.Guest, Anoa.Http, Anoa.Redis,
-  Anoa.Redis.Server, Anoa.Service, Anoa.Tls;
+  Anoa.Redis.Server, Anoa.Service, Anoa.Tls, Services.Tls.Server;
 
 type
   TEcho = class(TMicroservice)
@@ -85,7 +85,6 @@ end;
 
 procedure TellFailures(Request: THttpRequest; Response: THttpResponse; Next: THttpNext);
 begin
-  Response.Header('X-Content-Type-Options', 'nosniff');
   try
     Next;
   except
@@ -141,9 +140,18 @@ begin
 end;
 
 procedure Load(Request: THttpRequest; Response: THttpResponse);
+var
+  Tls: TTlsServer;
 begin
-  LoadCertificate(Request.Query['certificate'], Request.Query['key']);
+  Tls := LoadCertificate(Request.Query['certificate'], Request.Query['key']);
+  if Request.Query['clients'] <> '' then
+    Tls.RequireClientCertificate(Request.Query['clients']);
   Response.Send('loaded');
+end;
+
+procedure SetKeyLife(Request: THttpRequest; Response: THttpResponse);
+begin
+  TicketKeyLifeNs := StrToInt64(Request.Query['seconds']) * 1000000000;
 end;
 
 procedure Trust(Request: THttpRequest; Response: THttpResponse);
@@ -159,6 +167,7 @@ begin
   Fetcher := TFetcher.Create(nil);
   try
     Fetcher.Mode := Request.Query['mode'];
+    Fetcher.IOTimeout := StrToIntDef(Request.Query['timeout'], 0);
     if Fetcher.Mode <> '' then
       Fetcher.OnGetSocketHandler := @Fetcher.MakeHandler;
     Response.Send(Fetcher.Get('https://' + Request.Query['host'] + ':' + Request.Query['port'] + '/'));
@@ -179,7 +188,9 @@ begin
   begin
     Response.Send(Connection.Tls.PeerSubject + ' ' + Connection.ReadAll);
     Connection.Close;
-  end;
+  end
+  else
+    Response.Send(BoolToStr(Connection.Connected, 'finished', 'reset'));
 end;
 
 procedure AskRedis(Request: THttpRequest; Response: THttpResponse);
@@ -231,6 +242,7 @@ begin
   Server.Get('/events', @Events);
   Server.Get('/memory', @TellMemory);
   Server.Post('/load', @Load);
+  Server.Post('/key-life', @SetKeyLife);
   Server.Post('/trust', @Trust);
   Server.Post('/fetch', @Fetch);
   Server.Post('/connect', @Connect);
