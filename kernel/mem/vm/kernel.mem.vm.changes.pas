@@ -25,8 +25,8 @@ type
       only those; neither takes a file's. }
     DiscardPrivate, DiscardOnlyPrivate, DiscardOnlyShared);
 
-{ Size is at most LowHalfEnd. Gives the mapping's address. It takes no page until one is touched.
-  The kind's Bias is the offset of the first page. }
+{ Size is at most LowHalfEnd. Gives the mapping's address. Unless it is committed, it takes no page
+  until one is touched. The kind's Bias is the offset of the first page. }
 function MapRange(Address, Size: PtrUInt; Kind: TMappingKind; Placement: TPlacement): TResult;
 function UnmapRange(Start, Finish: PtrUInt): TResult;
 { As on Linux, a hole in the range gives -ENOMEM: here it ends the work, and in AdviseRange it is passed over. }
@@ -127,7 +127,8 @@ function MapRange(Address, Size: PtrUInt; Kind: TMappingKind; Placement: TPlacem
     Stale := not IsFree(Space, Start, Size);
     if not Assign(Space, Start, Start + Size, Kind)
       or Stale and not DropPages(Space, Start, Start + Size, Freed) then
-      Result := -ENOMEM;
+      Exit(-ENOMEM);
+    Commit(Space, Kind, Start, Start + Size);
   end;
 
 begin
@@ -178,6 +179,8 @@ function ProtectRange(Start, Finish: PtrUInt; Protection: TProtection): TResult;
             Kind.Protection := Protection;
             if not (WasWritable or MayCommit(Space, Kind, Stop - Start)) or not Assign(Space, Start, Stop, Kind) then
               Exit(-ENOMEM);
+            if not WasWritable then
+              Commit(Space, Kind, Start, Stop);
           end;
       end;
       Stale := True;

@@ -23,6 +23,9 @@ function Perform(Change: TChange): TResult;
 { The rest is for a change. False stands for a lack of memory. }
 { Whether so much more memory of this kind may be promised. }
 function MayCommit(var Space: TAddressSpace; const Kind: TMappingKind; Size: PtrUInt): Boolean;
+{ Keeps that promise, by giving the range its pages. Threads that had all been promised the same free pages would wait
+  for each other inside C. A sandbox's pages still come when they are touched, since it can be ended for want of one. }
+procedure Commit(var Space: TAddressSpace; const Kind: TMappingKind; Start, Finish: PtrUInt);
 { A copy uses its snapshot's mappings until it first changes them. }
 function OwnMappings(var Space: TAddressSpace): Boolean;
 function Assign(var Space: TAddressSpace; Start, Finish: PtrUInt; Kind: TMappingKind): Boolean;
@@ -54,13 +57,34 @@ begin
   Result := PerformIn(LoadedSpace, Change);
 end;
 
+function NeedsCommit(const Kind: TMappingKind): Boolean;
+begin
+  Result := LimitsOvercommit and not Kind.IsSparse and (Kind.Backing = nil) and (WriteAccess in Kind.Protection);
+end;
+
 function MayCommit(var Space: TAddressSpace; const Kind: TMappingKind; Size: PtrUInt): Boolean;
 begin
-  if not LimitsOvercommit or Kind.IsSparse or (Kind.Backing <> nil) or not (WriteAccess in Kind.Protection) then
+  if not NeedsCommit(Kind) then
     Exit(True);
   Inc(Size, Size div EntriesPerTable);
   Result := MayClaim(ForProgram, Size div PageSize)
     and ((Space.Origin = nil) or (SizeInt(Size) <= Space.RoomBelowLimit()));
+end;
+
+procedure Commit(var Space: TAddressSpace; const Kind: TMappingKind; Start, Finish: PtrUInt);
+var
+  Entry: PEntry;
+begin
+  if not NeedsCommit(Kind) or (Space.Origin <> nil) then
+    Exit;
+  { Another core's heap may take the pages meanwhile. Then the rest come when they are touched. }
+  while (Start < Finish) and MayClaim(ForRecovery) do
+  begin
+    Entry := Space.OwnEntry(Start);
+    if (Entry = nil) or not FillEntry(Entry^, WithProtection(0, Kind.Protection), True) then
+      Exit;
+    Inc(Start, PageSize);
+  end;
 end;
 
 function OwnMappings(var Space: TAddressSpace): Boolean;

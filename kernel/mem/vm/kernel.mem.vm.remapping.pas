@@ -56,6 +56,7 @@ function RemapRange(Start, Size, NewSize: PtrUInt; Motion: TMotion; Target: PtrU
     begin
       MoveEntries(Space, Start, Start + Size, Distance, False);
       DropPages(Space, Start, Start + Size, Freed);
+      Commit(Space, Kind, Target + Size, Target + NewSize);
       Exit;
     end;
     Space.Mappings.Remove(Target, Target + NewSize);
@@ -66,16 +67,19 @@ function RemapRange(Start, Size, NewSize: PtrUInt; Motion: TMotion; Target: PtrU
   function Remap(var Space: TAddressSpace; var Freed: TPageList; var Stale: Boolean): TResult;
   var
     Mapping: PMapping;
+    Kind: TMappingKind;
   begin
     Mapping := Space.Mappings.At(Start);
     if (Mapping = nil) or (Start + Size > PtrUInt(Mapping^.Finish)) then
       Exit(-EFAULT);
-    if not MayCommit(Space, Mapping^.Kind, NewSize - Size) then
+    Kind := Mapping^.Kind;
+    if not MayCommit(Space, Kind, NewSize - Size) then
       Exit(-ENOMEM);
     if (Motion <> MustMove) and IsMappable(Start, NewSize) and IsFree(Space, Start + Size, NewSize - Size) then
     begin
-      if not Assign(Space, Start + Size, Start + NewSize, Mapping^.Kind) then
+      if not Assign(Space, Start + Size, Start + NewSize, Kind) then
         Exit(-ENOMEM);
+      Commit(Space, Kind, Start + Size, Start + NewSize);
       Exit(Start);
     end;
     if Motion = MayMove then
@@ -83,7 +87,7 @@ function RemapRange(Start, Size, NewSize: PtrUInt; Motion: TMotion; Target: PtrU
     if (Motion = Staying) or (Target < LowestMapping) or not IsMappable(Target, NewSize) then
       Exit(-ENOMEM);
     Stale := True;
-    Result := MoveTo(Space, Mapping^.Kind, Freed);
+    Result := MoveTo(Space, Kind, Freed);
   end;
 
 begin

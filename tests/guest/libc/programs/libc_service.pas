@@ -79,7 +79,7 @@ begin
   Result := nil;
 end;
 
-{ malloc counts only what has been touched. }
+{ In a sandbox, malloc counts only what has been touched. }
 procedure TakeMoreThanPromised;
 var
   Blocks: array[1..256] of Pointer;

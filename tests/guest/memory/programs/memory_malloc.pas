@@ -9,11 +9,13 @@ uses
 
 const
   MiB = 1024 * 1024;
+  MADV_DONTNEED = 4;
 
 function malloc(Size: SizeUInt): Pointer; cdecl; external 'c';
 function realloc(Block: Pointer; Size: SizeUInt): Pointer; cdecl; external 'c';
 procedure free(Block: Pointer); cdecl; external 'c';
 function sbrk(Step: PtrInt): PByte; cdecl; external 'c';
+function madvise(Address: Pointer; Size: SizeUInt; Advice: LongInt): LongInt; cdecl; external 'c';
 function mlock(Address: Pointer; Size: SizeUInt): LongInt; cdecl; external 'c';
 function mincore(Address: Pointer; Size: SizeUInt; out Resident): LongInt; cdecl; external 'c';
 function posix_fallocate(Descriptor: LongInt; Offset, Size: Int64): LongInt; cdecl; external 'c';
@@ -32,7 +34,9 @@ begin
     Block := malloc(PtrUInt(Size));
     if Block = nil then
       Break;
-    FillChar(Block^, PtrUInt(Size), 1);
+    { A sandbox's pages count only once they are touched. }
+    if FpGetPid <> 1 then
+      FillChar(Block^, PtrUInt(Size), 1);
     Block^ := Newest;
     Newest := Block;
     Inc(Result, PtrUInt(Size));
@@ -41,9 +45,11 @@ begin
   begin
     Block := Newest;
     Newest := Block^;
+    FillChar(Block^, PtrUInt(Size), 2);
     free(Block);
   end;
   Check(Result > 4 * MiB, 'malloc fails only when memory is short');
+  Check(Result < PageTotal * Page, 'and promises no page twice');
 end;
 
 procedure Grow;
@@ -58,6 +64,7 @@ begin
   Block := realloc(Block, Size + MiB);
   Check(Block <> nil, 'realloc needs no room for a copy');
   Check(realloc(Block, 2 * Size) = nil, 'but for what it adds');
+  Check(FreePageTotal * Page < Size div 2 - MiB div 2, 'which it takes at once');
   for Index := 0 to Size div Page - 1 do
     Check(Block[Index * Page] = Index mod 251, 'the contents move along');
   free(Block);
@@ -69,6 +76,7 @@ var
   Resident: array[0..2] of Byte;
 begin
   Pages := Map(3 * Page);
+  madvise(Pages, 3 * Page, MADV_DONTNEED);
   Check((mlock(Pages + Page + 1, 1) = 0) and (mincore(Pages, 3 * Page, Resident) = 0), 'mlock and mincore');
   Check((Resident[0] = 0) and (Resident[1] = 1) and (Resident[2] = 0), 'only a locked page is resident');
   FpMunmap(Pages, 3 * Page);
@@ -99,6 +107,7 @@ begin
   LockPages;
   MoveBreak;
   Exhaust(Pointer(MiB));
+  WaitForThreadTerminate(BeginThread(@Exhaust, Pointer(60000)), 0);
   BreakAtSnapshot := sbrk(0);
   StartIsolated(@Handle);
   Check(RunIsolated and RunIsolated, 'the handler returns');
