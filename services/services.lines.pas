@@ -9,6 +9,7 @@ uses
   Services.Deadlines;
 
 type
+  PLine = ^TLine;
   { All zeroes has no place taken. The threads of one core need no lock; those of several hold one around each call. }
   TLine = record
   strict private type
@@ -27,6 +28,7 @@ type
     { False at the deadline. It lets go of the lock while it waits. }
     function Take(Limit: Integer; Deadline: TDeadline; Lock: PRTLCriticalSection = nil): Boolean;
     procedure Release;
+    property Taken: Integer read FTaken;
   end;
 
 implementation

@@ -18,7 +18,10 @@ type
   private
     FGeneration: LongInt;
     FTrustedUntil, FExpiry: TDeadline;
-    FNextIdle: TPooledConnection;
+    { In the stack of the idle ones, or the list of those that are lent. }
+    FNext: TPooledConnection;
+    FBorrower: TThreadID;
+    FPlace: PLine;
   public
     { Whether the server has neither closed it nor sent anything unasked. It must not wait. }
     function IsQuiet: Boolean; virtual; abstract;
@@ -41,29 +44,34 @@ type
     TCorePool = record
       { Whose sockets and callers these are. }
       Process: LongInt;
-      { A stack, linked through the connections so that giving one back needs no memory. }
-      Idle: TPooledConnection;
+      { Stacks, linked through the connections so that giving one back needs no memory. }
+      Idle, Lent: TPooledConnection;
       { A caller holds a place from before it has a connection until it has given that back. }
-      Places: TLine;
+      Places, SparePlaces: TLine;
       Openers: TLine;
     end;
     PCorePool = ^TCorePool;
   strict private
     FOpen: TOpenConnection;
     FLimits: TPoolLimits;
-    FMaxOpening: Integer;
+    FMaxOpening, FSpares: Integer;
     { Only connections of this generation are lent. }
     FGeneration: LongInt;
     FCores: specialize TPerCore<TCorePool>;
     function Local: PCorePool;
+    function CallerHasOne: Boolean;
+    function TakePlace(Deadline: TDeadline): PLine;
+    function EndLoan(Connection: TPooledConnection): PLine;
     procedure CloseStale;
     function IsAlive(Connection: TPooledConnection; Deadline: TDeadline): Boolean;
     function TakeIdle(Deadline: TDeadline): TPooledConnection;
     function OpenInTurn(Deadline: TDeadline): TPooledConnection;
   public
     { Where logging in is much work, a burst of logins would keep the core from all else. So each core opens at most
-      MaxOpening connections at a time. }
-    constructor Create(Open: TOpenConnection; const Limits: TPoolLimits; MaxOpening: Integer = MaxInt);
+      MaxOpening connections at a time. The Spares come on top of the limit, for callers who have a connection and want
+      a second: if those held all places, each would wait for the others. }
+    constructor Create(Open: TOpenConnection; const Limits: TPoolLimits; MaxOpening: Integer = MaxInt;
+      Spares: Integer = 0);
     { No connection may be out. }
     destructor Destroy; override;
     { The deadline covers waiting, pinging and opening. The same core must Return or Discard the connection. }
@@ -81,8 +89,9 @@ implementation
 uses
   BaseUnix, Math;
 
-constructor TConnectionPool.Create(Open: TOpenConnection; const Limits: TPoolLimits; MaxOpening: Integer);
+constructor TConnectionPool.Create(Open: TOpenConnection; const Limits: TPoolLimits; MaxOpening, Spares: Integer);
 begin
+  FSpares := Spares;
   FMaxOpening := MaxOpening;
   FOpen := Open;
   FLimits := Limits;
@@ -91,7 +100,13 @@ end;
 function Pop(var Stack: TPooledConnection): TPooledConnection;
 begin
   Result := Stack;
-  Stack := Result.FNextIdle;
+  Stack := Result.FNext;
+end;
+
+procedure Push(var Stack: TPooledConnection; Connection: TPooledConnection);
+begin
+  Connection.FNext := Stack;
+  Stack := Connection;
 end;
 
 procedure CloseAll(Stack: TPooledConnection);
@@ -129,7 +144,7 @@ var
 begin
   Link := @FCores.Local^.Idle;
   while (Link^ <> nil) and (Link^.FGeneration = FGeneration) and (MsUntil(Link^.FExpiry) > 0) do
-    Link := @Link^.FNextIdle;
+    Link := @Link^.FNext;
   Stale := Link^;
   Link^ := nil;
   CloseAll(Stale);
@@ -190,22 +205,64 @@ begin
   end;
 end;
 
-function TConnectionPool.Borrow(Deadline: TDeadline): TPooledConnection;
+function TConnectionPool.CallerHasOne: Boolean;
+var
+  Connection: TPooledConnection;
 begin
-  if not Local^.Places.Take(FLimits.PerCore, Deadline) then
+  Connection := Local^.Lent;
+  while (Connection <> nil) and (Connection.FBorrower <> GetCurrentThreadId) do
+    Connection := Connection.FNext;
+  Result := Connection <> nil;
+end;
+
+function TConnectionPool.TakePlace(Deadline: TDeadline): PLine;
+var
+  Limit: Integer;
+begin
+  Result := @Local^.Places;
+  Limit := FLimits.PerCore;
+  if (FSpares > 0) and (Result^.Taken >= Limit) and CallerHasOne then
+  begin
+    Result := @Local^.SparePlaces;
+    Limit := FSpares;
+  end;
+  if not Result^.Take(Limit, Deadline) then
     raise EPoolTimeout.CreateFmt('no connection came free in time, of the %d that this core may have',
       [FLimits.PerCore]);
+end;
+
+function TConnectionPool.Borrow(Deadline: TDeadline): TPooledConnection;
+var
+  Place: PLine;
+begin
+  Place := TakePlace(Deadline);
   try
     Result := TakeIdle(Deadline);
     if Result = nil then
       Result := OpenInTurn(Deadline);
   except
-    FCores.Local^.Places.Release;
+    Place^.Release;
     raise;
   end;
+  Result.FPlace := Place;
+  Result.FBorrower := GetCurrentThreadId;
+  Push(FCores.Local^.Lent, Result);
+end;
+
+{ Gives the line in which it still holds a place. }
+function TConnectionPool.EndLoan(Connection: TPooledConnection): PLine;
+var
+  Link: ^TPooledConnection;
+begin
+  Link := @FCores.Local^.Lent;
+  while Link^ <> Connection do
+    Link := @Link^.FNext;
+  Result := Pop(Link^).FPlace;
 end;
 
 procedure TConnectionPool.Return(Connection: TPooledConnection);
+var
+  Place: PLine;
 begin
   if Connection.FGeneration <> FGeneration then
   begin
@@ -214,17 +271,20 @@ begin
   end;
   Connection.FTrustedUntil := DeadlineAfter(FLimits.PingAfterMs);
   Connection.FExpiry := DeadlineAfter(FLimits.MaxIdleMs);
-  Connection.FNextIdle := FCores.Local^.Idle;
-  FCores.Local^.Idle := Connection;
-  FCores.Local^.Places.Release;
+  Place := EndLoan(Connection);
+  Push(FCores.Local^.Idle, Connection);
+  Place^.Release;
 end;
 
 procedure TConnectionPool.Discard(Connection: TPooledConnection);
+var
+  Place: PLine;
 begin
+  Place := EndLoan(Connection);
   try
     Connection.Free;
   finally
-    FCores.Local^.Places.Release;
+    Place^.Release;
   end;
 end;
 

@@ -1,5 +1,5 @@
 { What a kind of database has to implement, and the table from a URL's scheme to it. A connection's methods are called
-  with floating-point exceptions masked, and raise ESqlError. }
+  with floating-point exceptions masked, and raise ESqlError or EOutOfMemory. }
 unit Services.Sql.Core.Drivers;
 
 {$include anoa.inc}
@@ -23,6 +23,8 @@ type
   TSqlConnection = class abstract(TPooledConnection)
   public
     Health: TConnectionHealth;
+    { It works, but holds too much memory to be kept idle. }
+    IsOversized: Boolean;
     { Of the call that is under way. }
     Deadline: TDeadline;
     { Runs one statement, and gives the number of rows that it changed. With nil for Rows, any rows are dropped. }

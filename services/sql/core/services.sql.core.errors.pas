@@ -44,7 +44,6 @@ const
   SyntaxError = '42601';
   AmbiguousColumn = '42702';
   UndefinedColumn = '42703';
-  OutOfMemory = '53200';
   TooManyConnections = '53300';
   LimitExceeded = '54000';
   WrongState = '55000';

@@ -56,12 +56,13 @@ uses
 constructor TDataSource.Create(const Url: string; TimeoutMs, ConnectionsPerCore, MaxResultBytes: Integer);
 const
   MaxOpening = 2;
+  Spares = 1;
 var
   Limits: TPoolLimits = (PerCore: 0; PingAfterMs: 1000; MaxIdleMs: 5 * 60 * 1000);
 begin
   FDriver := OpenDriver(Url, MaxResultBytes, DeadlineAfter(TimeoutMs));
   Limits.PerCore := ConnectionsPerCore;
-  FPool := TConnectionPool.Create(@FDriver.Connect, Limits, MaxOpening);
+  FPool := TConnectionPool.Create(@FDriver.Connect, Limits, MaxOpening, Spares);
 end;
 
 destructor TDataSource.Destroy;
@@ -129,7 +130,7 @@ begin
     RollBackOrSpoil(Connection, FTimeoutMs);
   if Connection.Health = Outdated then
     FSource.FPool.Invalidate(Connection);
-  if Connection.Health = Usable then
+  if (Connection.Health = Usable) and not Connection.IsOversized then
     FSource.FPool.Return(Connection)
   else
     FSource.FPool.Discard(Connection);

@@ -111,6 +111,7 @@ function PQgetvalue(Answer: PGresult; Row, Column: LongInt): PChar; external Lib
 function PQgetlength(Answer: PGresult; Row, Column: LongInt): LongInt; external Lib;
 function PQunescapeBytea(Text: PChar; out Count: SizeUInt): PChar; external Lib;
 procedure PQclear(Answer: PGresult); external Lib;
+function PQresultMemorySize(Answer: PGresult): SizeUInt; external Lib;
 
 implementation
 

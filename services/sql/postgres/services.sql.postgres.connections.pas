@@ -42,7 +42,7 @@ type
 implementation
 
 uses
-  SysUtils, Services.Sql.Core.Errors;
+  Math, SysUtils, Services.Sql.Core.Errors;
 
 destructor TPostgresConnection.TPrepared.Destroy;
 begin
@@ -112,9 +112,9 @@ begin
   Statement := TPrepared.Create;
   try
     Statement.Owner := Self;
-    Finish(PQsendPrepare(FConn, PChar(Name), PChar(Sql), Length(Declared), POid(Declared)));
+    Finish(PQsendPrepare(FConn, PChar(Name), PChar(Sql), Length(Declared), POid(Declared)), Length(Sql));
     Statement.Name := Name;
-    Finish(PQsendDescribePrepared(FConn, PChar(Name)), @Describe);
+    Finish(PQsendDescribePrepared(FConn, PChar(Name)), 0, @Describe);
   except
     Statement.Free;
     raise;
@@ -148,7 +148,7 @@ begin
     Sent := PQsendQueryPrepared(FConn, PChar(Statement.Name), Length(Parameters), PPChar(Binding.Values),
       PLongInt(Binding.Lengths), PLongInt(Binding.Formats), 0);
   PQsetSingleRowMode(FConn);
-  Finish(Sent, @Collect);
+  Finish(Sent, Length(Sql) + SumInt(Binding.Lengths), @Collect);
   Result := Changed;
 end;
 

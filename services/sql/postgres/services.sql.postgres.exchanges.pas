@@ -14,6 +14,11 @@ type
   TPostgresLink = class abstract(TSqlConnection)
   strict private
     FMaxRowBytes: Integer;
+    { What the exchange under way has sent or received, about. }
+    FCarried: Int64;
+    { What libpq's buffers may have grown to. }
+    FOutputBytes, FInputBytes: Int64;
+    procedure NoteBuffered(var Capacity: Int64; Bytes: Int64);
     function LostError: ESqlError;
     function ServerError(Answer: PGresult): ESqlError;
     procedure Await(Events: SmallInt);
@@ -25,7 +30,7 @@ type
     { Whether the last error came before its statement began to run. }
     FFailedUnrun: Boolean;
     { After one of libpq's PQsend calls, whose result is Sent. Raises the server's error once it is ready for more. }
-    procedure Finish(Sent: Boolean; Handler: TAnswerHandler = nil);
+    procedure Finish(Sent: Boolean; RequestBytes: Int64; Handler: TAnswerHandler = nil);
     procedure Perform(const Sql: string);
   public
     { It owns Conn from now on. }
@@ -39,8 +44,15 @@ type
 implementation
 
 uses
-  BaseUnix, Math, SysUtils, Termio, Anoa.Cores, Services.Pace, Services.Sql.Core.Results,
+  BaseUnix, Math, SysUtils, Termio, Anoa.Cores, Anoa.Guest, Services.Pace, Services.Sql.Core.Results,
   Services.Sql.Postgres.Connecting;
+
+const
+  SmallBytes = 32 * 1024;
+
+var
+  { In the buffers of all connections, of those that are not small. }
+  BufferedBytes: Int64;
 
 constructor TPostgresLink.Create(Conn: PGconn; MaxRowBytes: Integer);
 begin
@@ -51,20 +63,33 @@ end;
 destructor TPostgresLink.Destroy;
 begin
   PQfinish(FConn);
+  InterlockedExchangeAdd64(BufferedBytes, -FOutputBytes - FInputBytes);
   inherited Destroy;
+end;
+
+{ libpq doubles a buffer until the message fits, and only closing the connection frees it. }
+procedure TPostgresLink.NoteBuffered(var Capacity: Int64; Bytes: Int64);
+var
+  Growth: Int64;
+begin
+  Growth := 2 * Bytes - Capacity;
+  if (Bytes <= SmallBytes) or (Growth <= 0) then
+    Exit;
+  Inc(Capacity, Growth);
+  if InterlockedExchangeAdd64(BufferedBytes, Growth) + Growth > TotalMemoryBytes div 8 then
+    IsOversized := True;
 end;
 
 function TPostgresLink.LostError: ESqlError;
 var
   Reason: string;
 begin
-  Health := Outdated;
   Reason := OneLine(PQerrorMessage(FConn));
   { libpq has no code for this. }
   if Reason.Contains('memory') then
-    Result := SqlError(OutOfMemory, 'the guest has no room for the statement or its result: ' + Reason)
-  else
-    Result := SqlError(ConnectionFailure, 'the connection to PostgreSQL is lost: ' + Reason);
+    OutOfMemoryError;
+  Health := Outdated;
+  Result := SqlError(ConnectionFailure, 'the connection to PostgreSQL is lost: ' + Reason);
 end;
 
 { These are the errors of finding a prepared statement, and of analysing its text or its parameters, which have a
@@ -96,8 +121,11 @@ begin
   Result := SqlError(State, OneLine(PQresultErrorField(Answer, PG_DIAG_MESSAGE_PRIMARY)));
 end;
 
+{ While memory is short TCP hardly moves, so large transfers would keep what they hold until their deadlines. }
 procedure TPostgresLink.Await(Events: SmallInt);
 begin
+  if (FCarried > SmallBytes) and MemoryIsShort then
+    OutOfMemoryError;
   if not AwaitSocket(FConn, Events, Deadline) then
     raise TimeoutError;
 end;
@@ -130,21 +158,19 @@ const
   Slack = 1024 * 1024;
 var
   Buffered: Int64 = 0;
-  IsLong: Boolean = False;
-  Unread: LongInt = 0;
+  Arrived: LongInt;
 begin
   while PQisBusy(FConn) do
   begin
     Await(POLLIN);
-    if IsLong then
-      Unread := UnreadBytes(FConn);
+    Arrived := UnreadBytes(FConn);
     if not PQconsumeInput(FConn) then
       raise LostError;
-    if IsLong then
-      Inc(Buffered, Max(Unread - UnreadBytes(FConn), 0));
+    Arrived := Max(Arrived - UnreadBytes(FConn), 0);
+    Inc(FCarried, Arrived);
+    Inc(Buffered, Arrived);
     if Buffered > 2 * Int64(FMaxRowBytes) + Slack then
       raise TooLargeError(FMaxRowBytes);
-    IsLong := True;
   end;
   Result := PQgetResult(FConn);
 end;
@@ -188,7 +214,7 @@ begin
   until Notification = nil;
 end;
 
-procedure TPostgresLink.Finish(Sent: Boolean; Handler: TAnswerHandler);
+procedure TPostgresLink.Finish(Sent: Boolean; RequestBytes: Int64; Handler: TAnswerHandler);
 var
   Answer: PGresult = nil;
   Failure: ESqlError = nil;
@@ -198,10 +224,14 @@ begin
   try
     if not Sent then
       raise LostError;
+    NoteBuffered(FOutputBytes, RequestBytes);
+    FCarried := RequestBytes;
     Flush;
+    FCarried := 0;
     Answer := NextAnswer;
     while Answer <> nil do
     begin
+      NoteBuffered(FInputBytes, PQresultMemorySize(Answer));
       case PQresultStatus(Answer) of
         PGRES_COPY_OUT, PGRES_COPY_IN, PGRES_COPY_BOTH:
           raise SqlError(FeatureNotSupported, 'COPY cannot be used with STDIN or STDOUT');
@@ -233,7 +263,7 @@ end;
 
 procedure TPostgresLink.Perform(const Sql: string);
 begin
-  Finish(PQsendQuery(FConn, PChar(Sql)));
+  Finish(PQsendQuery(FConn, PChar(Sql)), Length(Sql));
 end;
 
 function TPostgresLink.IsQuiet: Boolean;

@@ -8,7 +8,7 @@ interface
 uses
   Services.Sql.Core.Errors, Services.Sql.Sqlite.Api;
 
-{ That of the connection's last call. }
+{ That of the connection's last call. For a lack of memory it raises EOutOfMemory itself. }
 function LastError(Db: PDatabase): ESqlError;
 
 implementation
@@ -63,7 +63,7 @@ begin
     SQLITE_ERROR: State := StateOfMessage(Message);
     SQLITE_CONSTRAINT: State := StateOfViolation(sqlite3_extended_errcode(Db));
     SQLITE_BUSY, SQLITE_LOCKED: State := LockNotAvailable;
-    SQLITE_NOMEM: State := OutOfMemory;
+    SQLITE_NOMEM: OutOfMemoryError;
     SQLITE_READONLY: State := ReadOnlyTransaction;
     SQLITE_IOERR: State := IoError;
     SQLITE_CORRUPT, SQLITE_NOTADB: State := 'XX001';

@@ -40,6 +40,8 @@ begin
   except
     on Error: ESqlError do
       Result := Error.SqlState;
+    on EOutOfMemory do
+      Result := 'memory';
   end;
 end;
 
@@ -376,6 +378,11 @@ begin
   end;
 end;
 
+procedure FindPoolEmpty(Database: Pointer);
+begin
+  CheckEqual(Failure(TDatabase(Database^).WithTimeout(50), 'select 1', []), '53300', 'the pool is empty');
+end;
+
 procedure CallsHaveLimits;
 var
   Small: TDatabase;
@@ -391,9 +398,10 @@ begin
   CheckEqual(Failure(Small, Endless + 'select i from n', []), '54000', 'too many rows');
   CheckEqual(Failure(Small, Pick('select repeat(''x'', 8000000)', 'select zeroblob(8000000)'), []), '54000',
     'a large value');
-  CheckFails(Pick('53200', '54000'), Pick('select repeat(''x'', 130000000)', 'select zeroblob(130000000)'), []);
+  CheckFails(Pick('memory', '54000'), Pick('select repeat(''x'', 130000000)', 'select zeroblob(130000000)'), []);
   Work := Small.StartTransaction;
-  CheckEqual(Failure(Small.WithTimeout(50), 'select 1', []), '53300', 'the pool is empty');
+  Spawn(CurrentCore, @FindPoolEmpty, @Small).Join;
+  CheckEqual(Failure(Small, 'select 1', []), BoolToStr(IsInMemory, '40P01', ''), 'but not for who has emptied it');
   Work.Rollback;
   CheckEqual(Failure(Small, 'select 1', []), '', 'and then it is not');
   if IsPostgres then

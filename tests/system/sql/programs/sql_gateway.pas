@@ -32,6 +32,8 @@ begin
   Db := Database(Order.Strings['url'], Order.Get('connections', 16)).WithTimeout(Order.Get('timeout', 60000));
   if Order.Find('migrate') <> nil then
     Exit(CreateJSON(Db.Migrate(Order.Strings['migrate'])));
+  if Order.Get('count', False) then
+    Exit(CreateJSON(Db.Query(Order.Strings['sql']).Count));
   if Order.Find('transaction') = nil then
     Exit(Db.Query(Order.Strings['sql']).ToJson);
   Work := Db.StartTransaction;
