@@ -63,6 +63,9 @@ begin
     on Failure: ESqlError do
     begin
       Failure.Message := 'cannot open the SQLite database ' + Path + ': ' + Failure.Message;
+      if Failure.SqlState = UnableToConnect then
+        Failure.Message := Failure.Message + '. Give the guest its folder with -v, and if that is read-only, end the ' +
+          'URL with ?immutable=1';
       raise;
     end;
   end;

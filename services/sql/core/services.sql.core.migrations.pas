@@ -29,7 +29,8 @@ begin
     [Length(Scripts)]) do
   begin
     if Applied['version'].AsInt64 <> Scripts[Result].Version then
-      raise SqlError(WrongState, 'the database has had the migration %s where the folder has %s',
+      raise SqlError(WrongState,
+        'the database has had the migration %s where the folder has %s; a new file needs a higher number than all',
         [Applied['name'].AsString, Scripts[Result].Name]);
     if Applied['checksum'].AsString <> Scripts[Result].Checksum then
       raise SqlError(WrongState,

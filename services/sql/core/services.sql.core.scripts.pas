@@ -15,13 +15,13 @@ type
   end;
   TScripts = array of TScript;
 
-{ In order. Raises ESqlError unless their numbers count up from 0 or 1. }
+{ In order. Raises ESqlError unless their numbers count up from 0 or 1, or are dates. }
 function ReadScripts(const Folder: string): TScripts;
 
 implementation
 
 uses
-  Classes, Math, Sha1, SysUtils, Services.Sql.Core.Errors, Services.Text, Services.Utf8;
+  Classes, Math, Sha1, StrUtils, SysUtils, Services.Sql.Core.Errors, Services.Text, Services.Utf8;
 
 { Editors and archivers leave hidden files, and other tools want a second file that undoes the first. }
 function IsScript(const Entry: TSearchRec): Boolean;
@@ -78,6 +78,38 @@ begin
   Result := Result.Replace(CrLf, Lf).Replace(Cr, Lf);
 end;
 
+{ Other tools keep in the same file what undoes it, behind a comment. Run as well, that would drop what was just made. }
+function WithoutUndoing(const Text: string): string;
+const
+  Ups: array of string = ('--+gooseup', '--migrate:up', '--+migrateup');
+  Downs: array of string = ('--+goosedown', '--migrate:down', '--+migratedown', '----createabove/dropbelow',
+    '--//@undo');
+var
+  Lines: TStringArray;
+  Index: SizeInt;
+  IsUndoing: Boolean = False;
+
+  function IsOneOf(const Marks: array of string): Boolean;
+  var
+    Mark: string;
+  begin
+    Result := False;
+    for Mark in Marks do
+      Result := Result or LowerCase(DelChars(DelSpace(Lines[Index]), #9)).StartsWith(Mark);
+  end;
+
+begin
+  Lines := Text.Split([Lf]);
+  for Index := 0 to High(Lines) do
+  begin
+    if Lines[Index].TrimLeft.StartsWith('--') then
+      IsUndoing := IsOneOf(Downs) or IsUndoing and not IsOneOf(Ups);
+    if IsUndoing then
+      Lines[Index] := '';
+  end;
+  Result := string.Join(Lf, Lines);
+end;
+
 { It guards against mistakes, not against an attacker. What an editor does to the ends of lines is no change. }
 function ChecksumOf(const Text: string): string;
 var
@@ -116,15 +148,18 @@ begin
 end;
 
 procedure CheckNumbers(Names: TStringList);
+const
+  { Such as 20240229 or 20240229235958, between which gaps mean nothing. }
+  LeastDate = 10000000;
 var
   Index: Integer;
   First: Int64;
 begin
   First := Min(VersionOf(Names[0]), 1);
   for Index := 0 to Names.Count - 1 do
-    if VersionOf(Names[Index]) < First + Index then
+    if (Index > 0) and (VersionOf(Names[Index]) = VersionOf(Names[Index - 1])) then
       raise SqlError(WrongState, 'the migrations %s and %s have the same number', [Names[Index - 1], Names[Index]])
-    else if VersionOf(Names[Index]) > First + Index then
+    else if InRange(VersionOf(Names[Index]), First + Index + 1, LeastDate - 1) then
       raise SqlError(WrongState, 'migration %d is missing, before %s; the numbers count up by one',
         [First + Index, Names[Index]]);
 end;
@@ -144,7 +179,7 @@ begin
     begin
       Result[Index].Name := Names[Index];
       Result[Index].Version := VersionOf(Names[Index]);
-      Result[Index].Text := ReadText(IncludeTrailingPathDelimiter(Folder) + Names[Index]);
+      Result[Index].Text := WithoutUndoing(ReadText(IncludeTrailingPathDelimiter(Folder) + Names[Index]));
       Result[Index].Checksum := ChecksumOf(Result[Index].Text);
     end;
   finally

@@ -68,6 +68,7 @@ procedure sqlite3_progress_handler(Db: PDatabase; Steps: LongInt; Handler: TProg
 function sqlite3_set_authorizer(Db: PDatabase; Authorizer: TAuthorizer; Context: Pointer): LongInt; external Lib;
 function sqlite3_exec(Db: PDatabase; Sql: PChar; Callback, Context, Message: Pointer): LongInt; external Lib;
 function sqlite3_get_autocommit(Db: PDatabase): LongBool; external Lib;
+procedure sqlite3_set_last_insert_rowid(Db: PDatabase; Id: Int64); external Lib;
 function sqlite3_changes(Db: PDatabase): LongInt; external Lib;
 function sqlite3_total_changes(Db: PDatabase): LongInt; external Lib;
 function sqlite3_extended_errcode(Db: PDatabase): LongInt; external Lib;

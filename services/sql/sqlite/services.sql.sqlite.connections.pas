@@ -36,6 +36,7 @@ type
     procedure Perform(const Script: string);
     function FirstValue(const Sql: string): string;
     function IsReadOnly: Boolean;
+    procedure UseWriteAheadLog;
   private
     FPace: TPace;
   public
@@ -109,8 +110,8 @@ begin
     Perform('pragma foreign_keys = on');
     if not Settings.IsInMemory then
       Perform('pragma synchronous = full');
-    if not Settings.IsInMemory and not IsReadOnly and (FirstValue('pragma journal_mode = wal') <> 'wal') then
-      raise SqlError(FeatureNotSupported, 'it cannot have a write-ahead log; for one in memory, use sqlite::memory:');
+    if not Settings.IsInMemory and not IsReadOnly then
+      UseWriteAheadLog;
   finally
     Floats.Leave;
     Leave;
@@ -177,7 +178,7 @@ begin
   Rows := RowsOf(Found);
   Statement := TSqliteStatement.Create(FDb, Sql);
   try
-    Statement.Run(nil, Found);
+    Statement.Run(nil, Found, Deadline);
   finally
     Statement.Free;
   end;
@@ -189,6 +190,21 @@ end;
 function TSqliteConnection.IsReadOnly: Boolean;
 begin
   Result := sqlite3_db_readonly(FDb, 'main') = 1;
+end;
+
+{ The change turns a read lock into a write lock. SQLite does not wait for that, since two who did would deadlock. }
+procedure TSqliteConnection.UseWriteAheadLog;
+var
+  Attempts: Integer = 0;
+begin
+  while Byte(sqlite3_exec(FDb, 'pragma journal_mode = wal', nil, nil, nil)) = SQLITE_BUSY do
+  begin
+    if OnBusy(Self, Attempts) = 0 then
+      raise LastError(FDb);
+    Inc(Attempts);
+  end;
+  if FirstValue('pragma journal_mode = wal') <> 'wal' then
+    raise SqlError(FeatureNotSupported, 'it cannot have a write-ahead log; for one in memory, use sqlite::memory:');
 end;
 
 function TSqliteConnection.IsQuiet: Boolean;
@@ -219,7 +235,10 @@ begin
     if Statement.Writes then
       TakeTurn;
     ChangesBefore := sqlite3_total_changes(FDb);
-    Statement.Run(Parameters, Rows);
+    { It would be that of whoever had the connection last, which goes unnoticed until requests overlap. }
+    if not InTransaction then
+      sqlite3_set_last_insert_rowid(FDb, 0);
+    Statement.Run(Parameters, Rows, Deadline);
     { Other statements leave the count of the last one that changed rows. }
     Result := IfThen(sqlite3_total_changes(FDb) = ChangesBefore, 0, sqlite3_changes(FDb));
   finally

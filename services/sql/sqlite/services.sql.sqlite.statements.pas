@@ -6,7 +6,8 @@ unit Services.Sql.Sqlite.Statements;
 interface
 
 uses
-  Services.Sql.Core.Parameters, Services.Sql.Core.Results, Services.Sql.Core.Statements, Services.Sql.Sqlite.Api;
+  Services.Deadlines, Services.Sql.Core.Parameters, Services.Sql.Core.Results, Services.Sql.Core.Statements,
+  Services.Sql.Sqlite.Api;
 
 type
   TSqliteStatement = class(TStatement)
@@ -28,7 +29,7 @@ type
     constructor Create(Db: PDatabase; const Sql: string);
     destructor Destroy; override;
     function Writes: Boolean;
-    procedure Run(const Parameters: TParameters; Rows: TResultSet);
+    procedure Run(const Parameters: TParameters; Rows: TResultSet; Deadline: TDeadline);
   end;
 
 implementation
@@ -183,7 +184,7 @@ begin
   end;
 end;
 
-procedure TSqliteStatement.Run(const Parameters: TParameters; Rows: TResultSet);
+procedure TSqliteStatement.Run(const Parameters: TParameters; Rows: TResultSet; Deadline: TDeadline);
 var
   Index: Integer;
   HasRow: Boolean;
@@ -204,6 +205,9 @@ begin
         for Index := 0 to High(FDeclared) do
           ReadValue(Rows, Index);
       HasRow := Step;
+      { Large rows take long in few instructions, so the progress handler would come late. }
+      if HasRow and (MsUntil(Deadline) = 0) then
+        raise TimeoutError;
     end;
   finally
     sqlite3_reset(FHandle);

@@ -119,8 +119,8 @@ def test_a_connection_whose_buffers_have_grown_large_is_closed(guest, server):
     url = server.url(sslmode="disable", application_name="buffers")
     assert is_kept_after("select repeat('x', 100000)")
     assert not is_kept_after("select repeat('x', 3500000)")
-    assert is_kept_after("select repeat('x', 2500000)")
-    assert not is_kept_after(f"select 1 -- {'x' * 900000}")
+    assert is_kept_after("select repeat('x', 1500000)")
+    assert not is_kept_after(f"select 1 -- {'x' * 1700000}")
 
 
 @pytest.mark.parametrize("kind", ["sqlite", "postgres"])
@@ -175,6 +175,7 @@ def test_certificates_are_verified_by_default(guest, server, authority, certific
         ("mysql://anoa:hunter2@10.0.2.2/x", "22023", "sqlite: or postgres://"),
         ("sqlite:", "22023", "name of a file"),
         ("sqlite:/nowhere/x.db", "08001", "/nowhere/x.db"),
+        ("sqlite:/nowhere/y.db", "08001", "its folder with -v"),
         ("sqlite:/data/authority/ca.cnf", "XX001", "not a database"),
     ],
 )
@@ -276,6 +277,29 @@ def test_mistakes_in_migrations_are_named_and_change_nothing(fresh, guest):
     assert "001_towns.SQL is not what was applied" in complaint("001_towns.SQL", b"drop table towns")
     assert order(guest, url, "select * from towns") == [{"name": "Zürich\nWest"}]
     assert value(guest, url, "select count(*) from anoa_migrations") == 1
+
+
+def test_migrations_from_other_tools_are_not_undone(guest, data):
+    url, folder = "sqlite:/tmp/tools.db", data / "tools"
+    folder.mkdir()
+    layouts = {
+        "1_goose": "-- +goose Up\n{up}\n-- +goose Down\n{down}",
+        "20240229_dbmate": "-- migrate:up\r\n{up}\r\n\r\n--migrate:down transaction:false\r\n{down}",
+        "20240229235958_reversed": "-- +migrate Down\n-- Back\n{down}\n-- +migrate Up\n{up}",
+        "20250101000000_tern": "{up}\n---- create above / drop below ----\n{down}",
+    }
+    for name, layout in layouts.items():
+        (folder / f"{name}.sql").write_text(layout.format(up=f"create table t{name} (a);", down=f"drop table t{name};"))
+    assert order(guest, url, migrate="/data/tools") == 4
+    assert [order(guest, url, f"select * from t{name}") for name in layouts] == [[]] * 4
+    (folder / "20240301_late.sql").write_text("select 1")
+    assert "needs a higher number" in order(guest, url, migrate="/data/tools")["message"]
+
+
+def test_several_may_be_the_first_to_open_a_sqlite_file(guest, data):
+    with closing(sqlite3.connect(data / "old.db")) as database:
+        database.execute("create table t as select 7 as n")
+    assert together(8, lambda index: value(guest, "sqlite:/data/old.db" + " " * index, "select n from t")) == [7] * 8
 
 
 def test_a_migration_that_rebuilds_a_sqlite_table_keeps_the_rows_that_refer_to_it(guest, data):

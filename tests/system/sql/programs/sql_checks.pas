@@ -5,7 +5,7 @@ program SqlChecks;
 {$modeswitch nestedprocvars}
 
 uses
-  Math, SysUtils, Variants, fpjson, sqldb, pqconnection, sqlite3conn, Anoa.Cores, Anoa.Json, Anoa.Sql,
+  Math, StrUtils, SysUtils, Variants, fpjson, sqldb, pqconnection, sqlite3conn, Anoa.Cores, Anoa.Json, Anoa.Sql,
   Anoa.Sql.Postgres, Anoa.Sql.Sqlite, GuestChecks;
 
 const
@@ -223,6 +223,7 @@ begin
   Db.Execute('create table accounts (id integer primary key, balance integer not null check (balance >= 0))');
   Db.Execute('create table cards (account integer references accounts deferrable initially deferred)');
   CheckEqual(Db.Execute('insert into accounts values (1, 100), (2, 0)'), 2, 'rows inserted');
+  Check(IsPostgres or (Text('select last_insert_rowid()') = '0'), 'no call sees the last row of another');
   CheckEqual(Db.Execute('create index by_balance on accounts (balance)'), 0, 'no row is changed');
   CheckEqual(Db.Execute('select * from accounts'), 0, 'nor by a query');
   CheckEqual(Db.Execute('update accounts set balance = balance returning id'), 2, 'rows updated');
@@ -394,6 +395,9 @@ begin
   CheckEqual(Beats, 10, 'other threads run meanwhile');
   while IsPostgres and (Text('select count(*) from pg_stat_activity where wait_event = ''PgSleep''') <> '0') do
     Sleep(20);
+  if not IsPostgres then
+    CheckEqual(Failure(Db.WithTimeout(1), 'values ' + DupeString('(length(randomblob(3000000))), ', 9) + '(0)', []),
+      '57014', 'and between rows that take few instructions');
   Small := OpenDatabase(Url, 30000, 1, 10000);
   CheckEqual(Failure(Small, Endless + 'select i from n', []), '54000', 'too many rows');
   CheckEqual(Failure(Small, Pick('select repeat(''x'', 8000000)', 'select zeroblob(8000000)'), []), '54000',
