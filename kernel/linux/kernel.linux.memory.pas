@@ -193,20 +193,21 @@ end;
 function SysMadvise(Address, Size: PtrUInt; Advice: LongInt): TResult;
 var
   Finish: PtrUInt;
+  Wanted: TAdvice;
 begin
   if (Address mod PageSize <> 0) or not FindEnd(Address, Size, Finish) then
     Exit(-EINVAL);
   case Advice of
-    MADV_NORMAL..MADV_WILLNEED, MADV_DONTFORK..MADV_DODUMP, MADV_COLD, MADV_PAGEOUT:
-      Result := AdviseRange(Address, Finish, MereHint);
-    MADV_DONTNEED, MADV_DONTNEED_LOCKED: Result := AdviseRange(Address, Finish, DiscardPrivate);
-    MADV_FREE: Result := AdviseRange(Address, Finish, DiscardOnlyPrivate);
-    MADV_REMOVE: Result := AdviseRange(Address, Finish, DiscardOnlyShared);
-    MADV_POPULATE_READ: Result := Populate(Address, Finish, ReadAccess);
-    MADV_POPULATE_WRITE: Result := Populate(Address, Finish, WriteAccess);
+    MADV_NORMAL..MADV_WILLNEED, MADV_DONTFORK..MADV_DODUMP, MADV_COLD, MADV_PAGEOUT: Wanted := MereHint;
+    MADV_DONTNEED, MADV_DONTNEED_LOCKED: Wanted := DiscardPrivate;
+    MADV_FREE: Wanted := DiscardOnlyPrivate;
+    MADV_REMOVE: Wanted := DiscardOnlyShared;
+    MADV_POPULATE_READ: Exit(Populate(Address, Finish, ReadAccess));
+    MADV_POPULATE_WRITE: Exit(Populate(Address, Finish, WriteAccess));
   else
-    Result := -EINVAL;
+    Exit(-EINVAL);
   end;
+  Result := AdviseRange(Address, Finish, Wanted);
 end;
 
 end.

@@ -226,6 +226,7 @@ function AdviseRange(Start, Finish: PtrUInt; Advice: TAdvice): TResult;
     Stop: PtrUInt;
     Kind: TMappingKind;
     Region: TRegion;
+    Done: Boolean;
   begin
     Result := Success;
     while Start < Finish do
@@ -240,9 +241,14 @@ function AdviseRange(Start, Finish: PtrUInt; Advice: TAdvice): TResult;
         Exit(-EINVAL)
       else
       begin
-        Stale := True;
-        if (Region = InMapping) and not DropPages(Space, Start, Stop, Freed)
-          or (Region = InHeapOrGlobals) and not ZeroPages(Space, Start, Stop) then
+        if Region = InMapping then
+          Done := DropPages(Space, Start, Stop, Freed)
+        else
+          Done := ZeroPages(Space, Start, Stop);
+        { Each thread that ends has glibc discard a stack that it has hardly touched. That must not stop all cores. }
+        if (Region <> InMapping) or (Freed.Count > 0) or not IsInUseElsewhere(Space) then
+          Stale := True;
+        if not Done then
           Exit(-EAGAIN);
       end;
       Start := Stop;

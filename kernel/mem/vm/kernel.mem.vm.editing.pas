@@ -29,6 +29,8 @@ procedure Commit(var Space: TAddressSpace; const Kind: TMappingKind; Start, Fini
 { A copy uses its snapshot's mappings until it first changes them. }
 function OwnMappings(var Space: TAddressSpace): Boolean;
 function Assign(var Space: TAddressSpace; Start, Finish: PtrUInt; Kind: TMappingKind): Boolean;
+function IsInUseElsewhere(const Space: TAddressSpace): Boolean;
+{ If other cores use the space, no TLB holds the pages afterwards, though it may hold the tables in Freed. }
 function DropPages(var Space: TAddressSpace; Start, Finish: PtrUInt; var Freed: TPageList): Boolean;
 function IsFree(var Space: TAddressSpace; Start, Size: PtrUInt): Boolean;
 
@@ -102,6 +104,11 @@ begin
     and Space.Mappings.Assign(Start, Finish, Kind);
 end;
 
+function IsInUseElsewhere(const Space: TAddressSpace): Boolean;
+begin
+  Result := (Space.Origin = nil) and (CoreTotal > 1);
+end;
+
 { The list of freed pages lies in those pages, so other cores must have lost their way there first. }
 function DropPages(var Space: TAddressSpace; Start, Finish: PtrUInt; var Freed: TPageList): Boolean;
 var
@@ -114,7 +121,7 @@ var
   end;
 
 begin
-  if (Space.Origin = nil) and (CoreTotal > 1) and VisitPages(Space.Root, Start, Finish, @Revoke, Freed) and Found then
+  if IsInUseElsewhere(Space) and VisitPages(Space.Root, Start, Finish, @Revoke, Freed) and Found then
     ShootDownTlbs;
   Result := UnmapPages(Space.Root, Start, Finish, Freed);
 end;

@@ -1,11 +1,12 @@
-{ Once mprotect or munmap has returned, no core can use the page any more, however busy it is with it. }
+{ Once mprotect or munmap has returned, no core can use the page any more, however busy it is with it. But
+  no core is disturbed for pages that were never there. }
 program MemoryShootdown;
 
 uses
-  SysUtils, BaseUnix, Anoa.Cores, GuestChecks, Mapped;
+  SysUtils, BaseUnix, Anoa.Cores, Kernel.Arch.Cpu, GuestChecks, Mapped;
 
 var
-  Revoked: Boolean;
+  Revoked, IsDeaf, Discarded: Boolean;
 
 procedure WriteUntilFault(Counter: Pointer);
 var
@@ -47,6 +48,41 @@ begin
   end;
 end;
 
+{ A shootdown would have to wait until it gives up. }
+procedure IgnoreInterrupts(Unused: Pointer);
+var
+  WereEnabled, InTime: Boolean;
+  GiveUpAt: QWord;
 begin
+  GiveUpAt := GetTickCount64 + 20000;
+  WereEnabled := DisableInterrupts;
+  IsDeaf := True;
+  repeat
+    InTime := GetTickCount64 < GiveUpAt;
+  until Discarded or not InTime;
+  RestoreInterrupts(WereEnabled);
+  Check(InTime, 'discarding untouched pages needs no other core');
+end;
+
+procedure DiscardUntouched;
+const
+  MADV_DONTNEED = 4;
+var
+  Stack: PByte;
+  Other: TTask;
+begin
+  Stack := Map(16 * Page);
+  Stack[15 * Page] := 1;
+  Other := Spawn(1, @IgnoreInterrupts);
+  while not IsDeaf do
+    Yield;
+  CheckEqual(Advise(Stack, 15 * Page, MADV_DONTNEED), 0, 'madvise');
+  Discarded := True;
+  Other.Join;
+  FpMunmap(Stack, 16 * Page);
+end;
+
+begin
+  DiscardUntouched;
   RunWithoutLeaks([@Revoke]);
 end.
