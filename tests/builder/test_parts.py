@@ -139,6 +139,8 @@ def test_a_frame_is_looked_up_once():
         ("P$SHOP$_$HANDLE$LONGINT_$$_ADD", "Shop.Handle.Add"),
         ("SYSUTILS_$$_STRTOINT$ANSISTRING$$LONGINT", "SYSUTILS.STRTOINT"),
         ("fpc_raiseexception", "fpc_raiseexception"),
+        ("_ZN4shop4Cart3addEi", "shop::Cart::add"),
+        ("_Zebra", "_Zebra"),
     ],
 )
 def test_routine_names(write, symbol, name):

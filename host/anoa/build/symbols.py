@@ -28,13 +28,22 @@ def routine_name(symbol: str, source: str | None) -> str:
     """Turn UNIT$_$TCLASS_$__$$_METHOD$PARAMETERS into Unit.TClass.Method, in the letter case of its source file."""
     owner, separator, routine = symbol.removeprefix("P$").partition("_$$_")
     if not separator:
-        return "main program" if symbol in ("main", "PASCALMAIN") else symbol
+        return "main program" if symbol in ("main", "PASCALMAIN") else _demangled(symbol)
     unit, _, scopes = owner.partition("$_$")
     # Classes and enclosing routines; what follows a dollar sign in each is a parameter or a generic's checksum.
     names = [unit, *(scope.partition("$")[0] for scope in scopes.split("_$_")), routine.lstrip("$").partition("$")[0]]
 
     spellings = _spellings(unit.lower(), source)
     return ".".join(spellings.get(name.upper(), name) for name in (name.strip("_") for name in names) if name)
+
+
+@functools.cache
+def _demangled(symbol: str) -> str:
+    """The name that a routine of C++ has in its source, without the parameters."""
+    if not symbol.startswith("_Z") or not shutil.which("c++filt"):
+        return symbol
+    name = subprocess.run(["c++filt", "--no-params", symbol], capture_output=True, check=False).stdout
+    return os.fsdecode(name).strip() or symbol
 
 
 @functools.cache
@@ -105,7 +114,7 @@ class _SharedLibrary:
             return f"{self._name} at offset {address:#x}"
         place = self.lines.place_of(address)
         where = f" at {os.path.normpath(place[0])}:{place[1]}" if place else ""
-        return f"{routine.name.partition('@')[0]} in {self._name}{where}"
+        return f"{_demangled(routine.name.partition('@')[0])} in {self._name}{where}"
 
 
 class Symbols:
