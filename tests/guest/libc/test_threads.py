@@ -49,7 +49,8 @@ def test_malloc_gives_nil_when_a_small_guest_is_full():
     assert run_guest("libc_endings.pas", memory="8M", arguments=["greed"]).exit_code == 3
 
 
-def test_a_callback_may_catch_its_own_fault_and_there_is_no_second_process():
+def test_mistakes_that_a_program_survives():
     guest = run_guest("libc_endings.pas", arguments=["mistakes"])
     assert (guest.exit_code, guest.output) == (0, "123 -1 TRUE\n")
     assert "clone (56) is not supported" in guest.errors
+    assert guest.errors.count("--lib") == guest.errors.count("build with --lib libz.so.1") == 3

@@ -4,7 +4,7 @@ program libc_endings;
 {$mode objfpc}{$H+}
 
 uses
-  SysUtils;
+  SysUtils, dynlibs;
 
 function strlen(Text: PChar): SizeUInt; cdecl; external 'c';
 procedure CAbort; cdecl; external 'c' name 'abort';
@@ -42,6 +42,7 @@ end;
 
 var
   Thread: PtrUInt;
+  Attempt: Integer;
   Numbers: array[0..2] of LongInt = (3, 1, 2);
 
 begin
@@ -71,6 +72,9 @@ begin
       until False;
     'mistakes':
       begin
+        for Attempt := 1 to 10 do
+          if (LoadLibrary('libc.so.6') = NilHandle) or (LoadLibrary('libz.so.1') <> NilHandle) then
+            Halt(1);
         qsort(@Numbers, Length(Numbers), SizeOf(LongInt), @CompareBadly);
         WriteLn(Numbers[0], Numbers[1], Numbers[2], ' ', fork, ' ', CSystem('true') <> 0);
       end;
