@@ -18,8 +18,16 @@ type
     R15, R14, R13, R12, Rbx, Rbp, Flags, Rip: QWord;
   end;
 
-  { Runs as ordinary code of the calling thread, and may wait. }
-  TCallHandler = procedure(var Frame: TCallFrame);
+  { A signal's handler, and its arguments. }
+  PSignalCall = ^TSignalCall;
+  TSignalCall = record
+    Handler: CodePointer;
+    Signal: PtrInt;
+    Details, Context: Pointer;
+  end;
+
+  { Runs as ordinary code of the calling thread, and may wait. Unless it gives nil, that call is made on the way out. }
+  TCallHandler = function(var Frame: TCallFrame): PSignalCall;
 
 { On each core. }
 procedure EnableSystemCalls(Handler: TCallHandler);
@@ -66,12 +74,12 @@ begin
   Result := NewContext(Frame, @Child);
 end;
 
-procedure ServeCall(var Frame: TCallFrame); public name 'anoa_syscall';
+function ServeCall(var Frame: TCallFrame): PSignalCall; public name 'anoa_syscall';
 var
   UpperHalves: TUpperHalves;
 begin
   UpperHalves.Save;
-  HandleCall(Frame);
+  Result := HandleCall(Frame);
   UpperHalves.Restore;
 end;
 

@@ -29,6 +29,14 @@ anoa_syscall_entry:
 .endr
   mov %rbp, %rdi
   call anoa_syscall
+  # A TSignalCall. It is made from here, since C cannot unwind through Pascal's frames.
+  test %rax, %rax
+  jz 1f
+  mov 8(%rax), %rdi
+  mov 16(%rax), %rsi
+  mov 24(%rax), %rdx
+  call *(%rax)
+1:
 .irp n, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15
   movaps 16 * \n(%rsp), %xmm\n
 .endr

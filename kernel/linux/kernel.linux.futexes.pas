@@ -8,8 +8,8 @@ interface
 implementation
 
 uses
-  Kernel.Arch.Clock, Kernel.Base.Errno, Kernel.Base.Sizes, Kernel.Base.Time, Kernel.Linux.Abi, Kernel.Linux.Table,
-  Kernel.Mem.Vm.Access, Kernel.Sched.Waiting;
+  Kernel.Arch.Clock, Kernel.Base.Errno, Kernel.Base.Sizes, Kernel.Base.Time, Kernel.Console, Kernel.Linux.Abi,
+  Kernel.Linux.Table, Kernel.Linux.Tasks, Kernel.Mem.Vm.Access, Kernel.Process, Kernel.Sched.Waiting;
 
 const
   FUTEX_WAIT = 0;
@@ -18,6 +18,23 @@ const
   FUTEX_WAKE_BITSET = 10;
   FUTEX_PRIVATE_FLAG = 128;
   FUTEX_CLOCK_REALTIME = 256;
+
+{ A sandbox has one thread, and its own copy of the word. After an errno, many callers would only try again. }
+procedure EndHopelessWait(Expected: LongInt);
+begin
+  Log(['C is waiting for another thread, but an isolated handler has none']);
+  ExitSandbox('FUTEX_WAIT', Expected);
+end;
+
+function Await(var Word: LongInt; Expected: LongInt; Deadline: TInstant): Boolean;
+begin
+  if InSandbox and (Deadline = Never) then
+    EndHopelessWait(Expected);
+  if CurrentTask = nil then
+    Result := FutexWait(Word, Expected, Deadline)
+  else
+    Result := CurrentTask^.Await(Word, Expected, Deadline);
+end;
 
 { The timeout counts from Origin, on the monotonic clock. }
 function Wait(Word: PLongInt; Expected: LongInt; Timeout: Pointer; Origin: TInstant): TResult;
@@ -39,7 +56,7 @@ begin
   if Present <> Expected then
     Exit(-EAGAIN);
   Result := Success;
-  if not FutexWait(Word^, Expected, Deadline) then
+  if not Await(Word^, Expected, Deadline) then
     Result := -ETIMEDOUT;
 end;
 

@@ -12,8 +12,8 @@ implementation
 
 uses
   Kernel.Arch.Context, Kernel.Arch.Layout, Kernel.Arch.SystemCalls, Kernel.Base.Cores, Kernel.Base.Errno,
-  Kernel.Base.Sizes, Kernel.Console, Kernel.Linux.Table, Kernel.Linux.Tasks, Kernel.Mem.Stacks, Kernel.Process,
-  Kernel.Sched.RemoteCalls;
+  Kernel.Base.Sizes, Kernel.Console, Kernel.Linux.Kill, Kernel.Linux.Table, Kernel.Linux.Tasks, Kernel.Mem.Stacks,
+  Kernel.Process, Kernel.Sched.RemoteCalls;
 
 const
   ExitNumber = 60;
@@ -50,7 +50,7 @@ begin
   ReleaseStack(Stack);
 end;
 
-procedure Serve(var Frame: TCallFrame);
+function Serve(var Frame: TCallFrame): PSignalCall;
 var
   Process: PProcess;
 begin
@@ -68,6 +68,7 @@ begin
     Process^.Forbidden := nil;
   end;
   LeaveKernel;
+  Result := TakePendingSignal;
 end;
 
 procedure OpenGate;

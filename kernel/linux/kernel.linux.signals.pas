@@ -1,5 +1,5 @@
-{ The system calls that prepare for signals. Actions and masks are kept and can be read back, but the kernel sends
-  no signal. The alternate stack is only checked, and reads as disabled. }
+{ The system calls that prepare for signals. Actions and masks are kept and can be read back, but next to no
+  signal is delivered. The alternate stack is only checked, and reads as disabled. }
 unit Kernel.Linux.Signals;
 
 {$include kernel.inc}

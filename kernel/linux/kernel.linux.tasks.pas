@@ -7,7 +7,7 @@ unit Kernel.Linux.Tasks;
 interface
 
 uses
-  Kernel.Arch.Context, Kernel.Arch.SystemCalls, Kernel.Base.Errno;
+  Kernel.Arch.Context, Kernel.Arch.SystemCalls, Kernel.Base.Errno, Kernel.Base.Time;
 
 type
   PTask = ^TTask;
@@ -17,7 +17,12 @@ type
     FThreadPointer: PtrUInt;
     FClearedAtExit: PLongInt;
     FIsResumed, FHasExited: Boolean;
+    { A signal ends one wait, but stays pending for as long as it is blocked. }
+    FHasSignal, FIsInterrupted: Boolean;
+    { The futex that it waits on. }
+    FAwaited: PLongInt;
   public
+    Next: PTask;
     StackSize: SizeInt;
     { No two living tasks have the same. }
     function Id: LongInt;
@@ -29,6 +34,10 @@ type
     procedure Finish; noreturn;
     { While it runs, the thread's own stack is free below this address. }
     function FreeStack: Pointer;
+    { From inside. FutexWait, which SignalTask ends as if by a spurious wake. }
+    function Await(var Word: LongInt; Expected: LongInt; Deadline: TInstant): Boolean;
+    { From inside. True once after SignalTask. }
+    function TakeSignal: Boolean;
   end;
 
 var
@@ -37,14 +46,17 @@ var
 
 { Nil in the first thread, in a sandbox, and in a thread that has never run C. }
 function CurrentTask: PTask;
+{ False if there is no such task. }
+function SignalTask(Id: LongInt): Boolean;
 { For threads only: there is no second process. }
 function SysClone3(const Caller: TCallFrame; Arguments: Pointer; Size: SizeUInt): TResult;
 
 implementation
 
 uses
-  Kernel.Arch.Layout, Kernel.Arch.Traps, Kernel.Base.Panics, Kernel.Linux.Abi, Kernel.Mem.Objects,
-  Kernel.Mem.Vm.Access, Kernel.Process, Kernel.Sched.Threads, Kernel.Sched.Waiting;
+  Kernel.Arch.Cpu, Kernel.Arch.Layout, Kernel.Arch.Traps, Kernel.Base.Lists, Kernel.Base.Panics, Kernel.Base.SpinLocks,
+  Kernel.Linux.Abi, Kernel.Mem.Objects, Kernel.Mem.Vm.Access, Kernel.Process, Kernel.Sched.Threads,
+  Kernel.Sched.Waiting;
 
 const
   { CLONE_VM, CLONE_FS, CLONE_FILES, CLONE_SIGHAND, CLONE_THREAD, CLONE_SYSVSEM, CLONE_SETTLS, CLONE_PARENT_SETTID and
@@ -62,6 +74,26 @@ type
     StackSize: SizeUInt;
     ThreadPointer: PtrUInt;
   end;
+
+var
+  { Hashed by id. }
+  Tasks: array[0..250] of specialize TLinkedList<TTask>;
+  TasksLock: TSpinLock;
+
+procedure Register(Task: PTask);
+begin
+  TasksLock.Acquire;
+  Tasks[Task^.Id mod Length(Tasks)].Add(Task);
+  TasksLock.Release;
+end;
+
+procedure FreeTask(Task: PTask);
+begin
+  TasksLock.Acquire;
+  Tasks[Task^.Id mod Length(Tasks)].Remove(Task);
+  TasksLock.Release;
+  FreeObject(Task);
+end;
 
 function CurrentTask: PTask;
 begin
@@ -91,7 +123,7 @@ begin
   { This tells pthread_join that the task's stack may be freed. }
   if CopyOut(FClearedAtExit, NoId, SizeOf(NoId)) then
     FutexWake(FClearedAtExit^);
-  FreeObject(@Self);
+  FreeTask(@Self);
 end;
 
 procedure TTask.Suspend;
@@ -111,6 +143,59 @@ end;
 function TTask.FreeStack: Pointer;
 begin
   Result := FOutside.StackPointer - RedZone;
+end;
+
+function TTask.Await(var Word: LongInt; Expected: LongInt; Deadline: TInstant): Boolean;
+begin
+  FAwaited := @Word;
+  { Keeps the load from passing that store. SignalTask does the same the other way round. }
+  FullBarrier;
+  Result := FIsInterrupted or FutexWait(Word, Expected, Deadline);
+  FAwaited := nil;
+  if FIsInterrupted then
+    FIsInterrupted := False;
+end;
+
+function TTask.TakeSignal: Boolean;
+begin
+  Result := FHasSignal;
+  if Result then
+    FHasSignal := False;
+end;
+
+function FindTask(Id: LongInt): PTask;
+begin
+  Result := Tasks[Id mod Length(Tasks)].First;
+  while (Result <> nil) and (Result^.Id <> Id) do
+    Result := Result^.Next;
+end;
+
+function SignalTask(Id: LongInt): Boolean;
+var
+  Task: PTask;
+  Awaited: PLongInt;
+begin
+  Result := False;
+  { A task that is only about to wait misses a wake, so this goes on until it has left Await. }
+  repeat
+    Awaited := nil;
+    TasksLock.Acquire;
+    Task := FindTask(Id);
+    if (Task <> nil) and not Result then
+    begin
+      Task^.FHasSignal := True;
+      Task^.FIsInterrupted := True;
+      FullBarrier;
+      Result := True;
+    end;
+    if (Task <> nil) and Task^.FIsInterrupted then
+      Awaited := Task^.FAwaited;
+    TasksLock.Release;
+    if Awaited = nil then
+      Exit;
+    FutexWake(Awaited^);
+    SleepUntil(RecentNow + Millisecond);
+  until False;
 end;
 
 function SysClone3(const Caller: TCallFrame; Arguments: Pointer; Size: SizeUInt): TResult;
@@ -143,11 +228,12 @@ begin
   Task^.FThreadPointer := Wanted.ThreadPointer;
   Task^.FClearedAtExit := Wanted.ChildId;
   Task^.StackSize := SizeInt(Wanted.StackSize);
+  Register(Task);
   Id := Task^.Id;
   Result := Deliver(Wanted.ParentId, Id, SizeOf(Id));
   if (Result = Success) and PlaceTask(Task) then
     Exit(Id);
-  FreeObject(Task);
+  FreeTask(Task);
   if Result = Success then
     Result := -EAGAIN;
 end;

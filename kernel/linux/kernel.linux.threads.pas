@@ -80,6 +80,25 @@ begin
     Result := DeliverIfWanted(Node, OnlyNode, SizeOf(OnlyNode));
 end;
 
+{ There are no priorities: every thread has SCHED_OTHER, whose only one is 0. }
+function SysSchedGetscheduler(Id: LongInt): TResult;
+const
+  SCHED_OTHER = 0;
+begin
+  Result := SCHED_OTHER;
+  if Id < 0 then
+    Result := -EINVAL;
+end;
+
+function SysSchedGetparam(Id: LongInt; Target: Pointer): TResult;
+const
+  OnlyPriority: LongInt = 0;
+begin
+  if (Id < 0) or (Target = nil) then
+    Exit(-EINVAL);
+  Result := Deliver(Target, OnlyPriority, SizeOf(OnlyPriority));
+end;
+
 { Every thread asks for these, and does without them. }
 function RefuseQuietly: TResult;
 begin
@@ -92,6 +111,8 @@ initialization
   SupplyCall('arch_prctl', @SysArchPrctl);
   SupplyCall('prctl', @SysPrctl);
   SupplyCall('sched_getaffinity', @SysSchedGetaffinity);
+  SupplyCall('sched_getscheduler', @SysSchedGetscheduler);
+  SupplyCall('sched_getparam', @SysSchedGetparam);
   SupplyCall('getcpu', @SysGetcpu);
   SupplyCall('set_robust_list', @RefuseQuietly);
   SupplyCall('rseq', @RefuseQuietly);

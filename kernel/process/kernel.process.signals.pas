@@ -1,4 +1,4 @@
-{ What a process has asked to be done with signals. None is ever delivered, but libraries read back what they set. }
+{ What a process has asked to be done with signals. Few are ever delivered, but libraries read back what they set. }
 unit Kernel.Process.Signals;
 
 {$include kernel.inc}

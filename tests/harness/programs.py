@@ -31,7 +31,7 @@ def beside_c_library(program, library, folder):
     """A copy of a guest test, beside the shared library of a C file. Its build for Linux is in `linux`."""
     source = Path(shutil.copy(locate(program, ["guest"]), folder))
     name = f"lib{Path(library).stem}.so"
-    flags = ["-O2", "-Wall", "-Werror", "-shared", "-fPIC"]
+    flags = ["-O2", "-Wall", "-Werror", "-shared", "-fPIC", "-fexceptions"]
     subprocess.run(["gcc", *flags, "-o", name, locate(library, ["guest"])], cwd=folder, check=True)
     (folder / "linux").mkdir()
     subprocess.run(["fpc", "-FElinux", "-Fl.", "-k-rpath=.", source], cwd=folder, check=True, capture_output=True)

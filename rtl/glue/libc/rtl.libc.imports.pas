@@ -36,6 +36,8 @@ function pthread_self: PtrUInt; cdecl; external;
 function pthread_detach(Thread: PtrUInt): LongInt; cdecl; external;
 function pthread_attr_init(out Attributes: TThreadAttributes): LongInt; cdecl; external;
 function pthread_attr_setstacksize(var Attributes: TThreadAttributes; Size: SizeUInt): LongInt; cdecl; external;
+function pthread_attr_setstack(var Attributes: TThreadAttributes; Start: Pointer; Size: SizeUInt): LongInt; cdecl;
+  external;
 function pthread_attr_setdetachstate(var Attributes: TThreadAttributes; State: LongInt): LongInt; cdecl; external;
 
 implementation

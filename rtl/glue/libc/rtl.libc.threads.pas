@@ -88,6 +88,26 @@ begin
     FreeObject(Start);
 end;
 
+{ glibc would name the stack that it has mapped, but interpreters and garbage collectors need the one that is in use. }
+function DescribeThread(Thread: PtrUInt; var Attributes: TThreadAttributes): LongInt; cdecl;
+  public name 'pthread_getattr_np';
+var
+  Stock: function(Thread: PtrUInt; var Attributes: TThreadAttributes): LongInt; cdecl;
+  Stack: PStack;
+begin
+  Pointer(Stock) := dlsym(RTLD_NEXT, 'pthread_getattr_np');
+  if (Thread <> pthread_self) or not IsStackAddress(PtrUInt(@Stack)) then
+    Exit(Stock(Thread, Attributes));
+  { For the first thread, the stock routine needs /proc/self/maps. }
+  if CurrentTask = nil then
+    Result := pthread_attr_init(Attributes)
+  else
+    Result := Stock(Thread, Attributes);
+  Stack := Pointer(@Stack) + RoomInStack(PtrUInt(@Stack));
+  if Result = 0 then
+    Result := pthread_attr_setstack(Attributes, Pointer(Stack^.Limit), PtrUInt(Stack) - Stack^.Limit);
+end;
+
 function Pause(Unused: Pointer): Pointer; cdecl;
 begin
   CurrentTask^.Suspend;

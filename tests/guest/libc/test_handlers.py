@@ -57,7 +57,7 @@ def test_a_copy_starts_with_pristine_c_and_numbers_of_its_own(isolated):
     assert len(set(draws)) == 30
 
 
-@pytest.mark.parametrize(("how", "status"), [("fault", 500), ("abort", 500), ("greed", 503)])
+@pytest.mark.parametrize(("how", "status"), [("fault", 500), ("abort", 500), ("wait", 500), ("greed", 503)])
 def test_a_failure_in_c_ends_only_the_copy(isolated, how, status):
     assert fetch(isolated, f"/fail/{how}").status == status
     assert fetch(isolated, "/remember").body == b"+"

@@ -98,6 +98,7 @@ begin
   case Request.Params['how'] of
     'fault': strlen(nil);
     'abort': CAbort;
+    'wait': sem_wait(@Gate);
     'greed': TakeMoreThanPromised;
     'thread': Response.Send(IntToStr(pthread_create(Thread, nil, @Idle, nil)));
   end;

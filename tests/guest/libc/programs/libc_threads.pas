@@ -14,6 +14,8 @@ function started_thread_early: LongBool; cdecl; external;
 function threads_take_turns: LongBool; cdecl; external;
 function waits_time_out: LongBool; cdecl; external;
 function thread_exits_early: LongBool; cdecl; external;
+function threads_are_cancelled: LongBool; cdecl; external;
+function knows_itself(Yes: Pointer): Pointer; cdecl; external;
 function thread_has_deep_stack: LongBool; cdecl; external;
 function thread_keeps_name: LongBool; cdecl; external;
 function coroutine_waits: LongBool; cdecl; external;
@@ -60,6 +62,11 @@ begin
   Result := Ord(Boolean(vectors_survive(PtrUInt(Number))));
 end;
 
+function KnowItself(Number: Pointer): PtrInt;
+begin
+  Result := Ord((knows_itself(Number) = Number) and (in_thread(@knows_itself, Number) = Number));
+end;
+
 function StartAfresh(Unused: Pointer): PtrInt;
 begin
   Result := Ord((visit = 1) and (visit = 2));
@@ -104,6 +111,8 @@ begin
   WriteLn('threads take turns: ', threads_take_turns);
   WriteLn('waits time out: ', waits_time_out);
   WriteLn('a thread exits early: ', thread_exits_early);
+  WriteLn('threads are cancelled: ', threads_are_cancelled);
+  WriteLn('threads know their stacks: ', KnowItself(@Own) + InCrowd(@KnowItself) = 1 + Crowd);
   WriteLn('a thread has a deep stack: ', thread_has_deep_stack);
   WriteLn('a thread keeps its name: ', thread_keeps_name);
   WriteLn('a coroutine waits: ', coroutine_waits);

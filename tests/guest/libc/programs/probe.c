@@ -135,6 +135,57 @@ int thread_exits_early(void)
   return run(leave_early, &cleaned) == &cleaned && cleaned;
 }
 
+static sem_t started, never_posted;
+
+static void *wait_for_ever(void *flag)
+{
+  pthread_cleanup_push(note, flag);
+  sem_post(&started);
+  sem_wait(&never_posted);
+  pthread_cleanup_pop(0);
+  return NULL;
+}
+
+static void *nap_for_ever(void *flag)
+{
+  pthread_cleanup_push(note, flag);
+  sem_post(&started);
+  for (;;)
+    usleep(2000);
+  pthread_cleanup_pop(0);
+  return NULL;
+}
+
+/* Some are cancelled on their way into the call, and some inside it. */
+int threads_are_cancelled(void)
+{
+  int all = sem_init(&started, 0, 0) == 0 && sem_init(&never_posted, 0, 0) == 0;
+  for (int round = 0; round < 36; round++) {
+    pthread_t thread;
+    void *result = NULL;
+    int cleaned = 0;
+    pthread_create(&thread, NULL, round % 3 ? wait_for_ever : nap_for_ever, &cleaned);
+    sem_wait(&started);
+    if (round % 4 < 2)
+      usleep(1000);
+    all &= pthread_cancel(thread) == 0 && pthread_join(thread, &result) == 0 && result == PTHREAD_CANCELED && cleaned;
+  }
+  return all;
+}
+
+void *knows_itself(void *yes)
+{
+  pthread_attr_t attributes;
+  struct sched_param parameters;
+  void *start;
+  size_t size;
+  int policy;
+  if (pthread_getattr_np(pthread_self(), &attributes) || pthread_attr_getstack(&attributes, &start, &size) ||
+      pthread_attr_destroy(&attributes) || pthread_getschedparam(pthread_self(), &policy, &parameters))
+    return NULL;
+  return (size_t)((char *)&size - (char *)start) < size && size > 1 << 20 && policy == SCHED_OTHER ? yes : NULL;
+}
+
 static void *descend(void *depth)
 {
   volatile char frame[1024] = {1};
