@@ -14,11 +14,14 @@ function IsComputing: Boolean;
 implementation
 
 uses
-  Kernel.Arch.Clock, Kernel.Arch.Cpu, Kernel.Arch.Layout, Kernel.Arch.Traps, Kernel.Base.Cores, Kernel.Base.Time,
-  Kernel.Process, Kernel.Process.Faults, Kernel.Sched.Threads, Kernel.Sched.Watchdog;
+  Kernel.Arch.Clock, Kernel.Arch.Cpu, Kernel.Arch.Layout, Kernel.Arch.Traps, Kernel.Base.Cores, Kernel.Base.Sizes,
+  Kernel.Base.Time, Kernel.Process, Kernel.Process.Faults, Kernel.Sched.Threads, Kernel.Sched.Watchdog;
 
 const
-  TimeSlice = 2 * Millisecond;
+  { On a busy host, setting the timer can cost an emulated core its processor for longer than a shorter slice lasts. }
+  TimeSlice = 10 * Millisecond;
+  { A request takes several rounds of the loop, between which no thread is ready. }
+  LongestPause = 200 * Microsecond;
 
 var
   Computing: array[0..MaxCores - 1] of PThread;
@@ -41,12 +44,17 @@ end;
 {$push}{$warn 5024 off: the frame is resumed as it is}
 procedure ShareCore(var Frame: TTrapFrame);
 var
-  ResumeAt: TInstant;
+  Began, LastWork: TInstant;
+  HadWork: Boolean;
 begin
-  ResumeAt := MonotonicNow + TimeSlice;
+  Began := MonotonicNow;
+  LastWork := Began;
   repeat
+    HadWork := HasReadyThreads;
     YieldThread;
-  until not HasReadyThreads or (MonotonicNow >= ResumeAt);
+    if HadWork or HasReadyThreads then
+      LastWork := MonotonicNow;
+  until MonotonicNow >= Min(Began + TimeSlice, LastWork + LongestPause);
   BeginSlice;
 end;
 {$pop}
