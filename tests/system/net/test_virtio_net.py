@@ -79,7 +79,7 @@ def test_idle_cores_halt_and_a_datagram_wakes_each(machine):
 
 
 def test_a_queue_is_dedicated_to_a_core():
-    with boot(PROGRAM, "--net-core", 1, net="multiqueue", cores=2, ports=[80, 81]) as guest:
+    with boot(PROGRAM, "--net-core", 1, net="multiqueue", cores=2, machine="microvm", ports=[80, 81]) as guest:
         assert cores_that_answer(guest) == {b"0", b"1"}
         assert queue_progress(guest, "virtio-net", SECOND_RECEIVE) == [0]
         assert re.search(r"pin \d+ +0x01000000\w+ dest=1", guest.guest.monitor.human("info pic"))
