@@ -119,7 +119,8 @@ def test_a_ticket_is_for_one_name_and_one_server(probe, files, version):
 
 
 def test_a_ticket_ends_with_its_client_s_certificate(probe, files):
-    brief, ends_by = files.client("brief", valid=(-DAY, 6)), time.time() + 7
+    # The guest's clock may be a second behind, and a certificate holds through its last second.
+    brief, ends_by = files.client("brief", valid=(-DAY, 8)), time.time() + 10.5
     contexts = [context_for(files, version, brief) for version in VERSIONS]
     tickets = [ticket_from(probe, context, tls.REQUIRING) for context in contexts]
     time.sleep(max(0, ends_by - time.time()))
