@@ -25,6 +25,7 @@ procedure SwitchContext(out Previous: TContext; const Next: TContext);
 { Leaves the current stack for good. }
 procedure JumpOntoStack(StackPointer: Pointer; Entry: TProcedure); noreturn;
 function CallOnStack(StackTop: Pointer; Routine: TCRoutine; Argument: Pointer): Pointer;
+  external name 'anoa_call_on_stack';
 
 implementation
 
@@ -117,17 +118,6 @@ asm
   movq %rdi, %rsp
   xorl %ebp, %ebp
   jmp *%rsi
-end;
-
-function CallOnStack(StackTop: Pointer; Routine: TCRoutine; Argument: Pointer): Pointer; assembler; nostackframe;
-asm
-  pushq %rbp
-  movq %rsp, %rbp
-  andq $-16, %rdi
-  movq %rdi, %rsp
-  movq %rdx, %rdi
-  call *%rsi
-  leave
 end;
 
 end.

@@ -57,4 +57,26 @@ anoa_syscall_child:
   jmp leave_frame
 .size anoa_syscall_entry, . - anoa_syscall_entry
 
+# CallOnStack (Kernel.Arch.Context). Only its tables can lead a backtrace from one stack to the other.
+.section .text.anoa_call_on_stack, "ax"
+.balign 16
+.globl anoa_call_on_stack
+.type anoa_call_on_stack, @function
+anoa_call_on_stack:
+  .cfi_startproc
+  push %rbp
+  .cfi_def_cfa_offset 16
+  .cfi_offset rbp, -16
+  mov %rsp, %rbp
+  .cfi_def_cfa_register rbp
+  and $-16, %rdi
+  mov %rdi, %rsp
+  mov %rdx, %rdi
+  call *%rsi
+  leave
+  .cfi_def_cfa rsp, 8
+  ret
+  .cfi_endproc
+.size anoa_call_on_stack, . - anoa_call_on_stack
+
 .section .note.GNU-stack, "", @progbits

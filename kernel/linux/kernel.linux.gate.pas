@@ -46,7 +46,10 @@ begin
     Frame.Rax := -ENOMEM;
     Exit;
   end;
+  if InSandbox then
+    CurrentProcess^.BorrowedStack := Stack;
   CallOnStack(Stack, @Answer, @Frame);
+  CurrentProcess^.BorrowedStack := nil;
   ReleaseStack(Stack);
 end;
 

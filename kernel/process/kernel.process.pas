@@ -30,6 +30,8 @@ type
     Stored: SizeInt;
     { What the process has tried to do and may not. }
     Forbidden: PChar;
+    { The stack of a sandbox's system call, if that is not its own. A kill does not wait for the call's end. }
+    BorrowedStack: Pointer;
     { The main process lacks these: its end is the machine's. The first is a sandbox's part of LeaveKernel. }
     BeforeReturn: TProcedure;
     { In a trap, for a process that is being killed. True if the thread can resume: outside the process, or, unless it

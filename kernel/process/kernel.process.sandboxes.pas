@@ -324,6 +324,9 @@ begin
   Thread^.Locals := OwnVariables;
   ThisCore^.ThreadVariables := OwnVariables;
   UseThreadPointer(OwnPointer);
+  if FProcess.BorrowedStack <> nil then
+    ReleaseStack(FProcess.BorrowedStack);
+  FProcess.BorrowedStack := nil;
   Fresh := False;
   { So large a stack is never used again. }
   if not StackIsIntact then

@@ -63,6 +63,14 @@ def test_a_failure_in_c_ends_only_the_copy(isolated, how, status):
     assert fetch(isolated, "/remember").body == b"+"
 
 
+def test_a_copy_that_ends_on_a_stack_of_c_is_traced_and_leaves_nothing(isolated):
+    before = int(fetch(isolated, "/free").body)
+    assert {fetch(isolated, "/fail/coroutine").status for _ in range(120)} == {500}
+    isolated.wait_for_output("AbortInCoroutine")
+    # Two pages for each would be 960 KiB.
+    wait_until(lambda: before - int(fetch(isolated, "/free").body) < 480 << 10)
+
+
 def test_a_copy_gets_an_errno_for_what_it_may_not_do(isolated):
     assert fetch(isolated, "/fail/thread").body == b"11"
     isolated.wait_for_output("A new thread is not possible in an isolated handler")

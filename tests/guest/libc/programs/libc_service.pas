@@ -4,7 +4,7 @@ program libc_service;
 {$mode objfpc}{$H+}
 
 uses
-  SysUtils, Anoa.Guest, Anoa.Http, Anoa.Service;
+  SysUtils, Anoa.Guest, Anoa.Http, Anoa.Service, Kernel.Arch.Context;
 
 function __errno_location: PLongInt; cdecl; external 'c';
 function strlen(Text: PChar): SizeUInt; cdecl; external 'c';
@@ -91,6 +91,18 @@ begin
     memset(Blocks[Index], 1, 256 shl 10);
 end;
 
+procedure AbortInCoroutine;
+const
+  Size = 64 shl 10;
+begin
+  CallOnStack(calloc(1, Size) + Size, TCRoutine(@CAbort), nil);
+end;
+
+procedure TellFree(Request: THttpRequest; Response: THttpResponse);
+begin
+  Response.Send(IntToStr(FreeMemoryBytes));
+end;
+
 procedure Fail(Request: THttpRequest; Response: THttpResponse);
 var
   Thread: PtrUInt;
@@ -98,6 +110,7 @@ begin
   case Request.Params['how'] of
     'fault': strlen(nil);
     'abort': CAbort;
+    'coroutine': AbortInCoroutine;
     'wait': sem_wait(@Gate);
     'greed': TakeMoreThanPromised;
     'thread': Response.Send(IntToStr(pthread_create(Thread, nil, @Idle, nil)));
@@ -156,6 +169,7 @@ begin
   Http.Get('/remember', @Remember);
   Http.Get('/draw', @Draw);
   Http.Get('/fail/:how', @Fail);
+  Http.Get('/free', @TellFree);
   Http.Get('/churn', @Churn);
   Http.Get('/hoard', @Hoard);
   Http.Get('/allocate/:bytes', @Allocate);
