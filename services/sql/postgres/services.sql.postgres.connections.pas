@@ -148,7 +148,7 @@ begin
     Sent := PQsendQueryPrepared(FConn, PChar(Statement.Name), Length(Parameters), PPChar(Binding.Values),
       PLongInt(Binding.Lengths), PLongInt(Binding.Formats), 0);
   PQsetSingleRowMode(FConn);
-  Finish(Sent, Length(Sql) + SumInt(Binding.Lengths), @Collect);
+  Finish(Sent, Length(Sql) + SumInt(PLongInt(Binding.Lengths), Length(Parameters)), @Collect);
   Result := Changed;
 end;
 

@@ -28,6 +28,7 @@ type
     FSettings: TSqliteSettings;
     FDb: PDatabase;
     FStatements: TStatementCache;
+    FPace: TPace;
     FHasTurn, FIsAtWork, FIsMigrating: Boolean;
     procedure SetAtWork(Value: Boolean);
     procedure Enter;
@@ -38,7 +39,7 @@ type
     function IsReadOnly: Boolean;
     procedure UseWriteAheadLog;
   private
-    FPace: TPace;
+    function MayGoOn: Boolean;
   public
     constructor Create(const Settings: TSqliteSettings; OpenBy: TDeadline);
     destructor Destroy; override;
@@ -65,10 +66,15 @@ var
   { The program's own connections that are in a call or a transaction. A copy sees the count of its snapshot. }
   ConnectionsAtWork: LongInt;
 
+function TSqliteConnection.MayGoOn: Boolean;
+begin
+  FPace.Spend(InstructionsPerCallback * ObjectSteps);
+  Result := MsUntil(Deadline) > 0;
+end;
+
 function OnProgress(Context: Pointer): LongInt; cdecl;
 begin
-  TSqliteConnection(Context).FPace.Spend(InstructionsPerCallback * ObjectSteps);
-  Result := Ord(MsUntil(TSqliteConnection(Context).Deadline) = 0);
+  Result := Ord(not TSqliteConnection(Context).MayGoOn);
 end;
 
 { For the locks of those who are not in the queue: isolated handlers, and other openings of the file. }
@@ -178,7 +184,7 @@ begin
   Rows := RowsOf(Found);
   Statement := TSqliteStatement.Create(FDb, Sql);
   try
-    Statement.Run(nil, Found, Deadline);
+    Statement.Run(nil, Found, @MayGoOn);
   finally
     Statement.Free;
   end;
@@ -238,7 +244,7 @@ begin
     { It would be that of whoever had the connection last, which goes unnoticed until requests overlap. }
     if not InTransaction then
       sqlite3_set_last_insert_rowid(FDb, 0);
-    Statement.Run(Parameters, Rows, Deadline);
+    Statement.Run(Parameters, Rows, @MayGoOn);
     { Other statements leave the count of the last one that changed rows. }
     Result := IfThen(sqlite3_total_changes(FDb) = ChangesBefore, 0, sqlite3_changes(FDb));
   finally

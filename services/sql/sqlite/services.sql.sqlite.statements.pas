@@ -6,10 +6,12 @@ unit Services.Sql.Sqlite.Statements;
 interface
 
 uses
-  Services.Deadlines, Services.Sql.Core.Parameters, Services.Sql.Core.Results, Services.Sql.Core.Statements,
-  Services.Sql.Sqlite.Api;
+  Services.Sql.Core.Parameters, Services.Sql.Core.Results, Services.Sql.Core.Statements, Services.Sql.Sqlite.Api;
 
 type
+  { Lets other threads run, and tells whether time is left. }
+  TMayGoOn = function: Boolean of object;
+
   TSqliteStatement = class(TStatement)
   strict private
     FDb: PDatabase;
@@ -29,7 +31,7 @@ type
     constructor Create(Db: PDatabase; const Sql: string);
     destructor Destroy; override;
     function Writes: Boolean;
-    procedure Run(const Parameters: TParameters; Rows: TResultSet; Deadline: TDeadline);
+    procedure Run(const Parameters: TParameters; Rows: TResultSet; MayGoOn: TMayGoOn);
   end;
 
 implementation
@@ -184,7 +186,7 @@ begin
   end;
 end;
 
-procedure TSqliteStatement.Run(const Parameters: TParameters; Rows: TResultSet; Deadline: TDeadline);
+procedure TSqliteStatement.Run(const Parameters: TParameters; Rows: TResultSet; MayGoOn: TMayGoOn);
 var
   Index: Integer;
   HasRow: Boolean;
@@ -206,7 +208,7 @@ begin
           ReadValue(Rows, Index);
       HasRow := Step;
       { Large rows take long in few instructions, so the progress handler would come late. }
-      if HasRow and (MsUntil(Deadline) = 0) then
+      if HasRow and not MayGoOn() then
         raise TimeoutError;
     end;
   finally
