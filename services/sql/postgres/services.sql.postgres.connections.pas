@@ -42,7 +42,7 @@ type
 implementation
 
 uses
-  Math, SysUtils, Services.Sql.Core.Errors;
+  SysUtils, Services.Sql.Core.Errors;
 
 destructor TPostgresConnection.TPrepared.Destroy;
 begin
@@ -129,6 +129,7 @@ var
   Binding: TBinding;
   Sent: Boolean;
   Changed: Int64 = 0;
+  Size, Part: SizeInt;
 
   procedure Collect(Answer: PGresult);
   begin
@@ -148,7 +149,10 @@ begin
     Sent := PQsendQueryPrepared(FConn, PChar(Statement.Name), Length(Parameters), PPChar(Binding.Values),
       PLongInt(Binding.Lengths), PLongInt(Binding.Formats), 0);
   PQsetSingleRowMode(FConn);
-  Finish(Sent, Length(Sql) + SumInt(PLongInt(Binding.Lengths), Length(Parameters)), @Collect);
+  Size := Length(Sql);
+  for Part in Binding.Lengths do
+    Inc(Size, Part);
+  Finish(Sent, Size, @Collect);
   Result := Changed;
 end;
 
