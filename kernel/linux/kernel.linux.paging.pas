@@ -11,7 +11,7 @@ implementation
 uses
   Kernel.Arch.Layout, Kernel.Arch.Paging, Kernel.Base.Errno, Kernel.Base.Sizes, Kernel.Fs.Synthetic,
   Kernel.Linux.FileMappings, Kernel.Linux.Memory, Kernel.Linux.Table, Kernel.Mem.Vm.Access, Kernel.Mem.Vm.Changes,
-  Kernel.Mem.Vm.Editing, Kernel.Mem.Vm.Mappings, Kernel.Mem.Vm.Remapping, Kernel.Mem.Vm.Spaces;
+  Kernel.Mem.Vm.Mappings, Kernel.Mem.Vm.Overcommit, Kernel.Mem.Vm.Remapping, Kernel.Mem.Vm.Spaces;
 
 { The end of a mapping that malloc grows and shrinks, under a lock of its own. To refuse is to give the old end. }
 function SysBrk(Wanted: PtrUInt): TResult;
@@ -143,7 +143,7 @@ end;
 
 initialization
   EnableFileMappings;
-  LimitsOvercommit := True;
+  LimitOvercommit;
   RegisterSyntheticFile('/proc/sys/vm/overcommit_memory', @DescribeOvercommit);
   SupplyCall('brk', @SysBrk);
   SupplyCall('mremap', @SysMremap);

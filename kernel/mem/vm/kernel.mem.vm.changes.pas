@@ -140,9 +140,10 @@ function UnmapRange(Start, Finish: PtrUInt): TResult;
   function Unmap(var Space: TAddressSpace; var Freed: TPageList; var Stale: Boolean): TResult;
   begin
     Result := Success;
-    Stale := not IsFree(Space, Start, Finish - Start);
-    if Stale and not (OwnMappings(Space) and Space.Mappings.Remove(Start, Finish)
-      and DropPages(Space, Start, Finish, Freed)) then
+    if IsFree(Space, Start, Finish - Start) then
+      Exit;
+    Stale := not IsInUseElsewhere(Space);
+    if not (OwnMappings(Space) and Space.Mappings.Remove(Start, Finish) and DropPages(Space, Start, Finish, Freed)) then
       Result := -ENOMEM;
   end;
 
@@ -154,12 +155,21 @@ end;
 
 function ProtectRange(Start, Finish: PtrUInt; Protection: TProtection): TResult;
 
-  procedure ProtectPage(var Entry: TEntry);
-  begin
-    Entry := WithProtection(Entry, Protection);
-  end;
-
   function Protect(var Space: TAddressSpace; var Freed: TPageList; var Stale: Boolean): TResult;
+
+    { An arena of malloc grows by mprotect, a page at a time. Pages that have only just come must not stop all cores. }
+    procedure ProtectPage(var Entry: TEntry);
+    var
+      Former, Wanted: TEntry;
+    begin
+      Former := Entry;
+      Wanted := WithProtection(Former, Protection);
+      if Wanted = Former then
+        Exit;
+      Entry := Wanted;
+      Stale := True;
+    end;
+
   var
     Stop: PtrUInt;
     Kind: TMappingKind;
@@ -183,7 +193,8 @@ function ProtectRange(Start, Finish: PtrUInt; Protection: TProtection): TResult;
               Commit(Space, Kind, Start, Stop);
           end;
       end;
-      Stale := True;
+      if Space.Origin <> nil then
+        Stale := True;
       if not VisitPages(Space.Root, Start, Stop, @ProtectPage, Freed) then
         Exit(-ENOMEM);
       Start := Stop;
@@ -246,7 +257,7 @@ function AdviseRange(Start, Finish: PtrUInt; Advice: TAdvice): TResult;
         else
           Done := ZeroPages(Space, Start, Stop);
         { Each thread that ends has glibc discard a stack that it has hardly touched. That must not stop all cores. }
-        if (Region <> InMapping) or (Freed.Count > 0) or not IsInUseElsewhere(Space) then
+        if (Region <> InMapping) or not IsInUseElsewhere(Space) then
           Stale := True;
         if not Done then
           Exit(-EAGAIN);

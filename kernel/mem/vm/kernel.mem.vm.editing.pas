@@ -9,18 +9,19 @@ uses
   Kernel.Base.Errno, Kernel.Mem.PageLists, Kernel.Mem.Vm.Mappings, Kernel.Mem.Vm.Spaces;
 
 type
-  { Sets Stale if it removes or restricts entries. }
+  { Sets Stale if it removes or restricts entries, other than those of what it adds to Freed. }
   TChange = function(var Space: TAddressSpace; var Freed: TPageList; var Stale: Boolean): TResult is nested;
 
 var
-  { C cannot be given an exception when it touches a page, but malloc can give NULL. }
-  LimitsOvercommit: Boolean;
+  { Nil in a program that may overcommit. See Kernel.Mem.Vm.Overcommit. }
+  HasRoomToCommit: function(var Space: TAddressSpace; Size: PtrUInt): Boolean;
 
 function PerformIn(Space: PAddressSpace; Change: TChange): TResult;
 { In the loaded space. }
 function Perform(Change: TChange): TResult;
 
 { The rest is for a change. False stands for a lack of memory. }
+function NeedsCommit(const Kind: TMappingKind): Boolean;
 { Whether so much more memory of this kind may be promised. }
 function MayCommit(var Space: TAddressSpace; const Kind: TMappingKind; Size: PtrUInt): Boolean;
 { Keeps that promise, by giving the range its pages. Threads that had all been promised the same free pages would wait
@@ -48,7 +49,7 @@ begin
   Freed := Default(TPageList);
   Space^.Lock;
   Result := Change(Space^, Freed, Stale);
-  if Stale then
+  if Stale or (Freed.Count > 0) then
     Space^.FinishChange(Freed);
   Space^.Mappings.FreeRetired;
   Space^.Unlock;
@@ -61,16 +62,12 @@ end;
 
 function NeedsCommit(const Kind: TMappingKind): Boolean;
 begin
-  Result := LimitsOvercommit and not Kind.IsSparse and (Kind.Backing = nil) and (WriteAccess in Kind.Protection);
+  Result := Assigned(HasRoomToCommit) and not Kind.IsSparse and (Kind.Backing = nil) and (WriteAccess in Kind.Protection);
 end;
 
 function MayCommit(var Space: TAddressSpace; const Kind: TMappingKind; Size: PtrUInt): Boolean;
 begin
-  if not NeedsCommit(Kind) then
-    Exit(True);
-  Inc(Size, Size div EntriesPerTable);
-  Result := MayClaim(ForProgram, Size div PageSize)
-    and ((Space.Origin = nil) or (SizeInt(Size) <= Space.RoomBelowLimit()));
+  Result := not NeedsCommit(Kind) or HasRoomToCommit(Space, Size);
 end;
 
 procedure Commit(var Space: TAddressSpace; const Kind: TMappingKind; Start, Finish: PtrUInt);

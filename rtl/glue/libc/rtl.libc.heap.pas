@@ -12,8 +12,8 @@ procedure TrimUnderPressure;
 implementation
 
 uses
-  Kernel.Base.Cores, Kernel.Base.Sizes, Kernel.Mem.Pages, Kernel.Sched.Reclaim, Kernel.Sched.Threads,
-  Kernel.Sched.Waiting, Rtl.Libc.Imports, Rtl.Threads;
+  Kernel.Base.Cores, Kernel.Base.Sizes, Kernel.Mem.Pages, Kernel.Mem.Vm.Overcommit, Kernel.Sched.Reclaim,
+  Kernel.Sched.Threads, Kernel.Sched.Waiting, Rtl.Libc.Imports, Rtl.Threads;
 
 var
   { On the first core. }
@@ -39,7 +39,9 @@ end;
 procedure Trim(Unused: Pointer);
 begin
   repeat
+    BeginLending;
     malloc_trim(0);
+    EndLending;
     Trimmer.Wait;
   until False;
 end;

@@ -49,6 +49,9 @@ def test_threads_that_end_leave_nothing(plain):
 def test_what_c_has_freed_is_there_for_pascal(plain):
     hoarded = int(fetch(plain, "/hoard").body)
     wait_until(lambda: fetch(plain, f"/allocate/{hoarded * 3 // 4}").status == 200)
+    # malloc will take those pages again without asking, so they cannot be promised once more.
+    assert fetch(plain, f"/calloc/{hoarded * 3 // 4}").body == b"refused"
+    assert fetch(plain, f"/calloc/{hoarded // 8}").body == b"granted"
 
 
 def test_a_copy_starts_with_pristine_c_and_numbers_of_its_own(isolated):

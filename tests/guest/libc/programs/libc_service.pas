@@ -154,6 +154,15 @@ begin
   Response.Send(IntToStr(Length(Blocks) * BlockSize));
 end;
 
+procedure AllocateInC(Request: THttpRequest; Response: THttpResponse);
+var
+  Block: Pointer;
+begin
+  Block := calloc(1, StrToInt(Request.Params['bytes']));
+  Response.Send(BoolToStr(Block <> nil, 'granted', 'refused'));
+  CFree(Block);
+end;
+
 procedure Allocate(Request: THttpRequest; Response: THttpResponse);
 begin
   FreeMem(GetMem(StrToInt(Request.Params['bytes'])));
@@ -172,6 +181,7 @@ begin
   Http.Get('/free', @TellFree);
   Http.Get('/churn', @Churn);
   Http.Get('/hoard', @Hoard);
+  Http.Get('/calloc/:bytes', @AllocateInC);
   Http.Get('/allocate/:bytes', @Allocate);
   if ParamStr(1) = 'isolated' then
     Http.IsolateRequests;

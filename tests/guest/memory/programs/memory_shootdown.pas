@@ -61,7 +61,7 @@ begin
     InTime := GetTickCount64 < GiveUpAt;
   until Discarded or not InTime;
   RestoreInterrupts(WereEnabled);
-  Check(InTime, 'discarding untouched pages needs no other core');
+  Check(InTime, 'changing untouched pages needs no other core');
 end;
 
 procedure DiscardUntouched;
@@ -77,6 +77,8 @@ begin
   while not IsDeaf do
     Yield;
   CheckEqual(Advise(Stack, 15 * Page, MADV_DONTNEED), 0, 'madvise');
+  CheckEqual(Protect(Stack, 15 * Page, PROT_NONE), 0, 'mprotect');
+  CheckEqual(FpMunmap(Stack, 15 * Page), 0, 'munmap');
   Discarded := True;
   Other.Join;
   FpMunmap(Stack, 16 * Page);
