@@ -6,6 +6,7 @@
 .text
 .balign ENTRY_SIZE
 .globl anoa_trap_entries
+.type anoa_trap_entries, @function
 anoa_trap_entries:
 .set vector, 0
 .rept VECTOR_COUNT

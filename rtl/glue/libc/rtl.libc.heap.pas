@@ -35,9 +35,11 @@ begin
   mallopt(M_ARENA_MAX, 2 * CoreTotal - 1);
 end;
 
-{ A thread, since malloc has locks. The first round takes what that needs, while there is still memory. }
+{ A thread, since malloc has locks. }
 procedure Trim(Unused: Pointer);
 begin
+  { Gets a thread block while there is memory. malloc_trim would first touch it with an arena's lock in hand. }
+  pthread_self;
   repeat
     BeginLending;
     malloc_trim(0);

@@ -153,7 +153,7 @@ begin
   Task := MakeOwnTask;
   UseThreadPointer(NoThreadBlock);
   LeaveCriticalSection(SpareLock);
-  { C has only just been entered and holds no lock yet, for taking one needs the thread block. }
+  { C has only just been entered. Nearly every routine touches the thread block before it takes a lock. }
   if Task = nil then
     RaiseRunError(HeapExhaustedError);
   Task^.Resume;
