@@ -62,8 +62,9 @@ type
     Local, Remote: TEndpoint;
     Flags: TStreamFlags;
     Liveness: TLiveness;
-    { Success, or an errno after which nothing more is sent or received. What has arrived can still be read. }
-    Failure: TResult;
+    { Success, or an errno after which nothing more is sent or received. What has arrived can still be read. It is
+      narrow so that a TCP connection fits a block of 512 bytes. }
+    Failure: SmallInt;
     function Available: SizeInt; inline;
     { The first received bytes that lie in one piece. They stay in place until consumed. }
     function Peek(out Data: PByte): SizeInt; inline;

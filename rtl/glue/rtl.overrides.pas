@@ -1,6 +1,6 @@
 { The stock routines that Anoa replaces, and why. A routine of the glue takes the place of one by declaring one of
   these names as its own public name: the glue is linked first, and the first definition of a symbol wins.
-  tests/guest/rtl/test_overrides.py checks that each took effect. Services.Tls.Stock replaces one more. }
+  tests/guest/rtl/test_overrides.py checks that each took effect. Services.Tls.Stock replaces two more. }
 unit Rtl.Overrides;
 
 {$include anoa.inc}

@@ -15,7 +15,7 @@ DECLARATIONS = [
     if source.suffix in (".pas", ".inc")
     for name in re.findall(r"public name ([^;]+);", source.read_text())
     # ld.so sees to the second. The last are in services/, which cannot use the list; the tests of TLS cover them.
-    if not name.startswith(("'anoa_", "'pthread_create'", "'OPENSSLSOCKETS$"))
+    if not name.startswith(("'anoa_", "'pthread_", "'OPENSSLSOCKETS$"))
 ]
 
 
