@@ -6,6 +6,7 @@ import signal
 import socket
 import stat
 import subprocess
+import sys
 
 import pytest
 
@@ -100,6 +101,31 @@ def test_watch_follows_saves_through_a_mistake_and_ends_with_the_builder(site, t
         builder.send_signal(signal.SIGINT)
         assert builder.wait(60) == 0
     assert site.status()["state"] == "stopped"
+
+
+INTERRUPTED_IN_A_FINALIZER = """
+import pathlib, signal
+from anoa.build.compiler import CompileError
+from anoa.deploy import commands
+from anoa.settings import Settings
+
+class Garbage:
+    def __del__(self):
+        signal.raise_signal(signal.SIGINT)
+
+def build():
+    Garbage()
+    raise CompileError("a mistake", [pathlib.Path("/nowhere/Watched.pas")])
+
+commands.watch("shop", build, Settings(), None, keeps_running=False)
+"""
+
+
+def test_watch_ends_although_python_drops_the_interrupt(site):
+    environment = {**site.environment, "PYTHONPATH": str(ROOT / "host")}
+    command = [sys.executable, "-c", INTERRUPTED_IN_A_FINALIZER]
+    result = subprocess.run(command, env=environment, capture_output=True, text=True, timeout=60, check=True)
+    assert "Exception ignored" in result.stderr
 
 
 @pytest.mark.parametrize(("flags", "state"), [([], "stopped"), (["--deploy"], "serving")])

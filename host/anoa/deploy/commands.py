@@ -46,10 +46,18 @@ def watch(
         watched.update(image.sources)
         return image
 
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    signals: list[int] = []
+
+    def interrupt(number: int, _: object) -> None:
+        """Python drops the exception if it comes inside a finalizer or some of its I/O, so a note is kept too."""
+        signals.append(number)
+        raise KeyboardInterrupt
+
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, interrupt)
     with _showing_new_output(client.home):
-        try:
-            while True:
+        with contextlib.suppress(KeyboardInterrupt):
+            while not signals:
                 started = time.time_ns()
                 try:
                     client.deploy(build_and_note_sources, settings, stop_first)
@@ -57,9 +65,8 @@ def watch(
                     if not watched:
                         raise
                     say(describe(error))
-                await_save(watched, started)
-        except KeyboardInterrupt:
-            client.untie()
+                await_save(watched, started, lambda: not signals)
+        client.untie()
     return 0
 
 

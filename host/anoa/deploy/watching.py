@@ -5,7 +5,7 @@ It polls, which also works for editors that save by renaming, and on shared fold
 
 import os
 import time
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from pathlib import Path
 
 _POLL_SECONDS = 0.02
@@ -28,11 +28,11 @@ def _snapshot(paths: Collection[Path]) -> Snapshot:
     return snapshot
 
 
-def await_save(paths: Collection[Path], since_ns: int) -> None:
-    """Return when a file has changed since that time, and all have been left alone for a moment."""
+def await_save(paths: Collection[Path], since_ns: int, goes_on: Callable[[], bool]) -> None:
+    """Return when a file has changed since that time and all have been left alone for a moment, or not `goes_on`."""
     known = latest = _snapshot(paths)
     if not any(facts and since_ns - _CLOCK_LAG_NS <= facts[0] <= time.time_ns() for facts in known):
-        while latest == known:
+        while latest == known and goes_on():
             latest = _snapshot(paths)
     while (newer := _snapshot(paths)) != latest:
         latest = newer
