@@ -176,7 +176,7 @@ end;
 function TDescriptorTable.Replace(Descriptor: LongInt; OpenFile: POpenFile): TResult;
 var
   Slot: PSlot;
-  Former: POpenFile;
+  Former, Replaced: POpenFile;
 begin
   Slot := MakeSlot(Descriptor);
   if Slot = nil then
@@ -184,15 +184,16 @@ begin
   if (OpenFile = nil) and (Resolve(Descriptor, Slot^) = Withheld) then
     Exit(Success);
   Former := Claim(Slot);
+  Replaced := FileOf(Resolve(Descriptor, Former));
   Result := Success;
-  if (OpenFile = nil) and (Resolve(Descriptor, Former) = nil) then
+  if (OpenFile = nil) and (Replaced = nil) then
     Result := -EBADF;
   if (OpenFile = nil) and (Origin <> nil) then
     OpenFile := Closed;
   Slot^ := OpenFile;
   Account(Former, OpenFile);
-  if Assigned(OnClose) and IsFile(Resolve(Descriptor, Former)) then
-    OnClose(@Self, Resolve(Descriptor, Former));
+  if Assigned(OnClose) and IsFile(Replaced) then
+    OnClose(@Self, Replaced);
   if IsFile(Former) then
     FileOf(Former)^.Release;
 end;

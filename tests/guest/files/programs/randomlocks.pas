@@ -66,6 +66,14 @@ begin
   WriteLn;
 end;
 
+{ That drops the process's locks, whatever the descriptor's flags. }
+procedure CloseDuplicate(Descriptor: LongInt; ClosesOnExec: Boolean);
+begin
+  Descriptor := FpDup(Descriptor);
+  FpFcntl(Descriptor, F_SetFd, Ord(ClosesOnExec));
+  FpClose(Descriptor);
+end;
+
 procedure MakeRandomLocks(const Path: string);
 var
   Descriptors: array[0..High(Modes)] of LongInt;
@@ -90,7 +98,7 @@ begin
           FpClose(Descriptors[Index]);
           Descriptors[Index] := FpOpen(Path, Modes[Index], &644);
         end;
-      1: FpClose(FpDup(Descriptors[Index]));
+      1: CloseDuplicate(Descriptors[Index], Odd(Index));
       2..12: Test(Descriptors[Index], GetLock + Owner);
     else
       WriteLn(Kind, ' ', Origin, ' ', Start, ' ', Length, ' = ',
